@@ -1,0 +1,8 @@
+module github.com/tinehttp/tine
+
+go 1.26.0
+
+require (
+	go.uber.org/goleak v1.3.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)

@@ -1,0 +1,37 @@
+// Package buffers recycles byte slices by size, so that a large body costs no
+// allocation and yet does not stay attached to the request that carried it.
+package buffers
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+const (
+	minClass = 10 // 1 KiB
+	maxClass = 24 // 16 MiB; larger slices are left to the collector
+)
+
+// A pool holds pointers to first bytes: a slice would be boxed on each Put.
+var pools [maxClass + 1]sync.Pool
+
+// Get returns an empty slice with room for at least n bytes. The spare
+// capacity holds whatever its last user left there.
+func Get(n int) []byte {
+	class := max(bits.Len(uint(max(n, 1)-1)), minClass)
+	if class > maxClass {
+		return make([]byte, 0, n)
+	}
+	if first, ok := pools[class].Get().(*byte); ok {
+		return unsafe.Slice(first, 1<<class)[:0]
+	}
+	return make([]byte, 0, 1<<class)
+}
+
+// Put recycles b, which need not come from Get. Nothing may refer to it afterwards.
+func Put(b []byte) {
+	if class := bits.Len(uint(cap(b))) - 1; class >= minClass && class <= maxClass {
+		pools[class].Put(unsafe.SliceData(b))
+	}
+}

@@ -1,0 +1,139 @@
+//go:build unix
+
+package socket
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Listener is a listening socket that an event loop can accept from directly.
+//
+// It stays out of the runtime's poller until Accept is first called. There,
+// each new connection would wake a thread in every process that shares it.
+type Listener struct {
+	addr net.Addr
+
+	mu       sync.Mutex
+	fd       int // -1 once closed
+	giveBack func()
+	polled   net.Listener
+}
+
+// NewListener takes over fd, which must be a listening stream socket. After an
+// error the descriptor is still the caller's.
+func NewListener(fd int) (*Listener, error) {
+	name, err := unix.Getsockname(fd)
+	if err != nil {
+		return nil, os.NewSyscallError("getsockname", err)
+	}
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	unix.CloseOnExec(fd)
+	return &Listener{addr: Addr(name), fd: fd}, nil
+}
+
+// Dup returns a new descriptor for the socket behind c, closed on exec. Unlike
+// the File methods of package net, it leaves the socket non-blocking.
+func Dup(c syscall.Conn) (int, error) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	fd, dupErr := -1, error(nil)
+	if err := raw.Control(func(s uintptr) { fd, dupErr = dup(int(s)) }); err != nil {
+		return -1, err
+	}
+	return fd, dupErr
+}
+
+func dup(fd int) (int, error) {
+	fd, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	return fd, os.NewSyscallError("fcntl", err)
+}
+
+// Lend passes the descriptor to borrow. It stays open until the function that
+// borrow returned has run, which Close sees to. A Listener has one borrower.
+func (l *Listener) Lend(borrow func(fd int) (giveBack func(), err error)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fd < 0 {
+		return net.ErrClosed
+	}
+	if l.giveBack != nil {
+		return fmt.Errorf("listener on %v is already being served", l.addr)
+	}
+	var err error
+	l.giveBack, err = borrow(l.fd)
+	return err
+}
+
+// Accept waits for the next connection.
+func (l *Listener) Accept() (net.Conn, error) {
+	polled, err := l.enterPoller()
+	if err != nil {
+		return nil, &net.OpError{Op: "accept", Net: l.addr.Network(), Addr: l.addr, Err: err}
+	}
+	return polled.Accept()
+}
+
+func (l *Listener) enterPoller() (net.Listener, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fd < 0 {
+		return nil, net.ErrClosed
+	}
+	if l.polled != nil {
+		return l.polled, nil
+	}
+	fd, err := dup(l.fd)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "listener")
+	defer file.Close()
+	l.polled, err = net.FileListener(file)
+	return l.polled, err
+}
+
+// Close closes this process's descriptor. Connections that wait in the queue
+// stay there if another process holds the socket too. A second Close does nothing.
+func (l *Listener) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fd < 0 {
+		return nil
+	}
+	if l.giveBack != nil {
+		l.giveBack()
+	}
+	if l.polled != nil {
+		l.polled.Close()
+	}
+	fd := l.fd
+	l.fd = -1
+	return os.NewSyscallError("close", unix.Close(fd))
+}
+
+// Addr returns the address that the socket is bound to.
+func (l *Listener) Addr() net.Addr { return l.addr }
+
+// Addr converts the address of a stream socket. An unknown family gives an
+// empty TCP address.
+func Addr(name unix.Sockaddr) net.Addr {
+	switch name := name.(type) {
+	case *unix.SockaddrInet4:
+		return &net.TCPAddr{IP: name.Addr[:], Port: name.Port}
+	case *unix.SockaddrInet6:
+		return &net.TCPAddr{IP: name.Addr[:], Port: name.Port}
+	case *unix.SockaddrUnix:
+		return &net.UnixAddr{Net: "unix", Name: name.Name}
+	}
+	return &net.TCPAddr{}
+}
