@@ -1,0 +1,75 @@
+package http1
+
+import "strconv"
+
+// Fixed pieces of the wire format.
+const (
+	CRLF      = "\r\n"
+	LastChunk = "0\r\n" // trailer fields and a CRLF follow
+	Continue  = "HTTP/1.1 100 Continue\r\n\r\n"
+)
+
+// AppendStatusLine appends the status line for a three-digit code. An empty
+// reason stands for the registered one.
+func AppendStatusLine(dst []byte, status int, reason []byte) []byte {
+	if status == 200 && len(reason) == 0 {
+		return append(dst, "HTTP/1.1 200 OK\r\n"...)
+	}
+	dst = append(dst, "HTTP/1.1 "...)
+	dst = strconv.AppendInt(dst, int64(status), 10)
+	dst = append(dst, ' ')
+	if len(reason) == 0 {
+		dst = append(dst, StatusText(status)...)
+	}
+	dst = append(dst, reason...)
+	return append(dst, CRLF...)
+}
+
+// AppendField appends a field line. The caller vouches for both parts; see
+// CleanName and CleanValue.
+func AppendField[Name, Value string | []byte](dst []byte, name Name, value Value) []byte {
+	dst = append(dst, name...)
+	dst = append(dst, ": "...)
+	dst = append(dst, value...)
+	return append(dst, CRLF...)
+}
+
+// AppendFraming appends the field that announces a body of the given length.
+// UntilClose has none.
+func AppendFraming(dst []byte, length int64) []byte {
+	switch length {
+	case Chunked:
+		return append(dst, "Transfer-Encoding: chunked\r\n"...)
+	case UntilClose:
+		return dst
+	}
+	dst = append(dst, "Content-Length: "...)
+	dst = strconv.AppendInt(dst, length, 10)
+	return append(dst, CRLF...)
+}
+
+// AppendChunkSize appends the line that opens a chunk. Its data and a CRLF follow.
+func AppendChunkSize(dst []byte, size int) []byte {
+	return append(strconv.AppendInt(dst, int64(size), 16), CRLF...)
+}
+
+// CleanName overwrites each byte that a token may not hold with an underscore.
+func CleanName(name []byte) {
+	for i, c := range name {
+		if !tokenBytes[c] {
+			name[i] = '_'
+		}
+	}
+}
+
+// CleanValue overwrites each control character but tab with a space (RFC 9110 5.5).
+func CleanValue(value []byte) {
+	if !HasControl(value) {
+		return
+	}
+	for i := range value {
+		if HasControl(value[i : i+1]) {
+			value[i] = ' '
+		}
+	}
+}

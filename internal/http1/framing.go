@@ -1,0 +1,148 @@
+package http1
+
+// controls gathers the fields of a head that steer the connection.
+type controls struct {
+	hosts        int
+	length       int64
+	hasLength    bool
+	codings      int
+	chunkedCount int
+	chunkedLast  bool
+	closes       bool
+	keepsAlive   bool
+	continues    bool
+	expectsOther bool
+}
+
+// frame decides how the body of a complete head ends (RFC 9112 6.3). It refuses
+// whatever two recipients could read differently.
+func (m *Machine) frame() *Error {
+	h := &m.Head
+	var c controls
+	if err := c.gather(h); err != nil {
+		return err
+	}
+	h.Close = c.closes || (!h.HTTP11 && !c.keepsAlive)
+	if m.Responses && (m.NoBody || !StatusAllowsBody(h.Status)) {
+		return nil
+	}
+	switch {
+	case c.codings > 0:
+		h.Length = Chunked
+		if err := c.checkCodings(h.HTTP11); err != nil {
+			return err
+		}
+	case c.hasLength:
+		h.Length = c.length
+	case m.Responses:
+		h.Length, h.Close = UntilClose, true
+	}
+	if m.Responses {
+		return nil
+	}
+	return c.checkRequest(h)
+}
+
+func (c *controls) gather(h *Head) *Error {
+	for _, field := range h.Fields {
+		switch name := field.Name.Of(h.Bytes); len(name) {
+		case len("host"):
+			if EqualFold(name, "Host") {
+				c.hosts++
+				h.Host = field.Value
+			}
+		case len("expect"):
+			if EqualFold(name, "Expect") {
+				c.addExpectations(field.Value.Of(h.Bytes))
+			}
+		case len("connection"):
+			if EqualFold(name, "Connection") {
+				c.addConnectionOptions(field.Value.Of(h.Bytes))
+			}
+		case len("content-length"):
+			if EqualFold(name, "Content-Length") {
+				if err := c.addLength(field.Value.Of(h.Bytes)); err != nil {
+					return err
+				}
+			}
+		case len("transfer-encoding"):
+			if EqualFold(name, "Transfer-Encoding") {
+				c.addCodings(field.Value.Of(h.Bytes))
+			}
+		}
+	}
+	return nil
+}
+
+func (c *controls) addConnectionOptions(list []byte) {
+	for len(list) > 0 {
+		var option []byte
+		option, list = cutElement(list)
+		c.closes = c.closes || EqualFold(option, "close")
+		c.keepsAlive = c.keepsAlive || EqualFold(option, "keep-alive")
+	}
+}
+
+func (c *controls) addExpectations(list []byte) {
+	for len(list) > 0 {
+		var expectation []byte
+		if expectation, list = cutElement(list); EqualFold(expectation, "100-continue") {
+			c.continues = true
+		} else if len(expectation) > 0 {
+			c.expectsOther = true
+		}
+	}
+}
+
+func (c *controls) addLength(value []byte) *Error {
+	length, ok := ParseLength(value)
+	if !ok {
+		return errLength
+	}
+	if c.hasLength && length != c.length {
+		return errManyLengths
+	}
+	c.length, c.hasLength = length, true
+	return nil
+}
+
+// addCodings counts empty elements too: recipients disagree about "chunked,".
+func (c *controls) addCodings(list []byte) {
+	for more := true; more; more = list != nil {
+		var coding []byte
+		coding, list = cutElement(list)
+		c.codings++
+		if c.chunkedLast = EqualFold(coding, "chunked"); c.chunkedLast {
+			c.chunkedCount++
+		}
+	}
+}
+
+func (c *controls) checkCodings(http11 bool) *Error {
+	switch {
+	case !http11:
+		return errCodingInOld
+	case c.hasLength:
+		return errTwoFramings
+	case !c.chunkedLast || c.chunkedCount > 1:
+		return errNotChunked
+	case c.codings > 1:
+		return errCoding
+	}
+	return nil
+}
+
+func (c *controls) checkRequest(h *Head) *Error {
+	switch {
+	case c.hosts > 1:
+		return errManyHosts
+	case c.hosts == 0 && h.HTTP11:
+		return errNoHost
+	case !ValidHost(h.Host.Of(h.Bytes)):
+		return errHost
+	case c.expectsOther && h.HTTP11:
+		return errExpectation
+	}
+	h.ExpectContinue = c.continues && h.HTTP11 && h.Length != 0 // RFC 9110 10.1.1
+	return nil
+}

@@ -1,0 +1,189 @@
+// Package http1 is the HTTP/1.0 and HTTP/1.1 wire format of RFC 9112: bytes in,
+// events out, and functions that append encoded parts. It touches no socket,
+// clock or goroutine.
+package http1
+
+// Event is what a call to [Machine.Next] found.
+type Event uint8
+
+// A message is one GotHead, any number of GotBody, and one GotEnd.
+const (
+	NeedMore Event = iota // the input holds no further event
+	GotHead               // Machine.Head is complete
+	GotBody               // Machine.Data is the next piece of the body
+	GotEnd                // the message is over; Machine.Trailer is complete
+)
+
+// Lengths of bodies whose size is not declared.
+const (
+	Chunked    = -1 // the chunked transfer coding
+	UntilClose = -2 // the body ends when the connection does
+)
+
+// DefaultMaxHeadSize is the limit that a zero Machine.MaxHeadSize stands for.
+const DefaultMaxHeadSize = 64 << 10
+
+// Span locates text within the Bytes of a Section.
+type Span struct{ Start, End uint32 }
+
+// Of returns the text that s locates in b, with no spare capacity.
+func (s Span) Of(b []byte) []byte { return b[s.Start:s.End:s.End] }
+
+func span(start, end int) Span { return Span{uint32(start), uint32(end)} }
+
+// Field is one field line. Its name is a token; its value has no outer
+// whitespace and no control character but tab.
+type Field struct{ Name, Value Span }
+
+// Section is a head or a trailer. Bytes points into the input, and Fields is
+// overwritten by the next section of its kind.
+type Section struct {
+	Bytes  []byte
+	Fields []Field
+}
+
+// Head is a start line and its fields, with what they say about the connection.
+type Head struct {
+	Section
+	Method, Target Span // of a request
+	Authority      Span // of an absolute or CONNECT target, where it overrides Host
+	Host           Span // the value of the Host field
+	Status         int  // of a response
+	Reason         Span
+	Version        Span
+	FieldsStart    int   // where the line after the start line begins
+	HTTP11         bool  // false for HTTP/1.0
+	Length         int64 // bytes of body, Chunked or UntilClose
+	Close          bool  // no message may follow this one
+	ExpectContinue bool  // the client waits for 100 Continue before its body
+}
+
+type state uint8
+
+const (
+	inStartLine state = iota
+	inFields
+	inBody
+	inBodyUntilClose
+	inChunkSize
+	inChunkData
+	inChunkEnd
+	inTrailer
+	failed
+)
+
+// Machine reads the messages that one side of a connection sends. The zero
+// value reads requests.
+type Machine struct {
+	// MaxHeadSize limits a head, and a trailer. Zero means DefaultMaxHeadSize.
+	MaxHeadSize int
+	// Responses makes the machine read responses.
+	Responses bool
+	// NoBody says that the next response answers a HEAD request.
+	NoBody bool
+
+	// Results of Next, valid while the input that they came from is.
+	Head    Head
+	Data    []byte
+	Trailer Section
+
+	state     state
+	lineStart int   // offset in the unconsumed input of the line being read
+	searched  int   // how far that line is known to hold no LF
+	bareLF    bool  // the lines of this section end in LF alone
+	remaining int64 // of the body or the chunk
+	padding   int64 // what chunk lines carried beyond their sizes, less the data
+	err       *Error
+}
+
+// Reset makes m ready for another connection. It keeps its settings and storage.
+func (m *Machine) Reset() {
+	m.Head.Bytes, m.Data, m.Trailer.Bytes, m.err = nil, nil, nil, nil
+	m.enter(inStartLine)
+}
+
+// Next returns the first event in the input, and how many bytes it consumed,
+// which NeedMore may do too. The next call must be given all the rest again,
+// followed by whatever has arrived. An error is an *Error, and is final.
+func (m *Machine) Next(in []byte) (Event, int, error) {
+	consumed := 0
+	for m.state != failed {
+		before := m.state
+		event, n, err := m.step(in[consumed:])
+		consumed += n
+		if err != nil {
+			m.state, m.err = failed, err
+		} else if event != NeedMore || (n == 0 && m.state == before) {
+			return event, consumed, nil
+		}
+	}
+	return NeedMore, consumed, m.err
+}
+
+func (m *Machine) step(in []byte) (Event, int, *Error) {
+	switch m.state {
+	case inStartLine:
+		return m.startLine(in)
+	case inFields:
+		return m.headFields(in)
+	case inBody:
+		if m.remaining == 0 {
+			m.Trailer = Section{Fields: m.Trailer.Fields[:0]}
+			m.enter(inStartLine)
+			return GotEnd, 0, nil
+		}
+		return m.data(in)
+	case inBodyUntilClose:
+		m.remaining = int64(len(in))
+		return m.data(in)
+	case inChunkSize:
+		return m.chunkSize(in)
+	case inChunkData:
+		if m.remaining == 0 {
+			m.enter(inChunkEnd)
+			return NeedMore, 0, nil
+		}
+		return m.data(in)
+	case inChunkEnd:
+		return m.chunkEnd(in)
+	default:
+		return m.trailer(in)
+	}
+}
+
+func (m *Machine) enter(s state) { m.state, m.lineStart, m.searched = s, 0, 0 }
+
+func (m *Machine) data(in []byte) (Event, int, *Error) {
+	n := int(min(int64(len(in)), m.remaining))
+	if n == 0 {
+		return NeedMore, 0, nil
+	}
+	m.Data = in[:n:n]
+	m.remaining -= int64(n)
+	return GotBody, n, nil
+}
+
+// Remaining returns how many of the next bytes are sure to be body data, so
+// that the caller may read them straight to where they belong.
+func (m *Machine) Remaining() int64 {
+	if m.state == inBody || m.state == inChunkData {
+		return m.remaining
+	}
+	return 0
+}
+
+// EndOfInput says that nothing follows the rest that Next left unconsumed. It
+// returns ErrIncomplete if that cuts a message short.
+func (m *Machine) EndOfInput(rest []byte) error {
+	if m.state == inBodyUntilClose || (m.state == inStartLine && len(rest) == 0) {
+		return nil
+	}
+	return ErrIncomplete
+}
+
+func (m *Machine) maxHeadSize() int {
+	if m.MaxHeadSize <= 0 {
+		return DefaultMaxHeadSize
+	}
+	return min(m.MaxHeadSize, 1<<30) // a Span must be able to hold it
+}

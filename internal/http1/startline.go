@@ -1,0 +1,126 @@
+package http1
+
+import "bytes"
+
+const tlsHandshakeRecord = 0x16
+
+func (m *Machine) startLine(in []byte) (Event, int, *Error) {
+	if len(in) == 0 {
+		return NeedMore, 0, nil
+	}
+	// Another protocol may never send an LF, so its first byte has to do.
+	if c := in[0]; !tokenBytes[c] && c != '\r' && c != '\n' {
+		return NeedMore, 0, m.firstByteError(c)
+	}
+	limit := m.maxHeadSize()
+	lf := m.findLine(in[:min(len(in), limit)])
+	switch {
+	case lf >= 0:
+	case len(in) < limit:
+		return NeedMore, 0, nil
+	case m.Responses:
+		return NeedMore, 0, ErrHeadTooLarge
+	default:
+		return NeedMore, 0, errTargetTooLong
+	}
+	_, end, bareLF := m.takeLine(in, lf)
+	if end == 0 { // RFC 9112 2.2: some clients send an empty line after a body
+		m.enter(inStartLine)
+		return NeedMore, lf + 1, nil
+	}
+	m.Head = Head{Section: Section{Fields: m.Head.Fields[:0]}, FieldsStart: lf + 1}
+	m.state, m.bareLF = inFields, bareLF
+	if m.Responses {
+		return NeedMore, 0, m.Head.parseStatusLine(in[:end])
+	}
+	return NeedMore, 0, m.Head.parseRequestLine(in[:end])
+}
+
+func (m *Machine) firstByteError(c byte) *Error {
+	switch {
+	case m.Responses:
+		return errStatusLine
+	case c == tlsHandshakeRecord:
+		return errTLS
+	}
+	return errMethod
+}
+
+func (h *Head) parseRequestLine(line []byte) *Error {
+	methodEnd := leading(&tokenBytes, line)
+	if methodEnd == len(line) {
+		return errRequestLine
+	}
+	if methodEnd == 0 || line[methodEnd] != ' ' {
+		return errMethod
+	}
+	targetStart := methodEnd + 1
+	targetEnd := targetStart + bytes.IndexByte(line[targetStart:], ' ')
+	if targetEnd <= targetStart {
+		return errRequestLine
+	}
+	h.Method, h.Target, h.Version = span(0, methodEnd), span(targetStart, targetEnd), span(targetEnd+1, len(line))
+	if err := h.parseVersion(h.Version.Of(line)); err != nil {
+		if bytes.IndexByte(h.Version.Of(line), ' ') >= 0 {
+			return errRequestLine
+		}
+		return err
+	}
+	return h.parseTarget(h.Method.Of(line), h.Target.Of(line))
+}
+
+func (h *Head) parseVersion(v []byte) *Error {
+	if len(v) != len("HTTP/1.1") || string(v[:5]) != "HTTP/" || !digitBytes[v[5]] || v[6] != '.' || !digitBytes[v[7]] {
+		return errVersion
+	}
+	if v[5] != '1' {
+		return errMajorVersion
+	}
+	h.HTTP11 = v[7] != '0' // RFC 9110 2.5: a later minor version is read as ours
+	return nil
+}
+
+// parseTarget accepts the four forms of RFC 9112 3.2.
+func (h *Head) parseTarget(method, target []byte) *Error {
+	for _, c := range target {
+		if c < ' ' || c == 0x7f {
+			return errTargetByte
+		}
+	}
+	if target[0] == '/' || (string(target) == "*" && string(method) == "OPTIONS") {
+		return nil
+	}
+	start, end := 0, len(target)
+	if string(method) != "CONNECT" {
+		scheme := leading(&schemeBytes, target)
+		if scheme == 0 || !bytes.HasPrefix(target[scheme:], []byte("://")) {
+			return errTargetForm
+		}
+		start = scheme + len("://")
+		if n := bytes.IndexAny(target[start:], "/?#"); n >= 0 {
+			end = start + n
+		}
+	}
+	if start == end || !ValidHost(target[start:end]) {
+		return errAuthority
+	}
+	h.Authority = span(int(h.Target.Start)+start, int(h.Target.Start)+end)
+	return nil
+}
+
+func (h *Head) parseStatusLine(line []byte) *Error {
+	const codeStart, codeEnd = len("HTTP/1.1 "), len("HTTP/1.1 200")
+	if len(line) < codeEnd || line[codeStart-1] != ' ' || HasControl(line) {
+		return errStatusLine
+	}
+	h.Version = span(0, codeStart-1)
+	if err := h.parseVersion(h.Version.Of(line)); err != nil {
+		return err
+	}
+	status, ok := ParseLength(line[codeStart:codeEnd])
+	if !ok || status < 100 || (len(line) > codeEnd && line[codeEnd] != ' ') {
+		return errStatusLine
+	}
+	h.Status, h.Reason = int(status), span(min(codeEnd+1, len(line)), len(line))
+	return nil
+}

@@ -1,0 +1,133 @@
+package http1
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+)
+
+const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+var (
+	tokenBytes  = byteSet(alphanumerics + "!#$%&'*+-.^_`|~")  // RFC 9110 5.6.2
+	hostBytes   = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
+	ipv6Bytes   = byteSet(alphanumerics + "-._~%:")
+	schemeBytes = byteSet(alphanumerics + "+-.")
+	digitBytes  = byteSet("0123456789")
+)
+
+func byteSet(members string) (set [256]bool) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
+}
+
+// leading counts the bytes at the start of b that are in set.
+func leading(set *[256]bool, b []byte) int {
+	for i, c := range b {
+		if !set[c] {
+			return i
+		}
+	}
+	return len(b)
+}
+
+// IsTokenByte reports whether c may be part of a method or a field name.
+func IsTokenByte(c byte) bool { return tokenBytes[c] }
+
+// HasControl reports whether b holds a control character other than tab, and so
+// cannot be a field value.
+func HasControl(b []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// Skip the words that have no byte below 0x20 and no 0x7f.
+	for len(b) >= 8 {
+		w := binary.LittleEndian.Uint64(b)
+		if ((w-0x20*ones)|((w^0x7f*ones)-ones))&^w&highs != 0 {
+			break
+		}
+		b = b[8:]
+	}
+	for _, c := range b {
+		if (c < ' ' && c != '\t') || c == 0x7f {
+			return true
+		}
+	}
+	return false
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' }
+
+func trimSpace(b []byte) []byte {
+	b = skipSpace(b)
+	for len(b) > 0 && isSpace(b[len(b)-1]) {
+		b = b[:len(b)-1]
+	}
+	return b
+}
+
+func skipSpace(b []byte) []byte {
+	for len(b) > 0 && isSpace(b[0]) {
+		b = b[1:]
+	}
+	return b
+}
+
+// EqualFold reports whether b and s are equal, ignoring ASCII case only: under
+// Unicode folding a Kelvin sign would spell "chunked".
+func EqualFold(b []byte, s string) bool {
+	if len(b) != len(s) {
+		return false
+	}
+	for i, c := range b {
+		if c != s[i] && (c^s[i] != 0x20 || (c|0x20)-'a' > 'z'-'a') {
+			return false
+		}
+	}
+	return true
+}
+
+// cutElement splits the first element, trimmed, off a comma-separated list.
+func cutElement(list []byte) (element, rest []byte) {
+	if comma := bytes.IndexByte(list, ','); comma >= 0 {
+		return trimSpace(list[:comma]), list[comma+1:]
+	}
+	return trimSpace(list), nil
+}
+
+// ListHas reports whether a comma-separated list holds token, in any case.
+func ListHas(list []byte, token string) bool {
+	for len(list) > 0 {
+		var element []byte
+		if element, list = cutElement(list); EqualFold(element, token) {
+			return true
+		}
+	}
+	return false
+}
+
+// ParseLength parses a Content-Length value: digits only, within 63 bits.
+func ParseLength(b []byte) (n int64, ok bool) {
+	for _, c := range b {
+		digit := int64(c - '0')
+		if digit > 9 || n > (math.MaxInt64-digit)/10 {
+			return 0, false
+		}
+		n = n*10 + digit
+	}
+	return n, len(b) > 0
+}
+
+// ValidHost reports whether b is a host with an optional port (RFC 9110 7.2).
+func ValidHost(b []byte) bool {
+	n := leading(&hostBytes, b)
+	if len(b) > 0 && b[0] == '[' {
+		n = 1 + leading(&ipv6Bytes, b[1:])
+		if n == len(b) || b[n] != ']' || bytes.IndexByte(b[:n], ':') < 0 {
+			return false
+		}
+		n++
+	}
+	port := b[n:]
+	return len(port) == 0 || (n > 0 && port[0] == ':' && leading(&digitBytes, port[1:]) == len(port)-1)
+}
