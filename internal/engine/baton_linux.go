@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// maxSpares bounds the parked goroutines that a loop keeps. They are kept
+	// because a new goroutine would have to grow its stack again.
+	maxSpares = 1024
+
+	// With several Ps, a loop posts a standby for this many turns after a stall,
+	// and each takeover earns some more. So it goes on posting while more than
+	// one turn in creditPerTakeover blocks.
+	fullCredit        = 4096
+	creditPerTakeover = 64
+)
+
+// A baton is the right to run a loop. Its holder puts it down for a turn, the
+// time in which it may block, and a standby goroutine is left runnable. If the
+// holder parks or is preempted, the scheduler runs the standby, which picks the
+// baton up. Otherwise the standby stays queued and serves the next turn as well.
+type baton struct {
+	run    func()        // runs the loop until the baton is lost or the loop ends
+	turn   atomic.Uint64 // odd while the baton is down
+	posted atomic.Bool   // a standby is runnable
+
+	watchdog *watchdog // nil with one P, where every turn posts
+	credit   atomic.Int32
+
+	mu      sync.Mutex
+	spares  []chan struct{}
+	retired bool
+}
+
+// putDown begins a turn. The mark comes first: a standby that ran before it
+// would find nothing to take, and leave the turn unguarded.
+func (b *baton) putDown() (turn uint64) {
+	turn = b.turn.Add(1)
+	switch {
+	case b.watchdog == nil:
+		b.post()
+	case b.credit.Load() > 0:
+		b.credit.Add(-1)
+		b.post()
+	default:
+		b.watchdog.arm()
+	}
+	return turn
+}
+
+// pickUp ends a turn. Of the holder and a standby, only one succeeds.
+func (b *baton) pickUp(turn uint64) bool { return b.turn.CompareAndSwap(turn, turn+1) }
+
+// handOver is for a caller that knows it is about to block.
+func (b *baton) handOver() {
+	if b.turn.Load()&1 == 1 {
+		b.post()
+	}
+}
+
+func (b *baton) post() {
+	if b.posted.Load() || b.posted.Swap(true) {
+		return
+	}
+	b.mu.Lock()
+	last := len(b.spares) - 1
+	if last < 0 {
+		b.mu.Unlock()
+		go b.standBy()
+		return
+	}
+	spare := b.spares[last]
+	b.spares = b.spares[:last]
+	b.mu.Unlock()
+	spare <- struct{}{}
+}
+
+func (b *baton) standBy() {
+	call := make(chan struct{}, 1)
+	for called := true; called && b.guard(call); {
+		_, called = <-call
+	}
+}
+
+// guard takes the loop over if the baton is down. It reports whether the
+// goroutine has then joined the spares.
+func (b *baton) guard(call chan struct{}) bool {
+	// Cleared before the look, so that a turn that begins after it posts again.
+	b.posted.Store(false)
+	if turn := b.turn.Load(); turn&1 == 1 && b.pickUp(turn) {
+		if b.watchdog != nil && b.credit.Load() < fullCredit {
+			b.credit.Add(creditPerTakeover)
+		}
+		b.run()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.retired || len(b.spares) == maxSpares {
+		return false
+	}
+	b.spares = append(b.spares, call)
+	return true
+}
+
+// retire ends the spare goroutines.
+func (b *baton) retire() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, spare := range b.spares {
+		close(spare)
+	}
+	b.spares, b.retired = nil, true
+}

@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+	"golang.org/x/sys/unix"
+)
+
+// Conn is a connection on a loop, and a net.Conn. It is never reused, so a late
+// call on a closed one fails and cannot reach another client.
+type Conn struct {
+	loop      *loop
+	session   Session
+	tag       tag
+	peer      netip.AddrPort
+	idleUntil atomic.Int64
+
+	// These belong to the goroutine that is in Serve.
+	turn       uint64 // zero outside one
+	holdsBaton bool
+
+	// mu is held across each system call, so fd cannot be closed under one.
+	mu            sync.Mutex
+	fd            int32 // -1 once closed
+	serving       bool
+	serveAgain    bool
+	readable      bool // a read might not end in EAGAIN
+	hungUp        bool
+	burst         uint8 // reads and writes since the loop last came by
+	readDeadline  instant
+	writeDeadline instant
+	waiters       *waiter
+	onHangup      func()
+}
+
+// BeginBlocking lets Serve block from here on: in a handler, Read or Write. It is
+// for the goroutine that is in Serve, and does nothing if already in force.
+func (c *Conn) BeginBlocking() {
+	if c.holdsBaton && c.turn == 0 {
+		c.turn = c.loop.baton.putDown()
+	}
+}
+
+// EndBlocking undoes BeginBlocking, as returning from Serve does. Doing so before
+// a system call keeps a slow one from being taken for a blocked handler.
+func (c *Conn) EndBlocking() {
+	if c.turn != 0 {
+		c.holdsBaton = c.loop.baton.pickUp(c.turn)
+		c.turn = 0
+	}
+}
+
+// notify records events, and reports whether the caller is to call Serve.
+func (c *Conn) notify(events uint32) (serve bool) {
+	c.mu.Lock()
+	c.burst = 0
+	c.readable = c.readable || events&(unix.EPOLLIN|hangupEvents) != 0
+	c.wakeWaiters()
+	serve = !c.serving
+	c.serving, c.serveAgain = true, !serve
+	if events&hangupEvents != 0 {
+		c.hangUpAndUnlock()
+	} else {
+		c.mu.Unlock()
+	}
+	return serve
+}
+
+// release ends a call to Serve that is not the last.
+func (c *Conn) release(idleUntil time.Time) {
+	deadline := instantOf(idleUntil)
+	c.mu.Lock()
+	again := c.serveAgain || c.readable || c.fd < 0
+	c.serving = false
+	c.idleUntil.Store(int64(deadline))
+	c.mu.Unlock()
+	if again {
+		c.loop.enqueue(c)
+	} else {
+		c.loop.sweeper.cover(deadline)
+	}
+}
+
+// WatchHangup has f called once, at the latest when the peer has stopped sending
+// or the connection is closed. It must not block. A nil f ends the watch.
+func (c *Conn) WatchHangup(f func()) {
+	c.mu.Lock()
+	c.onHangup = f
+	if c.hungUp {
+		c.hangUpAndUnlock()
+	} else {
+		c.mu.Unlock()
+	}
+}
+
+func (c *Conn) hangUpAndUnlock() {
+	f := c.onHangup
+	c.hungUp, c.onHangup = true, nil
+	c.mu.Unlock()
+	if f != nil {
+		f()
+	}
+}
+
+// Close closes the socket at once. Any goroutine may call it.
+func (c *Conn) Close() error {
+	fd, err := c.surrender(false)
+	if err != nil {
+		return err
+	}
+	// Closing also leaves epoll. If a forked child delays that, the tag is stale.
+	return os.NewSyscallError("close", unix.Close(fd))
+}
+
+// Detach moves the socket off the loop into an ordinary connection, and closes c.
+// If it fails, the socket is closed too.
+func (c *Conn) Detach() (net.Conn, error) {
+	fd, err := c.surrender(true)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "socket")
+	defer file.Close()
+	return net.FileConn(file)
+}
+
+// surrender marks c closed and passes its descriptor to the caller.
+func (c *Conn) surrender(deregister bool) (int, error) {
+	c.mu.Lock()
+	fd, serving := int(c.fd), c.serving
+	if fd < 0 {
+		c.mu.Unlock()
+		return -1, net.ErrClosed
+	}
+	if deregister {
+		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, fd, 0, c.tag) // it is registered
+	}
+	c.fd = -1
+	c.wakeWaiters()
+	c.hangUpAndUnlock()
+	if !serving {
+		c.loop.enqueue(c)
+	}
+	return fd, nil
+}
+
+// control runs a system call on the descriptor, unless it is closed.
+func (c *Conn) control(name string, call func(fd int) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fd < 0 {
+		return net.ErrClosed
+	}
+	return os.NewSyscallError(name, call(int(c.fd)))
+}
+
+// CloseWrite tells the peer that nothing more will be sent.
+func (c *Conn) CloseWrite() error {
+	return c.control("shutdown", func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
+}
+
+// SetLinger is as on a *net.TCPConn: with zero, Close resets the connection.
+func (c *Conn) SetLinger(seconds int) error {
+	var linger unix.Linger
+	if seconds >= 0 {
+		linger = unix.Linger{Onoff: 1, Linger: int32(seconds)}
+	}
+	return c.control("setsockopt", func(fd int) error {
+		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &linger)
+	})
+}
+
+// RemoteAddr returns a new copy of the peer's address.
+func (c *Conn) RemoteAddr() net.Addr {
+	if c.peer.IsValid() {
+		return net.TCPAddrFromAddrPort(c.peer)
+	}
+	return c.address("getpeername", unix.Getpeername)
+}
+
+// LocalAddr returns a new copy of this end's address, empty once c is closed.
+func (c *Conn) LocalAddr() net.Addr { return c.address("getsockname", unix.Getsockname) }
+
+func (c *Conn) address(name string, get func(fd int) (unix.Sockaddr, error)) net.Addr {
+	var addr unix.Sockaddr
+	_ = c.control(name, func(fd int) (err error) {
+		addr, err = get(fd)
+		return err
+	})
+	return socket.Addr(addr)
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+	"golang.org/x/sys/unix"
+)
+
+// Session is the protocol's side of one connection.
+type Session interface {
+	// Serve is called when the connection is new, has input, is closed, or has
+	// been idle until the time that the last call returned (never, for the zero
+	// time). It may also be called for no reason. Calls do not overlap. The last
+	// is the one that reports false, after which the connection is closed.
+	Serve() (idleUntil time.Time, keep bool)
+}
+
+// Engine is a set of loops that share the connections of one listener.
+type Engine struct {
+	open    func(*Conn) Session
+	loops   []*loop
+	placed  atomic.Uint32 // connections so far, which go to the loops in turn
+	running atomic.Int32
+	done    chan struct{}
+}
+
+// New starts an engine with one loop for each of procs Ps. It calls open, which
+// must not block, for each connection.
+func New(procs int, open func(*Conn) Session) (*Engine, error) {
+	e := &Engine{open: open, done: make(chan struct{})}
+	for range procs {
+		l, err := newLoop(e)
+		if err != nil {
+			for _, l := range e.loops {
+				l.poller.close()
+			}
+			return nil, err
+		}
+		e.loops = append(e.loops, l)
+	}
+	if procs > 1 {
+		watchOver(e.loops)
+	}
+	e.running.Store(int32(procs))
+	for _, l := range e.loops {
+		go l.run()
+	}
+	return e, nil
+}
+
+// Adopt moves a *net.TCPConn or a *net.UnixConn onto a loop and closes the
+// original. If it reports false, conn is untouched.
+func (e *Engine) Adopt(conn net.Conn) bool {
+	if !CanAdopt(conn) {
+		return false
+	}
+	fd, err := socket.Dup(conn.(syscall.Conn))
+	if err != nil {
+		return false
+	}
+	var peer netip.AddrPort
+	if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		peer = addr.AddrPort()
+	}
+	if e.add(fd, peer) != nil {
+		return false
+	}
+	conn.Close()
+	return true
+}
+
+// CanAdopt reports whether conn is a bare stream socket. A wrapper that only
+// embeds one is not: the loop would go around its Read and Write.
+func CanAdopt(conn net.Conn) bool {
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		return true
+	case *net.UnixConn:
+		return conn.LocalAddr() != nil && conn.LocalAddr().Network() == "unix"
+	}
+	return false
+}
+
+// add takes over fd, and closes it on failure.
+func (e *Engine) add(fd int, peer netip.AddrPort) error {
+	l := e.loops[e.placed.Add(1)%uint32(len(e.loops))]
+	c := &Conn{loop: l, fd: int32(fd), peer: peer}
+	c.session = e.open(c)
+	err := l.add(c)
+	if err != nil {
+		unix.Close(fd)
+	}
+	return err
+}
+
+// WakeAll has every session called once more.
+func (e *Engine) WakeAll() {
+	for _, l := range e.loops {
+		for _, c := range l.snapshot() {
+			l.enqueue(c)
+		}
+	}
+}
+
+// CloseAll closes every connection.
+func (e *Engine) CloseAll() {
+	for _, l := range e.loops {
+		for _, c := range l.snapshot() {
+			c.Close()
+		}
+	}
+}
+
+// Stop ends each loop as soon as it has no connection left. The caller has
+// stopped listening and adopting. The channel is closed when all have ended.
+func (e *Engine) Stop() <-chan struct{} {
+	for _, l := range e.loops {
+		l.stop()
+	}
+	return e.done
+}
+
+func (e *Engine) loopEnded() {
+	if e.running.Add(-1) == 0 {
+		close(e.done)
+	}
+}

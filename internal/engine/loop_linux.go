@@ -1,0 +1,206 @@
+package engine
+
+import (
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	batchSize = 128
+
+	// The runtime polls the network only when a P runs out of goroutines, or
+	// every 10 ms. So a busy loop parks after each slice, or a handler's database
+	// reply would wait that long. The next slice is as long as that pause was,
+	// within these bounds, which leaves the loop its half beside a CPU hog.
+	minSlice = 250 * time.Microsecond
+	maxSlice = 10 * time.Millisecond
+)
+
+// A task is something that happened to a connection or, with none, to the listener.
+type task struct {
+	conn   *Conn
+	events uint32
+}
+
+type loop struct {
+	engine  *Engine
+	poller  *poller
+	baton   baton
+	sweeper sweeper
+
+	// These belong to whoever holds the baton.
+	events   [batchSize]unix.EpollEvent
+	tasks    []task
+	next     int // index of the first task not begun
+	sliceEnd instant
+	yielding bool
+	parked   bool
+	ended    bool
+	poll     func(uintptr) bool // pollOnce, bound once to spare an allocation
+
+	mu       sync.Mutex
+	conns    table
+	queue    []task // what epoll will not report
+	acceptor *acceptor
+	asleep   bool // the queue will not be looked at without a wake-up
+	stopping bool
+}
+
+func newLoop(e *Engine) (*loop, error) {
+	p, err := newPoller()
+	if err != nil {
+		return nil, err
+	}
+	l := &loop{engine: e, poller: p}
+	l.baton.run, l.poll = l.run, l.pollOnce
+	l.sweeper.init(l.sweep)
+	return l, nil
+}
+
+// run returns when another goroutine has taken the loop over, or the loop has ended.
+func (l *loop) run() {
+	for l.next < len(l.tasks) || l.awaitTasks() {
+		t := l.tasks[l.next]
+		l.tasks[l.next] = task{}
+		l.next++
+		if t.conn == nil {
+			l.accept()
+		} else if t.conn.notify(t.events) && !l.serve(t.conn) {
+			return
+		}
+	}
+	l.sweeper.stop()
+	l.baton.retire()
+	l.poller.close()
+	l.engine.loopEnded()
+}
+
+// serve reports whether the calling goroutine still holds the baton afterwards.
+func (l *loop) serve(c *Conn) (stillHolds bool) {
+	var idleUntil time.Time
+	keep, returned := false, false
+	c.holdsBaton = true
+	defer func() {
+		c.EndBlocking()
+		stillHolds = c.holdsBaton
+		if keep {
+			c.release(idleUntil)
+		} else {
+			c.Close()
+			l.remove(c)
+		}
+		if stillHolds && !returned { // the session called runtime.Goexit
+			go l.run()
+		}
+	}()
+	idleUntil, keep = c.session.Serve()
+	returned = true
+	return stillHolds
+}
+
+// awaitTasks reports false when the loop is to end.
+func (l *loop) awaitTasks() bool {
+	l.tasks, l.next = l.tasks[:0], 0
+	start := now()
+	l.yielding, l.parked = start > l.sliceEnd, false
+	l.poller.await(l.poll)
+	if l.parked {
+		end := now()
+		l.sliceEnd = end + instant(min(max(time.Duration(end-start), minSlice), maxSlice))
+	}
+	return !l.ended
+}
+
+// pollOnce gathers tasks. If it reports false, the goroutine parks until the
+// poller has a new event.
+func (l *loop) pollOnce(uintptr) bool {
+	if l.yielding {
+		l.yielding, l.parked = false, true
+		l.poller.wake()
+		return false
+	}
+	events := l.poller.ready(l.events[:])
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range events {
+		if tag := tagOf(&events[i]); tag == listenerTag {
+			l.tasks = append(l.tasks, task{})
+		} else if c := l.conns.find(tag); c != nil {
+			l.tasks = append(l.tasks, task{c, events[i].Events})
+		}
+	}
+	l.tasks = append(l.tasks, l.queue...)
+	clear(l.queue)
+	l.queue = l.queue[:0]
+
+	if len(l.tasks) == 0 && len(events) == batchSize {
+		l.poller.wake() // all were stale, and those behind them bring no new edge
+	}
+	l.ended = l.stopping && l.conns.len() == 0
+	l.asleep = len(l.tasks) == 0 && !l.ended
+	l.parked = l.parked || l.asleep
+	return !l.asleep
+}
+
+// enqueue has the loop visit c, or the listener if c is nil, after the events
+// that are ready now.
+func (l *loop) enqueue(c *Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queue = append(l.queue, task{conn: c})
+	l.wakeLocked()
+}
+
+// wakeLocked never touches a closed poller, since an ended loop is not asleep.
+func (l *loop) wakeLocked() {
+	if l.asleep {
+		l.asleep = false
+		l.poller.wake()
+	}
+}
+
+func (l *loop) add(c *Conn) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopping {
+		return net.ErrClosed
+	}
+	c.tag = l.conns.add(c)
+	if err := l.poller.control(unix.EPOLL_CTL_ADD, int(c.fd), inputEvents, c.tag); err != nil {
+		l.conns.remove(c.tag)
+		return err
+	}
+	l.queue = append(l.queue, task{conn: c})
+	l.wakeLocked()
+	return nil
+}
+
+func (l *loop) remove(c *Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.conns.remove(c.tag)
+	if l.stopping {
+		l.wakeLocked()
+	}
+}
+
+func (l *loop) snapshot() []*Conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	conns := make([]*Conn, 0, l.conns.len())
+	for c := range l.conns.all() {
+		conns = append(conns, c)
+	}
+	return conns
+}
+
+func (l *loop) stop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopping = true
+	l.wakeLocked()
+}

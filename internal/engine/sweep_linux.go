@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An instant is a time on the monotonic clock, in a third of a time.Time's room.
+// Zero means none.
+type instant int64
+
+const never instant = math.MaxInt64
+
+var epoch = time.Now()
+
+func now() instant { return instant(time.Since(epoch)) }
+
+func instantOf(t time.Time) instant {
+	if t.IsZero() {
+		return 0
+	}
+	return max(instant(t.Sub(epoch)), 1)
+}
+
+// Sweeps keep this far apart for each connection they visit, which holds them
+// to about a hundredth of a CPU.
+const sweepGapPerConn = 2 * time.Microsecond
+
+// A sweeper is a loop's one timer, set for the nearest idle deadline. Moving a
+// deadline later, as each request does, is one store and touches no heap.
+type sweeper struct {
+	due atomic.Int64
+
+	mu        sync.Mutex
+	timer     *time.Timer
+	notBefore instant
+	stopped   bool
+}
+
+func (s *sweeper) init(sweep func()) {
+	s.due.Store(int64(never))
+	s.timer = time.AfterFunc(time.Hour, sweep)
+	s.timer.Stop()
+}
+
+// cover makes sure of a sweep at deadline, or sooner.
+func (s *sweeper) cover(deadline instant) {
+	if deadline == 0 || int64(deadline) >= s.due.Load() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.stopped && int64(deadline) < s.due.Load() {
+		s.due.Store(int64(deadline))
+		s.timer.Reset(time.Duration(max(deadline, s.notBefore) - now()))
+	}
+}
+
+func (s *sweeper) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopped = true
+	s.timer.Stop()
+}
+
+// sweep queues the connections whose idle time is up.
+func (l *loop) sweep() {
+	start, nearest := now(), never
+	l.mu.Lock()
+	// Reset before the scan, so that a deadline stored after it is covered anew.
+	l.sweeper.mu.Lock()
+	l.sweeper.due.Store(int64(never))
+	l.sweeper.notBefore = start + instant(l.conns.len())*instant(sweepGapPerConn)
+	l.sweeper.mu.Unlock()
+	for c := range l.conns.all() {
+		switch deadline := instant(c.idleUntil.Load()); {
+		case deadline > start:
+			nearest = min(nearest, deadline)
+		case deadline != 0:
+			l.queue = append(l.queue, task{conn: c})
+			l.wakeLocked()
+		}
+	}
+	l.mu.Unlock()
+	l.sweeper.cover(nearest)
+}

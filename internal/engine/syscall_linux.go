@@ -1,0 +1,83 @@
+package engine
+
+// The system calls of the request path. None of them can block, so they skip the
+// scheduler's bookkeeping, and with it the loss of the P in a slow one. That
+// takes raw pointers, which is why unsafe is here and nowhere else in the package.
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"github.com/tinehttp/tine/internal/race"
+	"golang.org/x/sys/unix"
+)
+
+func epollWaitNow(fd int, events []unix.EpollEvent) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	return int(n), errno
+}
+
+func writeNow(fd int, p []byte) syscall.Errno {
+	_, _, errno := syscall.RawSyscall(unix.SYS_WRITE, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)))
+	return errno
+}
+
+func receive(fd int32, p []byte) (int, syscall.Errno) {
+	if race.Enabled {
+		return withErrno(syscall.Read(int(fd), p))
+	}
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	return int(n), errno
+}
+
+// send writes head and then tail, as far as the socket takes them.
+func send(fd int32, head, tail []byte) (int, syscall.Errno) {
+	if len(head) == 0 {
+		head, tail = tail, nil
+	}
+	if race.Enabled {
+		return withErrno(syscall.Write(int(fd), head))
+	}
+	if len(tail) == 0 {
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)), unix.MSG_NOSIGNAL, 0, 0)
+		return int(n), errno
+	}
+	parts := [2]unix.Iovec{{Base: &head[0]}, {Base: &tail[0]}}
+	parts[0].SetLen(len(head))
+	parts[1].SetLen(len(tail))
+	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	return int(n), errno
+}
+
+// withErrno adapts syscall.Read and Write. Only they tell the race detector that
+// a write comes before the read of its bytes, which users' tests rely on.
+func withErrno(n int, err error) (int, syscall.Errno) {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return n, errno
+}
+
+// acceptNow returns a zero peer for a Unix socket.
+func acceptNow(listener int) (fd int, peer netip.AddrPort, _ syscall.Errno) {
+	var name unix.RawSockaddrAny
+	size := uint32(unix.SizeofSockaddrAny)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&name)), uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	var ip netip.Addr
+	switch name.Addr.Family {
+	case unix.AF_INET:
+		ip = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&name)).Addr)
+	case unix.AF_INET6:
+		inet6 := (*unix.RawSockaddrInet6)(unsafe.Pointer(&name))
+		if ip = netip.AddrFrom16(inet6.Addr); inet6.Scope_id != 0 {
+			ip = ip.WithZone(strconv.FormatUint(uint64(inet6.Scope_id), 10))
+		}
+	default:
+		return int(n), peer, errno
+	}
+	port := (*[2]byte)(unsafe.Pointer(&name.Addr.Data)) // the same place in both families
+	return int(n), netip.AddrPortFrom(ip, binary.BigEndian.Uint16(port[:])), errno
+}
