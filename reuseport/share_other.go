@@ -1,0 +1,7 @@
+//go:build (!unix && !windows) || solaris
+
+package reuseport
+
+import "errors"
+
+func sharePort(uintptr) error { return &ErrNoReusePort{errors.ErrUnsupported} }
