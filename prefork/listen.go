@@ -1,0 +1,36 @@
+package prefork
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/tinehttp/tine/internal/socket"
+)
+
+// listen binds addr for this process alone.
+func listen(network, addr string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // the same kind of socket with and without Reuseport
+	ln, err := config.Listen(context.Background(), socket.Network(network, addr), addr)
+	if network == "unix" && errors.Is(err, syscall.EADDRINUSE) && isStaleSocket(addr) && os.Remove(addr) == nil {
+		return net.Listen(network, addr)
+	}
+	return ln, err
+}
+
+// isStaleSocket reports whether path is a socket that nobody listens on, as a
+// killed master leaves behind.
+func isStaleSocket(path string) bool {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return false
+	}
+	conn, err := net.Dial("unix", path)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
+}

@@ -1,0 +1,45 @@
+package prefork
+
+import "time"
+
+const (
+	logWindow = time.Minute
+	logBurst  = 20 // lines in one window
+)
+
+// throttledLog keeps workers that die in a loop from flooding the log. It
+// counts the lines that it leaves out, and says so when the window ends.
+type throttledLog struct {
+	logger    Logger
+	windowEnd time.Time
+	lines     int // offered in this window
+}
+
+func (l *throttledLog) printf(format string, args ...any) {
+	if l.lines++; l.lines <= logBurst {
+		l.logger.Printf("prefork: "+format, args...)
+	}
+}
+
+// advance opens a new window if the last one has ended.
+func (l *throttledLog) advance(now time.Time) {
+	if !now.Before(l.windowEnd) {
+		l.flush()
+		l.windowEnd = now.Add(logWindow)
+	}
+}
+
+func (l *throttledLog) flush() {
+	if l.lines > logBurst {
+		l.logger.Printf("prefork: %d more lines were left out", l.lines-logBurst)
+	}
+	l.lines = 0
+}
+
+// deadline returns when advance has something to say, or zero for never.
+func (l *throttledLog) deadline() time.Time {
+	if l.lines > logBurst {
+		return l.windowEnd
+	}
+	return time.Time{}
+}
