@@ -1,0 +1,8 @@
+//go:build !linux
+
+package socket
+
+import "net"
+
+// LimitUnsent reports false: only Linux is known to wake a writer late.
+func LimitUnsent(net.Conn, int) bool { return false }
