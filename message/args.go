@@ -1,0 +1,278 @@
+package message
+
+import (
+	"io"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// maxArgsText keeps every offset within a span.
+const maxArgsText = 1 << 30
+
+// noValue marks an argument that has no '='.
+var noValue http1.Span
+
+// Args is the ordered list of keys and values in a query or a URL-encoded form.
+// Keys match exactly. The zero value is empty.
+type Args struct {
+	list     table
+	rendered []byte
+	edited   bool // changed since its owner parsed it
+}
+
+// Reset empties a.
+func (a *Args) Reset() {
+	a.list.reset()
+	empty(&a.rendered)
+	a.edited = true
+}
+
+// discard empties a on behalf of its owner.
+func (a *Args) discard() {
+	a.Reset()
+	a.edited = false
+}
+
+func (a *Args) edit() *table {
+	a.edited = true
+	return &a.list
+}
+
+// CopyTo makes dst a copy of a that shares no memory with it.
+func (a *Args) CopyTo(dst *Args) { a.list.copyTo(dst.edit()) }
+
+// Parse replaces a with the arguments in s, which only '&' separates. A '%' that
+// starts no escape stands for itself. Text over 1 GiB gives no arguments.
+func (a *Args) Parse(s string) {
+	if len(s) > maxArgsText {
+		s = ""
+	}
+	t := a.edit()
+	t.fields = t.fields[:0]
+	assign(&t.text, s)
+	text := asString(t.text)
+	if len(text) > 2*maxKeptFields { // one allocation, where growing would take five times the memory
+		t.fields = slices.Grow(t.fields, countPairs(text))
+	}
+	for start := 0; start < len(text); {
+		var field http1.Field
+		field.Name, start = decodeArg(t.text, start, '=')
+		if start <= len(text) && text[start-1] == '=' {
+			field.Value, start = decodeArg(t.text, start, '&')
+		}
+		if field.Name.Start < field.Name.End || field.Value.Start < field.Value.End {
+			t.fields = append(t.fields, field)
+		}
+	}
+}
+
+func countPairs(text string) (n int) {
+	for pair := range strings.SplitSeq(text, "&") {
+		if pair != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// decodeArg decodes in place from start to the next '&' or stop, which it leaves as
+// it is. It returns the result, and the offset after that byte.
+func decodeArg(text []byte, start int, stop byte) (_ http1.Span, next int) {
+	end, escaped := start, false
+	for ; end < len(text) && text[end] != '&' && text[end] != stop; end++ {
+		escaped = escaped || text[end] == '%' || text[end] == '+'
+	}
+	if next = end + 1; escaped {
+		end = start + len(unescape(text[start:end], ' '))
+	}
+	return http1.Span{Start: uint32(start), End: uint32(end)}, next
+}
+
+// ParseBytes is Parse with bytes.
+func (a *Args) ParseBytes(b []byte) { a.Parse(asString(b)) }
+
+// Len returns the number of arguments.
+func (a *Args) Len() int { return len(a.list.fields) }
+
+// Peek returns the first borrowed value of key, or nil.
+func (a *Args) Peek(key string) []byte { return a.list.find(key, exactly) }
+
+// PeekBytes is Peek with the key as bytes.
+func (a *Args) PeekBytes(key []byte) []byte { return a.Peek(asString(key)) }
+
+// PeekMulti returns every borrowed value of key in a new list, or nil.
+func (a *Args) PeekMulti(key string) [][]byte { return a.list.appendValues(nil, key, exactly) }
+
+// PeekMultiBytes is PeekMulti with the key as bytes.
+func (a *Args) PeekMultiBytes(key []byte) [][]byte { return a.PeekMulti(asString(key)) }
+
+// Has reports whether key is present, with or without a value.
+func (a *Args) Has(key string) bool { return a.list.index(key, 0, exactly) >= 0 }
+
+// HasBytes is Has with the key as bytes.
+func (a *Args) HasBytes(key []byte) bool { return a.Has(asString(key)) }
+
+// All yields the borrowed key and value of each argument, in order.
+func (a *Args) All() iter.Seq2[[]byte, []byte] { return a.each }
+
+func (a *Args) each(yield func(key, value []byte) bool) {
+	for i := 0; i < a.Len(); i++ { //nolint:intrange // yield may remove arguments
+		if !yield(a.list.name(i), a.list.value(i)) {
+			return
+		}
+	}
+}
+
+// VisitAll calls f with what All yields.
+func (a *Args) VisitAll(f func(key, value []byte)) { a.each(always(f)) }
+
+// GetUint returns the value of key as a decimal number without a sign. It returns
+// -1 with an error, which is ErrNoArgValue if the value is missing or empty.
+func (a *Args) GetUint(key string) (int, error) {
+	value := a.Peek(key)
+	if len(value) == 0 {
+		return -1, ErrNoArgValue
+	}
+	if n, ok := http1.ParseLength(value); ok && n <= math.MaxInt {
+		return int(n), nil
+	}
+	return -1, errNotUnsigned
+}
+
+// GetUintOrZero is GetUint with 0 in place of an error.
+func (a *Args) GetUintOrZero(key string) int {
+	n, _ := a.GetUint(key)
+	return max(n, 0)
+}
+
+// GetUfloat is GetUint for a finite floating-point number that is not negative.
+func (a *Args) GetUfloat(key string) (float64, error) {
+	value := a.Peek(key)
+	if len(value) == 0 {
+		return -1, ErrNoArgValue
+	}
+	if f, err := strconv.ParseFloat(asString(value), 64); err == nil && f >= 0 && !math.IsInf(f, 0) {
+		return f, nil
+	}
+	return -1, errNotUnsigned
+}
+
+// GetUfloatOrZero is GetUfloat with 0 in place of an error.
+func (a *Args) GetUfloatOrZero(key string) float64 {
+	f, _ := a.GetUfloat(key)
+	return max(f, 0)
+}
+
+// GetBool reports whether the value of key is 1, t, true, y or yes, in any case.
+func (a *Args) GetBool(key string) bool {
+	value := asString(a.Peek(key))
+	return value == "1" || equalFold(value, "t") || equalFold(value, "true") || equalFold(value, "y") || equalFold(value, "yes")
+}
+
+// Add appends an argument, and keeps others with its key.
+func (a *Args) Add(key, value string) { a.edit().add(key, value) }
+
+// AddBytesK is Add with the key as bytes.
+func (a *Args) AddBytesK(key []byte, value string) { a.Add(asString(key), value) }
+
+// AddBytesV is Add with the value as bytes.
+func (a *Args) AddBytesV(key string, value []byte) { a.Add(key, asString(value)) }
+
+// AddBytesKV is Add with both as bytes.
+func (a *Args) AddBytesKV(key, value []byte) { a.Add(asString(key), asString(value)) }
+
+// AddNoValue is Add for a key that is written without '='.
+func (a *Args) AddNoValue(key string) {
+	i := a.edit().add(key, "")
+	a.list.fields[i].Value = noValue
+}
+
+// AddBytesKNoValue is AddNoValue with the key as bytes.
+func (a *Args) AddBytesKNoValue(key []byte) { a.AddNoValue(asString(key)) }
+
+// Set replaces the arguments that have this key with one.
+func (a *Args) Set(key, value string) { a.edit().set(key, value, exactly) }
+
+// SetBytesK is Set with the key as bytes.
+func (a *Args) SetBytesK(key []byte, value string) { a.Set(asString(key), value) }
+
+// SetBytesV is Set with the value as bytes.
+func (a *Args) SetBytesV(key string, value []byte) { a.Set(key, asString(value)) }
+
+// SetBytesKV is Set with both as bytes.
+func (a *Args) SetBytesKV(key, value []byte) { a.Set(asString(key), asString(value)) }
+
+// SetNoValue is Set for a key that is written without '='.
+func (a *Args) SetNoValue(key string) {
+	i, _ := a.edit().set(key, "", exactly)
+	a.list.fields[i].Value = noValue
+}
+
+// SetBytesKNoValue is SetNoValue with the key as bytes.
+func (a *Args) SetBytesKNoValue(key []byte) { a.SetNoValue(asString(key)) }
+
+// SetUint is Set with a number.
+func (a *Args) SetUint(key string, value int) {
+	var digits [20]byte
+	a.SetBytesV(key, strconv.AppendInt(digits[:0], int64(value), 10))
+}
+
+// SetUintBytes is SetUint with the key as bytes.
+func (a *Args) SetUintBytes(key []byte, value int) { a.SetUint(asString(key), value) }
+
+// Del removes the arguments that have this key.
+func (a *Args) Del(key string) {
+	if a.Has(key) {
+		a.edit().remove(key, 0, exactly)
+	}
+}
+
+// DelBytes is Del with the key as bytes.
+func (a *Args) DelBytes(key []byte) { a.Del(asString(key)) }
+
+// Sort orders the arguments by key and then by value. f compares as bytes.Compare does.
+func (a *Args) Sort(f func(x, y []byte) int) {
+	t := a.edit()
+	slices.SortStableFunc(t.fields, func(x, y http1.Field) int {
+		if order := f(x.Name.Of(t.text), y.Name.Of(t.text)); order != 0 {
+			return order
+		}
+		return f(x.Value.Of(t.text), y.Value.Of(t.text))
+	})
+}
+
+// SortKeys is Sort, but keeps the order among the values of a key.
+func (a *Args) SortKeys(f func(x, y []byte) int) {
+	t := a.edit()
+	slices.SortStableFunc(t.fields, func(x, y http1.Field) int { return f(x.Name.Of(t.text), y.Name.Of(t.text)) })
+}
+
+// AppendBytes appends the arguments, URL-encoded.
+func (a *Args) AppendBytes(dst []byte) []byte {
+	for i, field := range a.list.fields {
+		if i > 0 {
+			dst = append(dst, '&')
+		}
+		if dst = appendArg(dst, a.list.name(i)); field.Value != noValue {
+			dst = appendArg(append(dst, '='), a.list.value(i))
+		}
+	}
+	return dst
+}
+
+// QueryString returns the arguments, URL-encoded. The bytes last until the next call.
+func (a *Args) QueryString() []byte {
+	a.rendered = a.AppendBytes(a.rendered[:0])
+	return lend(a.rendered)
+}
+
+// String returns the arguments, URL-encoded.
+func (a *Args) String() string { return string(a.QueryString()) }
+
+// WriteTo writes the arguments to w, URL-encoded.
+func (a *Args) WriteTo(w io.Writer) (int64, error) { return writeTo(w, a.QueryString()) }

@@ -1,0 +1,280 @@
+package message
+
+import (
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/tinehttp/tine/internal/buffers"
+)
+
+// DefaultMaxBodySize limits a body that is read or decompressed into memory where
+// no limit is given.
+const DefaultMaxBodySize = 64 << 20
+
+// maxKeptBody is the largest buffer that stays with a message after Reset. Larger
+// ones are shared through package buffers.
+const maxKeptBody = 64 << 10
+
+func bodyLimit(maxBodySize int) int {
+	if maxBodySize <= 0 {
+		return DefaultMaxBodySize
+	}
+	return maxBodySize
+}
+
+// body is the content of a Request or a Response: a stream, or else raw, or else buffer.
+type body struct {
+	buffer []byte
+	raw    []byte // the caller's memory
+	stream io.Reader
+	// sizedByStream is the header whose length ends with the stream, if any.
+	sizedByStream *header
+	parsed        parsedAs
+}
+
+// parsedAs says which results that a Request keeps still match its body.
+type parsedAs struct {
+	args, form bool
+	onlyForm   bool // the form has consumed the stream
+}
+
+// changed ends whatever belonged to the previous content. It comes after the new
+// content is copied, which the stream may own.
+func (b *body) changed() {
+	b.parsed = parsedAs{}
+	if b.raw != nil || b.stream != nil || b.sizedByStream != nil {
+		b.raw = nil
+		b.endStream()
+	}
+}
+
+func (b *body) endStream() {
+	if b.sizedByStream != nil {
+		b.sizedByStream.clearLength()
+		b.sizedByStream = nil
+	}
+	_ = b.CloseBodyStream() // its content is no longer wanted, or is all here
+}
+
+func (b *body) reset(keepBuffer bool) {
+	b.ResetBody()
+	if cap(b.buffer) > maxKeptBody && !keepBuffer {
+		buffers.Put(b.buffer)
+		b.buffer = nil
+	}
+}
+
+func (b *body) append(s string) {
+	if len(s) > cap(b.buffer)-len(b.buffer) {
+		b.grow(len(s))
+	}
+	b.buffer = append(b.buffer, s...)
+}
+
+// grow leaves the outgrown buffer to the collector: the caller may still hold it.
+func (b *body) grow(n int) {
+	if need := len(b.buffer) + n; need > maxKeptBody {
+		b.buffer = append(buffers.Get(max(need, 2*len(b.buffer))), b.buffer...)
+	} else {
+		b.buffer = append(make([]byte, 0, min(max(need, 2*cap(b.buffer), 64), maxKeptBody)), b.buffer...)
+	}
+}
+
+// held returns the content that is in memory.
+func (b *body) held() []byte {
+	if b.raw != nil {
+		return slices.Clip(b.raw)
+	}
+	return slices.Clip(b.buffer)
+}
+
+// content returns the whole body, reading a stream first.
+func (b *body) content() ([]byte, error) {
+	if b.stream != nil {
+		if err := b.drain(); err != nil {
+			b.fail(err)
+			return nil, err
+		}
+	}
+	return b.held(), nil
+}
+
+func (b *body) drain() (err error) {
+	switch stream := b.stream.(type) {
+	case failedStream:
+		err = stream.err
+	case interface{ ReadAll() ([]byte, error) }: // a stream from a peer, which knows its limit
+		b.raw, err = stream.ReadAll()
+	default:
+		err = copyStream((*bufferWriter)(b), stream)
+	}
+	if err == nil {
+		b.endStream()
+	}
+	return err
+}
+
+// fail keeps the error of a stream in its place, so that whoever reads or sends the
+// body later does not take it for an empty one.
+func (b *body) fail(err error) {
+	_ = b.CloseBodyStream()
+	b.buffer, b.raw, b.stream = b.buffer[:0], nil, failedStream{err}
+}
+
+type failedStream struct{ err error }
+
+func (s failedStream) Read([]byte) (int, error) { return 0, s.err }
+
+func copyStream(w io.Writer, stream io.Reader) error {
+	if s, ok := stream.(interface{ RunStreamWriter(io.Writer) error }); ok {
+		return s.RunStreamWriter(w)
+	}
+	buffer := buffers.Get(32 << 10)
+	defer buffers.Put(buffer)
+	// A WriteTo may be promoted from an embedded reader, and so bypass Read.
+	_, err := io.CopyBuffer(w, struct{ io.Reader }{stream}, buffer[:cap(buffer)])
+	return err
+}
+
+// bufferWriter fills the buffer and leaves the rest of the body alone.
+type bufferWriter body
+
+func (w *bufferWriter) Write(p []byte) (int, error) {
+	(*body)(w).append(asString(p))
+	return len(p), nil
+}
+
+// bodyWriter appends to the body.
+type bodyWriter body
+
+func (w *bodyWriter) Write(p []byte) (int, error) { return w.WriteString(asString(p)) }
+
+func (w *bodyWriter) WriteString(s string) (int, error) {
+	(*body)(w).AppendBodyString(s)
+	return len(s), nil
+}
+
+// setStream closes the previous stream, unless it is the same one.
+func (b *body) setStream(stream io.Reader) {
+	if b.stream != nil && reflect.ValueOf(stream).Comparable() && b.stream == stream {
+		b.stream = nil
+	}
+	b.ResetBody()
+	b.stream = stream
+}
+
+// Body returns the borrowed body. A stream is read to its end and closed first; if
+// that fails, Body returns nil, and BodyWriteTo and BodyStream give the error.
+func (b *body) Body() []byte {
+	if b.stream == nil {
+		return b.held()
+	}
+	content, _ := b.content()
+	return content
+}
+
+// SetBody replaces the body with a copy of content.
+func (b *body) SetBody(content []byte) { b.SetBodyString(asString(content)) }
+
+// SetBodyString is SetBody with a string.
+func (b *body) SetBodyString(content string) {
+	b.buffer = b.buffer[:0]
+	b.append(content)
+	b.changed()
+}
+
+// SetBodyRaw makes content the body without copying it. The caller must leave it
+// unchanged for as long as it is the body; no method writes to it.
+func (b *body) SetBodyRaw(content []byte) {
+	b.ResetBody()
+	if b.raw = content; pointsInto(asString(content), b.buffer) {
+		b.buffer = nil
+	}
+}
+
+// AppendBody appends a copy of p to the body. It replaces a stream.
+func (b *body) AppendBody(p []byte) { b.AppendBodyString(asString(p)) }
+
+// AppendBodyString is AppendBody with a string.
+func (b *body) AppendBodyString(s string) {
+	if b.raw != nil {
+		if pointsInto(s, b.buffer) {
+			b.buffer = nil
+		}
+		b.append(asString(b.raw))
+	}
+	b.append(s)
+	b.changed()
+}
+
+// BodyWriter returns a writer that calls AppendBody. It lasts as long as the message.
+func (b *body) BodyWriter() io.Writer { return (*bodyWriter)(b) }
+
+// ResetBody empties the body and closes its stream. It keeps the buffer.
+func (b *body) ResetBody() {
+	b.buffer = b.buffer[:0]
+	b.changed()
+}
+
+// ReleaseBody empties the body and leaves its buffer to the collector, if that has
+// room for more than size bytes.
+func (b *body) ReleaseBody(size int) {
+	if max(cap(b.buffer), len(b.raw)) > size {
+		b.ResetBody()
+		b.buffer = nil
+	}
+}
+
+// SwapBody makes content the body and returns the previous one. Each changes its
+// owner: the caller may keep the result, and must not use content again.
+func (b *body) SwapBody(content []byte) []byte {
+	if previous := b.Body(); b.raw != nil {
+		b.buffer = slices.Clone(previous)
+	}
+	previous := b.buffer
+	if pointsInto(asString(content), previous) {
+		previous = slices.Clone(previous)
+	}
+	b.buffer = content
+	b.changed()
+	return previous
+}
+
+// IsBodyStream reports whether the body is a stream.
+func (b *body) IsBodyStream() bool { return b.stream != nil }
+
+// BodyStream returns the body's stream, or nil if it is none. It lasts until the
+// body is replaced or reset, which closes it.
+func (b *body) BodyStream() io.Reader { return b.stream }
+
+// CloseBodyStream drops the body's stream, and closes it if it is an io.Closer.
+func (b *body) CloseBodyStream() error {
+	closer, ok := b.stream.(io.Closer)
+	if b.stream = nil; ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// BodyWriteTo writes the body to w. A stream is copied piece by piece, and closed.
+func (b *body) BodyWriteTo(w io.Writer) error {
+	if b.stream == nil {
+		_, err := w.Write(b.held())
+		return err
+	}
+	return b.finishStream(copyStream(w, b.stream))
+}
+
+// finishStream closes a stream whose copying ended with err.
+func (b *body) finishStream(err error) error {
+	closeErr := b.CloseBodyStream()
+	switch {
+	case closeErr == nil:
+		return err
+	case err == nil:
+		return closeErr
+	}
+	return errors.Join(err, closeErr)
+}

@@ -1,0 +1,295 @@
+package message
+
+import (
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+var (
+	// CookieExpireDelete is an expiry in the past, which makes a client drop the cookie.
+	CookieExpireDelete = time.Date(2009, time.November, 10, 23, 0, 0, 0, time.UTC)
+	// CookieExpireUnlimited is the expiry of a cookie that has none: the zero time.
+	CookieExpireUnlimited time.Time
+)
+
+// CookieSameSite says which requests from other sites carry a cookie.
+type CookieSameSite int
+
+// The forms of the SameSite attribute.
+const (
+	CookieSameSiteDisabled    CookieSameSite = iota // no attribute
+	CookieSameSiteDefaultMode                       // the attribute without a value
+	CookieSameSiteLaxMode                           // SameSite=Lax
+	CookieSameSiteStrictMode                        // SameSite=Strict
+	CookieSameSiteNoneMode                          // SameSite=None
+)
+
+var sameSiteValues = [...]string{CookieSameSiteLaxMode: "Lax", CookieSameSiteStrictMode: "Strict", CookieSameSiteNoneMode: "None"}
+
+// Cookie is the value of a Set-Cookie field (RFC 6265). The zero value is empty.
+type Cookie struct {
+	_                        noCopy
+	key, value, domain, path []byte
+	rendered                 []byte
+	cookieFlags
+}
+
+type cookieFlags struct {
+	expire                        time.Time
+	maxAge                        int
+	sameSite                      CookieSameSite
+	httpOnly, secure, partitioned bool
+}
+
+// Reset empties c.
+func (c *Cookie) Reset() {
+	empty(&c.key)
+	empty(&c.value)
+	empty(&c.domain)
+	empty(&c.path)
+	empty(&c.rendered)
+	c.cookieFlags = cookieFlags{}
+}
+
+// CopyTo makes c a copy of src. Unlike the CopyTo of other types, it changes its receiver.
+func (c *Cookie) CopyTo(src *Cookie) {
+	assign(&c.key, asString(src.key))
+	assign(&c.value, asString(src.value))
+	assign(&c.domain, asString(src.domain))
+	assign(&c.path, asString(src.path))
+	c.cookieFlags = src.cookieFlags
+}
+
+// cleanCookieText keeps b from ending its line or its attribute.
+func cleanCookieText(b []byte) {
+	for i, c := range b {
+		if c < ' ' || c == 0x7f || c == ';' {
+			b[i] = ' '
+		}
+	}
+}
+
+func cleanCookieName(name []byte) {
+	for i, c := range name {
+		if c < ' ' || c == 0x7f || c == ';' || c == '=' {
+			name[i] = '_'
+		}
+	}
+}
+
+func appendCookiePair(dst []byte, name, value string) []byte {
+	start := len(dst)
+	dst = append(dst, name...)
+	cleanCookieName(dst[start:])
+	if name != "" || strings.Contains(value, "=") { // or the value would be read as a pair
+		dst = append(dst, '=')
+	}
+	start = len(dst)
+	dst = append(dst, value...)
+	cleanCookieText(dst[start:])
+	return dst
+}
+
+// Key returns the borrowed name.
+func (c *Cookie) Key() []byte { return lend(c.key) }
+
+// SetKey sets the name.
+func (c *Cookie) SetKey(key string) {
+	assign(&c.key, key)
+	cleanCookieName(c.key)
+}
+
+// SetKeyBytes is SetKey with bytes.
+func (c *Cookie) SetKeyBytes(key []byte) { c.SetKey(asString(key)) }
+
+// Value returns the borrowed value.
+func (c *Cookie) Value() []byte { return lend(c.value) }
+
+// SetValue sets the value. Semicolons and control characters become spaces, so
+// encode text that may hold them.
+func (c *Cookie) SetValue(value string) {
+	assign(&c.value, value)
+	cleanCookieText(c.value)
+}
+
+// SetValueBytes is SetValue with bytes.
+func (c *Cookie) SetValueBytes(value []byte) { c.SetValue(asString(value)) }
+
+// Domain returns the borrowed domain, or nil.
+func (c *Cookie) Domain() []byte { return lend(c.domain) }
+
+// SetDomain sets the domain. An empty one leaves the cookie to the host that set it.
+func (c *Cookie) SetDomain(domain string) {
+	assign(&c.domain, domain)
+	cleanCookieText(c.domain)
+}
+
+// SetDomainBytes is SetDomain with bytes.
+func (c *Cookie) SetDomainBytes(domain []byte) { c.SetDomain(asString(domain)) }
+
+// Path returns the borrowed path, or nil.
+func (c *Cookie) Path() []byte { return lend(c.path) }
+
+// SetPath sets the path, and gives it a leading slash if it has none. Clients
+// compare it with paths as they send them, so it is not decoded.
+func (c *Cookie) SetPath(path string) {
+	assign(&c.path, path)
+	c.path = rooted(c.path)
+	cleanCookieText(c.path)
+}
+
+// SetPathBytes is SetPath with bytes.
+func (c *Cookie) SetPathBytes(path []byte) { c.SetPath(asString(path)) }
+
+// Expire returns when the cookie expires, or CookieExpireUnlimited.
+func (c *Cookie) Expire() time.Time { return c.expire }
+
+// SetExpire sets when the cookie expires. With the zero time it lasts for the browser's session.
+func (c *Cookie) SetExpire(expire time.Time) { c.expire = expire }
+
+// MaxAge returns the lifetime in seconds: 0 if none is set, negative if it is over.
+func (c *Cookie) MaxAge() int { return c.maxAge }
+
+// SetMaxAge sets the lifetime in seconds, which is written in place of the expiry.
+// Zero sets none, and a negative one makes the client drop the cookie.
+func (c *Cookie) SetMaxAge(seconds int) { c.maxAge = seconds }
+
+// HTTPOnly reports whether the cookie is hidden from scripts.
+func (c *Cookie) HTTPOnly() bool { return c.httpOnly }
+
+// SetHTTPOnly decides whether the cookie is hidden from scripts.
+func (c *Cookie) SetHTTPOnly(httpOnly bool) { c.httpOnly = httpOnly }
+
+// Secure reports whether the cookie is sent over TLS only.
+func (c *Cookie) Secure() bool { return c.secure }
+
+// SetSecure decides whether the cookie is sent over TLS only.
+func (c *Cookie) SetSecure(secure bool) { c.secure = secure }
+
+// SameSite returns the SameSite mode.
+func (c *Cookie) SameSite() CookieSameSite { return c.sameSite }
+
+// SetSameSite sets the SameSite mode. None also sets Secure, as browsers demand.
+func (c *Cookie) SetSameSite(mode CookieSameSite) {
+	c.sameSite = mode
+	c.secure = c.secure || mode == CookieSameSiteNoneMode
+}
+
+// Partitioned reports whether the cookie is kept apart for each top-level site.
+func (c *Cookie) Partitioned() bool { return c.partitioned }
+
+// SetPartitioned decides whether the cookie is kept apart for each top-level site.
+// True also sets Secure, and the path "/".
+func (c *Cookie) SetPartitioned(partitioned bool) {
+	if c.partitioned = partitioned; partitioned {
+		c.secure = true
+		c.SetPath("/")
+	}
+}
+
+// AppendBytes appends the cookie as the value of a Set-Cookie field.
+func (c *Cookie) AppendBytes(dst []byte) []byte {
+	dst = appendCookiePair(dst, asString(c.key), asString(c.value))
+	if c.maxAge != 0 {
+		dst = strconv.AppendInt(append(dst, "; max-age="...), int64(max(c.maxAge, 0)), 10)
+	} else if !c.expire.IsZero() {
+		dst = AppendHTTPDate(append(dst, "; expires="...), c.expire)
+	}
+	if len(c.domain) > 0 {
+		dst = append(append(dst, "; domain="...), c.domain...)
+	}
+	if len(c.path) > 0 {
+		dst = append(append(dst, "; path="...), c.path...)
+	}
+	if c.httpOnly {
+		dst = append(dst, "; HttpOnly"...)
+	}
+	if c.secure {
+		dst = append(dst, "; secure"...)
+	}
+	switch c.sameSite {
+	case CookieSameSiteDefaultMode:
+		dst = append(dst, "; SameSite"...)
+	case CookieSameSiteLaxMode, CookieSameSiteStrictMode, CookieSameSiteNoneMode:
+		dst = append(append(dst, "; SameSite="...), sameSiteValues[c.sameSite]...)
+	}
+	if c.partitioned {
+		dst = append(dst, "; Partitioned"...)
+	}
+	return dst
+}
+
+// Cookie returns the value of a Set-Cookie field. The bytes last until the next call.
+func (c *Cookie) Cookie() []byte {
+	c.rendered = c.AppendBytes(c.rendered[:0])
+	return lend(c.rendered)
+}
+
+// String returns the value of a Set-Cookie field.
+func (c *Cookie) String() string { return string(c.Cookie()) }
+
+// WriteTo writes the value of a Set-Cookie field to w.
+func (c *Cookie) WriteTo(w io.Writer) (int64, error) { return writeTo(w, c.Cookie()) }
+
+// Parse replaces c with the value of a Set-Cookie field. Attributes that are unknown
+// or malformed are ignored (RFC 6265 5.2). After an error c is empty.
+func (c *Cookie) Parse(src string) error {
+	assign(&c.rendered, src) // src may be one of the parts that are about to be overwritten
+	pair, attributes := cut(asString(c.rendered), ';')
+	c.Reset()
+	switch {
+	case src == "":
+		return ErrNoCookies
+	case http1.HasControl(asBytes(pair)):
+		return ErrInvalidCookieValue
+	}
+	name, value := splitCookie(pair)
+	c.SetKey(name)
+	c.SetValue(value)
+	for attributes != "" {
+		if pair, attributes = cut(attributes, ';'); !http1.HasControl(asBytes(pair)) {
+			name, value = cut(pair, '=')
+			c.parseAttribute(name, unquote(trim(value)))
+		}
+	}
+	return nil
+}
+
+// ParseBytes is Parse with bytes.
+func (c *Cookie) ParseBytes(src []byte) error { return c.Parse(asString(src)) }
+
+func (c *Cookie) parseAttribute(name, value string) {
+	switch {
+	case equalFold(name, "Expires"):
+		if expire, err := ParseHTTPDate(asBytes(value)); err == nil {
+			c.expire = expire
+		}
+	case equalFold(name, "Max-Age"):
+		if seconds, err := strconv.Atoi(value); err == nil || errors.Is(err, strconv.ErrRange) {
+			if c.maxAge = seconds; seconds <= 0 {
+				c.maxAge = -1
+			}
+		}
+	case equalFold(name, "Domain"):
+		c.SetDomain(value)
+	case equalFold(name, "Path"):
+		assign(&c.path, value)
+	case equalFold(name, "HttpOnly"):
+		c.httpOnly = true
+	case equalFold(name, "Secure"):
+		c.secure = true
+	case equalFold(name, "Partitioned"):
+		c.partitioned = true
+	case equalFold(name, "SameSite"):
+		for mode := CookieSameSiteDefaultMode; mode <= CookieSameSiteNoneMode; mode++ {
+			if equalFold(value, sameSiteValues[mode]) {
+				c.sameSite = mode
+			}
+		}
+	}
+}

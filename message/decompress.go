@@ -1,0 +1,107 @@
+package message
+
+import (
+	"errors"
+
+	"github.com/tinehttp/tine/internal/codec"
+)
+
+// coding returns the content coding of the body, or "" if it has none.
+func (h *header) coding() (codec.Coding, error) {
+	i := h.index(HeaderContentEncoding, 0, anyCase)
+	if i < 0 {
+		return "", nil
+	}
+	name := trim(asString(h.value(i)))
+	switch {
+	case h.index(HeaderContentEncoding, i+1, anyCase) >= 0:
+		return "", ErrContentEncodingUnsupported
+	case name == "" || equalFold(name, "identity"):
+		return "", nil
+	case equalFold(name, "x-gzip"): // RFC 9110 8.4.1.3
+		return codec.Gzip, nil
+	}
+	for _, coding := range [...]codec.Coding{codec.Gzip, codec.Deflate, codec.Brotli, codec.Zstd} {
+		if equalFold(name, string(coding)) {
+			return coding, nil
+		}
+	}
+	return "", ErrContentEncodingUnsupported
+}
+
+func (b *body) uncompressed(h *header, maxBodySize int) ([]byte, error) {
+	coding, err := h.coding()
+	if err != nil {
+		return nil, err
+	}
+	return b.decode(coding, maxBodySize)
+}
+
+func (b *body) decode(coding codec.Coding, maxBodySize int) ([]byte, error) {
+	content, err := b.content()
+	if err != nil || coding == "" {
+		return content, err
+	}
+	content, err = coding.Decode(content, bodyLimit(maxBodySize))
+	if errors.Is(err, codec.ErrTooLarge) {
+		return nil, ErrBodyTooLarge
+	}
+	return content, err
+}
+
+// BodyGunzip is BodyGunzipWithLimit with DefaultMaxBodySize.
+func (b *body) BodyGunzip() ([]byte, error) { return b.decode(codec.Gzip, 0) }
+
+// BodyGunzipWithLimit returns the body decoded from gzip, in new memory. Past
+// maxBodySize bytes it returns ErrBodyTooLarge.
+func (b *body) BodyGunzipWithLimit(maxBodySize int) ([]byte, error) {
+	return b.decode(codec.Gzip, maxBodySize)
+}
+
+// BodyInflate is BodyInflateWithLimit with DefaultMaxBodySize.
+func (b *body) BodyInflate() ([]byte, error) { return b.decode(codec.Deflate, 0) }
+
+// BodyInflateWithLimit returns the body decoded from deflate, in new memory. Past
+// maxBodySize bytes it returns ErrBodyTooLarge.
+func (b *body) BodyInflateWithLimit(maxBodySize int) ([]byte, error) {
+	return b.decode(codec.Deflate, maxBodySize)
+}
+
+// BodyUnbrotli is BodyUnbrotliWithLimit with DefaultMaxBodySize.
+func (b *body) BodyUnbrotli() ([]byte, error) { return b.decode(codec.Brotli, 0) }
+
+// BodyUnbrotliWithLimit returns the body decoded from br, in new memory. Past
+// maxBodySize bytes it returns ErrBodyTooLarge.
+func (b *body) BodyUnbrotliWithLimit(maxBodySize int) ([]byte, error) {
+	return b.decode(codec.Brotli, maxBodySize)
+}
+
+// BodyUnzstd is BodyUnzstdWithLimit with DefaultMaxBodySize.
+func (b *body) BodyUnzstd() ([]byte, error) { return b.decode(codec.Zstd, 0) }
+
+// BodyUnzstdWithLimit returns the body decoded from zstd, in new memory. Past
+// maxBodySize bytes it returns ErrBodyTooLarge.
+func (b *body) BodyUnzstdWithLimit(maxBodySize int) ([]byte, error) {
+	return b.decode(codec.Zstd, maxBodySize)
+}
+
+// BodyUncompressed is BodyUncompressedWithLimit with DefaultMaxBodySize.
+func (req *Request) BodyUncompressed() ([]byte, error) { return req.BodyUncompressedWithLimit(0) }
+
+// BodyUncompressedWithLimit returns the body decoded as Content-Encoding says, or
+// the borrowed body itself if that names no coding. Past maxBodySize decoded bytes it
+// returns ErrBodyTooLarge.
+func (req *Request) BodyUncompressedWithLimit(maxBodySize int) ([]byte, error) {
+	req.restoreBodyFromForm()
+	return req.uncompressed(&req.Header.header, maxBodySize)
+}
+
+// BodyUncompressed is BodyUncompressedWithLimit with DefaultMaxBodySize.
+func (resp *Response) BodyUncompressed() ([]byte, error) { return resp.BodyUncompressedWithLimit(0) }
+
+// BodyUncompressedWithLimit returns the body decoded as Content-Encoding says, or
+// the borrowed body itself if that names no coding. Past maxBodySize decoded bytes it
+// returns ErrBodyTooLarge.
+func (resp *Response) BodyUncompressedWithLimit(maxBodySize int) ([]byte, error) {
+	return resp.uncompressed(&resp.Header.header, maxBodySize)
+}

@@ -1,0 +1,39 @@
+package message
+
+import (
+	"errors"
+
+	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+var (
+	// ErrBodyTooLarge means that a body exceeds its limit, as it is or once decoded.
+	ErrBodyTooLarge error = http1.ErrBodyTooLarge
+	// ErrContentEncodingUnsupported means that Content-Encoding does not name exactly one known coding.
+	ErrContentEncodingUnsupported = codec.ErrUnsupported
+	// ErrNoMultipartForm means that Content-Type is not multipart/form-data with a boundary.
+	ErrNoMultipartForm = errors.New("tine: Content-Type is not multipart/form-data with a boundary")
+	// ErrMissingFile means that a form has no file under the name that was asked for.
+	ErrMissingFile = errors.New("tine: the form has no file of that name")
+	// ErrNoArgValue means that an argument is missing or empty.
+	ErrNoArgValue = errors.New("tine: the argument is missing or empty")
+	// ErrNoCookies means that a Set-Cookie value is empty.
+	ErrNoCookies = errors.New("tine: the text holds no cookie")
+	// ErrInvalidCookieValue means that a cookie's name or value holds a control character.
+	ErrInvalidCookieValue = errors.New("tine: the cookie holds a control character")
+	// ErrBadTrailer means that a name may not be sent in a trailer, or is one too many.
+	ErrBadTrailer = errors.New("tine: the field is not allowed in a trailer")
+	// ErrInvalidURI means that a URI holds a control character, or has a malformed scheme or host.
+	ErrInvalidURI = errors.New("tine: invalid URI")
+)
+
+var (
+	errNotUnsigned    = errors.New("tine: the argument is not an unsigned number in range")
+	errDate           = errors.New("tine: the text is not an HTTP date")
+	errNoHost         = errors.New("tine: the request has no host")
+	errManyInterim    = errors.New("tine: too many interim responses")
+	errStreamClosed   = errors.New("tine: the body stream is closed")
+	errStreamTooLong  = errors.New("tine: the body stream is longer than its declared size")
+	errStreamTooShort = errors.New("tine: the body stream is shorter than its declared size")
+)

@@ -1,0 +1,194 @@
+package message
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime/multipart"
+	"os"
+	"slices"
+)
+
+const (
+	multipartType  = "multipart/form-data"
+	urlEncodedType = "application/x-www-form-urlencoded"
+
+	// maxFormMemory is how much of a streamed form's files stays off the disk.
+	maxFormMemory = 4 << 20
+)
+
+// DefaultMaxFormSize limits a streamed multipart form where no limit is given.
+const DefaultMaxFormSize int64 = 4 << 30
+
+// PostArgs returns the arguments of an application/x-www-form-urlencoded body; any
+// other body has none. They are part of req, and Write sends them if the body is empty.
+func (req *Request) PostArgs() *Args {
+	req.hasPostArgs = true
+	if req.parsed.args || req.postArgs.edited {
+		return &req.postArgs
+	}
+	req.postArgs.discard()
+	if mediaType, _ := cut(asString(req.Header.ContentType()), ';'); equalFold(mediaType, urlEncodedType) {
+		req.postArgs.ParseBytes(req.Body())
+		req.parsed.args, req.postArgs.edited = true, false
+	}
+	return &req.postArgs
+}
+
+// MultipartForm is MultipartFormWithLimit with the default limits.
+func (req *Request) MultipartForm() (*multipart.Form, error) { return req.MultipartFormWithLimit(0) }
+
+// MultipartFormWithLimit parses a multipart/form-data body, once. It returns
+// ErrNoMultipartForm for any other, and ErrBodyTooLarge past maxBodySize bytes. Large
+// files of a streamed body go to disk, and last until Reset or RemoveMultipartFormFiles.
+func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, error) {
+	if req.parsed.form {
+		return req.form, req.formErr
+	}
+	boundary := req.Header.MultipartFormBoundary()
+	if boundary == nil {
+		return nil, ErrNoMultipartForm
+	}
+	req.RemoveMultipartFormFiles()
+	coding, err := req.Header.coding()
+	switch {
+	case err != nil:
+		return nil, err
+	case req.stream != nil && coding == "":
+		req.form, err = req.readStreamedForm(string(boundary), maxBodySize)
+	default:
+		req.form, err = req.readBufferedForm(string(boundary), maxBodySize)
+	}
+	if errors.Is(err, ErrBodyTooLarge) {
+		return nil, ErrBodyTooLarge // not kept: the next call may allow more
+	}
+	if req.parsed.form = true; err != nil {
+		req.formErr = fmt.Errorf("tine: read multipart form: %w", err)
+	}
+	return req.form, req.formErr
+}
+
+func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
+	content, err := req.BodyUncompressedWithLimit(maxBodySize)
+	if err != nil {
+		return nil, err
+	}
+	if maxBodySize > 0 && len(content) > maxBodySize {
+		return nil, ErrBodyTooLarge
+	}
+	// Each part also counts some hundred bytes of bookkeeping against the memory.
+	return multipart.NewReader(bytes.NewReader(content), boundary).ReadForm(int64(len(content)) + maxFormMemory)
+}
+
+func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
+	limited := &limitedReader{req.stream, DefaultMaxFormSize}
+	if maxBodySize > 0 {
+		limited.room = int64(maxBodySize)
+	}
+	form, err := multipart.NewReader(limited, boundary).ReadForm(maxFormMemory)
+	if err == nil {
+		// The body may yet prove cut short, and a trailer follows its end.
+		if _, err = io.Copy(io.Discard, limited); err != nil {
+			_ = form.RemoveAll()
+		}
+	}
+	if limited.room < 0 { // the parser may have blamed the line that was cut
+		err = ErrBodyTooLarge
+	}
+	if err != nil {
+		req.fail(err)
+		return nil, err
+	}
+	req.endStream()
+	req.parsed.onlyForm = true
+	return form, nil
+}
+
+// limitedReader fails where io.LimitedReader would feign the end.
+type limitedReader struct {
+	r    io.Reader
+	room int64
+}
+
+func (l *limitedReader) Read(p []byte) (n int, err error) {
+	if l.room >= 0 {
+		n, err = l.r.Read(p)
+		l.room -= int64(n)
+	}
+	if l.room < 0 {
+		return 0, ErrBodyTooLarge
+	}
+	return n, err
+}
+
+// RemoveMultipartFormFiles drops the parsed form and its temporary files. Reset does that too.
+func (req *Request) RemoveMultipartFormFiles() {
+	if req.form != nil {
+		_ = req.form.RemoveAll() // nobody could do anything about it
+	}
+	req.form, req.formErr, req.parsed.form, req.parsed.onlyForm = nil, nil, false, false
+}
+
+// restoreBodyFromForm encodes a form again whose stream is gone, up to DefaultMaxBodySize.
+func (req *Request) restoreBodyFromForm() {
+	if !req.parsed.onlyForm {
+		return
+	}
+	req.parsed.onlyForm = false
+	if err := req.writeForm(&limitedWriter{(*bufferWriter)(&req.body), DefaultMaxBodySize, ErrBodyTooLarge}); err != nil {
+		req.fail(err)
+	}
+}
+
+func (req *Request) writeForm(w io.Writer) error {
+	parts := multipart.NewWriter(w)
+	if err := parts.SetBoundary(string(req.Header.MultipartFormBoundary())); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(req.form.Value)) {
+		for _, value := range req.form.Value[name] {
+			if err := parts.WriteField(name, value); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(req.form.File)) {
+		for _, file := range req.form.File[name] {
+			if err := writeFilePart(parts, file); err != nil {
+				return err
+			}
+		}
+	}
+	return parts.Close()
+}
+
+func writeFilePart(parts *multipart.Writer, file *multipart.FileHeader) error {
+	src, err := file.Open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := parts.CreatePart(file.Header)
+	if err == nil {
+		_, err = io.Copy(dst, src)
+	}
+	return err
+}
+
+// SaveMultipartFile copies an uploaded file to path, on any file system. The path is
+// used as it is, so never build it from fh.Filename, which the client chose.
+func SaveMultipartFile(fh *multipart.FileHeader, path string) error {
+	src, err := fh.Open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	dst, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Close())
+}

@@ -1,0 +1,65 @@
+package message
+
+import (
+	"bytes"
+	"slices"
+)
+
+// rooted gives path a leading slash, in place.
+func rooted(path []byte) []byte {
+	if len(path) > 0 && path[0] == '/' {
+		return path
+	}
+	return slices.Insert(path, 0, '/')
+}
+
+// isPlainPath reports whether decoding and resolving are sure to leave path as it is.
+func isPlainPath(path []byte) bool {
+	if len(path) == 0 || path[0] != '/' {
+		return false
+	}
+	for i := 1; i < len(path); i++ {
+		if c := path[i]; c <= '/' && (c == '%' || (c >= '.' && path[i-1] == '/')) {
+			return false
+		}
+	}
+	return true
+}
+
+// What removeDotSegments does with an empty segment.
+const (
+	keepDoubledSlashes  = false
+	mergeDoubledSlashes = true
+)
+
+// removeDotSegments resolves "." and ".." in a rooted path, in place (RFC 3986 5.2.4).
+func removeDotSegments(path []byte, mergeSlashes bool) []byte {
+	out := path[:1] // ends in a slash whenever a segment is about to be read
+	for rest, more := path[1:], true; more; {
+		var segment []byte
+		segment, rest, more = bytes.Cut(rest, []byte{'/'})
+		switch {
+		case string(segment) == "..":
+			out = out[:max(1, bytes.LastIndexByte(out[:len(out)-1], '/')+1)]
+		case string(segment) == "." || (len(segment) == 0 && mergeSlashes):
+		case more:
+			out = append(append(out, segment...), '/')
+		default:
+			out = append(out, segment...)
+		}
+	}
+	return out
+}
+
+// appendEncodedPath appends a path that is encoded already, and escapes what its
+// author missed.
+func appendEncodedPath(dst, path []byte) []byte {
+	for i, c := range path {
+		if encodedPathBytes[c] && (c != '%' || startsEscape(path[i:])) {
+			dst = append(dst, c)
+		} else {
+			dst = appendEscape(dst, c)
+		}
+	}
+	return dst
+}

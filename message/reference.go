@@ -1,0 +1,166 @@
+package message
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// Parse replaces u with uri. One that starts with scheme:// has its own host, as has
+// one that starts with "//" if host is empty; any other is a path on host. After
+// ErrInvalidURI, u is empty.
+func (u *URI) Parse(host, uri []byte) error {
+	u.scratch = append(append(u.scratch[:0], host...), uri...) // they may be parts of u
+	text := asString(u.scratch)
+	u.DisablePathNormalizing = false
+	u.clearParts()
+	return u.parse(text[:len(host)], text[len(host):])
+}
+
+// parse fills an empty u, or leaves it empty.
+func (u *URI) parse(host, uri string) error {
+	if hasControl(uri) {
+		return ErrInvalidURI
+	}
+	scheme, rest := cutScheme(uri)
+	authority, target, hasAuthority := cutAuthority(rest)
+	if !hasAuthority || (scheme == "" && host != "") {
+		scheme, authority, target = "", host, uri
+		if first := uri[:indexAnyOrEnd(uri, "/?#")]; strings.HasSuffix(first, ":") && strings.HasPrefix(uri[len(first):], "//") {
+			return ErrInvalidURI // meant as a scheme, but not one
+		}
+	}
+	if !validAuthority(authority) {
+		return ErrInvalidURI
+	}
+	u.SetScheme(scheme)
+	u.setAuthority(authority)
+	u.setTarget(target)
+	return nil
+}
+
+// setTarget fills the empty path, query and fragment of u.
+func (u *URI) setTarget(target string) {
+	end := 0
+	for end < len(target) && target[end] != '?' && target[end] != '#' {
+		end++
+	}
+	if assign(&u.pathOriginal, target[:end]); end < len(target) {
+		query, hash, _ := strings.Cut(target[end:], "#")
+		query, u.hasQuery = strings.CutPrefix(query, "?")
+		assign(&u.query, query)
+		assign(&u.hash, hash)
+	}
+}
+
+func (u *URI) setAuthority(authority string) {
+	at := strings.LastIndexByte(authority, '@')
+	username, password, _ := strings.Cut(authority[:max(at, 0)], ":")
+	u.SetUsername(username)
+	u.SetPassword(password)
+	u.username, u.password = unescape(u.username, '+'), unescape(u.password, '+')
+	u.SetHost(authority[at+1:])
+}
+
+func indexAnyOrEnd(s, chars string) int {
+	if i := strings.IndexAny(s, chars); i >= 0 {
+		return i
+	}
+	return len(s)
+}
+
+// cutScheme splits off a scheme and its colon (RFC 3986 3.1), if s starts with one.
+func cutScheme(s string) (scheme, rest string) {
+	for i := range len(s) {
+		switch c := s[i]; {
+		case (c|0x20)-'a' <= 'z'-'a':
+		case i > 0 && (c-'0' < 10 || c == '+' || c == '-' || c == '.'):
+		case i > 0 && c == ':':
+			return s[:i], s[i+1:]
+		default:
+			return "", s
+		}
+	}
+	return "", s
+}
+
+func cutAuthority(s string) (authority, rest string, found bool) {
+	if s, found = strings.CutPrefix(s, "//"); !found {
+		return "", s, false
+	}
+	end := indexAnyOrEnd(s, "/?#")
+	return s[:end], s[end:], true
+}
+
+func validAuthority(authority string) bool {
+	if strings.Contains(authority, `\`) { // browsers end the host there
+		return false
+	}
+	host := asBytes(authority[strings.LastIndexByte(authority, '@')+1:])
+	return http1.ValidHost(host) || http1.ValidHost(bytes.Map(asciiStandIn, host))
+}
+
+// asciiStandIn lets an international name pass the check of a host's syntax.
+func asciiStandIn(r rune) rune {
+	if r >= utf8.RuneSelf {
+		return 'x'
+	}
+	return r
+}
+
+// Update resolves a reference against u (RFC 3986 5.2) and makes u the result. Bytes
+// that a URI may not hold are escaped. A reference whose host is malformed leaves u
+// as it is.
+func (u *URI) Update(newURI string) { _ = u.resolve(newURI) }
+
+// UpdateBytes is Update with bytes.
+func (u *URI) UpdateBytes(newURI []byte) { u.Update(asString(newURI)) }
+
+// UpdateBytesErr is UpdateBytes, but returns ErrInvalidURI and leaves u as it is if
+// the host is malformed or the reference holds a control character.
+func (u *URI) UpdateBytesErr(newURI []byte) error {
+	if hasControl(asString(newURI)) {
+		return ErrInvalidURI
+	}
+	return u.resolve(asString(newURI))
+}
+
+func (u *URI) resolve(reference string) error {
+	u.scratch = appendEscaped(u.scratch[:0], asBytes(reference), &referenceBytes)
+	scheme, rest := cutScheme(asString(u.scratch))
+	authority, rest, hasAuthority := cutAuthority(rest)
+	rest, hash, _ := strings.Cut(rest, "#")
+	path, query, hasQuery := strings.Cut(rest, "?")
+	isWeb := scheme == "" || equalFold(scheme, "http") || equalFold(scheme, "https")
+	// Browsers find a host in "///x" and "https:x". Neither may lead to one here.
+	isAbsolute := hasAuthority || !isWeb
+	if hasAuthority && (!validAuthority(authority) || (isWeb && (authority == "" || strings.HasSuffix(authority, "@")))) {
+		return ErrInvalidURI
+	}
+	switch {
+	case isAbsolute:
+		if scheme != "" {
+			u.SetScheme(scheme)
+		}
+		u.setAuthority(authority)
+		u.SetPath(path)
+		u.opaque = !hasAuthority
+	case strings.HasPrefix(path, "/"):
+		u.SetPath(path)
+	case path != "":
+		u.requestURI = u.appendPath(u.requestURI[:0])
+		u.SetPathBytes(u.requestURI[:bytes.LastIndexByte(u.requestURI, '/')+1])
+		u.pathOriginal = append(u.pathOriginal, path...)
+	}
+	if path != "" && !u.opaque {
+		u.pathOriginal = removeDotSegments(u.pathOriginal, keepDoubledSlashes)
+	}
+	if isAbsolute || path != "" || hasQuery {
+		u.SetQueryString(query)
+		u.hasQuery = hasQuery
+	}
+	u.SetHash(hash)
+	return nil
+}

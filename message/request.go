@@ -1,0 +1,199 @@
+package message
+
+import (
+	"io"
+	"mime/multipart"
+	"strings"
+	"time"
+)
+
+// Request is an HTTP request. The zero value is GET / with no body.
+type Request struct {
+	// Header is the request line and the fields.
+	Header RequestHeader
+	// KeepBodyBuffer makes Reset keep the body's buffer however large it is. Reset
+	// and CopyTo leave it as it is; ReleaseRequest clears it.
+	KeepBodyBuffer bool
+	// UseHostHeader makes Write send the Host field as set, where the host of the
+	// URI would replace it.
+	UseHostHeader bool
+	// DisableRedirectPathNormalizing makes a client follow redirects with
+	// URI.DisablePathNormalizing set.
+	DisableRedirectPathNormalizing bool
+
+	isTLS       bool
+	uriParsed   bool
+	hasPostArgs bool
+	body
+	timeout    time.Duration
+	userValues []userValue
+	form       *multipart.Form
+	formErr    error
+	uriErr     error
+	uri        URI
+	postArgs   Args
+}
+
+// Reset empties req for reuse. It closes the body stream and the user values that
+// are io.Closers, and removes the temporary files of a form.
+func (req *Request) Reset() {
+	if len(req.userValues) > 0 {
+		req.ResetUserValues()
+	}
+	req.resetContent()
+	req.Header.Reset()
+	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout = false, false, false, 0
+}
+
+// resetContent drops the body and all that was parsed.
+func (req *Request) resetContent() {
+	req.reset(req.KeepBodyBuffer)
+	req.forgetURI()
+	if req.form != nil || req.formErr != nil {
+		req.RemoveMultipartFormFiles()
+	}
+	if req.hasPostArgs {
+		req.hasPostArgs = false
+		req.postArgs.discard()
+	}
+}
+
+func (req *Request) forgetURI() {
+	if req.uriParsed {
+		req.uriParsed, req.uriErr = false, nil
+		req.uri.Reset()
+	}
+}
+
+// CopyTo makes dst a copy of req that shares no memory with it. A body stream and
+// the user values are not copied.
+func (req *Request) CopyTo(dst *Request) {
+	if dst == req {
+		return
+	}
+	dst.Reset()
+	req.Header.CopyTo(&dst.Header)
+	req.restoreBodyFromForm()
+	dst.SetBody(req.held())
+	if req.uriParsed {
+		dst.SetURI(&req.uri)
+		req.Header.target.copyTo(&dst.Header.target)
+		dst.uriErr = req.uriErr
+	}
+	if req.postArgs.edited {
+		req.postArgs.CopyTo(&dst.postArgs)
+		dst.hasPostArgs = true
+	}
+	dst.UseHostHeader, dst.DisableRedirectPathNormalizing = req.UseHostHeader, req.DisableRedirectPathNormalizing
+	dst.isTLS, dst.timeout = req.isTLS, req.timeout
+}
+
+// URI returns the request's URI, which is part of req: Write sends it as changed. It
+// is parsed from the target and the Host field on first use, and again after
+// SetRequestURI. It is empty if they are malformed, and Write then fails.
+func (req *Request) URI() *URI {
+	if !req.uriParsed {
+		req.parseURI()
+	}
+	return &req.uri
+}
+
+func (req *Request) parseURI() {
+	req.uriParsed = true
+	h, u := &req.Header, &req.uri
+	host, target := asString(h.Host()), asString(h.RequestURI())
+	if h.target.received.End > 0 && strings.HasPrefix(target, "/") { // a path, even if it starts with "//"
+		assign(&u.host, host)
+		u.setTarget(target)
+	} else {
+		req.uriErr = u.parse(host, target)
+	}
+	if req.isTLS && len(u.scheme) == 0 {
+		assign(&u.scheme, "https")
+	}
+}
+
+// SetURI makes the request's URI a copy of newURI. With nil it is parsed anew.
+func (req *Request) SetURI(newURI *URI) {
+	if newURI == nil {
+		req.forgetURI()
+		return
+	}
+	newURI.CopyTo(&req.uri)
+	req.uriParsed, req.uriErr = true, nil
+}
+
+// RequestURI returns the borrowed request target: that of URI once it has been
+// parsed, and that of Header before.
+func (req *Request) RequestURI() []byte {
+	if req.uriParsed && req.uriErr == nil {
+		return req.uri.RequestURI()
+	}
+	return req.Header.RequestURI()
+}
+
+// SetRequestURI sets the request target, which may be a whole URL.
+func (req *Request) SetRequestURI(requestURI string) {
+	req.Header.SetRequestURI(requestURI)
+	req.forgetURI()
+}
+
+// SetRequestURIBytes is SetRequestURI with bytes.
+func (req *Request) SetRequestURIBytes(requestURI []byte) { req.SetRequestURI(asString(requestURI)) }
+
+// Host returns the borrowed host of URI.
+func (req *Request) Host() []byte { return req.URI().Host() }
+
+// SetHost sets the host of URI.
+func (req *Request) SetHost(host string) { req.URI().SetHost(host) }
+
+// SetHostBytes is SetHost with bytes.
+func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
+
+// ConnectionClose reports whether the connection ends after this request.
+func (req *Request) ConnectionClose() bool { return req.Header.ConnectionClose() }
+
+// SetConnectionClose makes the connection end after this request.
+func (req *Request) SetConnectionClose() { req.Header.SetConnectionClose() }
+
+// MayContinue reports whether the client waits for 100 Continue before it sends the
+// body. After Read, send that and call ContinueReadBody, or refuse and close.
+func (req *Request) MayContinue() bool {
+	return req.Header.IsHTTP11() && req.Header.listHas(HeaderExpect, "100-continue")
+}
+
+// SetTimeout sets how long a client may take over this request. Zero leaves it to the client.
+func (req *Request) SetTimeout(t time.Duration) { req.timeout = t }
+
+// GetTimeOut returns what SetTimeout set.
+func (req *Request) GetTimeOut() time.Duration { return req.timeout }
+
+// SetBodyStream makes bodyStream the body. It must hold exactly bodySize bytes, or
+// any number if that is negative. If it is an io.Closer, it is closed once it has
+// been read, or when the body is replaced or reset.
+func (req *Request) SetBodyStream(bodyStream io.Reader, bodySize int) {
+	if req.setStream(bodyStream); bodySize != req.Header.length {
+		req.Header.SetContentLength(bodySize)
+	}
+}
+
+// SetBodyStreamWriter makes what sw writes the body. It runs exactly once: when the
+// body is sent or read, or else against a failing writer when the body is dropped.
+func (req *Request) SetBodyStreamWriter(sw StreamWriter) {
+	req.SetBodyStream(&writerStream{write: sw}, -1)
+}
+
+// Body returns the borrowed body. A stream is read to its end and closed first; if
+// that fails, Body returns nil, and BodyWriteTo and BodyStream give the error.
+func (req *Request) Body() []byte {
+	req.restoreBodyFromForm()
+	return req.body.Body()
+}
+
+// BodyWriteTo writes the body to w. A stream is copied piece by piece, and closed.
+func (req *Request) BodyWriteTo(w io.Writer) error {
+	if req.parsed.onlyForm {
+		return req.writeForm(w)
+	}
+	return req.body.BodyWriteTo(w)
+}

@@ -1,0 +1,277 @@
+package message
+
+import (
+	"bufio"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// RequestHeader is a request line with its fields and trailer. The zero value is
+// GET / HTTP/1.1 with no field.
+type RequestHeader struct {
+	header
+	method, target linePart
+	fieldsStart    uint32 // where the received fields begin
+}
+
+// Reset empties h and restores its settings.
+func (h *RequestHeader) Reset() {
+	h.reset()
+	h.resetLine()
+}
+
+func (h *RequestHeader) resetLine() {
+	h.method.reset()
+	h.target.reset()
+	empty(&h.target.set)
+	h.fieldsStart = 0
+}
+
+func (h *RequestHeader) load(head *http1.Head) {
+	h.header.load(head)
+	h.method.received, h.target.received, h.fieldsStart = head.Method, head.Target, uint32(head.FieldsStart)
+	if head.Authority.End > 0 { // RFC 9112 3.2.2
+		i := h.index(HeaderHost, 0, anyCase)
+		if i < 0 {
+			i = h.add(HeaderHost, "")
+		}
+		h.fields[i].Value = head.Authority
+	}
+}
+
+// CopyTo makes dst a copy of h that shares no memory with it.
+func (h *RequestHeader) CopyTo(dst *RequestHeader) {
+	h.copyTo(&dst.header)
+	h.method.copyTo(&dst.method)
+	h.target.copyTo(&dst.target)
+	dst.fieldsStart = h.fieldsStart
+}
+
+// Method returns the borrowed method, by default GET.
+func (h *RequestHeader) Method() []byte { return h.method.get(h.text, defaultMethod) }
+
+// SetMethod sets the method.
+func (h *RequestHeader) SetMethod(method string) {
+	h.method.assign(method)
+	http1.CleanName(h.method.set)
+}
+
+// SetMethodBytes is SetMethod with bytes.
+func (h *RequestHeader) SetMethodBytes(method []byte) { h.SetMethod(asString(method)) }
+
+// IsGet reports whether the method is GET.
+func (h *RequestHeader) IsGet() bool { return string(h.Method()) == MethodGet }
+
+// IsHead reports whether the method is HEAD.
+func (h *RequestHeader) IsHead() bool { return string(h.Method()) == MethodHead }
+
+// IsPost reports whether the method is POST.
+func (h *RequestHeader) IsPost() bool { return string(h.Method()) == MethodPost }
+
+// IsPut reports whether the method is PUT.
+func (h *RequestHeader) IsPut() bool { return string(h.Method()) == MethodPut }
+
+// IsPatch reports whether the method is PATCH.
+func (h *RequestHeader) IsPatch() bool { return string(h.Method()) == MethodPatch }
+
+// IsDelete reports whether the method is DELETE.
+func (h *RequestHeader) IsDelete() bool { return string(h.Method()) == MethodDelete }
+
+// IsConnect reports whether the method is CONNECT.
+func (h *RequestHeader) IsConnect() bool { return string(h.Method()) == MethodConnect }
+
+// IsOptions reports whether the method is OPTIONS.
+func (h *RequestHeader) IsOptions() bool { return string(h.Method()) == MethodOptions }
+
+// IsTrace reports whether the method is TRACE.
+func (h *RequestHeader) IsTrace() bool { return string(h.Method()) == MethodTrace }
+
+// IsQuery reports whether the method is QUERY.
+func (h *RequestHeader) IsQuery() bool { return string(h.Method()) == MethodQuery }
+
+// RequestURI returns the borrowed request target as received or set, by default "/".
+func (h *RequestHeader) RequestURI() []byte { return h.target.get(h.text, rootPath) }
+
+// SetRequestURI sets the request target, which should be percent-encoded already.
+// Spaces and control characters are escaped when it is written.
+func (h *RequestHeader) SetRequestURI(requestURI string) { h.target.assign(requestURI) }
+
+// SetRequestURIBytes is SetRequestURI with bytes.
+func (h *RequestHeader) SetRequestURIBytes(requestURI []byte) { h.SetRequestURI(asString(requestURI)) }
+
+// SetProtocol sets the HTTP version.
+func (h *RequestHeader) SetProtocol(protocol string) { h.setProtocol(protocol) }
+
+// SetProtocolBytes is SetProtocol with bytes.
+func (h *RequestHeader) SetProtocolBytes(protocol []byte) { h.setProtocol(asString(protocol)) }
+
+// Host returns the borrowed value of Host, or nil.
+func (h *RequestHeader) Host() []byte { return h.find(HeaderHost, anyCase) }
+
+// SetHost sets Host. An empty value removes it.
+func (h *RequestHeader) SetHost(host string) { h.setKnown(HeaderHost, host) }
+
+// SetHostBytes is SetHost with bytes.
+func (h *RequestHeader) SetHostBytes(host []byte) { h.SetHost(asString(host)) }
+
+// UserAgent returns the borrowed value of User-Agent, or nil.
+func (h *RequestHeader) UserAgent() []byte { return h.find(HeaderUserAgent, anyCase) }
+
+// SetUserAgent sets User-Agent. An empty value removes it.
+func (h *RequestHeader) SetUserAgent(userAgent string) { h.setKnown(HeaderUserAgent, userAgent) }
+
+// SetUserAgentBytes is SetUserAgent with bytes.
+func (h *RequestHeader) SetUserAgentBytes(userAgent []byte) { h.SetUserAgent(asString(userAgent)) }
+
+// Referer returns the borrowed value of Referer, or nil.
+func (h *RequestHeader) Referer() []byte { return h.find(HeaderReferer, anyCase) }
+
+// SetReferer sets Referer. An empty value removes it.
+func (h *RequestHeader) SetReferer(referer string) { h.setKnown(HeaderReferer, referer) }
+
+// SetRefererBytes is SetReferer with bytes.
+func (h *RequestHeader) SetRefererBytes(referer []byte) { h.SetReferer(asString(referer)) }
+
+// SetContentLength declares the length of the body. A negative one makes it chunked.
+func (h *RequestHeader) SetContentLength(contentLength int) {
+	h.setLength(max(contentLength, http1.Chunked))
+}
+
+// SetByteRange asks for the bytes from startPos to endPos inclusive. A negative
+// endPos means all the rest, and a negative startPos that many bytes at the end.
+func (h *RequestHeader) SetByteRange(startPos, endPos int) {
+	value := h.scratch()
+	*value = strconv.AppendInt(append(*value, "bytes="...), int64(startPos), 10)
+	if startPos >= 0 {
+		if *value = append(*value, '-'); endPos >= 0 {
+			*value = strconv.AppendInt(*value, int64(endPos), 10)
+		}
+	}
+	h.setKnown(HeaderRange, asString(*value))
+}
+
+// HasAcceptEncoding reports whether Accept-Encoding names a coding, with a weight above zero.
+func (h *RequestHeader) HasAcceptEncoding(acceptEncoding string) bool {
+	for i := h.index(HeaderAcceptEncoding, 0, anyCase); i >= 0; i = h.index(HeaderAcceptEncoding, i+1, anyCase) {
+		for element := range strings.SplitSeq(asString(h.value(i)), ",") {
+			if coding, parameters := cut(element, ';'); coding != "" && equalFold(coding, acceptEncoding) {
+				weight := parameter(parameters, "q")
+				return weight == "" || strings.Trim(weight, "0.") != ""
+			}
+		}
+	}
+	return false
+}
+
+// HasAcceptEncodingBytes is HasAcceptEncoding with bytes.
+func (h *RequestHeader) HasAcceptEncodingBytes(acceptEncoding []byte) bool {
+	return h.HasAcceptEncoding(asString(acceptEncoding))
+}
+
+// MultipartFormBoundary returns the borrowed boundary of a multipart/form-data
+// Content-Type, or nil.
+func (h *RequestHeader) MultipartFormBoundary() []byte {
+	if mediaType, parameters := cut(asString(h.ContentType()), ';'); equalFold(mediaType, multipartType) {
+		return lend(asBytes(parameter(parameters, "boundary")))
+	}
+	return nil
+}
+
+// SetMultipartFormBoundary sets Content-Type to multipart/form-data with this boundary.
+func (h *RequestHeader) SetMultipartFormBoundary(boundary string) {
+	value := h.scratch()
+	if *value = append(*value, multipartType+"; boundary="...); isToken(boundary) {
+		*value = append(*value, boundary...)
+	} else {
+		*value = strconv.AppendQuote(*value, unquote(boundary))
+	}
+	h.SetContentTypeBytes(*value)
+}
+
+// SetMultipartFormBoundaryBytes is SetMultipartFormBoundary with bytes.
+func (h *RequestHeader) SetMultipartFormBoundaryBytes(boundary []byte) {
+	h.SetMultipartFormBoundary(asString(boundary))
+}
+
+// DisableSpecialHeader makes Set and Add treat all names alike, and stops Write
+// from adding any field, until the next Reset: the caller then sets Host and frames
+// the body. It reports whether that was so already.
+func (h *RequestHeader) DisableSpecialHeader() (was bool) {
+	was, h.noSpecialFields = h.noSpecialFields, true
+	return was
+}
+
+// EnableSpecialHeader undoes DisableSpecialHeader, and reports whether that was in force.
+func (h *RequestHeader) EnableSpecialHeader() (was bool) {
+	was, h.noSpecialFields = h.noSpecialFields, false
+	return was
+}
+
+// AllInOrder is All without the Connection field that only the version or
+// SetConnectionClose implies.
+func (h *RequestHeader) AllInOrder() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.eachStored(yield) }
+}
+
+// VisitAllInOrder calls f with what AllInOrder yields.
+func (h *RequestHeader) VisitAllInOrder(f func(key, value []byte)) { h.eachStored(always(f)) }
+
+// RawHeaders returns the borrowed field lines as received, with the empty line, or
+// nil if h was not received. Setters do not change them; iterating normalizes their names.
+func (h *RequestHeader) RawHeaders() []byte { return lend(h.text[h.fieldsStart:h.received]) }
+
+// AppendBytes appends the head as it is written.
+func (h *RequestHeader) AppendBytes(dst []byte) []byte {
+	dst = append(append(dst, h.Method()...), ' ')
+	dst = append(appendEscaped(dst, h.RequestURI(), &targetBytes), ' ')
+	dst = append(append(dst, h.Protocol()...), http1.CRLF...)
+	h.joinCookies()
+	h.normalizeReceivedNames()
+	var inTrailer [][]byte
+	if h.length == http1.Chunked {
+		inTrailer = h.trailerNames()
+	}
+	if host := h.Host(); host != nil && !h.noSpecialFields { // first, as RFC 9110 7.2 advises
+		dst = http1.AppendField(dst, HeaderHost, host)
+	}
+	for i := range h.fields {
+		r := roleOf(asString(h.name(i)))
+		if (h.noSpecialFields || (r != roleHost && r != roleTrailer)) && !h.belongsInTrailer(i, inTrailer) {
+			dst = http1.AppendField(dst, h.name(i), h.value(i))
+		}
+	}
+	if !h.noSpecialFields {
+		dst = appendAnnouncement(h.appendImplied(dst), inTrailer)
+	}
+	return append(dst, http1.CRLF...)
+}
+
+func (h *RequestHeader) appendImplied(dst []byte) []byte {
+	if h.length != 0 && !h.noDefaultContentType && h.ContentType() == nil {
+		dst = http1.AppendField(dst, HeaderContentType, "application/octet-stream")
+	}
+	if h.impliesClose() {
+		dst = http1.AppendField(dst, HeaderConnection, "close")
+	}
+	return dst
+}
+
+// Header returns the head as it is written. The bytes last until the next call of
+// it or of TrailerHeader.
+func (h *RequestHeader) Header() []byte { return h.render(h.AppendBytes) }
+
+// String returns the head as it is written.
+func (h *RequestHeader) String() string { return string(h.AppendBytes(nil)) }
+
+// Write writes the head to w, and does not flush.
+func (h *RequestHeader) Write(w *bufio.Writer) error {
+	_, err := w.Write(h.AppendBytes(w.AvailableBuffer()))
+	return err
+}
+
+// WriteTo writes the head to w.
+func (h *RequestHeader) WriteTo(w io.Writer) (int64, error) { return writeTo(w, h.Header()) }

@@ -1,0 +1,89 @@
+package message
+
+import (
+	"io"
+	"net"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// Response is an HTTP response. The zero value is 200 OK with no body.
+type Response struct {
+	// Header is the status line and the fields.
+	Header ResponseHeader
+	// ImmediateHeaderFlush sends the head before the body stream's first bytes are there.
+	ImmediateHeaderFlush bool
+	// StreamBody makes Read return after the head, with the body as a stream.
+	StreamBody bool
+	// SkipBody makes Read and Write leave out the body, as in an answer to HEAD.
+	SkipBody bool
+	// KeepBodyBuffer makes Reset keep the body's buffer however large it is. Reset
+	// and CopyTo leave it as it is; ReleaseResponse clears it.
+	KeepBodyBuffer bool
+
+	body
+	localAddr, remoteAddr net.Addr
+}
+
+// Reset empties resp for reuse, and closes its body stream.
+func (resp *Response) Reset() {
+	resp.reset(resp.KeepBodyBuffer)
+	resp.Header.Reset()
+	resp.ImmediateHeaderFlush, resp.StreamBody, resp.SkipBody = false, false, false
+	resp.localAddr, resp.remoteAddr = nil, nil
+}
+
+// CopyTo makes dst a copy of resp that shares no memory with it. A body stream is
+// not copied; call Body first to read it.
+func (resp *Response) CopyTo(dst *Response) {
+	if dst == resp {
+		return
+	}
+	dst.Reset()
+	resp.Header.CopyTo(&dst.Header)
+	dst.SetBody(resp.held())
+	dst.SkipBody, dst.localAddr, dst.remoteAddr = resp.SkipBody, resp.localAddr, resp.remoteAddr
+}
+
+// StatusCode returns the status code, by default 200.
+func (resp *Response) StatusCode() int { return resp.Header.StatusCode() }
+
+// SetStatusCode is Header.SetStatusCode.
+func (resp *Response) SetStatusCode(statusCode int) { resp.Header.SetStatusCode(statusCode) }
+
+// ConnectionClose reports whether the connection ends after this response.
+func (resp *Response) ConnectionClose() bool { return resp.Header.ConnectionClose() }
+
+// SetConnectionClose makes the connection end after this response.
+func (resp *Response) SetConnectionClose() { resp.Header.SetConnectionClose() }
+
+// SetBodyStream makes bodyStream the body. It must hold exactly bodySize bytes, or
+// any number if that is negative. If it is an io.Closer, it is closed once it has
+// been read, or when the body is replaced or reset.
+func (resp *Response) SetBodyStream(bodyStream io.Reader, bodySize int) {
+	resp.setStream(bodyStream)
+	resp.Header.setLength(max(bodySize, http1.Chunked))
+	resp.sizedByStream = &resp.Header.header
+}
+
+// SetBodyStreamWriter makes what sw writes the body. It runs exactly once: when the
+// body is sent or read, or else against a failing writer when the body is dropped.
+// In a server that is after the handler has returned.
+func (resp *Response) SetBodyStreamWriter(sw StreamWriter) {
+	resp.SetBodyStream(&writerStream{write: sw}, -1)
+}
+
+// ParseNetConn records the addresses of the connection that resp arrived on.
+func (resp *Response) ParseNetConn(conn net.Conn) {
+	resp.localAddr, resp.remoteAddr = conn.LocalAddr(), conn.RemoteAddr()
+}
+
+// LocalAddr returns the local address that ParseNetConn recorded, or nil. It is shared.
+func (resp *Response) LocalAddr() net.Addr { return resp.localAddr }
+
+// RemoteAddr returns the peer's address that ParseNetConn recorded, or nil. It is shared.
+func (resp *Response) RemoteAddr() net.Addr { return resp.remoteAddr }
+
+func (resp *Response) hasBody() bool {
+	return !resp.SkipBody && http1.StatusAllowsBody(resp.StatusCode())
+}

@@ -1,0 +1,128 @@
+package message
+
+import (
+	"io"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// This file is what a server needs of a message beyond what a handler does.
+
+// LoadRequestHead copies a parsed head into req, which must have been Reset. Call
+// DisableNormalizing before it, if at all.
+func LoadRequestHead(req *Request, head *http1.Head, isTLS bool) {
+	req.Header.load(head)
+	req.isTLS = isTLS
+}
+
+// LoadRequestTrailer copies a parsed trailer into req.
+func LoadRequestTrailer(req *Request, trailer *http1.Section) { req.Header.loadTrailer(trailer) }
+
+// Framing is what a server decides about a response, whatever the handler set.
+type Framing struct {
+	Length    int64  // bytes of body, http1.Chunked, or http1.UntilClose for no framing field
+	Close     bool   // write Connection: close, unless a 101 says Upgrade
+	KeepAlive bool   // write Connection: keep-alive, for HTTP/1.0
+	Date      []byte // written unless empty or the handler set its own
+	Server    string // written unless empty or the handler set its own
+}
+
+// AppendResponseHead appends an HTTP/1.1 status line, the fields and the empty line.
+// The fields announced as a trailer are held back if the body is chunked, and are
+// ordinary fields if not.
+func AppendResponseHead(dst []byte, h *ResponseHeader, f *Framing) []byte {
+	status := h.StatusCode()
+	dst = http1.AppendStatusLine(dst, status, h.StatusMessage())
+	setsConnection := (f.Close || f.KeepAlive) && (status != StatusSwitchingProtocols || !h.ConnectionUpgrade())
+	var inTrailer [][]byte
+	if f.Length == http1.Chunked {
+		inTrailer = h.trailerNames()
+	}
+	var written roleSet
+	if len(h.fields) > 0 {
+		skipped := roleSet(1<<roleContentLength | 1<<roleTransferEncoding | 1<<roleTrailer)
+		if setsConnection {
+			skipped |= 1 << roleConnection
+		}
+		dst, written = h.appendFields(dst, skipped, inTrailer)
+	}
+	if f.Server != "" && !written.has(roleServer) {
+		start := len(dst)
+		dst = append(append(dst, "Server: "...), f.Server...)
+		http1.CleanValue(dst[start:])
+		dst = append(dst, http1.CRLF...)
+	}
+	if len(f.Date) > 0 && !written.has(roleDate) {
+		dst = append(append(append(dst, "Date: "...), f.Date...), http1.CRLF...)
+	}
+	if !written.has(roleContentType) && !h.noDefaultContentType && f.Length != 0 && http1.StatusAllowsBody(status) {
+		dst = append(dst, "Content-Type: "+plainText+http1.CRLF...)
+	}
+	dst = appendAnnouncement(http1.AppendFraming(dst, f.Length), inTrailer)
+	switch {
+	case setsConnection && f.Close:
+		dst = append(dst, "Connection: close\r\n"...)
+	case setsConnection:
+		dst = append(dst, "Connection: keep-alive\r\n"...)
+	}
+	return append(dst, http1.CRLF...)
+}
+
+type roleSet uint16
+
+func (s roleSet) has(r role) bool { return s&(1<<r) != 0 }
+
+func (h *header) appendFields(dst []byte, skipped roleSet, inTrailer [][]byte) (_ []byte, written roleSet) {
+	h.normalizeReceivedNames()
+	for i := range h.fields {
+		name := h.name(i)
+		if r := roleOf(asString(name)); !skipped.has(r) && (inTrailer == nil || !h.belongsInTrailer(i, inTrailer)) {
+			dst = http1.AppendField(dst, name, h.value(i))
+			written |= 1 << r
+		}
+	}
+	return dst, written
+}
+
+// AppendResponseTrailer appends the fields announced as a trailer, and the empty line.
+func AppendResponseTrailer(dst []byte, h *ResponseHeader) []byte { return h.appendTrailer(dst) }
+
+// HasResponseTrailer reports whether any field is announced as a trailer.
+func HasResponseTrailer(h *ResponseHeader) bool { return len(h.trailerNames()) > 0 }
+
+// ResponseBodyIsRaw reports whether the body is memory that resp does not own, as after SetBodyRaw.
+func ResponseBodyIsRaw(resp *Response) bool { return resp.raw != nil }
+
+// FormValue returns the first value of key that is not empty, from the query, a
+// URL-encoded body or a multipart body in that order, or nil. The value is borrowed.
+func FormValue(req *Request, key string) []byte {
+	if value := req.URI().QueryArgs().Peek(key); len(value) > 0 {
+		return value
+	}
+	if value := req.PostArgs().Peek(key); len(value) > 0 {
+		return value
+	}
+	if form, err := req.MultipartForm(); err == nil && len(form.Value[key]) > 0 {
+		return []byte(form.Value[key][0])
+	}
+	return nil
+}
+
+// ReleaseResources closes the user values that are io.Closers and the body stream,
+// and removes temporary files. It takes the place of Reset for a request that other
+// goroutines may still read, and so writes nothing to req.
+func ReleaseResources(req *Request) {
+	for i := range req.userValues {
+		closeIfCloser(req.userValues[i].value)
+	}
+	closeIfCloser(req.stream)
+	if req.form != nil {
+		_ = req.form.RemoveAll() // nobody is left to tell
+	}
+}
+
+func closeIfCloser(value any) {
+	if closer, ok := value.(io.Closer); ok {
+		_ = closer.Close() // nobody is left to tell
+	}
+}

@@ -1,0 +1,74 @@
+package message
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+// StreamWriter produces a body by writing it to w. It calls Flush for what must
+// leave at once, returns as soon as w reports an error, and does not keep w.
+type StreamWriter func(w *bufio.Writer)
+
+var errWriterExited = errors.New("tine: the stream writer ended its goroutine")
+
+// A writerStream is the body that a StreamWriter produces. Whichever method is
+// called first runs the function, so that it runs exactly once.
+type writerStream struct {
+	write StreamWriter
+	once  sync.Once
+	pipe  *io.PipeReader // set within once, unless RunStreamWriter came first
+}
+
+// RunStreamWriter runs the function on the caller's goroutine, and flushes. Its
+// panics reach the caller. After a Read it copies what is left.
+func (s *writerStream) RunStreamWriter(w io.Writer) error {
+	first := false
+	if s.once.Do(func() { first = true }); first {
+		return s.run(w)
+	}
+	_, err := io.Copy(w, s)
+	return err
+}
+
+func (s *writerStream) run(w io.Writer) error {
+	return withBuffer(w, func(buffered *bufio.Writer) error {
+		s.write(buffered)
+		return nil
+	})
+}
+
+// start runs the function on a goroutine that writes to a pipe.
+func (s *writerStream) start() {
+	r, w := io.Pipe()
+	s.pipe = r
+	go func() {
+		err := errWriterExited
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("tine: panic in the stream writer: %v", cause)
+			}
+			w.CloseWithError(err)
+		}()
+		err = s.run(w)
+	}()
+}
+
+// Read returns what the function writes. Its panic becomes the error.
+func (s *writerStream) Read(p []byte) (int, error) {
+	if s.once.Do(s.start); s.pipe == nil {
+		return 0, errStreamClosed
+	}
+	return s.pipe.Read(p)
+}
+
+// Close makes the function's writes fail. It starts one that has not run, for the
+// sake of its deferred calls, and does not wait for it.
+func (s *writerStream) Close() error {
+	if s.once.Do(s.start); s.pipe == nil {
+		return nil
+	}
+	return s.pipe.CloseWithError(errStreamClosed)
+}

@@ -1,0 +1,128 @@
+package message
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// maxKeptText is the largest buffer, other than a body's, that survives a Reset.
+const maxKeptText = 32 << 10
+
+// empty truncates a buffer, or drops one that an unusual message has inflated.
+func empty(buffer *[]byte) {
+	if cap(*buffer) > maxKeptText {
+		*buffer = nil
+	}
+	*buffer = (*buffer)[:0]
+}
+
+// assign overwrites a buffer with s, which may be part of it.
+func assign(buffer *[]byte, s string) {
+	*buffer = (*buffer)[:0]
+	*buffer = append(*buffer, s...)
+}
+
+// lend returns b as callers may have it: nil if empty, and without spare capacity.
+func lend(b []byte) []byte {
+	if len(b) == 0 {
+		return nil
+	}
+	return slices.Clip(b)
+}
+
+// noCopy makes go vet report copies of the struct that holds it.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+func equalFold(a, b string) bool {
+	return len(a) == len(b) && (a == b || http1.EqualFold(asBytes(a), b))
+}
+
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && equalFold(s[:len(prefix)], prefix)
+}
+
+func toLower(b []byte) {
+	for i, c := range b {
+		if c-'A' <= 'Z'-'A' {
+			b[i] = c | 0x20
+		}
+	}
+}
+
+func trim(s string) string {
+	for s != "" && (s[0] == ' ' || s[0] == '\t') {
+		s = s[1:]
+	}
+	for s != "" && (s[len(s)-1] == ' ' || s[len(s)-1] == '\t') {
+		s = s[:len(s)-1]
+	}
+	return s
+}
+
+// cut splits s at the first separator, and trims the part before it.
+func cut(s string, separator byte) (before, after string) {
+	if i := strings.IndexByte(s, separator); i >= 0 {
+		return trim(s[:i]), s[i+1:]
+	}
+	return trim(s), ""
+}
+
+func unquote(s string) string {
+	if len(s) >= 2 && s[0] == '"' && s[len(s)-1] == '"' {
+		return s[1 : len(s)-1]
+	}
+	return s
+}
+
+func isToken(s string) bool {
+	for i := range len(s) {
+		if !http1.IsTokenByte(s[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// parameter returns the value of a parameter in a list such as `a=1; b="2;3"`.
+func parameter(list, name string) string {
+	for list != "" {
+		end := strings.IndexAny(list, "=;")
+		if end < 0 {
+			break
+		}
+		key, hasValue := trim(list[:end]), list[end] == '='
+		if list = list[end+1:]; !hasValue {
+			continue
+		}
+		var value string
+		if value, list = cutParameterValue(trim(list)); equalFold(key, name) {
+			return value
+		}
+	}
+	return ""
+}
+
+func cutParameterValue(s string) (value, rest string) {
+	if strings.HasPrefix(s, `"`) {
+		for i := 1; i < len(s); i++ {
+			switch s[i] {
+			case '\\':
+				i++
+			case '"':
+				return s[1:i], s[i+1:]
+			}
+		}
+	}
+	return cut(s, ';')
+}
+
+func writeTo(w io.Writer, b []byte) (int64, error) {
+	n, err := w.Write(b)
+	return int64(n), err
+}

@@ -1,0 +1,274 @@
+package message
+
+import (
+	"bytes"
+	"io"
+	"slices"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// URI is a URL in parts. The zero value has the scheme http, no host and the path "/".
+type URI struct {
+	// DisablePathNormalizing makes RequestURI and FullURI write the path as it was
+	// given, where they would resolve dot segments and doubled slashes. It does not
+	// affect Path. Parse and Reset clear it.
+	DisablePathNormalizing bool
+
+	uriState
+	scheme, host, username, password []byte
+	pathOriginal, query, hash        []byte
+
+	path                []byte // decoded, unless it is plain
+	args                Args
+	requestURI, fullURI []byte
+	scratch             []byte // never leaves the package
+}
+
+type uriState struct {
+	pathState  pathState
+	argsParsed bool
+	hasQuery   bool // there is a '?', even if nothing follows
+	opaque     bool // there is no authority, as in mailto:a@example.com
+}
+
+type pathState uint8
+
+const (
+	pathUnread   pathState = iota
+	pathPlain              // the original is the path
+	pathDecoded            // the original is a spelling of the path
+	pathResolved           // segments of the original were removed
+)
+
+// Reset empties u.
+func (u *URI) Reset() {
+	u.DisablePathNormalizing = false
+	u.clearParts()
+	empty(&u.path)
+	empty(&u.requestURI)
+	empty(&u.fullURI)
+	empty(&u.scratch)
+}
+
+func (u *URI) clearParts() {
+	if u.argsParsed {
+		u.args.discard()
+	}
+	u.uriState = uriState{}
+	empty(&u.scheme)
+	empty(&u.host)
+	empty(&u.username)
+	empty(&u.password)
+	empty(&u.pathOriginal)
+	empty(&u.query)
+	empty(&u.hash)
+}
+
+// CopyTo makes dst a copy of u that shares no memory with it.
+func (u *URI) CopyTo(dst *URI) {
+	if dst == u {
+		return
+	}
+	dst.SetQueryStringBytes(u.QueryString())
+	dst.SetPathBytes(u.pathOriginal)
+	dst.SetSchemeBytes(u.scheme)
+	dst.SetHostBytes(u.host)
+	dst.SetUsernameBytes(u.username)
+	dst.SetPasswordBytes(u.password)
+	dst.SetHashBytes(u.hash)
+	dst.hasQuery, dst.opaque, dst.DisablePathNormalizing = u.hasQuery, u.opaque, u.DisablePathNormalizing
+}
+
+// Scheme returns the borrowed scheme in lower case, by default http.
+func (u *URI) Scheme() []byte {
+	if len(u.scheme) == 0 {
+		return defaultScheme
+	}
+	return slices.Clip(u.scheme)
+}
+
+// SetScheme sets the scheme.
+func (u *URI) SetScheme(scheme string) {
+	assign(&u.scheme, scheme)
+	http1.CleanName(u.scheme)
+	toLower(u.scheme)
+}
+
+// SetSchemeBytes is SetScheme with bytes.
+func (u *URI) SetSchemeBytes(scheme []byte) { u.SetScheme(asString(scheme)) }
+
+// Host returns the borrowed host in lower case, with its port if it has one, or nil.
+func (u *URI) Host() []byte {
+	toLower(u.host)
+	return lend(u.host)
+}
+
+// SetHost sets the host, which may have a port.
+func (u *URI) SetHost(host string) {
+	assign(&u.host, host)
+	u.opaque = false
+}
+
+// SetHostBytes is SetHost with bytes.
+func (u *URI) SetHostBytes(host []byte) { u.SetHost(asString(host)) }
+
+// Username returns the borrowed decoded user name, or nil.
+func (u *URI) Username() []byte { return lend(u.username) }
+
+// SetUsername sets the decoded user name.
+func (u *URI) SetUsername(username string) { assign(&u.username, username) }
+
+// SetUsernameBytes is SetUsername with bytes.
+func (u *URI) SetUsernameBytes(username []byte) { u.SetUsername(asString(username)) }
+
+// Password returns the borrowed decoded password, or nil.
+func (u *URI) Password() []byte { return lend(u.password) }
+
+// SetPassword sets the decoded password.
+func (u *URI) SetPassword(password string) { assign(&u.password, password) }
+
+// SetPasswordBytes is SetPassword with bytes.
+func (u *URI) SetPasswordBytes(password []byte) { u.SetPassword(asString(password)) }
+
+// Hash returns the borrowed fragment, without its '#', or nil.
+func (u *URI) Hash() []byte { return lend(u.hash) }
+
+// SetHash sets the fragment, without its '#'.
+func (u *URI) SetHash(hash string) { assign(&u.hash, hash) }
+
+// SetHashBytes is SetHash with bytes.
+func (u *URI) SetHashBytes(hash []byte) { u.SetHash(asString(hash)) }
+
+// Path returns the borrowed path, percent-decoded once and then cleared of dot
+// segments and doubled slashes. It starts with a slash and never climbs above it.
+func (u *URI) Path() []byte {
+	if u.pathState == pathUnread {
+		u.readPath()
+	}
+	if u.pathState == pathPlain {
+		return slices.Clip(u.pathOriginal)
+	}
+	return slices.Clip(u.path)
+}
+
+func (u *URI) readPath() {
+	if isPlainPath(u.pathOriginal) {
+		u.pathState = pathPlain
+		return
+	}
+	assign(&u.path, asString(u.pathOriginal))
+	decoded := unescape(rooted(u.path), '+')
+	u.path, u.pathState = removeDotSegments(decoded, mergeDoubledSlashes), pathDecoded
+	if len(u.path) < len(decoded) {
+		u.pathState = pathResolved
+	}
+}
+
+// PathOriginal returns the borrowed path as it was received or set, or nil.
+func (u *URI) PathOriginal() []byte { return lend(u.pathOriginal) }
+
+// SetPath sets the path from its encoded form.
+func (u *URI) SetPath(path string) {
+	assign(&u.pathOriginal, path)
+	u.pathState = pathUnread
+}
+
+// SetPathBytes is SetPath with bytes.
+func (u *URI) SetPathBytes(path []byte) { u.SetPath(asString(path)) }
+
+// LastPathSegment returns the borrowed part of Path after its last slash.
+func (u *URI) LastPathSegment() []byte {
+	path := u.Path()
+	return path[bytes.LastIndexByte(path, '/')+1:]
+}
+
+// QueryString returns the borrowed query without its '?', or nil. It is encoded
+// anew only if QueryArgs has been changed.
+func (u *URI) QueryString() []byte {
+	if u.argsParsed && u.args.edited {
+		u.query, u.hasQuery, u.args.edited = u.args.AppendBytes(u.query[:0]), false, false
+	}
+	return lend(u.query)
+}
+
+// SetQueryString sets the query from its encoded form.
+func (u *URI) SetQueryString(queryString string) {
+	assign(&u.query, queryString)
+	if u.hasQuery = false; u.argsParsed {
+		u.parseArgs()
+	}
+}
+
+// SetQueryStringBytes is SetQueryString with bytes.
+func (u *URI) SetQueryStringBytes(queryString []byte) { u.SetQueryString(asString(queryString)) }
+
+// QueryArgs returns the query's arguments, which are part of u: changing them changes it.
+func (u *URI) QueryArgs() *Args {
+	if !u.argsParsed {
+		u.parseArgs()
+	}
+	return &u.args
+}
+
+func (u *URI) parseArgs() {
+	u.args.ParseBytes(u.query)
+	u.argsParsed, u.args.edited = true, false
+}
+
+// appendPath keeps the original spelling, such as %2F, where it decodes to Path.
+// Whoever gets the result then sees the path that a handler has checked.
+func (u *URI) appendPath(dst []byte) []byte {
+	path := u.Path()
+	if u.pathState == pathResolved && !u.DisablePathNormalizing {
+		return appendEscaped(dst, path, &decodedPathBytes)
+	}
+	if !bytes.HasPrefix(u.pathOriginal, []byte{'/'}) {
+		dst = append(dst, '/')
+	}
+	if u.DisablePathNormalizing {
+		return appendEscaped(dst, u.pathOriginal, &verbatimPath)
+	}
+	return appendEncodedPath(dst, u.pathOriginal)
+}
+
+func (u *URI) appendQuery(dst []byte) []byte {
+	if query := u.QueryString(); len(query) > 0 || u.hasQuery {
+		return appendEscaped(append(dst, '?'), query, &queryBytes)
+	}
+	return dst
+}
+
+// RequestURI returns the encoded path and query. The bytes last until the next call.
+func (u *URI) RequestURI() []byte {
+	if string(u.pathOriginal) == "*" { // RFC 9112 3.2.4
+		return u.PathOriginal()
+	}
+	u.requestURI = u.appendQuery(u.appendPath(u.requestURI[:0]))
+	return slices.Clip(u.requestURI)
+}
+
+// AppendBytes appends the whole URI, without its user name and password.
+func (u *URI) AppendBytes(dst []byte) []byte {
+	if dst = append(append(dst, u.Scheme()...), ':'); u.opaque {
+		dst = appendEscaped(dst, u.pathOriginal, &verbatimPath)
+	} else {
+		dst = u.appendPath(appendEscaped(append(dst, "//"...), u.Host(), &hostBytes))
+	}
+	if dst = u.appendQuery(dst); len(u.hash) > 0 {
+		dst = appendEscaped(append(dst, '#'), u.hash, &targetBytes)
+	}
+	return dst
+}
+
+// FullURI returns what AppendBytes appends. The bytes last until the next call.
+func (u *URI) FullURI() []byte {
+	u.fullURI = u.AppendBytes(u.fullURI[:0])
+	return slices.Clip(u.fullURI)
+}
+
+// String returns what AppendBytes appends.
+func (u *URI) String() string { return string(u.FullURI()) }
+
+// WriteTo writes what AppendBytes appends to w.
+func (u *URI) WriteTo(w io.Writer) (int64, error) { return writeTo(w, u.FullURI()) }
