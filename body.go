@@ -1,0 +1,302 @@
+package tine
+
+import (
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+const (
+	// maxDiscard is how much of an unread body is skipped to keep the connection.
+	maxDiscard = 256 << 10
+
+	// A body's buffer starts at firstBodyBuffer and grows by bodyGrowth when it is
+	// full, so memory follows the bytes received and not the length declared.
+	firstBodyBuffer = 16 << 10
+	bodyGrowth      = 4
+)
+
+// requestBody is the progress of the body that is being read.
+type requestBody struct {
+	declared    int64 // or http1.Chunked
+	received    int64
+	limit       int64  // on all of it
+	memoryLimit int64  // on what collect takes
+	pending     []byte // parsed and not yet read; it lies in the input buffer
+	err         error  // io.EOF at the end
+	pace        pace
+	buffer      []byte // from collect
+	stream      *bodyStream
+}
+
+func (b *requestBody) begin(length int64, fault error) {
+	b.declared, b.received, b.limit, b.pending, b.err, b.stream = length, 0, math.MaxInt64, nil, fault, nil
+	b.pace.reset()
+}
+
+// receiveBody gives the request its body, whole or as a stream.
+func (s *session) receiveBody(verdict Admission) error {
+	b, svc := &s.body, s.service
+	streamed := svc.streamBodies || verdict.StreamBody
+	if b.memoryLimit, b.limit = svc.maxBody, svc.maxBody; streamed {
+		b.limit = svc.maxStreamed
+	}
+	if verdict.MaxBodySize != 0 {
+		b.limit = limit(verdict.MaxBodySize, 0, math.MaxInt64)
+		b.memoryLimit = b.limit
+	}
+	switch {
+	case b.declared > b.limit:
+		b.err = ErrBodyTooLarge
+		return b.err
+	case b.declared == 0:
+		return s.awaitBody(false)
+	case streamed:
+		return s.streamBody()
+	case b.declared > 0 && b.declared <= int64(len(s.in.unread())):
+		err := s.awaitBody(false)
+		s.ctx.Request.SetBodyRaw(b.pending)
+		s.tookBody(len(b.pending))
+		return err
+	}
+	if err := s.out.lockAndFlush(); err != nil { // earlier answers do not wait for the upload
+		return err
+	}
+	body, err := s.collect()
+	s.ctx.Request.SetBodyRaw(body)
+	return err
+}
+
+func (s *session) streamBody() error {
+	size := int(s.body.declared)
+	if int64(size) != s.body.declared {
+		size = -1
+	}
+	s.body.stream = &bodyStream{session: s}
+	s.ctx.Request.SetBodyStream(s.body.stream, size)
+	return s.out.lockAndFlush()
+}
+
+// collect reads the rest of the body into memory.
+func (s *session) collect() ([]byte, error) {
+	b := &s.body
+	if b.declared-b.received > b.memoryLimit {
+		b.err = ErrBodyTooLarge
+	}
+	b.limit = min(b.limit, b.received+min(b.memoryLimit, math.MaxInt64-b.received))
+	for {
+		if len(b.buffer) == cap(b.buffer) {
+			if err := s.awaitBody(true); err != nil {
+				return nil, err
+			}
+			if len(b.pending) > 0 && !s.growBody() {
+				b.err, b.pending = errNoMemory, nil
+			}
+		}
+		n, err := s.readBody(b.buffer[len(b.buffer):cap(b.buffer)])
+		b.buffer = b.buffer[:len(b.buffer)+n]
+		if s.bodyDone() && len(b.pending) == 0 {
+			return b.buffer, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *session) growBody() bool {
+	b := &s.body
+	total := b.limit
+	if b.declared > 0 {
+		total = b.declared
+	}
+	have := int64(len(b.buffer))
+	most := have + int64(len(b.pending)) + (total - b.received)
+	size := min(max(have*bodyGrowth, firstBodyBuffer), most, math.MaxInt)
+	if size <= have || !s.reserve(&s.memory, int(size-have)) {
+		return false
+	}
+	larger := append(buffers.Get(int(size)), b.buffer...)
+	buffers.Put(b.buffer)
+	b.buffer = larger
+	return true
+}
+
+// readBody is the Read of the request's body.
+func (s *session) readBody(p []byte) (int, error) {
+	b := &s.body
+	direct := min(int64(len(p)), s.parser.Remaining())
+	if direct > 0 && b.err == nil && len(b.pending) == 0 && len(s.in.unread()) == 0 {
+		n := s.readPaced(p[:direct])
+		s.parseBody(p[:n])
+		s.tookBody(len(b.pending))
+		if n > 0 && (b.err == nil || s.bodyDone()) {
+			return n, nil
+		}
+		return 0, b.err
+	}
+	if err := s.awaitBody(true); err != nil {
+		return 0, err
+	}
+	if len(b.pending) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, b.pending)
+	s.tookBody(n)
+	return n, nil
+}
+
+// tookBody drops n pending bytes, and notices if they were the last.
+func (s *session) tookBody(n int) {
+	b := &s.body
+	if b.pending = b.pending[n:]; len(b.pending) == 0 && b.received == b.declared && b.err == nil {
+		s.parseBody(nil)
+	}
+}
+
+// awaitBody parses on until data is pending or the body has ended, which is no
+// error. Without wait it stops when the input runs out.
+func (s *session) awaitBody(wait bool) error {
+	b := &s.body
+	for len(b.pending) == 0 && b.err == nil {
+		s.in.consume(s.parseBody(s.in.unread()))
+		if len(b.pending) > 0 || b.err != nil || !wait {
+			break
+		}
+		var space []byte
+		if space, b.err = s.inputSpace(); b.err == nil {
+			s.in.commit(s.readPaced(space))
+		}
+	}
+	if s.bodyDone() {
+		return nil
+	}
+	return b.err
+}
+
+// parseBody takes one event from in, and returns the bytes that it consumed.
+func (s *session) parseBody(in []byte) int {
+	b := &s.body
+	event, n, err := s.parser.Next(in)
+	switch {
+	case err != nil:
+		b.err = err
+	case event == http1.GotEnd:
+		b.err = io.EOF
+		if len(s.parser.Trailer.Fields) > 0 {
+			message.LoadRequestTrailer(&s.ctx.Request, &s.parser.Trailer)
+		}
+		return n
+	case event == http1.GotBody:
+		b.pending = s.parser.Data
+		b.received += int64(len(b.pending))
+	}
+	if b.err == nil && s.parser.Remaining() > b.limit-b.received {
+		b.err, b.pending = ErrBodyTooLarge, nil
+	}
+	return n
+}
+
+// readPaced waits for more of the body. A failure is left in s.body.err.
+func (s *session) readPaced(p []byte) int {
+	b, rule := &s.body, s.service.pace
+	if b.received == 0 {
+		s.sendContinue()
+	}
+	start := time.Now()
+	n, err := s.read(p, b.pace.deadline(rule, start))
+	b.pace.record(rule, time.Since(start), n)
+	b.err = readFault(err, errBodyTimeout)
+	return n
+}
+
+// skipBuffered drops as much of an unwanted body as has already arrived.
+func (s *session) skipBuffered() {
+	for s.tookBody(len(s.body.pending)); s.awaitBody(false) == nil && len(s.body.pending) > 0; {
+		s.tookBody(len(s.body.pending))
+	}
+}
+
+// canSkipRest reports whether the connection is worth keeping for what is left.
+func (s *session) canSkipRest() bool {
+	b := &s.body
+	return s.bodyDone() || (b.err == nil && b.declared > 0 && b.declared-b.received <= maxDiscard)
+}
+
+// endBody takes a streamed body back, and skips what nobody read, so that none of
+// it is taken for a request.
+func (s *session) endBody() {
+	b := &s.body
+	s.reclaimStream()
+	if s.ending != stayOpen || s.bodyDone() {
+		return
+	}
+	b.limit = min(b.limit, b.received+maxDiscard)
+	b.pace.reset()
+	_ = s.out.lockAndFlush() // the client may want the answer first; conclude sees a failure
+	for s.skipBuffered(); b.err == nil; s.skipBuffered() {
+		_ = s.awaitBody(true) // kept in b.err
+	}
+	if !s.bodyDone() {
+		s.ending = lingerLong
+	}
+	s.now = time.Now()
+}
+
+// reclaimStream waits out a read by a goroutine that the handler left behind.
+func (s *session) reclaimStream() {
+	stream := s.body.stream
+	if stream == nil {
+		return
+	}
+	if !stream.mu.TryLock() {
+		_ = s.out.lockAndFlush() // conclude sees a failure
+		if s.ending != stayOpen {
+			_ = s.setReadDeadline(time.Unix(1, 0))
+		}
+		stream.mu.Lock()
+	}
+	stream.session = nil
+	stream.mu.Unlock()
+}
+
+// A bodyStream is the reader that a handler gets. It is made anew for each
+// request, so one that is kept cannot read the body of another.
+type bodyStream struct {
+	mu      sync.Mutex
+	session *session // nil once the request has ended
+}
+
+func (r *bodyStream) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.session == nil {
+		return 0, ErrRequestEnded
+	}
+	return r.session.readBody(p)
+}
+
+// ReadAll is how Request.Body reads the stream, under the limits on memory.
+func (r *bodyStream) ReadAll() ([]byte, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.session == nil {
+		return nil, ErrRequestEnded
+	}
+	return r.session.collect()
+}
+
+// withBody calls f unless another goroutine is reading the body just now.
+func (s *session) withBody(f func()) {
+	if stream := s.body.stream; stream == nil {
+		f()
+	} else if stream.mu.TryLock() {
+		defer stream.mu.Unlock()
+		f()
+	}
+}

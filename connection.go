@@ -1,0 +1,133 @@
+package tine
+
+import (
+	"net"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+)
+
+// ConnState is a stage in the life of a connection, for Server.ConnState.
+type ConnState int
+
+// A connection starts as StateNew, alternates between StateActive and StateIdle,
+// and ends as StateHijacked or StateClosed.
+const (
+	StateNew ConnState = iota
+	StateActive
+	StateIdle
+	StateHijacked
+	StateClosed
+)
+
+// String returns the state's name in lower case.
+func (s ConnState) String() string {
+	names := [...]string{"new", "active", "idle", "hijacked", "closed"}
+	if s < 0 || int(s) >= len(names) {
+		return "unknown"
+	}
+	return names[s]
+}
+
+// loopConn is what a connection on the event loop offers beyond net.Conn.
+type loopConn interface {
+	TryRead(p []byte) (int, error)
+	TryWrite(head, tail []byte) (int, error)
+	BeginBlocking()
+	EndBlocking()
+	WatchHangup(f func())
+	Detach() (net.Conn, error)
+}
+
+// A connection is what lasts between requests, and so all that an idle one costs.
+// Exactly one of loop and portable is set.
+type connection struct {
+	service  *service
+	conn     net.Conn
+	loop     loopConn
+	portable *portable
+
+	id        uint64
+	requests  uint64
+	opened    time.Time
+	idleUntil time.Time
+	remote    atomic.Pointer[net.Addr] // made on first use
+	secure    bool
+	announced bool
+}
+
+func (c *connection) init(svc *service, conn net.Conn) {
+	c.service, c.conn = svc, conn
+	c.id = svc.server.connIDs.Add(1)
+	c.opened = time.Now()
+	c.idleUntil = c.opened.Add(svc.headTimeout)
+}
+
+// idleDeadline returns when to give up on the next request.
+func (c *connection) idleDeadline(now time.Time) time.Time {
+	if c.service.draining.Load() && c.idleUntil.Sub(now) > drainGrace {
+		c.idleUntil = now.Add(drainGrace)
+	}
+	return c.idleUntil
+}
+
+// beginBlocking must come before anything that can block, users' code above all.
+func (c *connection) beginBlocking() {
+	if c.loop != nil {
+		c.loop.BeginBlocking()
+	}
+}
+
+func (c *connection) read(p []byte, deadline time.Time) (int, error) {
+	if c.portable != nil {
+		return c.portable.ahead.readBefore(p, deadline)
+	}
+	_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
+	return c.conn.Read(p)
+}
+
+// watchHangup has f called when the client goes away. A nil f ends the watch.
+func (c *connection) watchHangup(f func()) {
+	if c.portable != nil {
+		c.portable.ahead.watch(f)
+	} else {
+		c.loop.WatchHangup(f)
+	}
+}
+
+func (c *connection) remoteAddr() net.Addr {
+	if known := c.remote.Load(); known != nil {
+		return *known
+	}
+	addr := c.conn.RemoteAddr()
+	c.remote.Store(&addr)
+	return addr
+}
+
+func (c *connection) announce() {
+	if !c.announced {
+		c.announced = true
+		c.report(StateNew)
+	}
+}
+
+func (c *connection) report(state ConnState) {
+	if c.service.connState != nil {
+		c.callStateHook(state)
+	}
+}
+
+func (c *connection) callStateHook(state ConnState) {
+	defer func() {
+		if value := recover(); value != nil {
+			c.service.logger.Printf("tine: ConnState hook: %v\n%s", &PanicError{Value: value}, debug.Stack())
+		}
+	}()
+	c.beginBlocking()
+	c.service.connState(c.conn, state)
+}
+
+func (c *connection) close() {
+	c.conn.Close()
+	c.report(StateClosed)
+}

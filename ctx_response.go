@@ -1,0 +1,165 @@
+package tine
+
+import (
+	"io"
+
+	"github.com/tinehttp/tine/message"
+)
+
+// SetStatusCode sets the response's status, which is 200 until then.
+func (ctx *RequestCtx) SetStatusCode(statusCode int) { ctx.Response.SetStatusCode(statusCode) }
+
+// SetContentType sets the response's Content-Type.
+func (ctx *RequestCtx) SetContentType(contentType string) {
+	ctx.Response.Header.SetContentType(contentType)
+}
+
+// SetContentTypeBytes is SetContentType for bytes, which it copies.
+func (ctx *RequestCtx) SetContentTypeBytes(contentType []byte) {
+	ctx.Response.Header.SetContentTypeBytes(contentType)
+}
+
+// SetConnectionClose has the connection closed after this response.
+func (ctx *RequestCtx) SetConnectionClose() { ctx.Response.SetConnectionClose() }
+
+// SetBody replaces the response's body with a copy of body.
+func (ctx *RequestCtx) SetBody(body []byte) { ctx.Response.SetBody(body) }
+
+// SetBodyString replaces the response's body.
+func (ctx *RequestCtx) SetBodyString(body string) { ctx.Response.SetBodyString(body) }
+
+// ResetBody empties the response's body.
+func (ctx *RequestCtx) ResetBody() { ctx.Response.ResetBody() }
+
+// Write appends to the response's body. Once Flush has been called, it flushes by
+// itself whenever 32 KiB have gathered, and only then can it block or fail.
+func (ctx *RequestCtx) Write(p []byte) (int, error) {
+	ctx.Response.AppendBody(p)
+	return len(p), ctx.flushIfFull()
+}
+
+// WriteString is Write for a string.
+func (ctx *RequestCtx) WriteString(s string) (int, error) {
+	ctx.Response.AppendBodyString(s)
+	return len(s), ctx.flushIfFull()
+}
+
+func (ctx *RequestCtx) flushIfFull() error {
+	if !ctx.flushed || len(ctx.Response.Body()) < outputSize {
+		return nil
+	}
+	return ctx.Flush()
+}
+
+// Flush sends the response so far, and blocks while the client is not reading.
+// The first call fixes the status and the header; the body is then chunked unless
+// a Content-Length was set. After an error the handler should return.
+//
+// Without a server it does nothing, so that a test finds the whole body.
+func (ctx *RequestCtx) Flush() error {
+	if ctx.session == nil {
+		return nil
+	}
+	ctx.flushed = true
+	return ctx.session.flushResponse(&ctx.Response)
+}
+
+// SetBodyStream has the body read from stream after the handler has returned:
+// size bytes of it, or all if size is negative. A stream that is an io.Closer is
+// closed afterwards. If it fails or ends early, so does the response.
+func (ctx *RequestCtx) SetBodyStream(stream io.Reader, size int) {
+	ctx.Response.SetBodyStream(stream, size)
+}
+
+// SetBodyStreamWriter has the body written by write, after the handler has
+// returned. It must not use ctx; take Context beforehand to learn of a hang-up.
+func (ctx *RequestCtx) SetBodyStreamWriter(write StreamWriter) {
+	ctx.Response.SetBodyStreamWriter(write)
+}
+
+// IsBodyStream reports whether the response's body is a stream.
+func (ctx *RequestCtx) IsBodyStream() bool { return ctx.Response.IsBodyStream() }
+
+// EarlyHints sends the response's Link headers ahead, in a 103. It does nothing
+// if there are none, after Flush, or for an HTTP/1.0 client.
+func (ctx *RequestCtx) EarlyHints() error {
+	if ctx.session == nil {
+		return nil
+	}
+	return ctx.session.sendEarlyHints(ctx.Response.Header.PeekAll(HeaderLink))
+}
+
+// Success sets the response's Content-Type and a copy of its body.
+func (ctx *RequestCtx) Success(contentType string, body []byte) {
+	ctx.SetContentType(contentType)
+	ctx.SetBody(body)
+}
+
+// SuccessString is Success for a string.
+func (ctx *RequestCtx) SuccessString(contentType, body string) {
+	ctx.SetContentType(contentType)
+	ctx.SetBodyString(body)
+}
+
+// Error replaces the whole response, headers too, with msg as plain text.
+func (ctx *RequestCtx) Error(msg string, statusCode int) {
+	ctx.Response.Reset()
+	ctx.SetStatusCode(statusCode)
+	ctx.SuccessString("text/plain; charset=utf-8", msg)
+}
+
+// NotFound replaces the whole response with a 404.
+func (ctx *RequestCtx) NotFound() { ctx.Error("404 Page not found", StatusNotFound) }
+
+// NotModified replaces the whole response with a 304.
+func (ctx *RequestCtx) NotModified() {
+	ctx.Response.Reset()
+	ctx.SetStatusCode(StatusNotModified)
+}
+
+// Redirect sets Location to uri, resolved against the request's URI. A status
+// other than 301, 302, 303, 307 and 308 becomes 302.
+func (ctx *RequestCtx) Redirect(uri string, statusCode int) {
+	target := message.AcquireURI()
+	defer message.ReleaseURI(target)
+	ctx.URI().CopyTo(target)
+	target.Update(uri)
+	ctx.Response.Header.SetBytesV(HeaderLocation, target.FullURI())
+
+	switch statusCode {
+	case StatusMovedPermanently, StatusSeeOther, StatusTemporaryRedirect, StatusPermanentRedirect:
+		ctx.SetStatusCode(statusCode)
+	default:
+		ctx.SetStatusCode(StatusFound)
+	}
+}
+
+// RedirectBytes is Redirect for bytes.
+func (ctx *RequestCtx) RedirectBytes(uri []byte, statusCode int) {
+	ctx.Redirect(string(uri), statusCode)
+}
+
+// TimeoutError is TimeoutErrorWithCode with status 408.
+func (ctx *RequestCtx) TimeoutError(msg string) { ctx.TimeoutErrorWithCode(msg, StatusRequestTimeout) }
+
+// TimeoutErrorWithCode is TimeoutErrorWithResponse with msg as plain text.
+func (ctx *RequestCtx) TimeoutErrorWithCode(msg string, statusCode int) {
+	var resp Response
+	resp.SetStatusCode(statusCode)
+	resp.SetBodyString(msg)
+	ctx.TimeoutErrorWithResponse(&resp)
+}
+
+// TimeoutErrorWithResponse lets the handler return while other goroutines still
+// use ctx, and may be called while they do. The client gets a copy of resp in
+// place of ctx.Response, and the connection is closed. ctx is left to those
+// goroutines, so the server does not close its user values.
+func (ctx *RequestCtx) TimeoutErrorWithResponse(resp *Response) {
+	own := new(Response)
+	resp.CopyTo(own)
+	ctx.life.keep()
+	ctx.timeoutResponse.Store(own)
+}
+
+// LastTimeoutErrorResponse returns what a TimeoutError method has set, or nil.
+func (ctx *RequestCtx) LastTimeoutErrorResponse() *Response { return ctx.timeoutResponse.Load() }

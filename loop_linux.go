@@ -1,0 +1,126 @@
+package tine
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tinehttp/tine/internal/engine"
+	"github.com/tinehttp/tine/internal/socket"
+)
+
+// loopDriver runs a service's connections on the event loop. It starts the
+// engine for the first connection that can use it.
+type loopDriver struct {
+	engine atomic.Pointer[engine.Engine]
+}
+
+// forLoop turns ln into a listener that the loop can accept from.
+func forLoop(ln net.Listener) (net.Listener, error) {
+	defer ln.Close()
+	fd, err := socket.Dup(ln.(syscall.Conn))
+	if err != nil {
+		return nil, fmt.Errorf("tine: listen on %v: %w", ln.Addr(), err)
+	}
+	direct, err := socket.NewListener(fd)
+	if err != nil {
+		syscall.Close(fd)
+		return nil, fmt.Errorf("tine: listen on %v: %w", ln.Addr(), err)
+	}
+	return direct, nil
+}
+
+func (d *loopDriver) start(svc *service) (*engine.Engine, error) {
+	if e := d.engine.Load(); e != nil {
+		return e, nil
+	}
+	e, err := engine.New(runtime.GOMAXPROCS(0), func(conn *engine.Conn) engine.Session {
+		c := &connection{loop: conn}
+		c.init(svc, conn)
+		return c
+	})
+	d.engine.Store(e)
+	return e, err
+}
+
+// acceptDirectly has the loop do the accepting, if the listener allows that, and
+// returns when it is closed.
+func (d *loopDriver) acceptDirectly(svc *service) (direct bool, _ error) {
+	ln, direct := svc.ln.(*socket.Listener)
+	if !direct {
+		return false, nil
+	}
+	closed := make(chan struct{})
+	err := ln.Lend(func(fd int) (func(), error) {
+		e, err := d.start(svc)
+		if err != nil {
+			return nil, err
+		}
+		stop, err := e.Listen(fd, svc.cannotAccept)
+		if err != nil {
+			return nil, err
+		}
+		return func() { stop(); close(closed) }, nil
+	})
+	switch {
+	case err == nil:
+		<-closed
+	case !errors.Is(err, net.ErrClosed):
+		return true, fmt.Errorf("tine: start the event loop: %w", err)
+	}
+	return true, nil
+}
+
+// adopt reports false, as when descriptors have run out, if conn needs a goroutine.
+func (d *loopDriver) adopt(svc *service, conn net.Conn) bool {
+	if !engine.CanAdopt(conn) {
+		return false
+	}
+	e, err := d.start(svc)
+	return err == nil && e.Adopt(conn)
+}
+
+func (d *loopDriver) wakeAll() {
+	if e := d.engine.Load(); e != nil {
+		e.WakeAll()
+	}
+}
+
+func (d *loopDriver) closeAll() {
+	if e := d.engine.Load(); e != nil {
+		e.CloseAll()
+	}
+}
+
+// stop returns a channel that closes after the last connection, or nil.
+func (d *loopDriver) stop() <-chan struct{} {
+	if e := d.engine.Load(); e != nil {
+		return e.Stop()
+	}
+	return nil
+}
+
+// Serve implements engine.Session. It borrows a session for as long as the
+// connection has a request in progress.
+func (c *connection) Serve() (idleUntil time.Time, keep bool) {
+	s := acquireSession(c)
+	defer s.release()
+	c.announce()
+	n, err := c.loop.TryRead(s.in.space())
+	s.now = time.Now()
+	switch {
+	case n > 0:
+		s.in.commit(n)
+		if !s.serveInput() {
+			return time.Time{}, false
+		}
+	case err != nil || !s.now.Before(c.idleUntil):
+		c.close()
+		return time.Time{}, false
+	}
+	return c.idleDeadline(s.now), true
+}

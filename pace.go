@@ -1,0 +1,46 @@
+package tine
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// A paceRule says how slow a client may be.
+type paceRule struct {
+	stall   time.Duration
+	minRate int // bytes a second; zero means that any byte is progress enough
+}
+
+// A pace applies the rule to one direction of one request. Waiting runs up a
+// debt, bytes pay it off, and the transfer ends when it reaches the stall timeout.
+type pace struct {
+	debt     time.Duration
+	override atomic.Pointer[time.Time] // the handler's own deadline, in place of the rule
+}
+
+func (p *pace) reset() {
+	p.debt = 0
+	if p.override.Load() != nil {
+		p.override.Store(nil)
+	}
+}
+
+// deadline returns the end of a wait that begins now. Zero means none.
+func (p *pace) deadline(rule paceRule, now time.Time) time.Time {
+	if own := p.override.Load(); own != nil {
+		return *own
+	}
+	return now.Add(rule.stall - p.debt)
+}
+
+// record accounts for a wait that moved n bytes.
+func (p *pace) record(rule paceRule, waited time.Duration, n int) {
+	p.debt += waited
+	switch {
+	case n == 0:
+	case rule.minRate == 0:
+		p.debt = 0
+	default:
+		p.debt = max(0, p.debt-time.Duration(min(n, 1<<30))*time.Second/time.Duration(rule.minRate))
+	}
+}

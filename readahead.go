@@ -1,0 +1,123 @@
+package tine
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+)
+
+// maxReadAhead bounds what a watch takes in. A hang-up behind more goes unseen
+// until the bytes before it have been read.
+const maxReadAhead = 32 << 10
+
+// A readAhead tells when the peer of a net.Conn hangs up. That takes a read, so
+// while there is a watch a goroutine reads, and keeps what it gets for Read.
+type readAhead struct {
+	conn net.Conn
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	data     []byte
+	err      error // what ended the input
+	running  bool  // the goroutine exists
+	reading  bool  // a caller of readBefore owns the deadline
+	hungUp   bool
+	onHangup func()
+}
+
+func (r *readAhead) init(conn net.Conn) { r.conn, r.changed.L = conn, &r.mu }
+
+// watch has f called once the peer has hung up. A nil f ends the watch; a read
+// that is under way then simply becomes the next one.
+func (r *readAhead) watch(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onHangup = f
+	r.resume()
+}
+
+func (r *readAhead) hangUp() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hungUp = true
+	r.resume()
+}
+
+// resume keeps the watch going, if there is one.
+func (r *readAhead) resume() {
+	switch {
+	case r.onHangup == nil:
+	case r.hungUp:
+		r.onHangup()
+		r.onHangup = nil
+	case !r.reading && len(r.data) < maxReadAhead:
+		_ = r.conn.SetReadDeadline(time.Time{}) // a closed connection fails the read too
+		if !r.running {
+			r.running = true
+			go r.readOnce()
+		}
+	}
+}
+
+func (r *readAhead) readOnce() {
+	scratch := buffers.Get(inputSize)[:inputSize]
+	defer buffers.Put(scratch)
+	n, err := r.conn.Read(scratch)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.data, r.running = append(r.data, scratch[:n]...), false
+	// A timeout is not kept: if the deadline still stands, Read meets it itself.
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		r.err, r.hungUp = err, true
+	}
+	r.changed.Broadcast()
+	r.resume()
+}
+
+// readBefore is Read with a deadline, and may be called during a watch.
+func (r *readAhead) readBefore(p []byte, deadline time.Time) (int, error) {
+	r.mu.Lock()
+	r.reading = true
+	r.mu.Unlock()
+
+	_ = r.conn.SetReadDeadline(deadline)
+	n, err := r.Read(p)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reading = false
+	r.hungUp = r.hungUp || (err != nil && !errors.Is(err, os.ErrDeadlineExceeded))
+	r.resume()
+	return n, err
+}
+
+// Read returns at least one byte of the connection's input, or an error.
+func (r *readAhead) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	for r.running && len(r.data) == 0 {
+		r.changed.Wait()
+	}
+	n, err := copy(p, r.data), r.err
+	r.data = r.data[n:]
+	r.mu.Unlock()
+	switch {
+	case n > 0 || len(p) == 0:
+		return n, nil
+	case err != nil:
+		return 0, err
+	}
+	return io.ReadAtLeast(r.conn, p, 1)
+}
+
+// idle reports whether the connection can be read without going through r.
+func (r *readAhead) idle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.running && len(r.data) == 0
+}

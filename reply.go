@@ -1,0 +1,197 @@
+package tine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+var errLongerThanDeclared = errors.New("response body is longer than its Content-Length")
+
+type replyState uint8
+
+const (
+	unstarted replyState = iota
+	started              // the head is in the output
+	finished
+)
+
+// A reply is the response as it goes onto the wire. It is guarded by output.mu,
+// which every method in this file needs unless it says that it locks.
+type reply struct {
+	state        replyState
+	owesContinue bool  // the client waits for 100 Continue
+	length       int64 // what is still to come, http1.Chunked or http1.UntilClose
+	mute         bool  // no body is sent
+	ending       ending
+
+	// Where the head lies, for as long as output.flushes has this value.
+	start   int
+	flushes uint64
+
+	dateSecond int64
+	date       []byte
+}
+
+func (r *reply) begin(expectsContinue bool) {
+	r.state, r.owesContinue, r.ending = unstarted, expectsContinue, stayOpen
+}
+
+func (r *reply) dateAt(now time.Time) []byte {
+	if second := now.Unix(); second != r.dateSecond {
+		r.dateSecond, r.date = second, message.AppendHTTPDate(r.date[:0], now)
+	}
+	return r.date
+}
+
+// sendContinue asks for the body, if the client waits for that. It locks.
+func (s *session) sendContinue() {
+	if !s.parser.Head.ExpectContinue {
+		return
+	}
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if s.reply.owesContinue {
+		s.appendContinue()
+		_ = s.out.flush() // the read that follows fails too
+	}
+}
+
+func (s *session) appendContinue() {
+	s.reply.owesContinue = false
+	s.out.buf = append(s.out.buf, http1.Continue...)
+}
+
+// startReply adds the head. length is the body's, or http1.Chunked if unknown.
+// The body of a gradual reply may be made from that of the request.
+func (s *session) startReply(resp *Response, length int64, gradual bool, now time.Time) error {
+	status := resp.StatusCode()
+	if (status < 200 && status != StatusSwitchingProtocols) || status > 999 {
+		return fmt.Errorf("%d is not the status code of a final response", status)
+	}
+	if gradual && s.reply.owesContinue {
+		s.appendContinue()
+	}
+	r := &s.reply
+	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2)
+	r.mute = true
+	switch {
+	case switches || !http1.StatusAllowsBody(status):
+		length = http1.UntilClose
+	case status == StatusResetContent || (resp.SkipBody && !s.request.isHead):
+		length = 0
+	case !s.request.http11 && length == http1.Chunked:
+		length, r.mute = http1.UntilClose, s.request.isHead
+	case s.request.http11 && message.HasResponseTrailer(&resp.Header):
+		length, r.mute = http1.Chunked, s.request.isHead
+	default:
+		r.mute = s.request.isHead
+	}
+	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
+	r.state, r.length, r.owesContinue = started, length, false
+	r.start, r.flushes = len(s.out.buf), s.out.flushes
+
+	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &message.Framing{
+		Length:    length,
+		Close:     r.ending != stayOpen && !switches,
+		KeepAlive: r.ending == stayOpen && !s.request.http11,
+		Date:      r.dateAt(now),
+		Server:    s.service.name,
+	})
+	return nil
+}
+
+// endingAfter decides what becomes of the connection, in time to announce it.
+func (s *session) endingAfter(resp *Response, gradual, mustClose bool) ending {
+	bodyInTheWay, moreInput := false, true
+	nextHasArrived := false
+	s.withBody(func() {
+		if !gradual && !s.bodyDone() {
+			s.skipBuffered()
+			bodyInTheWay = !s.canSkipRest() || (s.reply.owesContinue && !s.bodyDone())
+		}
+		rest := s.in.unread()
+		moreInput = len(rest) > 0 || s.request.hasBody
+		nextHasArrived = s.bodyDone() && s.service.draining.Load() && bytes.Contains(rest, []byte("\r\n\r\n"))
+	})
+	switch {
+	case bodyInTheWay:
+		return lingerLong
+	case s.request.close && !moreInput:
+		return closeNow
+	case s.request.close, mustClose, resp.ConnectionClose():
+		return lingerBriefly
+	case s.service.draining.Load() && !nextHasArrived:
+		return lingerBriefly
+	}
+	return stayOpen
+}
+
+// addToReply adds a piece of the body.
+func (s *session) addToReply(p []byte) error {
+	r, out := &s.reply, &s.out
+	switch {
+	case r.state != started:
+		return ErrRequestEnded
+	case r.mute || len(p) == 0:
+	case r.length == http1.Chunked:
+		out.buf = http1.AppendChunkSize(out.buf, len(p))
+		out.write(p)
+		out.buf = append(out.buf, http1.CRLF...)
+	case r.length == http1.UntilClose:
+		out.write(p)
+	case int64(len(p)) > r.length:
+		return errLongerThanDeclared
+	default:
+		r.length -= int64(len(p))
+		out.write(p)
+	}
+	return out.err
+}
+
+func (s *session) finishReply(resp *Response) error {
+	r, out := &s.reply, &s.out
+	switch {
+	case r.mute:
+	case r.length == http1.Chunked:
+		out.buf = message.AppendResponseTrailer(append(out.buf, http1.LastChunk...), &resp.Header)
+	case r.length > 0:
+		return fmt.Errorf("response body is %d bytes short of its Content-Length", r.length)
+	}
+	r.state = finished
+	s.ending = max(s.ending, r.ending)
+	if len(out.buf) >= outputSize {
+		_ = out.flush() // kept in out.err
+	}
+	if out.flushes != r.flushes {
+		s.now = time.Now()
+	}
+	return out.err
+}
+
+// retractReply takes back a reply of which nothing has been sent. If that is too
+// late it ends the connection, so that the client can tell. It locks.
+func (s *session) retractReply() bool {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	r := &s.reply
+	switch {
+	case s.out.err != nil:
+		s.ending, s.cause = reset, s.out.err
+	case r.state == unstarted:
+		return true
+	case r.state == started && r.flushes == s.out.flushes:
+		s.out.buf, r.state = s.out.buf[:r.start], unstarted
+		return true
+	case r.length == http1.UntilClose && r.state == started:
+		s.ending = reset // a plain close would pass for the end of the body
+	default:
+		s.ending = max(s.ending, lingerBriefly)
+	}
+	r.state = finished
+	return false
+}

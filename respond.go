@@ -1,0 +1,244 @@
+package tine
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// answer sends what the handler made, or the refusal that fault calls for.
+func (s *session) answer(fault error) {
+	if late := s.ctx.timeoutResponse.Load(); late != nil {
+		s.answerTimeout(late)
+		return
+	}
+	if fault == nil {
+		fault = s.protect((*session).respond)
+	}
+	if fault != nil {
+		s.refuse(fault)
+	}
+}
+
+// answerTimeout answers while a goroutine still has the ctx. That can reach the
+// session and the connection, so neither serves another request.
+func (s *session) answerTimeout(resp *Response) {
+	s.abandoned = true
+	if s.retractReply() {
+		var closing Response
+		resp.CopyTo(&closing)
+		closing.SetConnectionClose()
+		if err := s.sendWhole(&closing); err != nil {
+			s.retractReply()
+		}
+	}
+	s.ending = max(s.ending, lingerBriefly)
+}
+
+// respond sends the handler's response.
+func (s *session) respond() error {
+	ctx, resp := s.ctx, &s.ctx.Response
+	if err := s.streamFault(); err != nil && resp.StatusCode() < StatusBadRequest {
+		return err // the handler took part of a body for the whole
+	}
+	if ctx.hijack == nil || !ctx.hijackSilently {
+		if !resp.IsBodyStream() && !s.affordResponse(resp) {
+			return errNoMemory
+		}
+		if err := s.sendResponse(resp); err != nil {
+			return err
+		}
+	}
+	if ctx.hijack != nil {
+		s.ending = hijack
+	}
+	return nil
+}
+
+// streamFault returns what went wrong with a streamed request body, if anything.
+func (s *session) streamFault() (err error) {
+	if s.body.stream != nil {
+		s.withBody(func() {
+			if !s.bodyDone() {
+				err = s.body.err
+			}
+		})
+	}
+	return err
+}
+
+// affordResponse charges a large body for the time that a client may take to read
+// it. Only a GET is refused this late, since it has had no effect.
+func (s *session) affordResponse(resp *Response) bool {
+	size := int64(len(resp.Body()))
+	if size <= outputSize || s.request.isHead || message.ResponseBodyIsRaw(resp) {
+		return true
+	}
+	memory, limit := &s.service.server.memory, s.service.maxBuffered
+	if s.request.isGet && !s.ctx.flushed && !memory.hasRoom(&s.memory, limit) {
+		return false
+	}
+	memory.charge(&s.memory, min(size, limit/4)) // one huge download must not shut out the rest
+	return true
+}
+
+func (s *session) sendResponse(resp *Response) error {
+	if resp.IsBodyStream() {
+		return s.sendStream(resp)
+	}
+	return s.sendWhole(resp)
+}
+
+// sendWhole sends a body that is in memory, or the rest of one that was flushed.
+func (s *session) sendWhole(resp *Response) error {
+	body := resp.Body()
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if s.reply.state == unstarted {
+		length := int64(len(body))
+		if s.request.isHead && length == 0 { // the handler spared itself the body
+			length = declaredLength(resp, http1.UntilClose)
+		}
+		if err := s.startReply(resp, length, false, s.now); err != nil {
+			return err
+		}
+	}
+	if err := s.addToReply(body); err != nil {
+		return err
+	}
+	return s.finishReply(resp)
+}
+
+func declaredLength(resp *Response, otherwise int64) int64 {
+	length := int64(resp.Header.ContentLength())
+	if length > 0 || (length == 0 && resp.IsBodyStream()) {
+		return length
+	}
+	return otherwise
+}
+
+// startGradually adds the head of a response whose body is still to be made. The
+// caller holds output.mu.
+func (s *session) startGradually(resp *Response) error {
+	switch s.reply.state {
+	case unstarted:
+		return s.startReply(resp, declaredLength(resp, http1.Chunked), true, time.Now())
+	case finished:
+		return ErrRequestEnded
+	}
+	return nil
+}
+
+// streamWriter is the stream that SetBodyStreamWriter sets.
+type streamWriter interface {
+	RunStreamWriter(w io.Writer) error
+}
+
+func (s *session) sendStream(resp *Response) error {
+	s.out.mu.Lock()
+	err := s.startGradually(resp)
+	if s.out.hold(); err == nil && resp.ImmediateHeaderFlush {
+		err = s.out.flush()
+	}
+	mute := s.reply.mute
+	s.out.mu.Unlock()
+
+	if err == nil && !mute {
+		if writer, ok := resp.BodyStream().(streamWriter); ok {
+			err = writer.RunStreamWriter((*replyWriter)(s))
+		} else {
+			err = s.copyStream(resp.BodyStream(), declaredLength(resp, -1))
+		}
+	}
+	if err == nil {
+		err = s.streamFault()
+	}
+	if err != nil {
+		return err
+	}
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	return s.finishReply(resp)
+}
+
+// copyStream sends each piece as it is read, up to size unless that is negative.
+func (s *session) copyStream(stream io.Reader, size int64) error {
+	buf := buffers.Get(outputSize)[:outputSize]
+	defer buffers.Put(buf)
+	for size != 0 {
+		if size > 0 {
+			buf = buf[:min(size, outputSize)]
+		}
+		n, err := stream.Read(buf)
+		if _, err := (*replyWriter)(s).Write(buf[:n]); err != nil {
+			return err
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("read the response body: %w", err)
+		}
+		if size > 0 {
+			size -= int64(n)
+		}
+	}
+	return nil
+}
+
+// A replyWriter sends each write to the client at once.
+type replyWriter session
+
+func (w *replyWriter) Write(p []byte) (int, error) {
+	s := (*session)(w)
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if err := s.addToReply(p); err != nil {
+		return 0, err
+	}
+	if err := s.out.flush(); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// flushResponse is RequestCtx.Flush.
+func (s *session) flushResponse(resp *Response) error {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if s.ctx.timeoutResponse.Load() != nil {
+		return ErrRequestEnded
+	}
+	if err := s.startGradually(resp); err != nil {
+		return err
+	}
+	if !resp.IsBodyStream() {
+		if err := s.addToReply(resp.Body()); err != nil {
+			return err
+		}
+		resp.ResetBody()
+	}
+	if err := s.out.flush(); err != nil || !s.reply.mute {
+		return err
+	}
+	// Without this, an endless stream would go on writing into the void.
+	return ErrNoResponseBody
+}
+
+// sendEarlyHints is RequestCtx.EarlyHints.
+func (s *session) sendEarlyHints(links [][]byte) error {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if s.reply.state != unstarted || !s.request.http11 || len(links) == 0 {
+		return nil
+	}
+	s.out.buf = http1.AppendStatusLine(s.out.buf, StatusEarlyHints, nil)
+	s.out.buf = http1.AppendField(s.out.buf, "Link", bytes.Join(links, []byte(", ")))
+	s.out.buf = append(s.out.buf, http1.CRLF...)
+	return s.out.flush()
+}

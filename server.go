@@ -1,0 +1,192 @@
+package tine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// RequestHandler answers one request by filling in ctx.Response. It may block.
+// If it panics, the stack is logged and the client gets a 500.
+type RequestHandler func(ctx *RequestCtx)
+
+// Logger receives the server's messages. A *log.Logger is one.
+type Logger interface {
+	Printf(format string, args ...any)
+}
+
+// ErrServerClosed is returned by a Serve method that is called after Shutdown.
+var ErrServerClosed = errors.New("tine: server is shut down")
+
+// Server serves HTTP/1.0 and HTTP/1.1. With nothing but a Handler it is safe on
+// the open internet. For each limit, zero means the stated default and a
+// negative value means no limit.
+//
+// Each Serve method reads the fields when it starts. Its methods may be called
+// concurrently, and a Server must not be copied once it is in use.
+type Server struct {
+	// Handler answers each request. It is required.
+	Handler RequestHandler
+
+	// Admit, if set, sees each request when only its head has been read, before
+	// any 100 Continue. It may block. The handler then gets the same ctx.
+	Admit func(ctx *RequestCtx) Admission
+
+	// ErrorHandler, if set, sees each response that the server makes up itself:
+	// err is a *RequestError, a *PanicError, or what kept the handler's response
+	// from being sent. ctx.Response is filled in and may be changed; ctx.Request
+	// is empty if the head could not be read.
+	ErrorHandler func(ctx *RequestCtx, err error)
+
+	// ConnState, if set, is told when a connection changes state. It may block.
+	ConnState func(conn net.Conn, state ConnState)
+
+	// Logger receives panics and faults of the server, but not those of clients.
+	// Nil means the standard logger.
+	Logger Logger
+
+	// Name is sent as the Server header. Empty means none.
+	Name string
+
+	// TLSConfig is the base of what the TLS methods use. Nil means the defaults
+	// of crypto/tls. It is not modified.
+	TLSConfig *tls.Config
+
+	// StreamRequestBody calls the handler as soon as the head is in; it reads
+	// the body from ctx.RequestBodyStream.
+	StreamRequestBody bool
+
+	// MaxHeaderBytes limits the request line with the header fields (414 or 431),
+	// and a trailer. The default is 64 KiB.
+	MaxHeaderBytes int
+
+	// MaxRequestBodySize limits a body that is read into memory (413). The
+	// default is 4 MiB.
+	MaxRequestBodySize int
+
+	// MaxStreamedBodySize limits a body that is streamed (413). The default is 16 GiB.
+	MaxStreamedBodySize int64
+
+	// MaxConcurrentHandlers limits the requests that are in a handler or being
+	// answered (503). The default is 65,536.
+	MaxConcurrentHandlers int
+
+	// MaxBufferedBytes limits the memory that large heads, request bodies and
+	// large unsent responses hold across all connections. At the limit a request
+	// that needs more waits briefly and then gets a 503. The default is 512 MiB.
+	MaxBufferedBytes int64
+
+	// ReadHeaderTimeout limits the wait for a head (408). It runs from the start
+	// of a new connection, TLS handshake included, or from the first byte of a
+	// later request. The default is 10 s.
+	ReadHeaderTimeout time.Duration
+
+	// StallTimeout limits the wait for a client that sends no more of its body
+	// (408) or takes no more of the response. The default is 30 s.
+	StallTimeout time.Duration
+
+	// MinTransferRate, in bytes a second, ends a body or a response that has
+	// fallen StallTimeout behind this rate. Only time spent waiting for the
+	// client counts. The default is 256.
+	MinTransferRate int
+
+	// IdleTimeout limits the wait for the next request. The default is 120 s.
+	IdleTimeout time.Duration
+
+	handlers atomic.Int64
+	memory   budget
+	connIDs  atomic.Uint64
+
+	mu       sync.Mutex
+	services map[*service]struct{}
+	shutDown bool
+}
+
+// Admission is the verdict of Server.Admit. The zero value admits the request
+// under the server's settings.
+type Admission struct {
+	// Refuse sends ctx.Response as Admit left it, with 403 in place of 200, and
+	// neither reads the body nor calls the handler.
+	Refuse bool
+	// StreamBody streams this body, as Server.StreamRequestBody does for all.
+	StreamBody bool
+	// MaxBodySize replaces both body limits. Zero keeps them; negative lifts them.
+	MaxBodySize int64
+}
+
+// ListenAndServe listens on a TCP address and calls Serve. ":8080" listens on
+// IPv4 and IPv6; an IPv4 literal, 0.0.0.0 too, listens on IPv4 only.
+func (s *Server) ListenAndServe(addr string) error {
+	ln, err := listen(addr)
+	if err != nil {
+		return err
+	}
+	return s.Serve(ln)
+}
+
+// Serve answers the connections of ln until Shutdown is called or ln is closed.
+// Either way it drains them as Shutdown describes, and then returns nil. If ln
+// fails for good, it drains and returns the error. It always closes ln.
+//
+// On Linux, a *net.TCPConn or *net.UnixConn moves to the event loop. Any other
+// connection gets a goroutine.
+func (s *Server) Serve(ln net.Listener) error { return s.serve(ln, nil) }
+
+func (s *Server) serve(ln net.Listener, config *tls.Config) error {
+	svc, err := s.startService(ln)
+	if err != nil {
+		ln.Close()
+		return err
+	}
+	defer svc.finish()
+	return svc.accept(config)
+}
+
+// ServeConn answers the requests of conn on the calling goroutine, and closes it.
+// It returns the *RequestError or the I/O error that ended the connection, or
+// nil if it ended between two requests or was hijacked.
+func (s *Server) ServeConn(conn net.Conn) error {
+	svc, err := s.startService(nil)
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	defer svc.finish()
+	return svc.addPortable(conn).serve()
+}
+
+// Shutdown closes the listeners and waits for the connections to end. Each
+// request in progress is answered, with Connection: close. An idle connection
+// gets half a second first, because its next request may be on the wire.
+//
+// If ctx ends sooner, Shutdown closes what remains, cancels those requests'
+// contexts and returns ctx.Err(). It leaves hijacked connections alone. A Server
+// cannot serve again afterwards.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	s.shutDown = true
+	services := make([]*service, 0, len(s.services))
+	for svc := range s.services {
+		services = append(services, svc)
+	}
+	s.mu.Unlock()
+
+	for _, svc := range services {
+		svc.drain()
+	}
+	for _, svc := range services {
+		select {
+		case <-svc.drained:
+		case <-ctx.Done():
+			for _, svc := range services {
+				svc.abort()
+			}
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package tine
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+)
+
+const (
+	// drainGrace is what an idle connection gets once a drain has begun.
+	drainGrace = 500 * time.Millisecond
+
+	acceptPause     = 20 * time.Millisecond
+	complaintPeriod = 10 * time.Second
+)
+
+// A service is one call to Serve or ServeConn: its listener and its connections.
+type service struct {
+	settings
+	server *Server
+	ln     net.Listener // nil for ServeConn
+	loops  loopDriver
+
+	draining  atomic.Bool
+	drained   chan struct{} // closed when no connection is left, or on abort
+	aborted   context.Context
+	markAbort context.CancelFunc
+
+	mu            sync.Mutex
+	portables     map[*portable]struct{}
+	noPortables   chan struct{} // set while finish waits for the last one
+	lastComplaint time.Time
+}
+
+func listen(addr string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // it costs each accept, and few clients speak it
+	ln, err := config.Listen(context.Background(), socket.Network("tcp", addr), addr)
+	if err != nil {
+		return nil, fmt.Errorf("tine: %w", err)
+	}
+	return forLoop(ln)
+}
+
+func (s *Server) startService(ln net.Listener) (*service, error) {
+	if s.Handler == nil {
+		return nil, errors.New("tine: Server.Handler is nil")
+	}
+	svc := &service{
+		settings:  s.settings(),
+		server:    s,
+		ln:        ln,
+		drained:   make(chan struct{}),
+		portables: make(map[*portable]struct{}),
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shutDown {
+		return nil, ErrServerClosed
+	}
+	if s.services == nil {
+		s.services = make(map[*service]struct{})
+	}
+	svc.aborted, svc.markAbort = context.WithCancel(context.Background())
+	s.services[svc] = struct{}{}
+	return svc, nil
+}
+
+// accept returns when the listener is closed or broken.
+func (svc *service) accept(config *tls.Config) error {
+	if config == nil {
+		if direct, err := svc.loops.acceptDirectly(svc); direct {
+			return err
+		}
+	}
+	for {
+		conn, err := svc.ln.Accept()
+		switch {
+		case err == nil && config != nil:
+			go svc.addPortable(tls.Server(conn, config)).serveAlone()
+		case err == nil:
+			if !svc.loops.adopt(svc, conn) {
+				go svc.addPortable(conn).serveAlone()
+			}
+		case svc.draining.Load() || errors.Is(err, net.ErrClosed):
+			return nil
+		case mayPass(err):
+			svc.cannotAccept(err)
+			time.Sleep(acceptPause)
+		default:
+			return fmt.Errorf("tine: %w", err)
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	var passing interface{ Temporary() bool }
+	return (errors.As(err, &passing) && passing.Temporary()) || errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM)
+}
+
+func (svc *service) cannotAccept(err error) {
+	svc.complain("tine: new connections have to wait: %v", err)
+}
+
+// complain logs a state of overload, which peers can bring about at any rate.
+func (svc *service) complain(format string, args ...any) {
+	svc.mu.Lock()
+	due := svc.lastComplaint.IsZero() || time.Since(svc.lastComplaint) >= complaintPeriod
+	if due {
+		svc.lastComplaint = time.Now()
+	}
+	svc.mu.Unlock()
+	if due {
+		svc.logger.Printf(format, args...)
+	}
+}
+
+func (svc *service) addPortable(conn net.Conn) *portable {
+	p := newPortable(svc, conn)
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	svc.portables[p] = struct{}{}
+	if svc.aborted.Err() != nil {
+		bare(conn).Close()
+	}
+	return p
+}
+
+func (svc *service) removePortable(p *portable) {
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	delete(svc.portables, p)
+	if len(svc.portables) == 0 && svc.noPortables != nil {
+		close(svc.noPortables)
+		svc.noPortables = nil
+	}
+}
+
+// drain stops new connections, and has the others end after their next response.
+func (svc *service) drain() {
+	if svc.draining.Swap(true) {
+		return
+	}
+	if svc.ln != nil {
+		svc.ln.Close()
+	}
+	svc.loops.wakeAll()
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	for p := range svc.portables {
+		p.noticeDrain()
+	}
+}
+
+// abort closes every connection. Handlers that are still running are left to it.
+func (svc *service) abort() {
+	svc.markAbort()
+	svc.loops.closeAll()
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	for p := range svc.portables {
+		p.abort()
+	}
+}
+
+// finish drains, and waits for the last connection. None is added any more.
+func (svc *service) finish() {
+	svc.drain()
+	noPortables := make(chan struct{})
+	svc.mu.Lock()
+	if len(svc.portables) == 0 {
+		close(noPortables)
+	} else {
+		svc.noPortables = noPortables
+	}
+	svc.mu.Unlock()
+
+	for _, done := range []<-chan struct{}{svc.loops.stop(), noPortables} {
+		if done == nil {
+			continue
+		}
+		select {
+		case <-done:
+		case <-svc.aborted.Done():
+			svc.abort() // again, for a connection that was being accepted meanwhile
+		}
+	}
+
+	svc.server.mu.Lock()
+	delete(svc.server.services, svc)
+	svc.server.mu.Unlock()
+	close(svc.drained)
+}

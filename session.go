@@ -1,0 +1,309 @@
+package tine
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// headOverhead is the memory that a byte of a large head may come to take: in
+// the input, in the header, and in two tables of fields.
+const headOverhead = 8
+
+// A session is all that serving a request takes. Both drivers run the same one.
+// It is written as blocking code: on the loop, a wait for the rest of a request
+// or for room to write hands the loop over, exactly as a blocked handler does.
+type session struct {
+	*connection
+	in     input
+	out    output
+	parser http1.Machine
+	now    time.Time // when the last step that could take long ended
+	ending ending
+	cause  error // why the connection ends, if through a fault
+
+	// Of the request in progress.
+	ctx       *RequestCtx
+	request   requestFacts
+	body      requestBody
+	reply     reply
+	memory    account
+	counted   bool // towards MaxConcurrentHandlers
+	abandoned bool // other goroutines may still use the session, so it is not reused
+}
+
+// requestFacts are what the response depends on, safe from changes by the handler.
+type requestFacts struct {
+	http11, close, hasBody   bool
+	isGet, isHead, isConnect bool
+}
+
+var sessions = sync.Pool{New: func() any {
+	s := new(session)
+	s.in.usual = make([]byte, 0, inputSize)
+	s.in.clear()
+	return s
+}}
+
+func acquireSession(c *connection) *session {
+	s := sessions.Get().(*session)
+	s.connection, s.parser.MaxHeadSize = c, c.service.maxHead
+	s.out.c = c
+	return s
+}
+
+func (s *session) release() {
+	s.service.server.memory.release(&s.in.memory)
+	if s.abandoned {
+		return
+	}
+	if s.ending != stayOpen { // otherwise all is as it was
+		s.in.clear()
+		s.parser.Reset()
+		s.out.buf, s.out.err = s.out.buf[:0], nil
+		s.ending, s.cause = stayOpen, nil
+	}
+	s.connection, s.out.c = nil, nil
+	sessions.Put(s)
+}
+
+// serveInput answers every request that has begun in the input. It reports
+// whether the connection is still open, and then idle.
+func (s *session) serveInput() (open bool) {
+	returned := false
+	defer func() {
+		if !returned {
+			s.rescue(recover())
+		}
+	}()
+	s.beginBlocking()
+	s.report(StateActive)
+	before := s.requests
+	for s.ending == stayOpen && len(s.in.unread()) > 0 {
+		s.serveRequest()
+	}
+	open = s.conclude()
+	if open && s.requests != before { // empty lines alone renew nothing
+		s.idleUntil = s.now.Add(s.service.idleTimeout)
+	}
+	returned = true
+	return open
+}
+
+func (s *session) serveRequest() {
+	found, err := s.readHead()
+	if !found && err == nil {
+		return
+	}
+	s.beginRequest(err)
+	if err == nil {
+		err = s.protect((*session).handle)
+	}
+	s.now = time.Now()
+	s.answer(err)
+	s.endRequest()
+}
+
+// readHead finds nothing if the input held only empty lines.
+func (s *session) readHead() (found bool, _ error) {
+	var deadline time.Time
+	for {
+		event, n, err := s.parser.Next(s.in.unread())
+		s.in.consume(n)
+		if event == http1.GotHead || err != nil || len(s.in.unread()) == 0 {
+			return event == http1.GotHead, err
+		}
+		if deadline.IsZero() {
+			if deadline = s.now.Add(s.service.headTimeout); s.requests == 0 {
+				deadline = s.idleUntil
+			}
+		}
+		if err := s.readMoreHead(deadline); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (s *session) readMoreHead(deadline time.Time) error {
+	// A finished answer must not wait on a slow sender.
+	if err := s.out.lockAndFlush(); err != nil {
+		return err
+	}
+	space, err := s.inputSpace()
+	if err != nil {
+		return err
+	}
+	n, err := s.read(space, deadline)
+	s.in.commit(n)
+	s.now = time.Now()
+	return readFault(err, errHeadTimeout)
+}
+
+// inputSpace grows a full input buffer. The parser's limits keep that finite.
+func (s *session) inputSpace() ([]byte, error) {
+	if len(s.in.space()) == 0 {
+		if !s.reserve(&s.in.memory, headOverhead*cap(s.in.buf)) {
+			return nil, errNoMemory
+		}
+		s.in.grow()
+	}
+	return s.in.space(), nil
+}
+
+func (s *session) reserve(a *account, n int) bool {
+	return s.service.server.memory.reserve(a, int64(n), s.service.maxBuffered)
+}
+
+// readFault turns the failure of a read within a request into a refusal.
+func readFault(err error, timeout *RequestError) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return timeout
+	}
+	return http1.ErrIncomplete
+}
+
+// beginRequest sets up for the head that was read, or for the fault in its place.
+func (s *session) beginRequest(fault error) {
+	if s.ctx == nil {
+		s.ctx = new(RequestCtx)
+	}
+	s.requests++
+	s.ctx.begin(s)
+	head := &s.parser.Head
+	if fault != nil {
+		head = &http1.Head{HTTP11: true}
+	} else {
+		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
+	}
+	method := head.Method.Of(head.Bytes)
+	s.request = requestFacts{
+		http11:    head.HTTP11,
+		close:     head.Close,
+		hasBody:   head.Length != 0,
+		isGet:     string(method) == MethodGet,
+		isHead:    string(method) == MethodHead,
+		isConnect: string(method) == MethodConnect,
+	}
+	s.body.begin(head.Length, fault)
+
+	s.out.mu.Lock()
+	s.reply.begin(head.ExpectContinue)
+	s.out.pace.reset()
+	s.out.hold()
+	s.out.mu.Unlock()
+}
+
+// handle takes a request from its head to the end of its handler.
+func (s *session) handle() error {
+	svc, ctx := s.service, s.ctx
+	var verdict Admission
+	if svc.admit != nil {
+		if !s.countHandler() {
+			return errTooManyHandlers
+		}
+		if verdict = svc.admit(ctx); verdict.Refuse {
+			if ctx.Response.StatusCode() == StatusOK {
+				ctx.SetStatusCode(StatusForbidden)
+			}
+			return nil
+		}
+		s.uncountHandler() // a slow upload is not a blocked handler
+	}
+	if err := s.receiveBody(verdict); err != nil {
+		return err
+	}
+	// A response to GET can still be refused once its size is known; see respond.
+	if !s.request.isGet && !s.request.isHead && !s.reserve(&s.memory, 0) {
+		return errNoMemory
+	}
+	if !s.countHandler() {
+		return errTooManyHandlers
+	}
+	if s.request.hasBody || svc.admit != nil {
+		s.now = time.Now()
+		ctx.time = s.now
+	}
+	svc.handler(ctx)
+	return nil
+}
+
+func (s *session) countHandler() bool {
+	s.counted = true
+	if s.service.server.handlers.Add(1) > s.service.maxHandlers {
+		s.uncountHandler()
+	}
+	return s.counted
+}
+
+func (s *session) uncountHandler() {
+	if s.counted {
+		s.counted = false
+		s.service.server.handlers.Add(-1)
+	}
+}
+
+// endRequest leaves the input at the next request, and lets go of this one.
+func (s *session) endRequest() {
+	s.uncountHandler()
+	if s.ending == hijack {
+		s.hijack()
+	} else {
+		kept := s.ctx.life.end()
+		s.endBody()
+		s.recycleCtx(kept)
+	}
+	if s.body.buffer != nil && !s.abandoned {
+		buffers.Put(s.body.buffer)
+		s.body.buffer = nil
+	}
+	s.service.server.memory.release(&s.memory)
+}
+
+func (s *session) recycleCtx(kept bool) {
+	if s.ctx.timeoutResponse.Load() != nil {
+		return // all of it still belongs to the late handler
+	}
+	if kept {
+		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
+		s.ctx = nil
+	} else if s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil {
+		s.ctx = nil
+	}
+}
+
+// conclude sends what is left, and reports whether the connection stays open.
+func (s *session) conclude() (open bool) {
+	if s.ending == hijack {
+		return false
+	}
+	if s.loop != nil {
+		s.loop.EndBlocking()
+	}
+	if s.loop == nil || !s.out.tryFlush() {
+		s.beginBlocking()
+		if err := s.out.lockAndFlush(); err != nil {
+			s.ending, s.cause = reset, err
+		}
+		s.now = time.Now()
+	}
+	if s.ending != stayOpen {
+		s.end()
+		return false
+	}
+	s.in.clear()
+	s.service.server.memory.release(&s.in.memory)
+	s.report(StateIdle)
+	return true
+}
+
+// bodyDone reports whether the request has been read to its end.
+func (s *session) bodyDone() bool { return s.body.err == io.EOF } //nolint:errorlint // our own value, never wrapped
