@@ -1,0 +1,18 @@
+module github.com/tinehttp/tine/bench
+
+go 1.26.0
+
+replace github.com/tinehttp/tine => ../
+
+require (
+	github.com/tinehttp/tine v0.0.0
+	github.com/valyala/fasthttp v1.80.0
+	golang.org/x/sys v0.50.0
+)
+
+require (
+	github.com/andybalholm/brotli v1.3.0 // indirect
+	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/molecule-man/go-brrr v1.3.1 // indirect
+	github.com/valyala/bytebufferpool v1.0.0 // indirect
+)

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+)
+
+// maxIdleRounds is low because memory does not drift as speed does.
+const maxIdleRounds = 3
+
+// idleMeter measures bytes of resident memory for each idle connection.
+var idleMeter = &meter{
+	measure: (*bench).measureIdle,
+	columns: []column{
+		{"bytes/connection", costCell},
+		{"memory ratio (quartiles)", ratioCell},
+	},
+}
+
+func (b *bench) measureIdle(ctx context.Context, w workload, entrants []server) ([]series, error) {
+	return takeTurns(ctx, min(b.rounds, maxIdleRounds), entrants, func(i int) (sample, error) {
+		// A used server would fit the connections into memory that it already has.
+		in, err := b.startServer(ctx, entrants[i], w, "")
+		if err != nil {
+			return sample{}, err
+		}
+		defer in.stop()
+		s, err := idleTurn(ctx, in, w.loads[0])
+		if err != nil {
+			return sample{}, in.withOutput(err)
+		}
+		return s, nil
+	})
+}
+
+func idleTurn(ctx context.Context, in *instance, l load) (sample, error) {
+	before, err := settledMemory(in)
+	if err != nil {
+		return sample{}, err
+	}
+	conns := make([]*net.TCPConn, 0, l.conns)
+	defer func() {
+		for _, conn := range conns {
+			_ = conn.SetLinger(0) // a reset keeps this many ports out of TIME_WAIT
+			conn.Close()
+		}
+	}()
+	for i := range l.conns {
+		conn, err := in.dial(ctx)
+		if err == nil {
+			conns = append(conns, conn)
+			err = l.check(conn)
+		}
+		if err != nil {
+			return sample{}, fmt.Errorf("connection %d of %d (ulimit -Hn must allow them all): %w", i+1, l.conns, err)
+		}
+	}
+	after, err := settledMemory(in)
+	if err != nil {
+		return sample{}, err
+	}
+	// A server that had closed the connections would look cheap.
+	for i, conn := range conns {
+		if err := l.check(conn); err != nil {
+			return sample{}, fmt.Errorf("connection %d did not stay usable: %w", i+1, err)
+		}
+	}
+	return sample{cost: float64(after-before) / float64(l.conns)}, nil
+}
+
+func settledMemory(in *instance) (int64, error) {
+	if _, err := in.settle(); err != nil {
+		return 0, err
+	}
+	return residentBytes(in.pid)
+}

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tinehttp/tine/bench/internal/site"
+)
+
+const (
+	startTimeout  = 10 * time.Second
+	settleTimeout = time.Second
+	pollInterval  = 25 * time.Millisecond
+)
+
+// An instance is a running program that listens on loopback.
+type instance struct {
+	*process
+	addr string
+}
+
+// startServer starts s as w asks, and checks its answer to each of w's requests.
+func (b *bench) startServer(ctx context.Context, s server, w workload, backend string) (*instance, error) {
+	cpus := []int{b.serverCPU}
+	if w.bothCPUs {
+		cpus = append(cpus, b.loadCPU)
+	}
+	in, err := startInstance(ctx, b.commands[s.name], backend, cpus, runtimeEnv(w.procs))
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", s.name, err)
+	}
+	for _, l := range w.loads {
+		if err := in.withConn(ctx, l.check); err != nil {
+			in.stop()
+			return nil, fmt.Errorf("check %s: %w", s.name, in.withOutput(err))
+		}
+	}
+	return in, nil
+}
+
+// startBackend runs the backend on the load's CPU, where it costs the servers nothing.
+func (b *bench) startBackend(ctx context.Context) (*instance, error) {
+	cmd, err := goProgram("backend")(ctx, b.dir)
+	if err != nil {
+		return nil, err
+	}
+	return startInstance(ctx, cmd, "", []int{b.loadCPU}, runtimeEnv(0))
+}
+
+// runtimeEnv returns the environment without the user's tuning of the Go runtime.
+func runtimeEnv(procs int) []string {
+	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return slices.Contains([]string{"GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG"}, name)
+	})
+	if procs > 0 {
+		env = append(env, "GOMAXPROCS="+strconv.Itoa(procs))
+	}
+	return env
+}
+
+func startInstance(ctx context.Context, cmd command, backend string, cpus []int, env []string) (*instance, error) {
+	addr, err := freeAddr()
+	if err != nil {
+		return nil, err
+	}
+	p, err := startProcess(cmd(addr, backend), cpus, env)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{process: p, addr: addr}
+	if err := in.awaitListening(ctx); err != nil {
+		in.stop()
+		return nil, in.withOutput(err)
+	}
+	return in, nil
+}
+
+func freeAddr() (string, error) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", fmt.Errorf("find a free port: %w", err)
+	}
+	defer ln.Close()
+	return ln.Addr().String(), nil
+}
+
+func (in *instance) awaitListening(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		select {
+		case <-in.exited:
+			return fmt.Errorf("exited before it listened: %w", cmp.Or(in.exitErr, errors.New("exit status 0")))
+		case <-ctx.Done():
+			return fmt.Errorf("wait for %s: %w", in.addr, ctx.Err())
+		case <-time.After(pollInterval):
+		}
+		if conn, err := in.dial(ctx); err == nil {
+			return conn.Close()
+		}
+	}
+}
+
+func (in *instance) dial(ctx context.Context) (*net.TCPConn, error) {
+	select {
+	case <-in.exited: // the port may be someone else's by now
+		return nil, errors.New("the server has exited")
+	default:
+	}
+	dialer := net.Dialer{Timeout: requestTimeout, KeepAlive: -1}
+	conn, err := dialer.DialContext(ctx, "tcp", in.addr)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}
+
+func (in *instance) withConn(ctx context.Context, use func(net.Conn) error) error {
+	conn, err := in.dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
+// mallocs asks the serving process how many heap objects it has allocated.
+func (in *instance) mallocs(ctx context.Context) (count int64, err error) {
+	err = in.withConn(ctx, func(conn net.Conn) error {
+		_, body, err := get("mallocs", site.PathMallocs).send(conn)
+		if err == nil {
+			count, err = strconv.ParseInt(body, 10, 64)
+		}
+		return err
+	})
+	return count, err
+}
+
+// settle waits until the server has all but stopped using the CPU, and returns
+// its run times then. What a turn leaves behind, such as connections to close,
+// is thus charged to that turn and does not disturb the next server's.
+func (in *instance) settle() (runTimes, error) {
+	last, err := readRunTimes(in.pid)
+	for start := time.Now(); err == nil && time.Since(start) < settleTimeout; {
+		time.Sleep(pollInterval)
+		before := last
+		last, err = readRunTimes(in.pid)
+		if last.total()-before.total() < pollInterval/50 {
+			break
+		}
+	}
+	return last, err
+}

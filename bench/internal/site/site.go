@@ -1,0 +1,81 @@
+// Package site holds what the benchmarked servers have in common: their flags,
+// their routes and the work behind each route. It imports no HTTP library, so
+// every server links only its own.
+package site
+
+import (
+	"flag"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// The routes of every server.
+const (
+	PathHello   = "/"
+	PathApp     = "/app"
+	PathEcho    = "/echo"
+	PathNap     = "/nap"
+	PathSleep   = "/sleep"
+	PathMutex   = "/mutex"
+	PathCompute = "/compute"
+	PathBackend = "/backend"
+	PathMallocs = "/mallocs"
+)
+
+// Hello is the answer of every route that has nothing else to say.
+const Hello = "Hello, World!"
+
+// The content types of the answers.
+const (
+	TypeText   = "text/plain; charset=utf-8"
+	TypeJSON   = "application/json"
+	TypeBinary = "application/octet-stream"
+)
+
+// Flags is a server's command line.
+type Flags struct {
+	Addr    string // where to listen
+	Backend string // the backend's address; if empty, PathBackend fails
+}
+
+// ParseFlags parses the command line, with any flags that the caller has defined.
+func ParseFlags() Flags {
+	var f Flags
+	flag.StringVar(&f.Addr, "addr", "127.0.0.1:8080", "`address` to listen on")
+	flag.StringVar(&f.Backend, "backend", "", "`address` of the backend")
+	flag.Parse()
+	return f
+}
+
+// Nap blocks for 1 ms.
+func Nap() { time.Sleep(time.Millisecond) }
+
+// Sleep blocks for 100 ms.
+func Sleep() { time.Sleep(100 * time.Millisecond) }
+
+var contended sync.Mutex
+
+// HoldMutex waits for a mutex that all its callers share, and holds it for 1 ms.
+func HoldMutex() {
+	contended.Lock()
+	defer contended.Unlock()
+	Nap()
+}
+
+// Compute spins, without ever blocking, until 200 ms have passed.
+func Compute() {
+	for start := time.Now(); time.Since(start) < 200*time.Millisecond; {
+		for i := range 10_000 {
+			runtime.KeepAlive(i)
+		}
+	}
+}
+
+// Mallocs returns, in decimal, how many heap objects this process has allocated.
+func Mallocs() string {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return strconv.FormatUint(stats.Mallocs, 10)
+}

@@ -1,0 +1,20 @@
+package main
+
+import "testing"
+
+func TestParseStatWithAnAwkwardName(t *testing.T) {
+	pid, parent, err := parseStat([]byte("412 (a) R 7 (b) S 99 412 412 0 -1\n"))
+	if pid != 412 || parent != 99 || err != nil {
+		t.Errorf("got %d, %d, %v; want 412, 99", pid, parent, err)
+	}
+}
+
+func TestRunTimeCountsNewThreadsAndNoticesLostOnes(t *testing.T) {
+	before := runTimes{"a": 10, "b": 20}
+	if spent, err := (runTimes{"a": 15, "b": 20, "c": 7}).since(before); spent != 12 || err != nil {
+		t.Errorf("with a new thread: got %v, %v; want 12ns", spent, err)
+	}
+	if _, err := (runTimes{"a": 100}).since(before); err == nil {
+		t.Error("a lost thread went unnoticed")
+	}
+}

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package main
+
+import (
+	"errors"
+	"os/exec"
+)
+
+var errNeedsLinux = errors.New("the benchmarks run on Linux only: they pin processes to CPUs and read /proc")
+
+func usableCPUs() ([]int, error) { return nil, errNeedsLinux }
+
+func startInGroup(*exec.Cmd, int, []int) error { return errNeedsLinux }
+
+func terminateGroup(int) {}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	postScript     = "wrk.method = 'POST'; wrk.body = ('%s'):rep(%d)\n"
+	pipelineScript = "function init() batch = wrk.format():rep(%d) end; function request() return batch end\n"
+)
+
+// wrkResult is what one wrk process reports.
+type wrkResult struct {
+	requests int64
+	rate     float64       // requests a second
+	p99      time.Duration // 0 if unknown
+}
+
+// runWrk applies the loads to addr for one turn, all at once and each from its own wrk.
+func (b *bench) runWrk(ctx context.Context, addr string, loads []load) ([]wrkResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.duration+requestTimeout)
+	defer cancel()
+	running := make([]*process, len(loads))
+	for i, l := range loads {
+		args, err := b.wrkArgs(addr, l)
+		if err != nil {
+			return nil, err
+		}
+		if running[i], err = startProcess(args, []int{b.loadCPU}, nil); err != nil {
+			return nil, err
+		}
+		defer running[i].stop()
+	}
+	results := make([]wrkResult, len(loads))
+	for i, l := range loads {
+		output, err := running[i].wait(ctx)
+		if err != nil {
+			return nil, running[i].withOutput(fmt.Errorf("wrk: %w", err))
+		}
+		if results[i], err = parseWrk(output); err != nil {
+			return nil, fmt.Errorf("%s requests: %w", l.kind, err)
+		}
+		if l.pipeline > 0 {
+			// wrk times whole batches but corrects the times as if they were single requests.
+			results[i].p99 = 0
+		}
+	}
+	return results, nil
+}
+
+func (b *bench) wrkArgs(addr string, l load) ([]string, error) {
+	args := []string{
+		"wrk", "--latency", "-t", "1", "-c", strconv.Itoa(l.conns),
+		"-d", fmt.Sprintf("%.0f", b.duration.Seconds()),
+		"--timeout", fmt.Sprintf("%.0f", requestTimeout.Seconds()),
+	}
+	for _, header := range l.headers {
+		args = append(args, "-H", header)
+	}
+	if script := wrkScript(l.request); script != "" {
+		path := filepath.Join(b.dir, l.kind+".lua")
+		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+			return nil, err
+		}
+		args = append(args, "-s", path)
+	}
+	return append(args, "http://"+addr+l.target), nil
+}
+
+// wrkScript returns the Lua for whatever in r wrk has no flag for.
+func wrkScript(r request) string {
+	var script string
+	if r.bodySize > 0 {
+		script += fmt.Sprintf(postScript, bodyFiller, r.bodySize)
+	}
+	if r.pipeline > 0 {
+		script += fmt.Sprintf(pipelineScript, r.pipeline)
+	}
+	return script
+}
+
+// parseWrk reads the output of wrk --latency. A run with errors, or with no answer, is an error.
+func parseWrk(output string) (wrkResult, error) {
+	var requests, rate, p99 string
+	var faults []string
+	for line := range strings.Lines(output) {
+		switch f := strings.Fields(line); {
+		case len(f) < 2:
+		case f[0] == "99%":
+			p99 = f[1]
+		case f[1] == "requests":
+			requests = f[0]
+		case f[0] == "Requests/sec:":
+			rate = f[1]
+		case f[0] == "Socket", f[0] == "Non-2xx": // printed only when there were some
+			faults = append(faults, strings.Join(f, " "))
+		}
+	}
+	if len(faults) > 0 {
+		return wrkResult{}, errors.New(strings.Join(faults, "; "))
+	}
+	var r wrkResult
+	var errs [3]error
+	r.requests, errs[0] = strconv.ParseInt(requests, 10, 64)
+	r.rate, errs[1] = strconv.ParseFloat(rate, 64)
+	r.p99, errs[2] = time.ParseDuration(p99)
+	if errors.Join(errs[:]...) != nil {
+		return wrkResult{}, fmt.Errorf("cannot read wrk's output %q", output)
+	}
+	if r.requests == 0 {
+		return wrkResult{}, errors.New("none was answered")
+	}
+	return r, nil
+}
