@@ -118,7 +118,9 @@ func (a *Args) Has(key string) bool { return a.list.index(key, 0, exactly) >= 0 
 func (a *Args) HasBytes(key []byte) bool { return a.Has(asString(key)) }
 
 // All yields the borrowed key and value of each argument, in order.
-func (a *Args) All() iter.Seq2[[]byte, []byte] { return a.each }
+func (a *Args) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { a.each(yield) }
+}
 
 func (a *Args) each(yield func(key, value []byte) bool) {
 	for i := 0; i < a.Len(); i++ { //nolint:intrange // yield may remove arguments

@@ -27,7 +27,7 @@
 //	a head or a trailer that is read       64 KiB
 //	a body that is read or decompressed    DefaultMaxBodySize
 //	a streamed multipart form              DefaultMaxFormSize, 4 MiB of its files in memory
-//	parts of a multipart form              1,000, as in mime/multipart
+//	a multipart form, by mime/multipart    1,000 parts, and 14 MiB of text if streamed
 //	interim responses before a final one   32
 //	names in a trailer that is sent        64
 //	text that Args parses                  1 GiB

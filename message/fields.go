@@ -95,7 +95,9 @@ func (h *header) PeekKeys() [][]byte {
 }
 
 // All yields the borrowed name and value of each field, in the order received or added.
-func (h *header) All() iter.Seq2[[]byte, []byte] { return h.each }
+func (h *header) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.each(yield) }
+}
 
 // VisitAll calls f with what All yields.
 func (h *header) VisitAll(f func(key, value []byte)) { h.each(always(f)) }

@@ -52,7 +52,7 @@ func (req *Request) resetContent() {
 	if req.form != nil || req.formErr != nil {
 		req.RemoveMultipartFormFiles()
 	}
-	if req.hasPostArgs {
+	if req.hasPostArgs || req.postArgs.edited {
 		req.hasPostArgs = false
 		req.postArgs.discard()
 	}
@@ -77,12 +77,10 @@ func (req *Request) CopyTo(dst *Request) {
 	dst.SetBody(req.held())
 	if req.uriParsed {
 		dst.SetURI(&req.uri)
-		req.Header.target.copyTo(&dst.Header.target)
 		dst.uriErr = req.uriErr
 	}
 	if req.postArgs.edited {
 		req.postArgs.CopyTo(&dst.postArgs)
-		dst.hasPostArgs = true
 	}
 	dst.UseHostHeader, dst.DisableRedirectPathNormalizing = req.UseHostHeader, req.DisableRedirectPathNormalizing
 	dst.isTLS, dst.timeout = req.isTLS, req.timeout

@@ -2,6 +2,7 @@ package message
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -14,6 +15,23 @@ func splitCookie(pair string) (name, value string) {
 		name, pair = trim(pair[:i]), pair[i+1:]
 	}
 	return name, unquote(trim(pair))
+}
+
+// cutCookie splits a list around the first cookie of this name. If there is none,
+// pair is empty and before is the whole list.
+func cutCookie(list, name string) (before, pair, after string) {
+	for after = list; after != ""; {
+		at := strings.Index(after, name)
+		if at < 0 {
+			break
+		}
+		start := len(list) - len(after) + strings.LastIndexByte(after[:at], ';') + 1
+		pair, after = cut(list[start:], ';')
+		if found, _ := splitCookie(pair); pair != "" && found == name {
+			return list[:start], pair, after
+		}
+	}
+	return list, "", ""
 }
 
 // joinCookies makes one list of several Cookie fields (RFC 9113 8.2.3).
@@ -30,24 +48,20 @@ func (h *header) joinCookies() {
 	h.replace(first, asString(*list))
 }
 
-func appendToCookieList(list []byte, pair string) []byte {
-	if len(list) > 0 && pair != "" {
+func appendToCookieList(list []byte, pairs string) []byte {
+	if pairs = strings.Trim(pairs, "; "); len(list) > 0 && pairs != "" {
 		list = append(list, "; "...)
 	}
-	return append(list, pair...)
+	return append(list, pairs...)
 }
 
 // Cookie returns the borrowed value of the first cookie with exactly this name,
 // without enclosing quotes, or nil.
 func (h *RequestHeader) Cookie(key string) []byte {
 	for i := h.index(HeaderCookie, 0, anyCase); i >= 0; i = h.index(HeaderCookie, i+1, anyCase) {
-		for list := asString(h.value(i)); list != ""; {
-			var pair string
-			if pair, list = cut(list, ';'); pair != "" && strings.HasPrefix(pair, key) {
-				if name, value := splitCookie(pair); name == key {
-					return asBytes(value)
-				}
-			}
+		if _, pair, _ := cutCookie(asString(h.value(i)), key); pair != "" {
+			_, value := splitCookie(pair)
+			return asBytes(value)
 		}
 	}
 	return nil
@@ -58,7 +72,9 @@ func (h *RequestHeader) CookieBytes(key []byte) []byte { return h.Cookie(asStrin
 
 // Cookies yields the borrowed name and value of each cookie that h has when the
 // loop starts. The loop may set and delete cookies.
-func (h *RequestHeader) Cookies() iter.Seq2[[]byte, []byte] { return h.eachCookie }
+func (h *RequestHeader) Cookies() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.eachCookie(yield) }
+}
 
 func (h *RequestHeader) eachCookie(yield func(key, value []byte) bool) {
 	for list := asString(h.Peek(HeaderCookie)); list != ""; {
@@ -75,26 +91,18 @@ func (h *RequestHeader) VisitAllCookie(f func(key, value []byte)) { h.eachCookie
 
 // SetCookie replaces the first cookie of this name, or adds one.
 func (h *RequestHeader) SetCookie(key, value string) {
-	rest := asString(h.Peek(HeaderCookie))
-	list := h.scratch()
-	*list = appendCookiePair(*list, key, value)
-	pair := asString(*list) // cleaned; the new list follows it in the buffer
+	old := asString(h.Peek(HeaderCookie))
+	buffer := h.scratch()
+	*buffer = appendCookiePair(*buffer, key, value)
+	pair := asString(*buffer) // cleaned; the new list follows it in the buffer
 	key, _ = splitCookie(pair)
-	before, after := rest, ""
-	for rest != "" {
-		start := len(before) - len(rest)
-		var old string
-		old, rest = cut(rest, ';')
-		if name, _ := splitCookie(old); old != "" && name == key {
-			before, after = before[:start], rest
-			break
-		}
+	before, _, after := cutCookie(old, key)
+	*buffer = slices.Grow(*buffer, len(old)+len(pair)+2*len("; "))
+	list := (*buffer)[len(pair):]
+	for _, pairs := range [...]string{before, pair, after} {
+		list = appendToCookieList(list, pairs)
 	}
-	if before = strings.TrimRight(before, "; "); before != "" {
-		*list = append(append(*list, before...), "; "...)
-	}
-	*list = appendToCookieList(append(*list, pair...), trim(after))
-	h.setCookieList((*list)[len(pair):])
+	h.setCookieList(list)
 }
 
 // SetCookieBytesK is SetCookie with the name as bytes.
@@ -110,11 +118,9 @@ func (h *RequestHeader) DelCookie(key string) {
 	rest := asString(h.Peek(HeaderCookie))
 	list := h.scratch()
 	for rest != "" {
-		var pair string
-		pair, rest = cut(rest, ';')
-		if name, _ := splitCookie(pair); name != key {
-			*list = appendToCookieList(*list, pair)
-		}
+		var before string
+		before, _, rest = cutCookie(rest, key)
+		*list = appendToCookieList(*list, before)
 	}
 	h.setCookieList(*list)
 }

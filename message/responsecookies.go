@@ -59,7 +59,9 @@ func (h *ResponseHeader) PeekCookie(key string) []byte {
 }
 
 // Cookies yields the name and the whole Set-Cookie value of each cookie, both borrowed.
-func (h *ResponseHeader) Cookies() iter.Seq2[[]byte, []byte] { return h.eachCookie }
+func (h *ResponseHeader) Cookies() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.eachCookie(yield) }
+}
 
 func (h *ResponseHeader) eachCookie(yield func(key, value []byte) bool) {
 	for i := h.index(HeaderSetCookie, 0, anyCase); i >= 0; i = h.index(HeaderSetCookie, i+1, anyCase) {

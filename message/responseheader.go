@@ -158,7 +158,9 @@ func (h *ResponseHeader) PeekKeys() [][]byte {
 
 // All yields the borrowed name and value of each field, in the order received or
 // added, after the default Content-Type if that applies.
-func (h *ResponseHeader) All() iter.Seq2[[]byte, []byte] { return h.each }
+func (h *ResponseHeader) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.each(yield) }
+}
 
 func (h *ResponseHeader) each(yield func(key, value []byte) bool) {
 	if !h.impliesContentType() || yield(contentTypeName, defaultContentType) {

@@ -154,7 +154,8 @@ func (h *header) SetTrailerBytes(trailer []byte) error { return h.SetTrailer(asS
 
 // AddTrailer is SetTrailer, but keeps the names announced before.
 func (h *header) AddTrailer(trailer string) error {
-	return h.announce(h.more().trailerNames[:len(h.trailerNames())], trailer)
+	n := len(h.trailerNames())
+	return h.announce(h.more().trailerNames[:n], trailer)
 }
 
 // AddTrailerBytes is AddTrailer with bytes.

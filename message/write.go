@@ -15,7 +15,7 @@ import (
 func (req *Request) Write(w *bufio.Writer) error {
 	h := &req.Header
 	if err := req.applyURI(); err != nil {
-		return err
+		return req.finishStream(err)
 	}
 	req.restoreBodyFromForm()
 	content := req.held()
