@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"bytes"
 	"io"
 
 	"github.com/tinehttp/tine/message"
@@ -124,7 +125,11 @@ func (ctx *RequestCtx) Redirect(uri string, statusCode int) {
 	defer message.ReleaseURI(target)
 	ctx.URI().CopyTo(target)
 	target.Update(uri)
-	ctx.Response.Header.SetBytesV(HeaderLocation, target.FullURI())
+	location := target.FullURI()
+	if len(target.Host()) == 0 { // an HTTP/1.0 request may name none
+		location = bytes.TrimPrefix(location, []byte(string(ctx.URI().Scheme())+"://"))
+	}
+	ctx.Response.Header.SetBytesV(HeaderLocation, location)
 
 	switch statusCode {
 	case StatusMovedPermanently, StatusSeeOther, StatusTemporaryRedirect, StatusPermanentRedirect:

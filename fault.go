@@ -86,13 +86,13 @@ func (s *session) rescue(value any) {
 
 // refuse answers a fault in place of the handler.
 func (s *session) refuse(fault error) {
-	s.cause = fault
-	retracted := s.retractReply()
-	if s.cause != fault { //nolint:errorlint // it is the same value or the connection's error
+	if err := s.out.failure(); err != nil { // the client has gone, which is no news
+		s.ending, s.cause = reset, err
 		return
 	}
+	s.cause = fault
 	s.logFault(fault)
-	if !retracted {
+	if !s.retractReply() {
 		return
 	}
 	if s.protect(func(s *session) error { return s.sendRefusal(true) }) != nil && s.retractReply() {

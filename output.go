@@ -68,6 +68,13 @@ func (o *output) write(p []byte) {
 
 func (o *output) flush() error { return o.send(nil) }
 
+// failure returns err to a caller that does not hold mu.
+func (o *output) failure() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.err
+}
+
 // lockAndFlush is flush for a caller that does not hold mu.
 func (o *output) lockAndFlush() error {
 	o.mu.Lock()

@@ -181,7 +181,7 @@ func (s *session) retractReply() bool {
 	r := &s.reply
 	switch {
 	case s.out.err != nil:
-		s.ending, s.cause = reset, s.out.err
+		s.ending = reset
 	case r.state == unstarted:
 		return true
 	case r.state == started && r.flushes == s.out.flushes:

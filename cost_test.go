@@ -1,0 +1,50 @@
+package tine_test
+
+import (
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/race"
+)
+
+func TestRequestsAllocateNothing(t *testing.T) {
+	if race.Enabled {
+		t.Skip("pools drop items under the race detector")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
+	form := "Content-Type: application/x-www-form-urlencoded"
+	requests := map[string]string{
+		"get":       get("/?q=a%20b", "Cookie: a=1; sid=2", "Accept: */*"),
+		"pipelined": strings.Repeat(get("/"), 16),
+		"form":      post("/", "q=1&r=2", form),
+		"chunks":    head("POST", "/", chunked) + "1\r\na\r\n0\r\n\r\n",
+		"large":     post("/", strings.Repeat("b", 200<<10)),
+		"blocking":  get("/nap"),
+	}
+	for _, d := range []driver{onLoop, wrapped} {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/nap" {
+				time.Sleep(time.Microsecond)
+			}
+			ctx.Response.Header.SetBytesV("Session", ctx.Request.Header.Cookie("sid"))
+			ctx.SetUserValue("user", ctx)
+			ctx.Write(ctx.RemoteIP()[:1])
+			ctx.Write(ctx.FormValue("q"))
+			ctx.Write(ctx.PostBody())
+		})
+		for name, request := range requests {
+			answers := must(io.ReadAll(s.dial().send(request).closeWrite()))
+			c, wire := s.dial(), []byte(request)
+			if n := testing.AllocsPerRun(200, func() {
+				must(c.Write(wire))
+				must(io.ReadFull(c.Conn, answers))
+			}); n != 0 {
+				t.Errorf("%s, %s: %v allocations", d, name, n)
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package tine_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/tinehttp/tine"
+
+// Any package may import a leaf, and a leaf imports only leaves.
+var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
+
+// arrows lists what else of ours each package may import. A new package fails the
+// test until it is given a place here and in docs/architecture.md.
+var arrows = map[string][]string{
+	"":                {"message", "internal/engine", "internal/http1"},
+	"message":         {"internal/http1", "internal/codec"},
+	"prefork":         {"reuseport", "internal/worker"},
+	"reuseport":       {},
+	"tinetest":        {""},
+	"internal/codec":  {},
+	"internal/engine": {},
+	"internal/http1":  {},
+	"internal/worker": {},
+}
+
+// forbidden lists the outside packages that would give a package a second job.
+var forbidden = map[string][]string{
+	"internal/http1":  {"net", "os", "time", "sync", "syscall"},
+	"internal/engine": {"net/http"},
+	"message":         {"syscall"},
+	"prefork":         {"net/http"},
+	"":                {"net/http"},
+}
+
+func ours(path string) (string, bool) {
+	rest, ok := strings.CutPrefix(path, module)
+	return strings.TrimPrefix(rest, "/"), ok
+}
+
+func mayImport(from, path string) bool {
+	to, isOurs := ours(path)
+	switch {
+	case !isOurs:
+		return path != "C" && !strings.Contains(path, "fasthttp") && !slices.Contains(forbidden[from], path)
+	case strings.HasPrefix(from, "examples/"):
+		return !strings.HasPrefix(to, "internal/")
+	}
+	return slices.Contains(leaves, to) || slices.Contains(arrows[from], to)
+}
+
+func TestImportsFollowTheArrows(t *testing.T) {
+	for _, system := range []string{"linux", "darwin", "windows"} {
+		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+		list.Env = append(list.Environ(), "GOOS="+system, "CGO_ENABLED=1")
+		for line := range strings.Lines(string(must(list.Output()))) {
+			paths := strings.Fields(line)
+			from, _ := ours(paths[0])
+			if _, placed := arrows[from]; !placed && !slices.Contains(leaves, from) && !strings.HasPrefix(from, "examples/") {
+				t.Errorf("%s has no place among the arrows", paths[0])
+			}
+			for _, path := range paths[1:] {
+				if !mayImport(from, path) {
+					t.Errorf("on %s, %s imports %s", system, paths[0], path)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,240 @@
+package tine_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/tinetest"
+)
+
+func TestShutdownLosesNoRequest(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		g := newGate()
+		s := serveFunc(t, d, g.handler)
+		idle, onTheWire, partial := s.dial(), s.dial(), s.dial()
+		idle.send(get("/")).expect(200, "/")
+		onTheWire.send(get("/")).expect(200, "/")
+		partial.send(get("/")+"GET /partial").expect(200, "/")
+		busy := s.dial().send(get("/wait") + get("/pipelined"))
+		await(t, "the handler", g.entered)
+
+		done := make(chan error)
+		go func() { done <- s.shutdown() }()
+		eventually(t, "the listener is closed", func() bool {
+			conn, err := net.Dial("tcp", s.ln.Addr().String())
+			return err != nil || conn.Close() != nil
+		})
+		onTheWire.send(get("/late")).expectRefusal(200, "/late")
+		idle.expectClosed()
+		partial.send(afterTarget+"\r\n").expectRefusal(200, "/partial")
+		select {
+		case err := <-done:
+			t.Fatalf("Shutdown returned %v with a request open", err)
+		case err := <-s.served:
+			t.Fatalf("Serve returned %v with a request open", err)
+		default:
+		}
+		g.open()
+		busy.expect(200, "/wait")
+		busy.expectRefusal(200, "/pipelined")
+		if err := await(t, "Shutdown", done); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestShutdownDeadlineEndsWhatRemains(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		g, cancelled := newGate(), make(chan struct{})
+		defer g.open()
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			context.AfterFunc(ctx.Context(), func() { close(cancelled) })
+			g.pass()
+		})
+		c := s.dial().send(get("/"))
+		await(t, "the handler", g.entered)
+		expired, cancel := context.WithCancel(context.Background())
+		cancel()
+		if err := s.Shutdown(expired); !errors.Is(err, context.Canceled) {
+			t.Errorf("Shutdown returned %v", err)
+		}
+		c.expectClosed()
+		await(t, "the request's context", cancelled)
+		if err := await(t, "Serve", s.served); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestClosingTheListenerDrains(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		g := newGate()
+		s := serveFunc(t, d, g.handler)
+		c := s.dial().send(get("/wait"))
+		await(t, "the handler", g.entered)
+		s.ln.Close()
+		g.open()
+		c.expect(200, "/wait")
+		c.expectClosed()
+		if err := await(t, "Serve", s.served); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestStartUpErrors(t *testing.T) {
+	busy := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer busy.Close()
+	ended := &tine.Server{Handler: echo}
+	if err := ended.Shutdown(context.Background()); err != nil {
+		t.Fatal(err)
+	}
+	server := &tine.Server{Handler: echo}
+	for want, err := range map[string]error{
+		busy.Addr().String():         server.ListenAndServe(busy.Addr().String()),
+		"Handler is nil":             new(tine.Server).ListenAndServe("127.0.0.1:0"),
+		"missing.pem":                server.ListenAndServeTLS("127.0.0.1:0", "missing.pem", "missing.key"),
+		"no TLS certificate":         server.ListenAndServeTLSEmbed("127.0.0.1:0", nil, nil),
+		tine.ErrServerClosed.Error(): ended.ListenAndServe("127.0.0.1:0"),
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestWildcardAddresses(t *testing.T) {
+	probe, err := net.Listen("tcp6", "[::1]:0")
+	if err != nil {
+		t.Skip("no IPv6:", err)
+	}
+	probe.Close()
+	for addr, wantIPv6 := range map[string]bool{":0": true, "0.0.0.0:0": false} {
+		ln := must(tine.Listen(addr))
+		for host, want := range map[string]bool{"127.0.0.1": true, "::1": wantIPv6} {
+			conn, err := net.Dial("tcp", net.JoinHostPort(host, fmt.Sprint(ln.Addr().(*net.TCPAddr).Port)))
+			if (err == nil) != want {
+				t.Errorf("%s from %s: %v", addr, host, err)
+			}
+			if err == nil {
+				conn.Close()
+			}
+		}
+		ln.Close()
+	}
+}
+
+func TestWhichConnectionsReachTheLoop(t *testing.T) {
+	connType := func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, fmt.Sprintf("%T", ctx.Conn()) == "*engine.Conn") }
+	hasLoop := runtime.GOOS == "linux"
+	onEachDriver(t, func(t *testing.T, d driver) {
+		serveFunc(t, d, connType).dial().send(get("/")).expect(200, fmt.Sprint(hasLoop && (d == onLoop || d == adopted)))
+	})
+
+	server, ln := &tine.Server{Handler: connType}, must(net.Listen("unix", filepath.Join(t.TempDir(), "s")))
+	served := make(chan error)
+	go func() { served <- server.Serve(ln) }()
+	c := newClient(t, must(net.Dial("unix", ln.Addr().String())))
+	c.send(get("/")).expect(200, fmt.Sprint(hasLoop))
+	c.Close()
+	if err := errors.Join(server.Shutdown(context.Background()), <-served); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestServeConn(t *testing.T) {
+	for last, want := range map[string]string{"": "<nil>", "GET / HTTP/1.1\r\n\r\n": "missing Host header"} {
+		near, far := tinetest.Pipe()
+		c := newClient(t, near).send(get("/a") + last).closeWrite()
+		if err := (&tine.Server{Handler: echo}).ServeConn(far); fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		c.expect(200, "/a")
+	}
+}
+
+func TestWrongSchemeIsNamed(t *testing.T) {
+	secure := serveFunc(t, overTLS, echo)
+	newClient(t, must(net.Dial("tcp", secure.ln.Addr().String()))).send(get("/")).expectRefusal(400, "speaks TLS")
+	serveFunc(t, onLoop, echo).dial().send("\x16\x03\x01").expectRefusal(400, "TLS handshake")
+}
+
+func TestGoClient(t *testing.T) {
+	payload := strings.Repeat("0123456789", 100000)
+	onEachDriver(t, func(t *testing.T, d driver) {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.Response.Header.Set("Number", fmt.Sprint(ctx.ConnRequestNum()))
+			echo(ctx)
+		})
+		client := s.httpClient()
+		for i, body := range []io.Reader{strings.NewReader(payload), io.MultiReader(strings.NewReader(payload))} {
+			req := must(http.NewRequest(http.MethodPost, s.url("/"), body))
+			req.Header.Set("Expect", "100-continue")
+			resp, err := client.Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := string(must(io.ReadAll(resp.Body))); got != "/"+payload || resp.Header.Get("Number") != fmt.Sprint(i+1) {
+				t.Errorf("request %d: %v and %d bytes", i, resp.Header, len(got))
+			}
+			resp.Body.Close()
+		}
+	})
+}
+
+func TestCurl(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip("curl is not installed")
+	}
+	dir, content := t.TempDir(), bytes.Repeat([]byte("upload"), 300000)
+	cert, file := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "file")
+	if err := errors.Join(os.WriteFile(cert, testIdentity().certPEM, 0o600), os.WriteFile(file, content, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	onEachDriver(t, func(t *testing.T, d driver) {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.Write(ctx.FormValue("q"))
+			if upload, err := ctx.FormFile("file"); err == nil {
+				fmt.Fprint(ctx, upload.Size)
+			}
+		})
+		for want, args := range map[string][]string{
+			"a b":      {"--get", "--data-urlencode", "q=a b"},
+			"old":      {"--http1.0", "--data", "q=old"},
+			"chunks":   {"--header", chunked, "--data", "q=chunks"},
+			"x1800000": {"--form", "q=x", "--form", "file=@" + file},
+		} {
+			args = append(args, "--silent", "--show-error", "--noproxy", "*", "--cacert", cert, s.url("/"))
+			if got, err := exec.Command("curl", args...).CombinedOutput(); string(got) != want || err != nil {
+				t.Errorf("curl %q: %q, %v", args, got, err)
+			}
+		}
+	})
+}
+
+func TestTLSFromFiles(t *testing.T) {
+	dir := t.TempDir()
+	cert, key := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	if err := errors.Join(os.WriteFile(cert, testIdentity().certPEM, 0o600), os.WriteFile(key, testIdentity().keyPEM, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	s := &site{Server: &tine.Server{Handler: echo}, t: t, driver: overTLS, ln: must(net.Listen("tcp", "127.0.0.1:0"))}
+	served := make(chan error)
+	go func() { served <- s.ServeTLS(s.ln, cert, key) }()
+	s.dial().send(get("/a", "Connection: close")).expectRefusal(200, "/a")
+	if err := errors.Join(s.shutdown(), <-served); err != nil {
+		t.Error(err)
+	}
+}
