@@ -124,6 +124,7 @@ func (ctx *RequestCtx) Redirect(uri string, statusCode int) {
 	target := message.AcquireURI()
 	defer message.ReleaseURI(target)
 	ctx.URI().CopyTo(target)
+	target.DisablePathNormalizing = len(ctx.Host()) > 0 // without a host, "//" would start one
 	target.Update(uri)
 	location := target.FullURI()
 	if len(target.Host()) == 0 { // an HTTP/1.0 request may name none

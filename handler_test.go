@@ -298,6 +298,13 @@ func TestZeroRequestCtx(t *testing.T) {
 	}
 }
 
+func TestRedirectKeepsThePathAsWritten(t *testing.T) {
+	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.Redirect("/web/https://a.test/%2F é", tine.StatusFound) }).dial()
+	if got := c.send(get("/")).expect(302, "").Header.Get("Location"); got != "http://test/web/https://a.test/%2F%20%C3%A9" {
+		t.Errorf("Location is %q", got)
+	}
+}
+
 func TestRedirectWithoutAHost(t *testing.T) {
 	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.Redirect("c?d#e", tine.StatusSeeOther) }).dial()
 	if got := c.send("GET /a/b HTTP/1.0\r\n\r\n").expect(303, "").Header.Get("Location"); got != "/a/c?d#e" {

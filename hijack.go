@@ -20,7 +20,7 @@ type HijackHandler func(conn net.Conn)
 // request's body.
 func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack = handler }
 
-// HijackSetNoResponse, with true, leaves it to the HijackHandler to respond.
+// HijackSetNoResponse leaves it to the HijackHandler to respond, if given true.
 func (ctx *RequestCtx) HijackSetNoResponse(noResponse bool) { ctx.hijackSilently = noResponse }
 
 // Hijacked reports whether Hijack has been called.

@@ -260,7 +260,7 @@ func TestHandlerSetsItsOwnDeadlines(t *testing.T) {
 			_, _ = ctx.SetReadDeadline(soon), ctx.SetWriteDeadline(soon)
 			_, err := io.ReadAll(ctx.RequestBodyStream())
 			failed <- err
-			failed <- ctx.Flush()
+			_ = ctx.Flush()
 			_, err = io.Copy(ctx, zeros{})
 			failed <- err
 		}})
@@ -268,7 +268,6 @@ func TestHandlerSetsItsOwnDeadlines(t *testing.T) {
 		if err, ok := errors.AsType[*tine.RequestError](await(t, "the read to fail", failed)); !ok || err.Status != 408 {
 			t.Errorf("the read got %v", err)
 		}
-		<-failed
 		if err := await(t, "the write to fail", failed); !isTimeout(err) {
 			t.Errorf("the write got %v", err)
 		}

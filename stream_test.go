@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -258,6 +259,8 @@ func TestSpilledUploadIsRemoved(t *testing.T) {
 			fmt.Fprint(ctx, len(must(os.ReadDir(spill))), tine.SaveMultipartFile(file, saved))
 			if ctx.QueryArgs().Has("kept") {
 				ctx.Done()
+			} else if ctx.QueryArgs().Has("late") {
+				ctx.TimeoutError("late")
 			}
 		}})
 		var form bytes.Buffer
@@ -272,6 +275,8 @@ func TestSpilledUploadIsRemoved(t *testing.T) {
 				t.Errorf("left %v", left)
 			}
 		}
+		s.dial().send(post("/?late", form.String(), "Content-Type: "+w.FormDataContentType())).expectRefusal(408, "late")
+		eventually(t, "the abandoned upload is removed", func() bool { runtime.GC(); return len(must(os.ReadDir(spill))) == 0 })
 	})
 }
 

@@ -54,21 +54,12 @@ func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) (
 	return takeTurns(ctx, b.rounds, entrants, turn)
 }
 
-// loadTurn is cpuTurn, with allocations counted around it if w asks for them.
+// loadTurn is cpuTurn, followed by a count of allocations if w asks for one.
 func (b *bench) loadTurn(ctx context.Context, in *instance, w workload) (sample, error) {
-	if !w.countAllocs {
-		return b.cpuTurn(ctx, in, w)
-	}
-	before, err := in.mallocs(ctx)
-	if err != nil {
-		return sample{}, err
-	}
 	s, err := b.cpuTurn(ctx, in, w)
-	if err != nil {
-		return sample{}, err
+	if err == nil && w.countAllocs {
+		s.allocs, err = in.allocsPerRequest(ctx, w.loads[0].request)
 	}
-	after, err := in.mallocs(ctx)
-	s.allocs = float64(after-before) / s.requests()
 	return s, err
 }
 

@@ -133,16 +133,32 @@ func (in *instance) withConn(ctx context.Context, use func(net.Conn) error) erro
 	return use(conn)
 }
 
-// mallocs asks the serving process how many heap objects it has allocated.
-func (in *instance) mallocs(ctx context.Context) (count int64, err error) {
+// allocsPerRequest counts on one open connection, which leaves out what
+// accepting allocates.
+func (in *instance) allocsPerRequest(ctx context.Context, r request) (allocs float64, err error) {
+	const requests = 2000
 	err = in.withConn(ctx, func(conn net.Conn) error {
-		_, body, err := get("mallocs", site.PathMallocs).send(conn)
-		if err == nil {
-			count, err = strconv.ParseInt(body, 10, 64)
+		before, err := mallocs(conn)
+		for i := 0; i < requests && err == nil; i++ {
+			err = r.check(conn)
 		}
+		if err != nil {
+			return err
+		}
+		after, err := mallocs(conn)
+		allocs = float64(after-before) / requests
 		return err
 	})
-	return count, err
+	return allocs, err
+}
+
+// mallocs asks the serving process how many heap objects it has allocated.
+func mallocs(conn net.Conn) (int64, error) {
+	_, body, err := get("mallocs", site.PathMallocs).send(conn)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(body, 10, 64)
 }
 
 // settle waits until the server has all but stopped using the CPU, and returns

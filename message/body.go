@@ -27,6 +27,7 @@ func bodyLimit(maxBodySize int) int {
 // body is the content of a Request or a Response: a stream, or else raw, or else buffer.
 type body struct {
 	buffer []byte
+	small  []byte // what buffer was before it came from package buffers
 	raw    []byte // the caller's memory
 	stream io.Reader
 	// sizedByStream is the header whose length ends with the stream, if any.
@@ -62,7 +63,7 @@ func (b *body) reset(keepBuffer bool) {
 	b.ResetBody()
 	if cap(b.buffer) > maxKeptBody && !keepBuffer {
 		buffers.Put(b.buffer)
-		b.buffer = nil
+		b.buffer, b.small = b.small, nil
 	}
 }
 
@@ -76,6 +77,9 @@ func (b *body) append(s string) {
 // grow leaves the outgrown buffer to the collector: the caller may still hold it.
 func (b *body) grow(n int) {
 	if need := len(b.buffer) + n; need > maxKeptBody {
+		if cap(b.buffer) <= maxKeptBody {
+			b.small = b.buffer[:0]
+		}
 		b.buffer = append(buffers.Get(max(need, 2*len(b.buffer))), b.buffer...)
 	} else {
 		b.buffer = append(make([]byte, 0, min(max(need, 2*cap(b.buffer), 64), maxKeptBody)), b.buffer...)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"mime/multipart"
 	"os"
+	"runtime"
 	"slices"
 )
 
@@ -103,8 +104,14 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 	}
 	req.endStream()
 	req.parsed.onlyForm = true
+	req.spilled = new(spilledFiles)
+	req.spilled.cleanup = runtime.AddCleanup(req.spilled, func(form *multipart.Form) { _ = form.RemoveAll() }, form)
 	return form, nil
 }
+
+// spilledFiles has the collector remove the temporary files of a request that is
+// never Reset, such as one whose handler has timed out.
+type spilledFiles struct{ cleanup runtime.Cleanup }
 
 // limitedReader fails where io.LimitedReader would feign the end.
 type limitedReader struct {
@@ -127,6 +134,10 @@ func (l *limitedReader) Read(p []byte) (n int, err error) {
 func (req *Request) RemoveMultipartFormFiles() {
 	if req.form != nil {
 		_ = req.form.RemoveAll() // nobody could do anything about it
+	}
+	if req.spilled != nil {
+		req.spilled.cleanup.Stop()
+		req.spilled = nil
 	}
 	req.form, req.formErr, req.parsed.form, req.parsed.onlyForm = nil, nil, false, false
 }

@@ -28,6 +28,7 @@ type Request struct {
 	timeout    time.Duration
 	userValues []userValue
 	form       *multipart.Form
+	spilled    *spilledFiles
 	formErr    error
 	uriErr     error
 	uri        URI

@@ -93,7 +93,7 @@ func (h *Head) parseTarget(method, target []byte) *Error {
 	start, end := 0, len(target)
 	if string(method) != "CONNECT" {
 		scheme := leading(&schemeBytes, target)
-		if scheme == 0 || !bytes.HasPrefix(target[scheme:], []byte("://")) {
+		if scheme == 0 || (target[0]|0x20)-'a' > 'z'-'a' || !bytes.HasPrefix(target[scheme:], []byte("://")) {
 			return errTargetForm
 		}
 		start = scheme + len("://")
