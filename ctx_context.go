@@ -44,6 +44,16 @@ func (ctx *RequestCtx) context(keep bool) context.Context {
 	return l.context
 }
 
+// Draining returns a channel that is closed when the server begins to shut down or
+// its worker is being replaced: the time for an endless stream to end, so that its
+// client reconnects. It may be kept. Without a server it is nil.
+func (ctx *RequestCtx) Draining() <-chan struct{} {
+	if ctx.connection == nil {
+		return nil
+	}
+	return ctx.connection.service.drainBegun
+}
+
 // keep rules out reuse of the RequestCtx.
 func (l *lifetime) keep() {
 	l.mu.Lock()

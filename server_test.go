@@ -78,6 +78,23 @@ func TestShutdownDeadlineEndsWhatRemains(t *testing.T) {
 	})
 }
 
+func TestStreamSeesTheDrainBegin(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			_ = ctx.Flush()
+			<-ctx.Draining()
+			fmt.Fprint(ctx, ctx.Context().Err())
+		})
+		body := s.dial().send(get("/")).receiveHead("GET").Body
+		if err := s.shutdown(); err != nil {
+			t.Fatal(err)
+		}
+		if got := string(must(io.ReadAll(body))); got != "<nil>" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
 func TestClosingTheListenerDrains(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d driver) {
 		g := newGate()

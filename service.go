@@ -29,10 +29,11 @@ type service struct {
 	ln     net.Listener // nil for ServeConn
 	loops  loopDriver
 
-	draining  atomic.Bool
-	drained   chan struct{} // closed when no connection is left, or on abort
-	aborted   context.Context
-	markAbort context.CancelFunc
+	draining   atomic.Bool
+	drainBegun chan struct{}
+	drained    chan struct{} // closed when no connection is left, or on abort
+	aborted    context.Context
+	markAbort  context.CancelFunc
 
 	mu            sync.Mutex
 	portables     map[*portable]struct{}
@@ -55,11 +56,12 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		return nil, errors.New("tine: Server.Handler is nil")
 	}
 	svc := &service{
-		settings:  s.settings(),
-		server:    s,
-		ln:        ln,
-		drained:   make(chan struct{}),
-		portables: make(map[*portable]struct{}),
+		settings:   s.settings(),
+		server:     s,
+		ln:         ln,
+		drainBegun: make(chan struct{}),
+		drained:    make(chan struct{}),
+		portables:  make(map[*portable]struct{}),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,6 +151,7 @@ func (svc *service) drain() {
 	if svc.draining.Swap(true) {
 		return
 	}
+	close(svc.drainBegun)
 	if svc.ln != nil {
 		svc.ln.Close()
 	}
