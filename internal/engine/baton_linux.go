@@ -26,8 +26,8 @@ type baton struct {
 	turn   atomic.Uint64 // odd while the baton is down
 	posted atomic.Bool   // a standby is runnable
 
-	watchdog *watchdog // nil with one P, where every turn posts
-	credit   atomic.Int32
+	frugal bool // a turn posts only on credit; see watchdog
+	credit atomic.Int32
 
 	mu      sync.Mutex
 	spares  []chan struct{}
@@ -38,14 +38,8 @@ type baton struct {
 // would find nothing to take, and leave the turn unguarded.
 func (b *baton) putDown() (turn uint64) {
 	turn = b.turn.Add(1)
-	switch {
-	case b.watchdog == nil:
+	if !b.frugal || (b.credit.Load() > 0 && b.credit.Add(-1) >= 0) {
 		b.post()
-	case b.credit.Load() > 0:
-		b.credit.Add(-1)
-		b.post()
-	default:
-		b.watchdog.arm()
 	}
 	return turn
 }
@@ -90,7 +84,7 @@ func (b *baton) guard(call chan struct{}) bool {
 	// Cleared before the look, so that a turn that begins after it posts again.
 	b.posted.Store(false)
 	if turn := b.turn.Load(); turn&1 == 1 && b.pickUp(turn) {
-		if b.watchdog != nil && b.credit.Load() < fullCredit {
+		if b.frugal && b.credit.Load() < fullCredit {
 			b.credit.Add(creditPerTakeover)
 		}
 		b.run()

@@ -44,6 +44,7 @@ type Conn struct {
 func (c *Conn) BeginBlocking() {
 	if c.holdsBaton && c.turn == 0 {
 		c.turn = c.loop.baton.putDown()
+		c.loop.watchdog.arm()
 	}
 }
 

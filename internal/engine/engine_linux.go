@@ -43,9 +43,7 @@ func New(procs int, open func(*Conn) Session) (*Engine, error) {
 		}
 		e.loops = append(e.loops, l)
 	}
-	if procs > 1 {
-		watchOver(e.loops)
-	}
+	watchOver(e.loops)
 	e.running.Store(int32(procs))
 	for _, l := range e.loops {
 		go l.run()

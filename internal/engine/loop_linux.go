@@ -26,10 +26,11 @@ type task struct {
 }
 
 type loop struct {
-	engine  *Engine
-	poller  *poller
-	baton   baton
-	sweeper sweeper
+	engine   *Engine
+	poller   *poller
+	baton    baton
+	sweeper  sweeper
+	watchdog *watchdog
 
 	// These belong to whoever holds the baton.
 	events   [batchSize]unix.EpollEvent

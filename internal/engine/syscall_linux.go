@@ -16,6 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// wakeMonitor makes the cheapest system call that the scheduler hears of.
+func wakeMonitor() { _, _, _ = syscall.Syscall(unix.SYS_GETPID, 0, 0, 0) }
+
 func epollWaitNow(fd int, events []unix.EpollEvent) (int, syscall.Errno) {
 	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	return int(n), errno

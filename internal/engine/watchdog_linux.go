@@ -6,15 +6,26 @@ import (
 	"time"
 )
 
-// The runtime's timers are no finer than this while a P is idle.
-const watchdogPeriod = time.Millisecond
+const (
+	// With several Ps: the runtime's timers are no finer than this while a P is idle.
+	watchPeriod = time.Millisecond
+	// With one P: the scheduler's time slice.
+	pulsePeriod = 10 * time.Millisecond
+)
 
-// A watchdog guards turns when there are several Ps. There a runnable standby
-// is no longer free: it wakes an idle P, which steals it. So loops post none
-// until the watchdog has seen one turn last a whole period.
+// A watchdog is a timer that runs while the loops are active. It has two jobs.
+//
+// With several Ps a runnable standby is no longer free: it wakes an idle P, which
+// steals it. So loops post none until the watchdog has seen one turn last a
+// whole period.
+//
+// And it keeps the runtime's monitor awake, without which a handler that computes
+// is never preempted. Once all Ps are idle, the monitor sleeps until the next timer
+// or the next system call that the scheduler hears of, and the loop makes none.
 type watchdog struct {
-	loops []*loop
-	armed atomic.Bool
+	loops  []*loop
+	period time.Duration
+	armed  atomic.Bool
 
 	mu    sync.Mutex
 	seen  []uint64 // each loop's turn at the last look
@@ -22,17 +33,22 @@ type watchdog struct {
 }
 
 func watchOver(loops []*loop) {
-	w := &watchdog{loops: loops, seen: make([]uint64, len(loops))}
+	w := &watchdog{loops: loops, period: pulsePeriod, seen: make([]uint64, len(loops))}
+	if len(loops) > 1 {
+		w.period = watchPeriod
+	}
 	w.timer = time.AfterFunc(time.Hour, w.look)
 	w.timer.Stop()
 	for _, l := range loops {
-		l.baton.watchdog = w
+		l.watchdog, l.baton.frugal = w, len(loops) > 1
 	}
 }
 
+// arm follows the start of each turn.
 func (w *watchdog) arm() {
 	if !w.armed.Load() && !w.armed.Swap(true) {
-		w.timer.Reset(watchdogPeriod)
+		w.timer.Reset(w.period)
+		wakeMonitor()
 	}
 }
 
@@ -42,14 +58,17 @@ func (w *watchdog) look() {
 	defer w.mu.Unlock()
 	// Cleared before the look, so that a turn that begins after it arms again.
 	w.armed.Store(false)
+	active := false
 	for i, l := range w.loops {
 		switch turn := l.baton.turn.Load(); {
 		case turn != w.seen[i]:
-			w.seen[i] = turn
-			w.arm()
+			w.seen[i], active = turn, true
 		case turn&1 == 1:
 			l.baton.credit.Store(fullCredit)
 			l.baton.post()
 		}
+	}
+	if active && !w.armed.Swap(true) {
+		w.timer.Reset(w.period)
 	}
 }
