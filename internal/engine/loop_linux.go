@@ -109,6 +109,7 @@ func (l *loop) awaitTasks() bool {
 	l.yielding, l.parked = start > l.sliceEnd, false
 	l.poller.await(l.poll)
 	if l.parked {
+		l.watchdog.arm() // a task may wake a handler that then computes
 		end := now()
 		l.sliceEnd = end + instant(min(max(time.Duration(end-start), minSlice), maxSlice))
 	}

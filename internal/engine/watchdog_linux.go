@@ -44,7 +44,7 @@ func watchOver(loops []*loop) {
 	}
 }
 
-// arm follows the start of each turn.
+// arm follows the start of each turn, and the end of each park.
 func (w *watchdog) arm() {
 	if !w.armed.Load() && !w.armed.Swap(true) {
 		w.timer.Reset(w.period)
