@@ -55,12 +55,13 @@ func (d *loopDriver) acceptDirectly(svc *service) (direct bool, _ error) {
 		return false, nil
 	}
 	closed := make(chan struct{})
-	err := ln.Lend(func(fd int) (func(), error) {
+	ln.CountsConnections()
+	err := ln.Lend(func(fd int, pacer socket.Pacer) (func(), error) {
 		e, err := d.start(svc)
 		if err != nil {
 			return nil, err
 		}
-		stop, err := e.Listen(fd, svc.cannotAccept)
+		stop, err := e.Listen(fd, pacer, svc.cannotAccept)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,20 +22,26 @@ const (
 type acceptor struct {
 	engine *Engine
 	loop   *loop
+	pacer  socket.Pacer // nil if there is none
 	report func(error)
 
-	mu     sync.Mutex
-	fd     int // -1 once stopped
-	paused bool
+	mu        sync.Mutex
+	fd        int // -1 once stopped
+	paused    bool
+	heldSince instant // when the pacer held the acceptor back; zero unless lookAgain is set
+	lookAgain *time.Timer
 }
 
 // Listen accepts connections from the listening socket fd until stop is called,
 // which takes in those still queued. An engine listens once. When accepting
 // fails, as for lack of descriptors, it pauses and calls report off the loop.
-func (e *Engine) Listen(fd int, report func(error)) (stop func(), err error) {
+// A nil pacer never holds it back.
+func (e *Engine) Listen(fd int, pacer socket.Pacer, report func(error)) (stop func(), err error) {
 	setInheritedOptions(fd)
 	l := e.loops[0]
-	a := &acceptor{engine: e, loop: l, report: report, fd: fd}
+	a := &acceptor{engine: e, loop: l, pacer: pacer, report: report, fd: fd}
+	a.lookAgain = time.AfterFunc(time.Hour, a.endHold)
+	a.lookAgain.Stop()
 	l.mu.Lock()
 	l.acceptor = a
 	l.mu.Unlock()
@@ -68,13 +75,51 @@ func (l *loop) accept() {
 	if a.fd < 0 || a.paused {
 		return
 	}
+	limit := a.allowance()
+	if limit == 0 {
+		return
+	}
+	taken, more, err := a.take(limit)
+	if a.pacer != nil && taken > 0 {
+		a.pacer.Took(taken)
+	}
 	// No new edge comes for the connections that stay in the queue.
-	switch more, err := a.take(acceptsPerTurn); {
+	switch {
 	case err != nil:
 		a.paused = true
 		time.AfterFunc(acceptPause, func() { a.resume(err) })
 	case more:
 		l.enqueue(nil)
+	}
+}
+
+// allowance returns how many connections this turn may accept. If none, it sees
+// to another turn, in case no other process takes them.
+func (a *acceptor) allowance() int {
+	if a.pacer == nil {
+		return acceptsPerTurn
+	}
+	n := min(a.pacer.Allowance(), acceptsPerTurn)
+	switch held := a.heldSince != 0; {
+	case n == 0 && !held:
+		a.heldSince = now()
+		a.lookAgain.Reset(socket.Pause)
+	case n > 0 && held:
+		a.heldSince = 0
+		a.lookAgain.Stop()
+	}
+	return n
+}
+
+// endHold leaves an empty queue to its next edge, so an idle server sets no timer.
+func (a *acceptor) endHold() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	since := a.heldSince
+	a.heldSince = 0
+	if since != 0 && a.fd >= 0 && socket.HasQueue(a.fd) {
+		a.pacer.Waited(time.Duration(now() - since))
+		a.loop.enqueue(nil)
 	}
 }
 
@@ -87,23 +132,24 @@ func (a *acceptor) resume(cause error) {
 }
 
 // take accepts up to limit connections, and reports whether more may be queued.
-func (a *acceptor) take(limit int) (more bool, _ error) {
+func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
 	for range limit {
 		fd, peer, errno := acceptNow(a.fd)
 		switch errno {
 		case 0:
 			if err := a.engine.add(fd, peer); err != nil {
-				return false, err
+				return taken, false, err
 			}
+			taken++
 		case unix.EAGAIN:
-			return false, nil
+			return taken, false, nil
 		case unix.EINTR, unix.ECONNABORTED, unix.EPROTO, unix.ENETDOWN, unix.ENETUNREACH, unix.EHOSTDOWN, unix.EHOSTUNREACH:
 			// accept(2): these concern the one connection.
 		default:
-			return false, os.NewSyscallError("accept4", errno)
+			return taken, false, os.NewSyscallError("accept4", errno)
 		}
 	}
-	return true, nil
+	return taken, true, nil
 }
 
 func (a *acceptor) stop() {
@@ -112,6 +158,7 @@ func (a *acceptor) stop() {
 	// Closing would not do it: the master's descriptor keeps the registration alive.
 	_ = a.loop.poller.control(unix.EPOLL_CTL_DEL, a.fd, 0, listenerTag)
 	// The last close of the socket would reset these, with their requests sent.
-	_, _ = a.take(acceptsAtStop)
+	_, _, _ = a.take(acceptsAtStop)
+	a.lookAgain.Stop()
 	a.fd = -1
 }

@@ -23,6 +23,10 @@ type Listener struct {
 	fd       int // -1 once closed
 	giveBack func()
 	polled   net.Listener
+	queue    *os.File // to wait for a connection without taking it; only beside polled and pacer
+	join     Join
+	counted  bool
+	pacer    Pacer
 }
 
 // NewListener takes over fd, which must be a listening stream socket. After an
@@ -58,9 +62,10 @@ func dup(fd int) (int, error) {
 	return fd, os.NewSyscallError("fcntl", err)
 }
 
-// Lend passes the descriptor to borrow. It stays open until the function that
-// borrow returned has run, which Close sees to. A Listener has one borrower.
-func (l *Listener) Lend(borrow func(fd int) (giveBack func(), err error)) error {
+// Lend passes the descriptor to borrow, with the pacer to heed, which may be nil.
+// The descriptor stays open until the function that borrow returned has run,
+// which Close sees to. A Listener has one borrower.
+func (l *Listener) Lend(borrow func(fd int, pacer Pacer) (giveBack func(), err error)) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.fd < 0 {
@@ -69,37 +74,52 @@ func (l *Listener) Lend(borrow func(fd int) (giveBack func(), err error)) error 
 	if l.giveBack != nil {
 		return fmt.Errorf("listener on %v is already being served", l.addr)
 	}
+	l.joinLocked()
 	var err error
-	l.giveBack, err = borrow(l.fd)
+	l.giveBack, err = borrow(l.fd, l.pacer)
 	return err
 }
 
 // Accept waits for the next connection.
 func (l *Listener) Accept() (net.Conn, error) {
-	polled, err := l.enterPoller()
-	if err != nil {
+	if err := l.enterPoller(); err != nil {
 		return nil, &net.OpError{Op: "accept", Net: l.addr.Network(), Addr: l.addr, Err: err}
 	}
-	return polled.Accept()
+	if l.queue == nil {
+		return l.polled.Accept()
+	}
+	awaitTurn(l.pacer, l.queue)
+	conn, err := l.polled.Accept()
+	if err == nil {
+		l.pacer.Took(1)
+	}
+	return conn, err
 }
 
-func (l *Listener) enterPoller() (net.Listener, error) {
+// enterPoller sets polled, queue and pacer, which never change after it succeeds.
+func (l *Listener) enterPoller() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.fd < 0 {
-		return nil, net.ErrClosed
+		return net.ErrClosed
 	}
 	if l.polled != nil {
-		return l.polled, nil
+		return nil
 	}
 	fd, err := dup(l.fd)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file := os.NewFile(uintptr(fd), "listener")
-	defer file.Close()
-	l.polled, err = net.FileListener(file)
-	return l.polled, err
+	if l.polled, err = net.FileListener(file); err == nil {
+		l.joinLocked()
+	}
+	if err == nil && l.pacer != nil {
+		l.queue = file
+	} else {
+		file.Close()
+	}
+	return err
 }
 
 // Close closes this process's descriptor. Connections that wait in the queue
@@ -110,11 +130,17 @@ func (l *Listener) Close() error {
 	if l.fd < 0 {
 		return nil
 	}
+	if l.pacer != nil {
+		l.pacer.Leave()
+	}
 	if l.giveBack != nil {
 		l.giveBack()
 	}
 	if l.polled != nil {
 		l.polled.Close()
+	}
+	if l.queue != nil { // after polled, which tells a waiting Accept of the close
+		l.queue.Close()
 	}
 	fd := l.fd
 	l.fd = -1

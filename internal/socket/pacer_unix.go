@@ -1,0 +1,81 @@
+//go:build unix
+
+package socket
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Pause is how long a server with no allowance leaves the queue alone. The
+// runtime's timers are no finer than this.
+const Pause = time.Millisecond
+
+// A Pacer holds a server back from a listening socket that other processes
+// accept from too, so that they get their share. Any goroutine may call it.
+type Pacer interface {
+	// Allowance returns how many connections the server may accept before it
+	// asks again. After zero it asks again within a Pause, if any are queued.
+	Allowance() int
+	// Took reports n accepted connections.
+	Took(n int)
+	// Waited reports that connections were still queued after a pause that lasted d.
+	Waited(d time.Duration)
+	// Leave reports that the server accepts no more.
+	Leave()
+}
+
+// Join makes the pacer for the socket fd, or returns nil for none. counted is
+// true after [Listener.CountsConnections].
+type Join func(fd int, counted bool) Pacer
+
+// Pace has join called when a server begins to accept from l.
+func (l *Listener) Pace(join Join) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.join = join
+}
+
+// CountsConnections says that the server, which has yet to accept from l, shows
+// the other workers how many connections it has open.
+func (l *Listener) CountsConnections() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.counted = true
+}
+
+func (l *Listener) joinLocked() {
+	if l.join != nil {
+		l.pacer, l.join = l.join(l.fd, l.counted), nil
+	}
+}
+
+// awaitTurn returns when pacer lets the server accept, or queue is closed.
+func awaitTurn(pacer Pacer, queue *os.File) {
+	for pacer.Allowance() == 0 {
+		raw, err := queue.SyscallConn()
+		if err != nil || raw.Read(func(fd uintptr) bool { return HasQueue(int(fd)) }) != nil || pacer.Allowance() > 0 {
+			return
+		}
+		start := time.Now()
+		time.Sleep(Pause)
+		_ = raw.Control(func(fd uintptr) { // a close shows in the next Read
+			if HasQueue(int(fd)) {
+				pacer.Waited(time.Since(start))
+			}
+		})
+	}
+}
+
+// HasQueue reports whether connections wait on a listening socket.
+func HasQueue(fd int) bool {
+	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(poll, 0); !errors.Is(err, unix.EINTR) {
+			return poll[0].Revents&unix.POLLIN != 0
+		}
+	}
+}
