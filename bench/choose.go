@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,7 @@ type entry interface {
 }
 
 // choose returns the entries that a comma-separated list names, once each and in the list's order.
+// A name may hold wildcards.
 func choose[E entry](table []E, list string) ([]E, error) {
 	var chosen []E
 	var taken []string
@@ -21,7 +23,8 @@ func choose[E entry](table []E, list string) ([]E, error) {
 		known := false
 		for _, e := range table {
 			own, group := e.names()
-			if name != "all" && name != own && (group == "" || name != group) {
+			matches, _ := path.Match(name, own) // a malformed pattern matches nothing
+			if name != "all" && !matches && (group == "" || name != group) {
 				continue
 			}
 			known = true

@@ -29,11 +29,7 @@ type instance struct {
 
 // startServer starts s as w asks, and checks its answer to each of w's requests.
 func (b *bench) startServer(ctx context.Context, s server, w workload, backend string) (*instance, error) {
-	cpus := []int{b.serverCPU}
-	if w.bothCPUs {
-		cpus = append(cpus, b.loadCPU)
-	}
-	in, err := startInstance(ctx, b.commands[s.name], backend, cpus, runtimeEnv(w.procs))
+	in, err := startInstance(ctx, b.commands[s.name], site.Flags{Backend: backend}, b.serverCPUs(w), runtimeEnv(w.procs))
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", s.name, err)
 	}
@@ -52,7 +48,7 @@ func (b *bench) startBackend(ctx context.Context) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startInstance(ctx, cmd, "", []int{b.loadCPU}, runtimeEnv(0))
+	return startInstance(ctx, cmd, site.Flags{}, b.loadCPUs(), runtimeEnv(0))
 }
 
 // runtimeEnv returns the environment without the user's tuning of the Go runtime.
@@ -67,12 +63,17 @@ func runtimeEnv(procs int) []string {
 	return env
 }
 
-func startInstance(ctx context.Context, cmd command, backend string, cpus []int, env []string) (*instance, error) {
+func startInstance(ctx context.Context, cmd command, flags site.Flags, cpus []int, env []string) (*instance, error) {
 	addr, err := freeAddr()
 	if err != nil {
 		return nil, err
 	}
-	p, err := startProcess(cmd(addr, backend), cpus, env)
+	flags.Addr = addr
+	args, err := cmd(flags)
+	if err != nil {
+		return nil, err
+	}
+	p, err := startProcess(args, cpus, env)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+
+	"github.com/tinehttp/tine/bench/internal/site"
 )
 
 var servers = []server{
@@ -25,9 +28,8 @@ type server struct {
 // A preparer builds or installs a program, keeping its files in dir.
 type preparer func(ctx context.Context, dir string) (command, error)
 
-// A command returns the arguments that make a program listen on addr.
-// backend is the backend's address, or empty if the workload has none.
-type command func(addr, backend string) []string
+// A command returns the arguments that make a program do what flags ask.
+type command func(flags site.Flags) ([]string, error)
 
 func (s server) names() (own, group string) { return s.name, "" }
 
@@ -42,8 +44,8 @@ func goProgram(name string, args ...string) preparer {
 		if err := build.Run(); err != nil {
 			return nil, fmt.Errorf("build servers/%s: %w", name, err)
 		}
-		return func(addr, backend string) []string {
-			return append([]string{binary, "-addr", addr, "-backend", backend}, args...)
+		return func(flags site.Flags) ([]string, error) {
+			return slices.Concat([]string{binary}, flags.Args(), args), nil
 		}, nil
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 const defaultWorkloads = "keep,keep2,nap,backend,idle"
 
-var workloads = []workload{
+var workloads = append([]workload{
 	{name: "keep", meter: cpuMeter, loads: []load{{hello, 512}}, countAllocs: true},
-	{name: "keep2", meter: cpuMeter, loads: []load{{hello, 512}}, only: plainRivals, procs: 2, bothCPUs: true},
+	{name: "keep2", meter: cpuMeter, loads: []load{{hello, 512}}, only: plainRivals, procs: 2, cpus: 2},
 	{name: "keep2-pinned", meter: cpuMeter, loads: []load{{hello, 512}}, only: plainRivals, procs: 2},
 	{name: "pipe", meter: cpuMeter, loads: []load{{hello.pipelined(16), 512}}},
 	{name: "app", meter: cpuMeter, loads: []load{{app, 512}}},
@@ -29,9 +29,12 @@ var workloads = []workload{
 	{name: "body-4k", group: "body", meter: cpuMeter, loads: []load{{echo(4 << 10), 512}}},
 	{name: "body-1m", group: "body", meter: cpuMeter, loads: []load{{echo(1 << 20), 16}}},
 	{name: "idle", meter: idleMeter, loads: []load{{hello, 15_000}}},
-}
+}, memoryWorkloads()...)
 
-var plainRivals = []string{"tine", "fasthttp"}
+var (
+	plainRivals  = []string{"tine", "fasthttp"}
+	plainServers = []string{"tine", "fasthttp", "nethttp"}
+)
 
 // A workload says what the servers are asked, how they are run and what is measured.
 type workload struct {
@@ -39,10 +42,11 @@ type workload struct {
 	group string // a second name, which chooses several workloads
 	meter *meter
 	loads []load // applied at the same time
+	shape string // what a workload without loads replays from memory
 
 	only         []string // the servers that take part; nil means all
 	procs        int      // the servers' GOMAXPROCS; 0 leaves it to the runtime
-	bothCPUs     bool     // the servers may use the load's CPU too
+	cpus         int      // how many CPUs the servers get at most; 0 means 1, and the second is the load's
 	needsBackend bool
 	countAllocs  bool // needs a single serving process
 }
@@ -68,35 +72,20 @@ func (w workload) entrants(chosen []server) []server {
 	})
 }
 
-const acceptText = "Accept: text/plain,text/html;q=0.9,application/xhtml+xml;q=0.9,application/xml;q=0.8,*/*;q=0.7"
-
 var hello = get("hello", site.PathHello)
 
 var helloAndClose = request{
 	kind:     "hello",
 	target:   site.PathHello,
-	headers:  []string{"Host: localhost", acceptText, "Connection: close"},
+	headers:  []string{"Host: localhost", site.AcceptText, "Connection: close"},
 	wantType: site.TypeText,
 	wantBody: site.Hello,
 }
 
 var app = request{
-	kind:   "app",
-	target: site.PathApp + "?page=2&user=48151623",
-	headers: []string{
-		"Host: localhost",
-		"Connection: keep-alive",
-		"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
-		"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8",
-		"Accept-Encoding: gzip, deflate, br, zstd",
-		"Accept-Language: en-GB,en;q=0.9",
-		"Referer: http://localhost/account/orders?page=1",
-		"Cookie: theme=dark; session=5f2b8c1e9a7d4036b1c8e4f7a2d90b63; consent=necessary%2Canalytics; visitor=1.2.1184027753.1767225600",
-		"Sec-Fetch-Dest: document",
-		"Sec-Fetch-Mode: navigate",
-		"Sec-Fetch-Site: same-origin",
-		"Upgrade-Insecure-Requests: 1",
-	},
+	kind:     "app",
+	target:   site.PathApp + "?page=2&user=48151623",
+	headers:  site.BrowserHeaders,
 	wantType: site.TypeJSON,
 	wantBody: `{"user":"48151623","session":"5f2b8c1e9a7d4036b1c8e4f7a2d90b63","language":"en-GB,en;q=0.9"}`,
 }
@@ -105,7 +94,7 @@ func get(kind, target string) request {
 	return request{
 		kind:     kind,
 		target:   target,
-		headers:  []string{"Host: localhost", acceptText, "Connection: keep-alive"},
+		headers:  []string{"Host: localhost", site.AcceptText, "Connection: keep-alive"},
 		wantType: site.TypeText,
 		wantBody: site.Hello,
 	}

@@ -33,7 +33,7 @@ func (b *bench) runWrk(ctx context.Context, addr string, loads []load) ([]wrkRes
 		if err != nil {
 			return nil, err
 		}
-		if running[i], err = startProcess(args, []int{b.loadCPU}, nil); err != nil {
+		if running[i], err = startProcess(args, b.loadCPUs(), nil); err != nil {
 			return nil, err
 		}
 		defer running[i].stop()

@@ -4,7 +4,6 @@
 package site
 
 import (
-	"flag"
 	"runtime"
 	"strconv"
 	"sync"
@@ -33,21 +32,6 @@ const (
 	TypeJSON   = "application/json"
 	TypeBinary = "application/octet-stream"
 )
-
-// Flags is a server's command line.
-type Flags struct {
-	Addr    string // where to listen
-	Backend string // the backend's address; if empty, PathBackend fails
-}
-
-// ParseFlags parses the command line, with any flags that the caller has defined.
-func ParseFlags() Flags {
-	var f Flags
-	flag.StringVar(&f.Addr, "addr", "127.0.0.1:8080", "`address` to listen on")
-	flag.StringVar(&f.Backend, "backend", "", "`address` of the backend")
-	flag.Parse()
-	return f
-}
 
 // Nap blocks for 1 ms.
 func Nap() { time.Sleep(time.Millisecond) }

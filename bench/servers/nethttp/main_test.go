@@ -1,0 +1,13 @@
+package main
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/tinehttp/tine/bench/internal/replay"
+	"github.com/tinehttp/tine/bench/internal/replay/replaytest"
+)
+
+func BenchmarkMemory(b *testing.B) {
+	replaytest.Benchmark(b, func() replay.ServeFunc { return (&http.Server{Handler: routes(nil)}).Serve })
+}

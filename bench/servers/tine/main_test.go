@@ -1,0 +1,14 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/tinehttp/tine"
+
+	"github.com/tinehttp/tine/bench/internal/replay"
+	"github.com/tinehttp/tine/bench/internal/replay/replaytest"
+)
+
+func BenchmarkMemory(b *testing.B) {
+	replaytest.Benchmark(b, func() replay.ServeFunc { return (&tine.Server{Handler: routes(nil)}).Serve })
+}
