@@ -1,0 +1,100 @@
+// Package stats keeps the figures of a service in memory that its processes
+// share: one block for each seat, written with atomics by whoever holds the seat.
+// Counters are never zeroed, so their totals outlast crashes and reloads.
+package stats
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+const (
+	regionName = "tine.stats"
+
+	// version changes when a word changes its place or its meaning. Taking a
+	// spare word into use keeps it.
+	version = 1
+
+	headerSize = int(unsafe.Sizeof(header{}))
+	blockSize  = int(unsafe.Sizeof(Block{}))
+)
+
+// A header opens the region. The blocks follow it, in the order of their seats.
+type header struct {
+	version atomic.Uint64 // zero in a new region
+	seats   atomic.Uint64 // no block from here on was ever held, so readers leave its page untouched
+	_       [254]uint64
+}
+
+// A table is one process's view of the region.
+type table struct {
+	*header
+	blocks []Block
+	own    *Block
+	err    error // why the table is private, if it is
+}
+
+var shared = sync.OnceValue(func() *table {
+	t, err := openShared()
+	if err != nil {
+		t, _ = newTable(make([]byte, headerSize+blockSize), 0, os.Getpid()) // new memory has no version to refuse
+		t.err = fmt.Errorf("open the shared statistics: %w", err)
+		worker.FailStart(t.err)
+	}
+	return t
+})
+
+func openShared() (*table, error) {
+	region, err := worker.OpenRegion(regionName, headerSize+worker.MaxSeats*blockSize)
+	if err != nil {
+		return nil, err
+	}
+	seat, pid := worker.Seat(), os.Getpid()
+	for m := range worker.Members() {
+		if m.Seat == seat {
+			pid = m.PID // the launcher's, if one stands between the master and this process
+		}
+	}
+	return newTable(region.Bytes, seat, pid)
+}
+
+// newTable lays a table over memory, and takes seat over for pid.
+func newTable(memory []byte, seat, pid int) (*table, error) {
+	if len(memory) < headerSize+(seat+1)*blockSize {
+		return nil, fmt.Errorf("their %d bytes have no room for seat %d: restart the master", len(memory), seat)
+	}
+	t := &table{
+		header: (*header)(unsafe.Pointer(&memory[0])),
+		blocks: unsafe.Slice((*Block)(unsafe.Pointer(&memory[headerSize])), (len(memory)-headerSize)/blockSize),
+	}
+	t.version.CompareAndSwap(0, version)
+	if found := t.version.Load(); found != version {
+		return nil, fmt.Errorf("they have layout version %d and this program version %d: restart the master", found, version)
+	}
+	for seats := t.seats.Load(); seats <= uint64(seat); seats = t.seats.Load() {
+		t.seats.CompareAndSwap(seats, uint64(seat)+1)
+	}
+	t.own = &t.blocks[seat]
+	t.own.takeOver(pid)
+	return t, nil
+}
+
+// Own returns this process's block. If the region cannot be had, the block is a
+// private one, and a worker's start fails with the cause.
+func Own() *Block { return shared().own }
+
+// Of returns the block of a worker, to read. It is nil until that worker has
+// called Own: what the block shows before then is its last holder's.
+func Of(m worker.Member) *Block { return shared().of(m) }
+
+func (t *table) of(m worker.Member) *Block {
+	if m.Seat >= len(t.blocks) || t.blocks[m.Seat].holder.Load() != int64(m.PID) {
+		return nil
+	}
+	return &t.blocks[m.Seat]
+}
