@@ -37,6 +37,8 @@ type master struct {
 	*sockets
 	program    program
 	assignment worker.Message
+	roster     *worker.Roster
+	seats      map[process]worker.Member
 	onReady    func(pids []int) error
 
 	events     chan event
@@ -70,12 +72,17 @@ func (p *Prefork) runMaster(addr string) error {
 	defer sockets.closeSockets()
 	p.setAddr(sockets.addr)
 
+	roster, rosterFD, err := worker.KeepRoster()
+	if err != nil {
+		return err
+	}
 	m := &master{
+		roster: roster, seats: map[process]worker.Member{},
 		sockets: sockets,
 		program: program,
 		assignment: worker.Message{
 			Kind: worker.Assign, Version: worker.Version,
-			Workers: workers, Grace: p.gracePeriod(), Restore: program.displacedEnv,
+			Workers: workers, Grace: p.gracePeriod(), Restore: program.displacedEnv, Files: []int{rosterFD},
 		},
 		onReady:    p.OnMasterReady,
 		events:     make(chan event),
@@ -118,7 +125,19 @@ func (m *master) loop(s *supervisor, stop, hangUp, orphans <-chan os.Signal) {
 			e = hookEnded{err}
 		case <-timer.C:
 		}
+		if e, ok := e.(exited); ok {
+			m.roster.Clear(m.seats[e.process].Seat)
+			delete(m.seats, e.process)
+			if !s.stopping {
+				m.roster.CountCrash()
+			}
+		}
 		s.step(time.Now(), e)
+		for _, c := range s.children {
+			member := m.seats[c.process]
+			member.Accepting = c.state == serving
+			m.roster.Set(member)
+		}
 		if deadline := s.deadline(); deadline.IsZero() {
 			timer.Stop()
 		} else {
@@ -129,11 +148,18 @@ func (m *master) loop(s *supervisor, stop, hangUp, orphans <-chan os.Signal) {
 
 func (m *master) start(slot int) (process, error) {
 	assignment := m.assignment
-	assignment.Slot = slot
+	assignment.Slot, assignment.Seat = slot, 1
+	for member := range worker.Members() {
+		if member.Seat == assignment.Seat {
+			assignment.Seat++
+		}
+	}
 	p, err := m.program.start(m.fd(slot), assignment)
 	if err != nil {
 		return nil, err
 	}
+	m.seats[p] = worker.Member{Seat: assignment.Seat, Slot: slot, PID: p.pid(), SharesListener: len(m.fds) == 1}
+	m.roster.Set(m.seats[p])
 	m.goroutines.Go(func() { p.report(m.events) })
 	return p, nil
 }

@@ -124,7 +124,11 @@ func (p *osProcess) report(events chan<- event) {
 			break
 		}
 		worker.CloseFiles(m.Files)
-		events <- said{p, m}
+		if m.Kind == worker.WantRegion {
+			_ = p.control.Send(worker.AnswerRegion(m)) // fails if the worker has died
+		} else {
+			events <- said{p, m}
+		}
 	}
 	e := <-exit
 	p.control.Close()

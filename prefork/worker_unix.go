@@ -38,7 +38,7 @@ type workerRun struct {
 
 func (p *Prefork) runWorker(addr string) error {
 	line, err := worker.Master()
-	if err != nil {
+	if err = cmp.Or(err, worker.StartFailure()); err != nil {
 		return err
 	}
 	stop := notify(syscall.SIGTERM, syscall.SIGINT)

@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -30,7 +31,8 @@ type Line struct {
 	// owns them. The channel is closed when the master dies.
 	Sockets <-chan int
 
-	conn *Conn
+	conn    *Conn
+	regions chan Message // the answer to WantRegion; closed when the master dies
 }
 
 var (
@@ -93,13 +95,20 @@ func openLine(fd int) (*Line, error) {
 		err = fmt.Errorf("the master speaks protocol version %d and this program version %d: restart the master",
 			assignment.Version, Version)
 	}
+	if err == nil && len(assignment.Files) > 0 {
+		var region *Region
+		if region, err = mapRegion(assignment.Files[0]); err == nil {
+			err = useRoster(region.Bytes)
+		}
+	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
+	seat = assignment.Seat
 	restoreEnviron(assignment.Restore)
 	sockets := make(chan int, assignment.Workers) // each slot's socket comes at most once
-	l := &Line{Assignment: assignment, Sockets: sockets, conn: conn}
+	l := &Line{Assignment: assignment, Sockets: sockets, conn: conn, regions: make(chan Message, 1)}
 	go l.watch(sockets)
 	return l, nil
 }
@@ -113,13 +122,17 @@ func (l *Line) watch(sockets chan<- int) {
 		if err != nil {
 			break
 		}
-		if m.Kind == Adopt && len(m.Files) == 1 && len(sockets) < cap(sockets) {
+		switch {
+		case m.Kind == Adopt && len(m.Files) == 1 && len(sockets) < cap(sockets):
 			sockets <- m.Files[0]
-		} else {
+		case m.Kind == HaveRegion && len(l.regions) == 0:
+			l.regions <- m
+		default:
 			CloseFiles(m.Files)
 		}
 	}
 	close(sockets)
+	close(l.regions)
 	time.Sleep(l.Assignment.Grace + cleanUpTime)
 	os.Exit(1)
 }
@@ -127,3 +140,27 @@ func (l *Line) watch(sockets chan<- int) {
 // Tell sends a message to the master. That fails only if the master is gone,
 // which Sockets shows.
 func (l *Line) Tell(m Message) { _ = l.conn.Send(m) }
+
+// askRegion is called with the lock of the regions held.
+func (l *Line) askRegion(name string, size int) (int, error) {
+	if err := l.conn.Send(Message{Kind: WantRegion, Name: name, Size: int64(size)}); err != nil {
+		return -1, fmt.Errorf("ask the master: %w", err)
+	}
+	switch answer, masterLives := <-l.regions; {
+	case !masterLives:
+		return -1, errors.New("the master has died")
+	case answer.Error != "":
+		return -1, errors.New(answer.Error)
+	case len(answer.Files) == 0:
+		return -1, unix.EMFILE
+	default:
+		return answer.Files[0], nil
+	}
+}
+
+func reportFailure(err error) {
+	if line != nil {
+		text := err.Error()
+		line.Tell(Message{Kind: Unfit, Error: text[:min(len(text), MaxErrorBytes)]})
+	}
+}

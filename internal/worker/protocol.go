@@ -23,6 +23,8 @@ const (
 	Assign Kind = "tine-assign"
 	// Adopt carries one more listening socket for the worker to serve.
 	Adopt Kind = "adopt"
+	// HaveRegion answers WantRegion with a descriptor or an error.
+	HaveRegion Kind = "region"
 )
 
 // What a worker sends, in this order. Ready is left out if Draining comes first.
@@ -35,6 +37,14 @@ const (
 	Draining Kind = "draining"
 )
 
+// What a worker may send at any time.
+const (
+	// WantRegion asks for shared memory. A worker waits for the answer before it asks again.
+	WantRegion Kind = "want-region"
+	// Unfit gives the reason why the worker will not come to serve.
+	Unfit Kind = "unfit"
+)
+
 // Message is one line of the protocol. Each field belongs to the kinds named
 // beside it, and is zero in the others.
 type Message struct {
@@ -44,6 +54,9 @@ type Message struct {
 	Workers int           `json:"workers,omitempty"` // Assign: how many slots there are
 	Grace   time.Duration `json:"grace,omitempty"`   // Assign: how long a drain may take
 	Restore []string      `json:"restore,omitempty"` // Assign: see Environ
+	Seat    int           `json:"seat,omitempty"`    // Assign
+	Name    string        `json:"name,omitempty"`    // WantRegion
+	Size    int64         `json:"size,omitempty"`    // WantRegion
 	Error   string        `json:"error,omitempty"`   // Draining: why Serve ended, if it did so unasked
 
 	// Files are descriptors that travel with the message. The sender keeps its

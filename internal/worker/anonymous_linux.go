@@ -1,0 +1,25 @@
+package worker
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// anonymousFile returns a zeroed file that has no path.
+func anonymousFile(name string, size int) (int, error) {
+	const maxLabel = 200 // it only shows in /proc
+	fd, err := unix.MemfdCreate(name[:min(len(name), maxLabel)], unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return -1, os.NewSyscallError("memfd_create", err)
+	}
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		unix.Close(fd)
+		return -1, os.NewSyscallError("ftruncate", err)
+	}
+	// Both are second guards, which some sandboxes do not offer: /proc already
+	// keeps other users out, and only a stray ftruncate would shrink the file.
+	_ = unix.Fchmod(fd, 0o600)
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
+	return fd, nil
+}

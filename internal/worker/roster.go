@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"unsafe"
+)
+
+// MaxSeats is one more than the highest seat.
+const MaxSeats = 4096
+
+const (
+	rosterName = "tine.roster"
+	// rosterVersion changes when a word or a bit changes its place or meaning.
+	// Taking a spare one into use keeps it.
+	rosterVersion = 1
+)
+
+// A seat's word holds the pid in its low half, and is zero while the seat is free.
+const (
+	slotShift    = 32
+	acceptingBit = 1 << 48
+	sharesBit    = 1 << 49
+)
+
+// Roster is the list of workers in shared memory. Only the master writes to it.
+type Roster struct {
+	version          atomic.Uint64
+	end              atomic.Uint64 // the seats from here on are free
+	crashes, reloads atomic.Uint64
+	_                [12]uint64
+	seats            [MaxSeats]atomic.Uint64
+}
+
+// Member is a worker that the master has started and not yet reaped.
+type Member struct {
+	Seat, Slot, PID int
+	// Accepting says that it serves and is not draining.
+	Accepting bool
+	// SharesListener says that all slots accept from the same sockets.
+	SharesListener bool
+}
+
+var (
+	roster atomic.Pointer[Roster] // nil without prefork
+	seat   int
+)
+
+// Seat returns a number below MaxSeats that no two unreaped workers share,
+// draining ones included. It is 0 in a master, and without prefork.
+func Seat() int { return seat }
+
+// Members yields the unreaped workers in the order of their seats, and none
+// without prefork. It neither allocates nor makes a system call. A worker is
+// listed by the time that its first OpenRegion returns.
+func Members() iter.Seq[Member] { return eachMember }
+
+func eachMember(yield func(Member) bool) {
+	r := roster.Load()
+	if r == nil {
+		return
+	}
+	for seat := range int(min(r.end.Load(), MaxSeats)) {
+		word := r.seats[seat].Load()
+		if word != 0 && !yield(Member{
+			Seat: seat, Slot: int(uint16(word >> slotShift)), PID: int(uint32(word)),
+			Accepting: word&acceptingBit != 0, SharesListener: word&sharesBit != 0,
+		}) {
+			return
+		}
+	}
+}
+
+// Restarts returns how many workers have ended unasked, and how many reloads
+// have succeeded. Neither number ever goes down.
+func Restarts() (crashes, reloads uint64) {
+	if r := roster.Load(); r != nil {
+		return r.crashes.Load(), r.reloads.Load()
+	}
+	return 0, 0
+}
+
+// KeepRoster returns the roster for a master to write, and the descriptor that
+// goes with each [Assign]. Both last as long as the process.
+func KeepRoster() (*Roster, int, error) {
+	region, err := OpenRegion(rosterName, int(unsafe.Sizeof(Roster{})))
+	if err == nil {
+		err = useRoster(region.Bytes)
+	}
+	if err != nil {
+		return nil, -1, err
+	}
+	return roster.Load(), region.FD, nil
+}
+
+func useRoster(memory []byte) error {
+	version := (*atomic.Uint64)(unsafe.Pointer(&memory[0]))
+	version.CompareAndSwap(0, rosterVersion)
+	if found := version.Load(); found != rosterVersion || len(memory) < int(unsafe.Sizeof(Roster{})) {
+		return fmt.Errorf("the master's roster has layout version %d and this program version %d: restart the master",
+			found, rosterVersion)
+	}
+	roster.Store((*Roster)(unsafe.Pointer(&memory[0])))
+	return nil
+}
+
+// Set lists m, or changes its entry.
+func (r *Roster) Set(m Member) {
+	word := uint64(uint32(m.PID)) | uint64(uint16(m.Slot))<<slotShift
+	if m.Accepting {
+		word |= acceptingBit
+	}
+	if m.SharesListener {
+		word |= sharesBit
+	}
+	r.seats[m.Seat].Store(word)
+	r.end.Store(max(r.end.Load(), uint64(m.Seat)+1))
+}
+
+// Clear frees a seat.
+func (r *Roster) Clear(seat int) {
+	r.seats[seat].Store(0)
+	end := r.end.Load()
+	for end > 0 && r.seats[end-1].Load() == 0 {
+		end--
+	}
+	r.end.Store(end)
+}
+
+// CountCrash adds one to the first result of [Restarts].
+func (r *Roster) CountCrash() { r.crashes.Add(1) }
+
+// CountReload adds one to the second result of [Restarts].
+func (r *Roster) CountReload() { r.reloads.Add(1) }
