@@ -18,7 +18,7 @@ const (
 	// A body's buffer starts at firstBodyBuffer and grows by bodyGrowth when it is
 	// full, so memory follows the bytes received and not the length declared.
 	firstBodyBuffer = 16 << 10
-	bodyGrowth      = 4
+	bodyGrowth      = 8
 )
 
 // requestBody is the progress of the body that is being read.
@@ -36,7 +36,8 @@ type requestBody struct {
 
 func (b *requestBody) begin(length int64, fault error) {
 	b.declared, b.received, b.limit, b.pending, b.err, b.stream = length, 0, math.MaxInt64, nil, fault, nil
-	b.pace.reset()
+	b.pace.debt = 0
+	b.pace.dropOverride()
 }
 
 // receiveBody gives the request its body, whole or as a stream.
@@ -69,6 +70,7 @@ func (s *session) receiveBody(verdict Admission) error {
 	}
 	body, err := s.collect()
 	s.ctx.Request.SetBodyRaw(body)
+	s.ctx.began = svc.clock.exact()
 	return err
 }
 
@@ -204,13 +206,13 @@ func (s *session) parseBody(in []byte) int {
 
 // readPaced waits for more of the body. A failure is left in s.body.err.
 func (s *session) readPaced(p []byte) int {
-	b, rule := &s.body, s.service.pace
+	b, svc := &s.body, s.service
 	if b.received == 0 {
 		s.sendContinue()
 	}
-	start := time.Now()
-	n, err := s.read(p, b.pace.deadline(rule, start))
-	b.pace.record(rule, time.Since(start), n)
+	start := svc.clock.coarse()
+	n, err := s.read(p, b.pace.deadline(svc, start))
+	b.pace.record(svc.pace, svc.clock.coarse()-start, n)
 	b.err = readFault(err, errBodyTimeout)
 	return n
 }
@@ -232,12 +234,15 @@ func (s *session) canSkipRest() bool {
 // it is taken for a request.
 func (s *session) endBody() {
 	b := &s.body
-	s.reclaimStream()
+	if s.reclaimStream(); b.stream != nil && len(s.in.unread()) > 0 {
+		_ = s.out.lockAndFlush() // the next request may block; conclude sees a failure
+	}
 	if s.ending != stayOpen || s.bodyDone() {
 		return
 	}
 	b.limit = min(b.limit, b.received+maxDiscard)
-	b.pace.reset()
+	b.pace.debt = 0
+	b.pace.dropOverride()
 	_ = s.out.lockAndFlush() // the client may want the answer first; conclude sees a failure
 	for s.skipBuffered(); b.err == nil; s.skipBuffered() {
 		_ = s.awaitBody(true) // kept in b.err
@@ -245,7 +250,6 @@ func (s *session) endBody() {
 	if !s.bodyDone() {
 		s.ending = lingerLong
 	}
-	s.now = time.Now()
 }
 
 // reclaimStream waits out a read by a goroutine that the handler left behind.

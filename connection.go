@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"io"
 	"net"
 	"runtime/debug"
 	"sync/atomic"
@@ -33,6 +34,7 @@ func (s ConnState) String() string {
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
+	HoldUntilClose()
 	BeginBlocking()
 	EndBlocking()
 	WatchHangup(f func())
@@ -46,29 +48,33 @@ type connection struct {
 	conn     net.Conn
 	loop     loopConn
 	portable *portable
+	carrier  *carrier // beneath the server's own TLS
 
 	id        uint64
 	requests  uint64
-	opened    time.Time
-	idleUntil time.Time
+	opened    instant
+	idleUntil instant
 	remote    atomic.Pointer[net.Addr] // made on first use
 	secure    bool
 	announced bool
+	escaped   bool // a RequestCtx that outlives its request refers to it
+
+	wakesEarly bool
+	sent       int32 // counted only as far as wakeWriterEarly needs
 }
 
 func (c *connection) init(svc *service, conn net.Conn) {
 	c.service, c.conn = svc, conn
 	c.id = svc.server.connIDs.Add(1)
-	c.opened = time.Now()
-	c.idleUntil = c.opened.Add(svc.headTimeout)
+	c.opened = svc.clock.coarse()
+	c.idleUntil = c.opened + svc.headTimeout
 }
 
-// idleDeadline returns when to give up on the next request.
-func (c *connection) idleDeadline(now time.Time) time.Time {
-	if c.service.draining.Load() && c.idleUntil.Sub(now) > drainGrace {
-		c.idleUntil = now.Add(drainGrace)
+// heedDrain shortens the wait for the next request during a drain.
+func (c *connection) heedDrain() {
+	if c.service.draining.Load() {
+		c.idleUntil = min(c.idleUntil, c.service.drainedBy(drainGrace))
 	}
-	return c.idleUntil
 }
 
 // beginBlocking must come before anything that can block, users' code above all.
@@ -78,12 +84,15 @@ func (c *connection) beginBlocking() {
 	}
 }
 
+func (c *connection) isBareOnLoop() bool { return c.loop != nil && !c.secure }
+
+// read returns at least one byte, or an error.
 func (c *connection) read(p []byte, deadline time.Time) (int, error) {
 	if c.portable != nil {
 		return c.portable.ahead.readBefore(p, deadline)
 	}
 	_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
-	return c.conn.Read(p)
+	return io.ReadAtLeast(c.conn, p, 1)
 }
 
 // watchHangup has f called when the client goes away. A nil f ends the watch.

@@ -28,7 +28,8 @@ type RequestCtx struct {
 	logger     Logger
 	remoteAddr net.Addr // in place of the connection's
 	requestNum uint64
-	time       time.Time
+	began      instant
+	time       time.Time // made from began on first use
 
 	life            lifetime
 	flushed         bool
@@ -39,7 +40,7 @@ type RequestCtx struct {
 
 func (ctx *RequestCtx) begin(s *session) {
 	ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, s.service.logger
-	ctx.requestNum, ctx.time = s.requests, s.now
+	ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
 }
 
 // reset readies ctx for another request. It closes streams and user values.
@@ -71,8 +72,14 @@ func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
 	ctx.requestNum, ctx.time = 0, time.Now()
 }
 
-// Time returns when the handler was called.
-func (ctx *RequestCtx) Time() time.Time { return ctx.time }
+// Time returns when the request had been read, just before the handler was called.
+// It is the zero time without a server or Init.
+func (ctx *RequestCtx) Time() time.Time {
+	if ctx.time.IsZero() && ctx.connection != nil {
+		ctx.time = ctx.connection.service.clock.wall(ctx.began)
+	}
+	return ctx.time
+}
 
 // ID returns ConnID in the high 32 bits and ConnRequestNum in the low ones.
 func (ctx *RequestCtx) ID() uint64 { return ctx.ConnID()<<32 | ctx.requestNum&(1<<32-1) }
@@ -94,7 +101,7 @@ func (l *requestLogger) Printf(format string, args ...any) {
 		logger = log.Default()
 	}
 	text := strings.TrimSuffix(fmt.Sprintf(format, args...), "\n")
-	logger.Printf("%.3f %s - %s", time.Since(ctx.time).Seconds(), ctx, printable(text))
+	logger.Printf("%.3f %s - %s", time.Since(ctx.Time()).Seconds(), ctx, printable(text))
 }
 
 func printable(text string) string {

@@ -39,12 +39,12 @@ func (ctx *RequestCtx) ConnID() uint64 {
 // ConnRequestNum returns the place of this request on its connection, from 1.
 func (ctx *RequestCtx) ConnRequestNum() uint64 { return ctx.requestNum }
 
-// ConnTime returns when the connection was accepted.
+// ConnTime returns when the connection was accepted, to within 10 ms.
 func (ctx *RequestCtx) ConnTime() time.Time {
 	if ctx.connection == nil {
 		return ctx.time
 	}
-	return ctx.connection.opened
+	return ctx.connection.service.clock.wall(ctx.connection.opened)
 }
 
 // RemoteAddr returns the client's address, which may be kept but not changed. It

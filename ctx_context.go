@@ -3,12 +3,14 @@ package tine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A lifetime is the context of one request. It is made on first use, so a handler
 // that wants none pays for none.
 type lifetime struct {
+	used      atomic.Bool // until then, end needs no lock
 	mu        sync.Mutex
 	context   context.Context
 	cancel    context.CancelFunc
@@ -28,6 +30,7 @@ func (ctx *RequestCtx) Context() context.Context { return ctx.context(false) }
 
 func (ctx *RequestCtx) context(keep bool) context.Context {
 	l := &ctx.life
+	l.used.Store(true)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.kept = l.kept || keep
@@ -56,6 +59,7 @@ func (ctx *RequestCtx) Draining() <-chan struct{} {
 
 // keep rules out reuse of the RequestCtx.
 func (l *lifetime) keep() {
+	l.used.Store(true)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.kept = true
@@ -78,8 +82,12 @@ func (l *lifetime) stopWatching() {
 
 // end cancels the context, and reports whether the RequestCtx is still in use.
 func (l *lifetime) end() (kept bool) {
+	if !l.used.Load() {
+		return false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.used.Store(l.kept)
 	l.ended = l.kept
 	if l.context != nil {
 		l.stopWatching()

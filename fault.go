@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
 )
@@ -64,7 +63,7 @@ func (s *session) rescue(value any) {
 	defer s.close()
 	s.beginBlocking()
 	s.cause = s.logPanic(value)
-	s.abandoned, s.now = true, time.Now()
+	s.abandoned = true
 	s.uncountHandler()
 	defer s.service.server.memory.release(&s.memory)
 	if s.retractReply() {

@@ -239,7 +239,7 @@ func TestConnectionFacts(t *testing.T) {
 			ctx.SetRemoteAddr(&net.UnixAddr{Name: "for this request"})
 		})
 		for id := 1; id <= 2; id++ {
-			c, secure := s.dial(), d == overTLS
+			c, secure := s.dial(), d.secure()
 			for n := 1; n <= 2; n++ {
 				c.send(get("/")).expect(200, fmt.Sprintln(c.LocalAddr(), c.RemoteAddr(), "127.0.0.1", secure, secure, secure, id, n, false))
 			}

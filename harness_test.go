@@ -34,17 +34,20 @@ const patience = 30 * time.Second
 type driver string
 
 const (
-	onLoop  driver = "loop"     // accepted by the loop itself
-	adopted driver = "adopted"  // accepted by package net, then moved to the loop
-	wrapped driver = "portable" // of a type that the loop does not know
-	overTLS driver = "tls"
+	onLoop     driver = "loop"     // accepted by the loop itself
+	adopted    driver = "adopted"  // accepted by package net, then moved to the loop
+	wrapped    driver = "portable" // of a type that the loop does not know
+	overTLS    driver = "tls"
+	wrappedTLS driver = "portable-tls"
 )
 
 // afterTarget is the least that a request has between its target and its end.
 const afterTarget = " HTTP/1.1\r\nHost: test\r\n"
 
+func (d driver) secure() bool { return d == overTLS || d == wrappedTLS }
+
 func onEachDriver(t *testing.T, test func(t *testing.T, d driver)) {
-	for _, d := range []driver{onLoop, adopted, wrapped, overTLS} {
+	for _, d := range []driver{onLoop, adopted, wrapped, overTLS, wrappedTLS} {
 		t.Run(string(d), func(t *testing.T) { test(t, d) })
 	}
 }
@@ -140,14 +143,14 @@ func serve(t *testing.T, d driver, server *tine.Server) *site {
 	switch d {
 	case adopted:
 		s.ln = must(net.Listen("tcp", "127.0.0.1:0"))
-	case wrapped:
+	case wrapped, wrappedTLS:
 		s.ln = wrappingListener{must(net.Listen("tcp", "127.0.0.1:0"))}
 	default:
 		s.ln = must(tine.Listen("127.0.0.1:0"))
 	}
 	go func() {
 		defer close(s.served)
-		if d == overTLS {
+		if d.secure() {
 			s.served <- server.ServeTLSEmbed(s.ln, testIdentity().certPEM, testIdentity().keyPEM)
 		} else {
 			s.served <- server.Serve(s.ln)
@@ -180,7 +183,7 @@ func (s *site) shutdown() error {
 }
 
 func (s *site) url(path string) string {
-	if s.driver == overTLS {
+	if s.driver.secure() {
 		return "https://" + s.ln.Addr().String() + path
 	}
 	return "http://" + s.ln.Addr().String() + path
@@ -203,7 +206,7 @@ func (s *site) dial() *client {
 	s.t.Helper()
 	conn := must(net.Dial("tcp", s.ln.Addr().String()))
 	s.t.Cleanup(func() { conn.Close() })
-	if s.driver == overTLS {
+	if s.driver.secure() {
 		return newClient(s.t, tls.Client(conn, testIdentity().client))
 	}
 	return newClient(s.t, conn)
@@ -234,7 +237,11 @@ func (c *client) send(text string) *client {
 
 func (c *client) closeWrite() *client {
 	c.t.Helper()
-	if err := c.Conn.(interface{ CloseWrite() error }).CloseWrite(); err != nil {
+	err := c.Conn.(interface{ CloseWrite() error }).CloseWrite()
+	if secure, ok := c.Conn.(*tls.Conn); ok && err == nil {
+		err = secure.NetConn().(*net.TCPConn).CloseWrite()
+	}
+	if err != nil {
 		c.t.Fatal(err)
 	}
 	return c

@@ -29,6 +29,7 @@ func (ctx *RequestCtx) Hijacked() bool { return ctx.hijack != nil }
 // hijack passes the connection and the ctx on to the HijackHandler.
 func (s *session) hijack() {
 	ctx := s.ctx
+	s.escaped = true
 	s.reclaimStream()
 	ctx.life.unwatch()
 	conn, err := s.detach()
@@ -58,6 +59,8 @@ func (s *session) detach() (conn net.Conn, err error) {
 	} else if conn, err = s.loop.Detach(); err != nil {
 		s.service.complain("tine: cannot hijack a connection: %v", err)
 		return nil, err
+	} else if s.carrier != nil {
+		s.carrier.Conn, conn = conn, s.conn
 	}
 	_ = conn.SetDeadline(time.Time{}) // a closed connection fails the handler's reads too
 	switch {

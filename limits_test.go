@@ -168,7 +168,7 @@ func TestReadTimeouts(t *testing.T) {
 	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
 		s := serve(t, d, &tine.Server{Handler: echo, ReadHeaderTimeout: 3 * timeout, StallTimeout: timeout, IdleTimeout: 2 * timeout})
 		silent := s.dial()
-		if d == overTLS {
+		if d.secure() {
 			silent = newClient(t, silent.Conn.(interface{ NetConn() net.Conn }).NetConn())
 		}
 		dripsHead, dripsBody := s.dial().send("GET /"), s.dial().send(head("POST", "/", "Content-Length: 60000"))

@@ -41,6 +41,9 @@ func (d *loopDriver) start(svc *service) (*engine.Engine, error) {
 	e, err := engine.New(runtime.GOMAXPROCS(0), func(conn *engine.Conn) engine.Session {
 		c := &connection{loop: conn}
 		c.init(svc, conn)
+		if svc.tls != nil {
+			c.secureOnLoop(svc.tls)
+		}
 		return c
 	})
 	d.engine.Store(e)
@@ -111,17 +114,20 @@ func (c *connection) Serve() (idleUntil time.Time, keep bool) {
 	s := acquireSession(c)
 	defer s.release()
 	c.announce()
-	n, err := c.loop.TryRead(s.in.space())
-	s.now = time.Now()
-	switch {
-	case n > 0:
-		s.in.commit(n)
-		if !s.serveInput() {
+	clock := c.service.clock
+	for {
+		n, err := c.poll(s.in.space())
+		if n == 0 && (err != nil || clock.exact() >= c.idleUntil) {
+			c.close()
 			return time.Time{}, false
 		}
-	case err != nil || !s.now.Before(c.idleUntil):
-		c.close()
-		return time.Time{}, false
+		if n > 0 && !s.serveInput(n) {
+			return time.Time{}, false
+		}
+		// TLS may hold more input, of which the socket would give no sign.
+		if n == 0 || !c.secure {
+			c.heedDrain()
+			return clock.deadline(c.idleUntil), true
+		}
 	}
-	return c.idleDeadline(s.now), true
 }

@@ -117,7 +117,7 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 		return nil, nil
 	}
 	n := 0
-	if o.c.loop != nil {
+	if o.c.isBareOnLoop() {
 		n, o.err = o.c.loop.TryWrite(o.buf, tail)
 	}
 	ofHead := min(n, len(o.buf))
@@ -130,39 +130,52 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 // socket's buffer is free, which can be over a megabyte. A slow reader would
 // look like a stalled one, unless the writer tries again by itself.
 func (o *output) sendPaced(p []byte) (n int) {
-	rule, start := o.c.service.pace, time.Now()
-	deadline := o.pace.deadline(rule, start)
-	tick := rule.stall / 16
-	var err error
-	if o.c.isSocket() {
-		if deadline.IsZero() || deadline.Sub(start) > tick {
-			if n, err = o.writeBefore(p, start.Add(tick)); errors.Is(err, os.ErrDeadlineExceeded) {
-				err = nil
-			}
-		} else {
-			n, err = o.writeBefore(p, deadline)
-		}
-	} else {
-		n, err = o.writeWrapped(p, deadline)
+	svc := o.c.service
+	start := svc.clock.coarse()
+	deadline := o.pace.deadline(svc, start)
+	if !o.c.isSocket() {
+		n, o.err = o.writeWrapped(p, deadline)
+	} else if retry := svc.clock.deadline(start + svc.pace.stall/16); !deadline.IsZero() && deadline.Before(retry) {
+		n, o.err = o.writeBefore(p, deadline)
+	} else if n, o.err = o.writeBefore(p, retry); errors.Is(o.err, os.ErrDeadlineExceeded) {
+		o.err = nil
+		svc.clock.refresh()
 	}
-	o.pace.record(rule, time.Since(start), n)
-	o.err = err
+	o.pace.record(svc.pace, svc.clock.coarse()-start, n)
 	return n
 }
 
 // writeWrapped gives each write its full time, since TLS does not survive a timeout.
 func (o *output) writeWrapped(p []byte, deadline time.Time) (int, error) {
-	if len(p) >= wrappedPiece {
-		p = p[:wrappedPiece]
+	c := o.c
+	p = p[:min(len(p), wrappedPiece)]
+	var patience time.Duration
+	if !c.wakeWriterEarly(len(p)) && o.pace.override.Load() == nil {
+		patience = c.service.pace.stall
 	}
-	wakesEarly := o.c.portable.wakeWriterEarly(len(p))
-	n, err := o.writeBefore(p, deadline)
-	if errors.Is(err, os.ErrDeadlineExceeded) && !wakesEarly && o.pace.override.Load() == nil {
-		// The socket is out of reach, so only another try shows whether it has moved.
-		more, _ := o.writeBefore(p[n:], time.Now().Add(maxHold))
-		if more > 0 {
-			o.pace.debt = -o.c.service.pace.stall // cancels the wait that is about to be recorded
-			return n + more, nil
+	if t := c.carrier; t != nil && patience > 0 {
+		t.patience.Store(int64(patience))
+		defer t.patience.Store(0)
+	}
+	_ = c.conn.SetWriteDeadline(deadline) // a closed connection fails the write too
+	return insist(c.conn, p, patience)
+}
+
+// insist writes to a connection that hides its socket, where only another try
+// shows whether the client has read any since the write began. If it has, the
+// write gets that much more patience. Zero patience makes this a plain Write.
+func insist(conn net.Conn, p []byte, patience time.Duration) (int, error) {
+	n, err := conn.Write(p)
+	for err != nil && patience > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = conn.SetWriteDeadline(time.Now().Add(maxHold))
+		moved, again := conn.Write(p[n:])
+		if moved == 0 {
+			break
+		}
+		_ = conn.SetWriteDeadline(time.Now().Add(patience))
+		if n, err = n+moved, again; err != nil {
+			moved, err = conn.Write(p[n:])
+			n += moved
 		}
 	}
 	return n, err
@@ -179,17 +192,17 @@ func (c *connection) isSocket() bool {
 	case *net.TCPConn, *net.UnixConn:
 		return true
 	}
-	return c.loop != nil
+	return c.isBareOnLoop()
 }
 
 // wakeWriterEarly has the kernel wake a writer after a few kilobytes, from when
 // a connection has sent enough to fill a buffer. It reports whether that is so.
-func (p *portable) wakeWriterEarly(sending int) bool {
+func (c *connection) wakeWriterEarly(sending int) bool {
 	const threshold = 2 * wrappedPiece
-	if p.sent < threshold {
-		if p.sent += sending; p.sent >= threshold {
-			p.wakesEarly = socket.LimitUnsent(bare(p.conn), threshold)
+	if c.sent < threshold {
+		if c.sent += int32(sending); c.sent >= threshold {
+			c.wakesEarly = socket.LimitUnsent(bare(c.conn), threshold)
 		}
 	}
-	return p.wakesEarly
+	return c.wakesEarly
 }

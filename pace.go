@@ -18,27 +18,25 @@ type pace struct {
 	override atomic.Pointer[time.Time] // the handler's own deadline, in place of the rule
 }
 
-func (p *pace) reset() {
-	p.debt = 0
+func (p *pace) dropOverride() {
 	if p.override.Load() != nil {
 		p.override.Store(nil)
 	}
 }
 
 // deadline returns the end of a wait that begins now. Zero means none.
-func (p *pace) deadline(rule paceRule, now time.Time) time.Time {
+func (p *pace) deadline(svc *service, now instant) time.Time {
 	if own := p.override.Load(); own != nil {
 		return *own
 	}
-	return now.Add(rule.stall - p.debt)
+	return svc.clock.deadline(now + svc.pace.stall - p.debt)
 }
 
 // record accounts for a wait that moved n bytes.
 func (p *pace) record(rule paceRule, waited time.Duration, n int) {
-	p.debt += waited
-	switch {
+	switch p.debt += waited; {
 	case n == 0:
-	case rule.minRate == 0:
+	case rule.minRate == 0 || p.debt <= 0:
 		p.debt = 0
 	default:
 		p.debt = max(0, p.debt-time.Duration(min(n, 1<<30))*time.Second/time.Duration(rule.minRate))

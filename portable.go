@@ -3,60 +3,68 @@ package tine
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"sync"
 	"time"
-
-	"github.com/tinehttp/tine/internal/http1"
 )
 
 // handshakeGrace is what a TLS handshake gets once a drain has begun. It is more
 // than drainGrace, because a handshake takes several trips.
 const handshakeGrace = 3 * time.Second
 
-// A portable is a connection with a goroutine of its own: the driver for TLS,
-// wrapped connections and systems without epoll.
+// A portable is a connection with a goroutine of its own: the driver for wrapped
+// connections and for systems without epoll.
 type portable struct {
 	connection
 	ahead readAhead
-
-	sent       int // counted only as far as wakeWriterEarly needs
-	wakesEarly bool
+	next  chan struct{} // tells a spare that it has a connection again
 
 	mu       sync.Mutex
-	deadline time.Time     // of the wait that a drain may shorten
+	deadline instant       // of the wait that a drain may shorten
 	grace    time.Duration // how far; zero while a request is in progress
 }
 
-func newPortable(svc *service, conn net.Conn) *portable {
-	p := new(portable)
+func (p *portable) assign(svc *service, conn net.Conn) {
+	p.connection = connection{portable: p}
 	p.init(svc, conn)
-	p.portable = p
 	p.ahead.init(conn)
 	_, p.secure = conn.(tlsConn)
-	return p
+	if secure, ok := conn.(*tls.Conn); ok {
+		p.carrier, _ = secure.NetConn().(*carrier)
+	}
 }
 
-// serveAlone is serve for a goroutine with nobody to report a client's fault to.
-func (p *portable) serveAlone() { _ = p.serve() }
+// work serves one connection after another.
+func (p *portable) work() {
+	crew := &p.service.crew
+	defer crew.dismiss(p)
+	for more := true; more; {
+		_ = p.serve() // a client's fault is nobody's to hear
+		if more = !p.escaped && p.ahead.idle() && crew.rest(p); more {
+			_, more = <-p.next
+		}
+	}
+}
 
 func (p *portable) serve() error {
-	defer p.service.removePortable(p)
 	p.announce()
-	if err := p.handshake(); err != nil {
-		p.close()
-		return err
+	if p.secure {
+		p.beginWait(handshakeGrace)
+		err := p.handshake()
+		if p.endWait(); err != nil {
+			p.close()
+			return err
+		}
 	}
 	s := acquireSession(&p.connection)
 	defer s.release()
-	for s.now = time.Now(); ; {
-		p.beginWait(p.idleDeadline(s.now), drainGrace)
+	for {
+		p.heedDrain()
+		p.beginWait(drainGrace)
 		n, err := p.ahead.Read(s.in.space())
 		p.endWait()
-		s.now = time.Now()
 		if n == 0 {
 			p.close()
 			if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) || p.service.draining.Load() {
@@ -64,43 +72,17 @@ func (p *portable) serve() error {
 			}
 			return err
 		}
-		s.in.commit(n)
-		if !s.serveInput() {
+		if !s.serveInput(n) {
 			return s.cause
 		}
 	}
 }
 
-func (p *portable) handshake() error {
-	secure, ok := p.conn.(tlsConn)
-	if !ok {
-		return nil
-	}
-	_ = p.conn.SetWriteDeadline(p.idleUntil) // a closed connection fails the handshake too
-	p.beginWait(p.idleUntil, handshakeGrace)
-	defer p.endWait()
-	err := secure.Handshake()
-	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && http1.IsTokenByte(record.RecordHeader[0]) {
-		_, _ = io.WriteString(record.Conn, plainOnTLSPort) // a courtesy before the close
-		briefLinger.discard(record.Conn, func(p []byte, deadline time.Time) (int, error) {
-			_ = record.Conn.SetReadDeadline(deadline)
-			return record.Conn.Read(p)
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("tine: TLS handshake: %w", err)
-	}
-	return nil
-}
-
-const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
-	"received plain HTTP on a port that speaks TLS\n"
-
 // beginWait sets the read deadline of a wait in which no request is in progress.
-func (p *portable) beginWait(deadline time.Time, grace time.Duration) {
+func (p *portable) beginWait(grace time.Duration) {
 	p.mu.Lock()
-	p.deadline, p.grace = deadline, grace
-	_ = p.conn.SetReadDeadline(deadline) // a closed connection fails the read too
+	p.deadline, p.grace = p.idleUntil, grace
+	_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline)) // a closed connection fails the read too
 	p.mu.Unlock()
 	if p.service.draining.Load() {
 		p.noticeDrain()
@@ -109,21 +91,23 @@ func (p *portable) beginWait(deadline time.Time, grace time.Duration) {
 
 func (p *portable) endWait() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.grace = 0
+	p.mu.Unlock()
 }
 
 func (p *portable) noticeDrain() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.grace > 0 && time.Until(p.deadline) > p.grace {
-		p.deadline = time.Now().Add(p.grace)
-		_ = p.conn.SetReadDeadline(p.deadline)
+	if p.grace > 0 {
+		p.deadline = min(p.deadline, p.service.drainedBy(p.grace))
+		_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline))
 	}
 }
 
 // abort closes beneath TLS, whose farewell could wait on a client that does not read.
 func (p *portable) abort() {
-	bare(p.conn).Close()
-	p.ahead.hangUp()
+	if p.conn != nil {
+		bare(p.conn).Close()
+		p.ahead.hangUp()
+	}
 }

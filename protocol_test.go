@@ -198,7 +198,7 @@ func TestDateIsThatOfTheResponse(t *testing.T) {
 	t.Parallel()
 	var returned time.Time
 	c := serveFunc(t, onLoop, func(*tine.RequestCtx) {
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1100 * time.Millisecond)))
 		returned = time.Now()
 	}).dial()
 	date := must(http.ParseTime(c.send(get("/")).receive().Header.Get("Date")))

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
@@ -19,6 +20,7 @@ const maxReadAhead = 32 << 10
 // while there is a watch a goroutine reads, and keeps what it gets for Read.
 type readAhead struct {
 	conn net.Conn
+	used atomic.Bool // until there has been a watch, Read needs no lock
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -30,13 +32,16 @@ type readAhead struct {
 	onHangup func()
 }
 
-func (r *readAhead) init(conn net.Conn) { r.conn, r.changed.L = conn, &r.mu }
+func (r *readAhead) init(conn net.Conn) {
+	r.conn, r.changed.L, r.err, r.hungUp = conn, &r.mu, nil, false
+}
 
 // watch has f called once the peer has hung up. A nil f ends the watch; a read
 // that is under way then simply becomes the next one.
 func (r *readAhead) watch(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.used.Store(true)
 	r.onHangup = f
 	r.resume()
 }
@@ -99,6 +104,9 @@ func (r *readAhead) readBefore(p []byte, deadline time.Time) (int, error) {
 
 // Read returns at least one byte of the connection's input, or an error.
 func (r *readAhead) Read(p []byte) (int, error) {
+	if !r.used.Load() {
+		return io.ReadAtLeast(r.conn, p, 1)
+	}
 	r.mu.Lock()
 	for r.running && len(r.data) == 0 {
 		r.changed.Wait()
@@ -117,6 +125,9 @@ func (r *readAhead) Read(p []byte) (int, error) {
 
 // idle reports whether the connection can be read without going through r.
 func (r *readAhead) idle() bool {
+	if !r.used.Load() {
+		return true
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !r.running && len(r.data) == 0

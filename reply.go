@@ -33,17 +33,19 @@ type reply struct {
 	start   int
 	flushes uint64
 
-	dateSecond int64
-	date       []byte
+	date      []byte
+	dateUntil instant
 }
 
 func (r *reply) begin(expectsContinue bool) {
 	r.state, r.owesContinue, r.ending = unstarted, expectsContinue, stayOpen
 }
 
-func (r *reply) dateAt(now time.Time) []byte {
-	if second := now.Unix(); second != r.dateSecond {
-		r.dateSecond, r.date = second, message.AppendHTTPDate(r.date[:0], now)
+func (r *reply) currentDate(c *clock) []byte {
+	if c.coarse() >= r.dateUntil {
+		now := time.Now()
+		r.date = message.AppendHTTPDate(r.date[:0], now)
+		r.dateUntil = now.Sub(c.epoch) + time.Second - time.Duration(now.Nanosecond())
 	}
 	return r.date
 }
@@ -68,7 +70,7 @@ func (s *session) appendContinue() {
 
 // startReply adds the head. length is the body's, or http1.Chunked if unknown.
 // The body of a gradual reply may be made from that of the request.
-func (s *session) startReply(resp *Response, length int64, gradual bool, now time.Time) error {
+func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	status := resp.StatusCode()
 	if (status < 200 && status != StatusSwitchingProtocols) || status > 999 {
 		return fmt.Errorf("%d is not the status code of a final response", status)
@@ -94,12 +96,13 @@ func (s *session) startReply(resp *Response, length int64, gradual bool, now tim
 	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
 	r.state, r.length, r.owesContinue = started, length, false
 	r.start, r.flushes = len(s.out.buf), s.out.flushes
+	s.out.pace.debt = 0
 
 	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &message.Framing{
 		Length:    length,
 		Close:     r.ending != stayOpen && !switches,
 		KeepAlive: r.ending == stayOpen && !s.request.http11,
-		Date:      r.dateAt(now),
+		Date:      r.currentDate(s.service.clock),
 		Server:    s.service.name,
 	})
 	return nil
@@ -167,8 +170,8 @@ func (s *session) finishReply(resp *Response) error {
 	if len(out.buf) >= outputSize {
 		_ = out.flush() // kept in out.err
 	}
-	if out.flushes != r.flushes {
-		s.now = time.Now()
+	if s.body.stream == nil && len(s.in.unread()) > 0 { // for a stream, see endBody
+		out.hold()
 	}
 	return out.err
 }

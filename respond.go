@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -105,7 +104,7 @@ func (s *session) sendWhole(resp *Response) error {
 		if s.request.isHead && length == 0 { // the handler spared itself the body
 			length = declaredLength(resp, http1.UntilClose)
 		}
-		if err := s.startReply(resp, length, false, s.now); err != nil {
+		if err := s.startReply(resp, length, false); err != nil {
 			return err
 		}
 	}
@@ -128,7 +127,7 @@ func declaredLength(resp *Response, otherwise int64) int64 {
 func (s *session) startGradually(resp *Response) error {
 	switch s.reply.state {
 	case unstarted:
-		return s.startReply(resp, declaredLength(resp, http1.Chunked), true, time.Now())
+		return s.startReply(resp, declaredLength(resp, http1.Chunked), true)
 	case finished:
 		return ErrRequestEnded
 	}

@@ -97,6 +97,8 @@ type Server struct {
 	// IdleTimeout limits the wait for the next request. The default is 120 s.
 	IdleTimeout time.Duration
 
+	clock    clock
+	sessions sync.Pool
 	handlers atomic.Int64
 	memory   budget
 	connIDs  atomic.Uint64
@@ -143,7 +145,8 @@ func (s *Server) serve(ln net.Listener, config *tls.Config) error {
 		return err
 	}
 	defer svc.finish()
-	return svc.accept(config)
+	svc.tls = config
+	return svc.accept()
 }
 
 // ServeConn answers the requests of conn on the calling goroutine, and closes it.
@@ -156,7 +159,9 @@ func (s *Server) ServeConn(conn net.Conn) error {
 		return err
 	}
 	defer svc.finish()
-	return svc.addPortable(conn).serve()
+	p := svc.crew.enlist(svc, conn)
+	defer svc.crew.dismiss(p)
+	return p.serve()
 }
 
 // Shutdown closes the listeners and waits for the connections to end. Each

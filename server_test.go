@@ -154,10 +154,17 @@ func TestWildcardAddresses(t *testing.T) {
 }
 
 func TestWhichConnectionsReachTheLoop(t *testing.T) {
-	connType := func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, fmt.Sprintf("%T", ctx.Conn()) == "*engine.Conn") }
+	connType := func(ctx *tine.RequestCtx) {
+		type wrapper interface{ NetConn() net.Conn }
+		conn := ctx.Conn()
+		for outer, wraps := conn.(wrapper); wraps; outer, wraps = conn.(wrapper) {
+			conn = outer.NetConn()
+		}
+		fmt.Fprint(ctx, fmt.Sprintf("%T", conn) == "*engine.Conn")
+	}
 	hasLoop := runtime.GOOS == "linux"
 	onEachDriver(t, func(t *testing.T, d driver) {
-		serveFunc(t, d, connType).dial().send(get("/")).expect(200, fmt.Sprint(hasLoop && (d == onLoop || d == adopted)))
+		serveFunc(t, d, connType).dial().send(get("/")).expect(200, fmt.Sprint(hasLoop && (d == onLoop || d == adopted || d == overTLS)))
 	})
 
 	server, ln := &tine.Server{Handler: connType}, must(net.Listen("unix", filepath.Join(t.TempDir(), "s")))

@@ -27,7 +27,10 @@ type service struct {
 	settings
 	server *Server
 	ln     net.Listener // nil for ServeConn
+	tls    *tls.Config  // nil for plain HTTP
+	clock  *clock
 	loops  loopDriver
+	crew   crew
 
 	draining   atomic.Bool
 	drainBegun chan struct{}
@@ -36,8 +39,6 @@ type service struct {
 	markAbort  context.CancelFunc
 
 	mu            sync.Mutex
-	portables     map[*portable]struct{}
-	noPortables   chan struct{} // set while finish waits for the last one
 	lastComplaint time.Time
 }
 
@@ -61,7 +62,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		ln:         ln,
 		drainBegun: make(chan struct{}),
 		drained:    make(chan struct{}),
-		portables:  make(map[*portable]struct{}),
+		clock:      &s.clock,
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,6 +71,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 	}
 	if s.services == nil {
 		s.services = make(map[*service]struct{})
+		s.clock.init()
 	}
 	svc.aborted, svc.markAbort = context.WithCancel(context.Background())
 	s.services[svc] = struct{}{}
@@ -77,21 +79,18 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 }
 
 // accept returns when the listener is closed or broken.
-func (svc *service) accept(config *tls.Config) error {
-	if config == nil {
-		if direct, err := svc.loops.acceptDirectly(svc); direct {
-			return err
-		}
+func (svc *service) accept() error {
+	if direct, err := svc.loops.acceptDirectly(svc); direct {
+		return err
 	}
 	for {
 		conn, err := svc.ln.Accept()
 		switch {
-		case err == nil && config != nil:
-			go svc.addPortable(tls.Server(conn, config)).serveAlone()
+		case err == nil && svc.loops.adopt(svc, conn):
+		case err == nil && svc.tls != nil:
+			svc.crew.serve(svc, tls.Server(&carrier{Conn: conn}, svc.tls))
 		case err == nil:
-			if !svc.loops.adopt(svc, conn) {
-				go svc.addPortable(conn).serveAlone()
-			}
+			svc.crew.serve(svc, conn)
 		case svc.draining.Load() || errors.Is(err, net.ErrClosed):
 			return nil
 		case mayPass(err):
@@ -125,27 +124,6 @@ func (svc *service) complain(format string, args ...any) {
 	}
 }
 
-func (svc *service) addPortable(conn net.Conn) *portable {
-	p := newPortable(svc, conn)
-	svc.mu.Lock()
-	defer svc.mu.Unlock()
-	svc.portables[p] = struct{}{}
-	if svc.aborted.Err() != nil {
-		bare(conn).Close()
-	}
-	return p
-}
-
-func (svc *service) removePortable(p *portable) {
-	svc.mu.Lock()
-	defer svc.mu.Unlock()
-	delete(svc.portables, p)
-	if len(svc.portables) == 0 && svc.noPortables != nil {
-		close(svc.noPortables)
-		svc.noPortables = nil
-	}
-}
-
 // drain stops new connections, and has the others end after their next response.
 func (svc *service) drain() {
 	if svc.draining.Swap(true) {
@@ -156,37 +134,23 @@ func (svc *service) drain() {
 		svc.ln.Close()
 	}
 	svc.loops.wakeAll()
-	svc.mu.Lock()
-	defer svc.mu.Unlock()
-	for p := range svc.portables {
-		p.noticeDrain()
-	}
+	svc.crew.drain()
 }
+
+// drainedBy returns when an idle connection with the given grace has to go.
+func (svc *service) drainedBy(grace time.Duration) instant { return svc.clock.coarse() + grace }
 
 // abort closes every connection. Handlers that are still running are left to it.
 func (svc *service) abort() {
 	svc.markAbort()
 	svc.loops.closeAll()
-	svc.mu.Lock()
-	defer svc.mu.Unlock()
-	for p := range svc.portables {
-		p.abort()
-	}
+	svc.crew.abort()
 }
 
 // finish drains, and waits for the last connection. None is added any more.
 func (svc *service) finish() {
 	svc.drain()
-	noPortables := make(chan struct{})
-	svc.mu.Lock()
-	if len(svc.portables) == 0 {
-		close(noPortables)
-	} else {
-		svc.noPortables = noPortables
-	}
-	svc.mu.Unlock()
-
-	for _, done := range []<-chan struct{}{svc.loops.stop(), noPortables} {
+	for _, done := range []<-chan struct{}{svc.loops.stop(), svc.crew.stop()} {
 		if done == nil {
 			continue
 		}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync"
-	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -21,12 +19,12 @@ const headOverhead = 8
 // or for room to write hands the loop over, exactly as a blocked handler does.
 type session struct {
 	*connection
-	in     input
-	out    output
-	parser http1.Machine
-	now    time.Time // when the last step that could take long ended
-	ending ending
-	cause  error // why the connection ends, if through a fault
+	in      input
+	out     output
+	parser  http1.Machine
+	arrived instant // when the input was read, or its turn came
+	ending  ending
+	cause   error // why the connection ends, if through a fault
 
 	// Of the request in progress.
 	ctx       *RequestCtx
@@ -44,23 +42,23 @@ type requestFacts struct {
 	isGet, isHead, isConnect bool
 }
 
-var sessions = sync.Pool{New: func() any {
-	s := new(session)
-	s.in.usual = make([]byte, 0, inputSize)
-	s.in.clear()
-	return s
-}}
-
 func acquireSession(c *connection) *session {
-	s := sessions.Get().(*session)
+	s, _ := c.service.server.sessions.Get().(*session)
+	if s == nil {
+		s = new(session)
+		s.in.usual = make([]byte, 0, inputSize)
+		s.in.clear()
+	}
 	s.connection, s.parser.MaxHeadSize = c, c.service.maxHead
 	s.out.c = c
 	return s
 }
 
 func (s *session) release() {
-	s.service.server.memory.release(&s.in.memory)
+	server := s.service.server
+	server.memory.release(&s.in.memory)
 	if s.abandoned {
+		s.escaped = true
 		return
 	}
 	if s.ending != stayOpen { // otherwise all is as it was
@@ -70,12 +68,14 @@ func (s *session) release() {
 		s.ending, s.cause = stayOpen, nil
 	}
 	s.connection, s.out.c = nil, nil
-	sessions.Put(s)
+	server.sessions.Put(s)
 }
 
-// serveInput answers every request that has begun in the input. It reports
-// whether the connection is still open, and then idle.
-func (s *session) serveInput() (open bool) {
+// serveInput answers every request that has begun in the n bytes just read. It
+// reports whether the connection is still open, and then idle.
+func (s *session) serveInput(n int) (open bool) {
+	s.in.commit(n)
+	s.arrived = s.service.clock.exact()
 	returned := false
 	defer func() {
 		if !returned {
@@ -90,13 +90,16 @@ func (s *session) serveInput() (open bool) {
 	}
 	open = s.conclude()
 	if open && s.requests != before { // empty lines alone renew nothing
-		s.idleUntil = s.now.Add(s.service.idleTimeout)
+		s.idleUntil = s.now() + s.service.idleTimeout
 	}
 	returned = true
 	return open
 }
 
+func (s *session) now() instant { return max(s.arrived, s.service.clock.coarse()) }
+
 func (s *session) serveRequest() {
+	s.arrived = s.now()
 	found, err := s.readHead()
 	if !found && err == nil {
 		return
@@ -105,22 +108,21 @@ func (s *session) serveRequest() {
 	if err == nil {
 		err = s.protect((*session).handle)
 	}
-	s.now = time.Now()
 	s.answer(err)
 	s.endRequest()
 }
 
 // readHead finds nothing if the input held only empty lines.
 func (s *session) readHead() (found bool, _ error) {
-	var deadline time.Time
+	var deadline instant
 	for {
 		event, n, err := s.parser.Next(s.in.unread())
 		s.in.consume(n)
 		if event == http1.GotHead || err != nil || len(s.in.unread()) == 0 {
 			return event == http1.GotHead, err
 		}
-		if deadline.IsZero() {
-			if deadline = s.now.Add(s.service.headTimeout); s.requests == 0 {
+		if deadline == 0 {
+			if deadline = s.arrived + s.service.headTimeout; s.requests == 0 {
 				deadline = s.idleUntil
 			}
 		}
@@ -130,7 +132,7 @@ func (s *session) readHead() (found bool, _ error) {
 	}
 }
 
-func (s *session) readMoreHead(deadline time.Time) error {
+func (s *session) readMoreHead(deadline instant) error {
 	// A finished answer must not wait on a slow sender.
 	if err := s.out.lockAndFlush(); err != nil {
 		return err
@@ -139,9 +141,9 @@ func (s *session) readMoreHead(deadline time.Time) error {
 	if err != nil {
 		return err
 	}
-	n, err := s.read(space, deadline)
+	n, err := s.read(space, s.service.clock.deadline(deadline))
 	s.in.commit(n)
-	s.now = time.Now()
+	s.arrived = s.service.clock.exact()
 	return readFault(err, errHeadTimeout)
 }
 
@@ -194,12 +196,8 @@ func (s *session) beginRequest(fault error) {
 		isConnect: string(method) == MethodConnect,
 	}
 	s.body.begin(head.Length, fault)
-
-	s.out.mu.Lock()
 	s.reply.begin(head.ExpectContinue)
-	s.out.pace.reset()
-	s.out.hold()
-	s.out.mu.Unlock()
+	s.out.pace.dropOverride()
 }
 
 // handle takes a request from its head to the end of its handler.
@@ -227,10 +225,6 @@ func (s *session) handle() error {
 	}
 	if !s.countHandler() {
 		return errTooManyHandlers
-	}
-	if s.request.hasBody || svc.admit != nil {
-		s.now = time.Now()
-		ctx.time = s.now
 	}
 	svc.handler(ctx)
 	return nil
@@ -273,6 +267,7 @@ func (s *session) recycleCtx(kept bool) {
 		return // all of it still belongs to the late handler
 	}
 	if kept {
+		s.escaped = true
 		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
 		s.ctx = nil
 	} else if s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil {
@@ -285,15 +280,17 @@ func (s *session) conclude() (open bool) {
 	if s.ending == hijack {
 		return false
 	}
-	if s.loop != nil {
+	if s.isBareOnLoop() {
 		s.loop.EndBlocking()
+		if s.ending != stayOpen {
+			s.loop.HoldUntilClose()
+		}
 	}
-	if s.loop == nil || !s.out.tryFlush() {
+	if !s.isBareOnLoop() || !s.out.tryFlush() {
 		s.beginBlocking()
 		if err := s.out.lockAndFlush(); err != nil {
 			s.ending, s.cause = reset, err
 		}
-		s.now = time.Now()
 	}
 	if s.ending != stayOpen {
 		s.end()

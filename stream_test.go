@@ -132,7 +132,7 @@ func (w *heapWatch) Write(p []byte) (int, error) {
 func TestHugeBodiesTakeConstantMemory(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d driver) {
 		size := int64(2<<30 + 1)
-		if race.Enabled || d == adopted || d == overTLS {
+		if race.Enabled || d == adopted || d.secure() {
 			size = 256 << 20
 		}
 		s := serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {

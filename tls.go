@@ -4,7 +4,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"time"
+
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // ListenAndServeTLS is ListenAndServe over TLS; see ServeTLS.
@@ -86,7 +90,31 @@ type tlsConn interface {
 // bare returns the connection beneath TLS.
 func bare(conn net.Conn) net.Conn {
 	if secure, ok := conn.(*tls.Conn); ok {
-		return secure.NetConn()
+		conn = secure.NetConn()
+	}
+	if t, ok := conn.(*carrier); ok {
+		return t.Conn
 	}
 	return conn
+}
+
+const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
+	"received plain HTTP on a port that speaks TLS\n"
+
+// handshake runs under the read deadline that the caller has set.
+func (c *connection) handshake() error {
+	_ = c.conn.SetWriteDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
+	err := c.conn.(tlsConn).Handshake()
+	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && http1.IsTokenByte(record.RecordHeader[0]) {
+		plain := bare(record.Conn)
+		_, _ = io.WriteString(plain, plainOnTLSPort) // a courtesy before the close
+		briefLinger.discard(plain, func(p []byte, deadline time.Time) (int, error) {
+			_ = plain.SetReadDeadline(deadline)
+			return plain.Read(p)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("tine: TLS handshake: %w", err)
+	}
+	return nil
 }

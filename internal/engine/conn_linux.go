@@ -28,6 +28,8 @@ type Conn struct {
 	// mu is held across each system call, so fd cannot be closed under one.
 	mu            sync.Mutex
 	fd            int32 // -1 once closed
+	watched       bool  // by epoll; a connection that is over in one call never is
+	closing       bool
 	serving       bool
 	serveAgain    bool
 	readable      bool // a read might not end in EAGAIN
@@ -77,6 +79,7 @@ func (c *Conn) notify(events uint32) (serve bool) {
 func (c *Conn) release(idleUntil time.Time) {
 	deadline := instantOf(idleUntil)
 	c.mu.Lock()
+	c.watch()
 	again := c.serveAgain || c.readable || c.fd < 0
 	c.serving = false
 	c.idleUntil.Store(int64(deadline))
@@ -88,12 +91,25 @@ func (c *Conn) release(idleUntil time.Time) {
 	}
 }
 
+// watch registers c with epoll, before the first wait for it. If the kernel has no
+// room for that, c is shut down, so that the wait ends at once.
+func (c *Conn) watch() {
+	if c.watched || c.fd < 0 {
+		return
+	}
+	if c.watched = true; c.loop.poller.control(unix.EPOLL_CTL_ADD, int(c.fd), inputEvents, c.tag) != nil {
+		_ = unix.Shutdown(int(c.fd), unix.SHUT_RDWR)
+		c.readable, c.hungUp = true, true
+		c.wakeWaiters()
+	}
+}
+
 // WatchHangup has f called once, at the latest when the peer has stopped sending
 // or the connection is closed. It must not block. A nil f ends the watch.
 func (c *Conn) WatchHangup(f func()) {
 	c.mu.Lock()
 	c.onHangup = f
-	if c.hungUp {
+	if c.watch(); c.hungUp {
 		c.hangUpAndUnlock()
 	} else {
 		c.mu.Unlock()
@@ -116,7 +132,7 @@ func (c *Conn) Close() error {
 		return err
 	}
 	// Closing also leaves epoll. If a forked child delays that, the tag is stale.
-	return os.NewSyscallError("close", unix.Close(fd))
+	return os.NewSyscallError("close", closeNow(fd))
 }
 
 // Detach moves the socket off the loop into an ordinary connection, and closes c.
@@ -139,7 +155,7 @@ func (c *Conn) surrender(deregister bool) (int, error) {
 		c.mu.Unlock()
 		return -1, net.ErrClosed
 	}
-	if deregister {
+	if deregister && c.watched {
 		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, fd, 0, c.tag) // it is registered
 	}
 	c.fd = -1
@@ -159,6 +175,11 @@ func (c *Conn) control(name string, call func(fd int) error) error {
 		return net.ErrClosed
 	}
 	return os.NewSyscallError(name, call(int(c.fd)))
+}
+
+// Control is as on a syscall.RawConn. f must not block.
+func (c *Conn) Control(f func(fd uintptr)) error {
+	return c.control("", func(fd int) error { f(uintptr(fd)); return nil })
 }
 
 // CloseWrite tells the peer that nothing more will be sent.

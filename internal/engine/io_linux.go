@@ -62,7 +62,7 @@ func (c *Conn) tryWrite(head, tail []byte) (int, error) {
 		return 0, nil
 	}
 	c.burst++
-	switch n, errno := send(c.fd, head, tail); errno {
+	switch n, errno := send(c.fd, head, tail, c.closing); errno {
 	case 0:
 		return n, nil
 	case unix.EAGAIN:
@@ -70,6 +70,14 @@ func (c *Conn) tryWrite(head, tail []byte) (int, error) {
 	default:
 		return 0, os.NewSyscallError("write", errno)
 	}
+}
+
+// HoldUntilClose promises that Close or CloseWrite follows the next writes, so that
+// their last bytes and the FIN can share a packet.
+func (c *Conn) HoldUntilClose() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closing = true
 }
 
 // Read waits for input. Within Serve it needs BeginBlocking.
@@ -100,7 +108,7 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 			err = os.ErrDeadlineExceeded
 		} else if n, err = c.tryWrite(p[written:], nil); n == 0 && err == nil {
 			if !watching && c.burst < maxBurst {
-				watching, err = true, c.watch(inputEvents|unix.EPOLLOUT)
+				watching, err = true, c.askFor(inputEvents|unix.EPOLLOUT)
 				continue
 			}
 			c.await(c.writeDeadline)
@@ -108,12 +116,13 @@ func (c *Conn) Write(p []byte) (written int, err error) {
 		written += n
 	}
 	if watching && c.fd >= 0 {
-		_ = c.watch(inputEvents) // at worst, needless events
+		_ = c.askFor(inputEvents) // at worst, needless events
 	}
 	return written, err
 }
 
-func (c *Conn) watch(events uint32) error {
+func (c *Conn) askFor(events uint32) error {
+	c.watch()
 	return c.loop.poller.control(unix.EPOLL_CTL_MOD, int(c.fd), events, c.tag)
 }
 
@@ -175,6 +184,7 @@ func (c *Conn) wakeWaiters() {
 func (c *Conn) await(deadline instant) {
 	w := waiters.Get().(*waiter)
 	w.next, c.waiters = c.waiters, w
+	c.watch()
 	exhausted := c.burst >= maxBurst
 	c.mu.Unlock()
 

@@ -172,10 +172,6 @@ func (l *loop) add(c *Conn) error {
 		return net.ErrClosed
 	}
 	c.tag = l.conns.add(c)
-	if err := l.poller.control(unix.EPOLL_CTL_ADD, int(c.fd), inputEvents, c.tag); err != nil {
-		l.conns.remove(c.tag)
-		return err
-	}
 	l.queue = append(l.queue, task{conn: c})
 	l.wakeLocked()
 	return nil

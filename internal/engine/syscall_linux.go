@@ -38,7 +38,11 @@ func receive(fd int32, p []byte) (int, syscall.Errno) {
 }
 
 // send writes head and then tail, as far as the socket takes them.
-func send(fd int32, head, tail []byte) (int, syscall.Errno) {
+func send(fd int32, head, tail []byte, more bool) (int, syscall.Errno) {
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if more {
+		flags |= unix.MSG_MORE
+	}
 	if len(head) == 0 {
 		head, tail = tail, nil
 	}
@@ -46,14 +50,14 @@ func send(fd int32, head, tail []byte) (int, syscall.Errno) {
 		return withErrno(syscall.Write(int(fd), head))
 	}
 	if len(tail) == 0 {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)), unix.MSG_NOSIGNAL, 0, 0)
+		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)), flags, 0, 0)
 		return int(n), errno
 	}
 	parts := [2]unix.Iovec{{Base: &head[0]}, {Base: &tail[0]}}
 	parts[0].SetLen(len(head))
 	parts[1].SetLen(len(tail))
 	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
-	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
 	return int(n), errno
 }
 
@@ -62,6 +66,14 @@ func send(fd int32, head, tail []byte) (int, syscall.Errno) {
 func withErrno(n int, err error) (int, syscall.Errno) {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return n, errno
+}
+
+// closeNow is for a socket that does not linger.
+func closeNow(fd int) error {
+	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // acceptNow returns a zero peer for a Unix socket.

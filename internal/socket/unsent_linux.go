@@ -10,16 +10,11 @@ import (
 // LimitUnsent keeps about n unsent bytes in the kernel, so that a writer is woken
 // after that little progress. It reports false if conn hides its TCP socket.
 func LimitUnsent(conn net.Conn, n int) (ok bool) {
-	exposed, isSocket := conn.(syscall.Conn)
-	if !isSocket {
-		return false
+	exposed, _ := conn.(interface{ Control(func(fd uintptr)) error })
+	if system, isSocket := conn.(syscall.Conn); isSocket {
+		exposed, _ = system.SyscallConn()
 	}
-	raw, err := exposed.SyscallConn()
-	if err != nil {
-		return false
-	}
-	err = raw.Control(func(fd uintptr) {
+	return exposed != nil && exposed.Control(func(fd uintptr) {
 		ok = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, n) == nil
-	})
-	return ok && err == nil
+	}) == nil && ok
 }

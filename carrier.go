@@ -1,0 +1,86 @@
+package tine
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// A carrier lies between TLS and a connection, to keep from TLS the errors that it
+// would not survive. It also lets an idle TLS connection on the loop do without a
+// goroutine: a temporary error from a read is the one that TLS does survive, so the
+// loop can ask it for input without waiting.
+type carrier struct {
+	net.Conn
+	patience atomic.Int64 // of Write; see insist
+
+	// On the loop only.
+	loop    loopConn
+	early   []byte // the start of the handshake
+	polling bool
+	shaken  bool
+}
+
+// NetConn returns the connection that the listener accepted, or the loop's.
+func (t *carrier) NetConn() net.Conn { return t.Conn }
+
+func (t *carrier) Write(p []byte) (int, error) {
+	return insist(t.Conn, p, time.Duration(t.patience.Load()))
+}
+
+type nothingYet struct{}
+
+func (nothingYet) Error() string   { return "no input yet" }
+func (nothingYet) Timeout() bool   { return false }
+func (nothingYet) Temporary() bool { return true }
+
+func (t *carrier) Read(p []byte) (int, error) {
+	if len(t.early) > 0 {
+		n := copy(p, t.early)
+		t.early = t.early[n:]
+		return n, nil
+	}
+	if !t.polling {
+		return t.Conn.Read(p)
+	}
+	n, err := t.loop.TryRead(p)
+	if n == 0 && err == nil {
+		return 0, nothingYet{}
+	}
+	return n, err
+}
+
+// secureOnLoop puts TLS on a connection that is on the loop.
+func (c *connection) secureOnLoop(config *tls.Config) {
+	c.carrier = &carrier{Conn: c.conn, loop: c.loop}
+	c.conn, c.secure = tls.Server(c.carrier, config), true
+}
+
+// poll reads what has arrived on a connection on the loop, which may be nothing.
+func (c *connection) poll(p []byte) (int, error) {
+	t := c.carrier
+	if t == nil {
+		return c.loop.TryRead(p)
+	}
+	c.beginBlocking() // TLS takes locks, and a read or a close may have to write
+	if !t.shaken {
+		n, err := c.loop.TryRead(p)
+		if n == 0 {
+			return 0, err
+		}
+		t.early = p[:n]
+		_ = c.conn.SetReadDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
+		err = c.handshake()
+		if t.early, t.shaken = nil, true; err != nil {
+			return 0, err
+		}
+	}
+	t.polling = true
+	n, err := c.conn.Read(p)
+	if t.polling = false; errors.Is(err, nothingYet{}) {
+		err = nil
+	}
+	return n, err
+}
