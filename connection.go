@@ -57,6 +57,7 @@ type connection struct {
 	remote    atomic.Pointer[net.Addr] // made on first use
 	secure    bool
 	announced bool
+	left      bool
 	escaped   bool // a RequestCtx that outlives its request refers to it
 
 	wakesEarly bool
@@ -66,6 +67,7 @@ type connection struct {
 func (c *connection) init(svc *service, conn net.Conn) {
 	c.service, c.conn = svc, conn
 	c.id = svc.server.connIDs.Add(1)
+	svc.stats.Opened()
 	c.opened = svc.clock.coarse()
 	c.idleUntil = c.opened + svc.headTimeout
 }
@@ -138,5 +140,14 @@ func (c *connection) callStateHook(state ConnState) {
 
 func (c *connection) close() {
 	c.conn.Close()
-	c.report(StateClosed)
+	c.leave(StateClosed)
+}
+
+// leave ends the server's part in the connection, once.
+func (c *connection) leave(state ConnState) {
+	if !c.left {
+		c.left = true
+		c.service.stats.Closed()
+		c.report(state)
+	}
 }

@@ -87,8 +87,10 @@ func (s *session) rescue(value any) {
 func (s *session) refuse(fault error) {
 	if err := s.out.failure(); err != nil { // the client has gone, which is no news
 		s.ending, s.cause = reset, err
+		s.countRefusal(err)
 		return
 	}
+	s.countRefusal(fault)
 	s.cause = fault
 	s.logFault(fault)
 	if !s.retractReply() {

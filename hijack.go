@@ -39,7 +39,7 @@ func (s *session) hijack() {
 		s.recycleCtx(true)
 		return
 	}
-	s.report(StateHijacked)
+	s.leave(StateHijacked)
 	ctx.Request.ResetBody()
 	ctx.session, ctx.conn, s.ctx = nil, conn, nil
 	go ctx.serveHijacked()

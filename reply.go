@@ -24,6 +24,7 @@ const (
 // which every method in this file needs unless it says that it locks.
 type reply struct {
 	state        replyState
+	status       int   // zero until it has started
 	owesContinue bool  // the client waits for 100 Continue
 	length       int64 // what is still to come, http1.Chunked or http1.UntilClose
 	mute         bool  // no body is sent
@@ -38,7 +39,7 @@ type reply struct {
 }
 
 func (r *reply) begin(expectsContinue bool) {
-	r.state, r.owesContinue, r.ending = unstarted, expectsContinue, stayOpen
+	r.state, r.status, r.owesContinue, r.ending = unstarted, 0, expectsContinue, stayOpen
 }
 
 func (r *reply) currentDate(c *clock) []byte {
@@ -94,7 +95,7 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 		r.mute = s.request.isHead
 	}
 	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
-	r.state, r.length, r.owesContinue = started, length, false
+	r.state, r.status, r.length, r.owesContinue = started, status, length, false
 	r.start, r.flushes = len(s.out.buf), s.out.flushes
 	s.out.pace.debt = 0
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/stats"
 )
 
 const (
@@ -29,6 +30,7 @@ type service struct {
 	ln     net.Listener // nil for ServeConn
 	tls    *tls.Config  // nil for plain HTTP
 	clock  *clock
+	stats  *stats.Block
 	loops  loopDriver
 	crew   crew
 
@@ -63,6 +65,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		drainBegun: make(chan struct{}),
 		drained:    make(chan struct{}),
 		clock:      &s.clock,
+		stats:      stats.Own(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,6 +111,7 @@ func mayPass(err error) bool {
 }
 
 func (svc *service) cannotAccept(err error) {
+	svc.stats.Refused(stats.Descriptors)
 	svc.complain("tine: new connections have to wait: %v", err)
 }
 

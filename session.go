@@ -247,6 +247,7 @@ func (s *session) uncountHandler() {
 
 // endRequest leaves the input at the next request, and lets go of this one.
 func (s *session) endRequest() {
+	s.countAnswer()
 	s.uncountHandler()
 	if s.ending == hijack {
 		s.hijack()
@@ -289,6 +290,9 @@ func (s *session) conclude() (open bool) {
 	if !s.isBareOnLoop() || !s.out.tryFlush() {
 		s.beginBlocking()
 		if err := s.out.lockAndFlush(); err != nil {
+			if s.ending != reset {
+				s.countRefusal(err)
+			}
 			s.ending, s.cause = reset, err
 		}
 	}
