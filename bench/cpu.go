@@ -1,27 +1,32 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
+	"time"
+
+	"github.com/tinehttp/tine/bench/internal/procfs"
 )
 
 // cpuMeter measures nanoseconds of server CPU for each request, under wrk.
 var cpuMeter = &meter{
 	measure: (*bench).measureCPU,
 	columns: []column{
-		{"CPU ns/request", costCell},
-		{"CPU ratio (quartiles)", ratioCell},
-		{"requests/s", rateCell},
+		{"CPU ns/request", medianCell(cpu)},
+		{"CPU ratio (quartiles)", ratioCell(cpu)},
+		{"requests/s", medianCell(rate)},
+		{"p50 ms", medianCell(p50)},
 		{"p99 ms", p99Cell},
-		{"allocations/request", allocsCell},
+		{"allocations/request", medianCell(allocs)},
 	},
 }
 
 func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) ([]series, error) {
 	var backendAddr string
 	if w.needsBackend {
-		backend, err := b.startBackend(ctx)
+		backend, err := b.startBackend(ctx, w)
 		if err != nil {
 			return nil, fmt.Errorf("start the backend: %w", err)
 		}
@@ -37,10 +42,10 @@ func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) (
 		defer in.stop()
 		instances[i] = in
 	}
-	turn := func(i int) (sample, error) {
-		s, err := b.loadTurn(ctx, instances[i], w)
+	turn := func(i int) (figures, error) {
+		s, err := b.loadTurn(ctx, entrants[i], instances[i], w)
 		if err != nil {
-			return sample{}, instances[i].withOutput(err)
+			return nil, instances[i].withOutput(err)
 		}
 		return s, nil
 	}
@@ -54,46 +59,47 @@ func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) (
 	return takeTurns(ctx, b.rounds, entrants, turn)
 }
 
-// loadTurn is cpuTurn, followed by a count of allocations if w asks for one.
-func (b *bench) loadTurn(ctx context.Context, in *instance, w workload) (sample, error) {
-	s, err := b.cpuTurn(ctx, in, w)
-	if err == nil && w.countAllocs {
-		s.allocs, err = in.allocsPerRequest(ctx, w.loads[0].request)
+// loadTurn is one turn under wrk, followed by a count of allocations if w asks for one.
+func (b *bench) loadTurn(ctx context.Context, s server, in *instance, w workload) (figures, error) {
+	turn := b.wholeTurn
+	if w.steady {
+		turn = b.steadyTurn
 	}
-	return s, err
+	measured, err := turn(ctx, in, w)
+	if err == nil && w.countAllocs && s.inGo() {
+		measured[allocs], err = in.allocsPerRequest(ctx, w.loads[0].request)
+	}
+	return measured, err
 }
 
-func (b *bench) cpuTurn(ctx context.Context, in *instance, w workload) (sample, error) {
-	before, err := readRunTimes(in.pid)
+// wholeTurn covers wrk's run from its first connection to the closing of its last.
+func (b *bench) wholeTurn(ctx context.Context, in *instance, w workload) (figures, error) {
+	before, err := procfs.ReadRunTimes(in.pid)
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
-	loads, loadErr := b.runWrk(ctx, in.addr, w.loads)
+	results, loadErr := b.runWrk(ctx, in, w)
 	after, err := in.settle() // after a failed run too, for the next server's sake
-	if loadErr != nil {
-		return sample{}, loadErr
+	if err := cmp.Or(loadErr, err); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return sample{}, err
+	measured := make(figures)
+	var requests int64
+	for i, r := range results {
+		requests += r.requests
+		measured[rate] += r.rate
+		switch l := w.loads[i]; {
+		case l.pipeline > 0: // wrk times whole batches but corrects the times as if they were single requests
+		case r.p99 == 0:
+		case len(w.loads) > 1:
+			measured[p99.of(l.kind)] = milliseconds(r.p99)
+		default:
+			measured[p50], measured[p99] = milliseconds(r.p50), milliseconds(r.p99)
+		}
 	}
-	spent, err := after.since(before)
-	s := sample{loads: loads}
-	s.cost = float64(spent.Nanoseconds()) / s.requests()
-	return s, err
+	spent, err := after.Since(before)
+	measured[cpu] = float64(spent) / float64(requests)
+	return measured, err
 }
 
-// requests returns how many requests of all kinds were answered.
-func (s sample) requests() (sum float64) {
-	for _, l := range s.loads {
-		sum += float64(l.requests)
-	}
-	return sum
-}
-
-// rate returns the requests a second of all kinds together.
-func (s sample) rate() (sum float64) {
-	for _, l := range s.loads {
-		sum += l.rate
-	}
-	return sum
-}
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

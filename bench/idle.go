@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
+
+	"github.com/tinehttp/tine/bench/internal/procfs"
 )
 
 // maxIdleRounds is low because memory does not drift as speed does.
@@ -13,35 +15,36 @@ const maxIdleRounds = 3
 var idleMeter = &meter{
 	measure: (*bench).measureIdle,
 	columns: []column{
-		{"bytes/connection", costCell},
-		{"memory ratio (quartiles)", ratioCell},
+		{"bytes/connection", medianCell(memory)},
+		{"memory ratio (quartiles)", ratioCell(memory)},
 	},
 }
 
 func (b *bench) measureIdle(ctx context.Context, w workload, entrants []server) ([]series, error) {
-	return takeTurns(ctx, min(b.rounds, maxIdleRounds), entrants, func(i int) (sample, error) {
+	return takeTurns(ctx, min(b.rounds, maxIdleRounds), entrants, func(i int) (figures, error) {
 		// A used server would fit the connections into memory that it already has.
 		in, err := b.startServer(ctx, entrants[i], w, "")
 		if err != nil {
-			return sample{}, err
+			return nil, err
 		}
 		defer in.stop()
 		s, err := idleTurn(ctx, in, w.loads[0])
 		if err != nil {
-			return sample{}, in.withOutput(err)
+			return nil, in.withOutput(err)
 		}
 		return s, nil
 	})
 }
 
-func idleTurn(ctx context.Context, in *instance, l load) (sample, error) {
+func idleTurn(ctx context.Context, in *instance, l load) (figures, error) {
 	before, err := settledMemory(in)
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
-	conns := make([]*net.TCPConn, 0, l.conns)
+	var sockets []*net.TCPConn
+	var conns []net.Conn
 	defer func() {
-		for _, conn := range conns {
+		for _, conn := range sockets {
 			_ = conn.SetLinger(0) // a reset keeps this many ports out of TIME_WAIT
 			conn.Close()
 		}
@@ -49,29 +52,34 @@ func idleTurn(ctx context.Context, in *instance, l load) (sample, error) {
 	for i := range l.conns {
 		conn, err := in.dial(ctx)
 		if err == nil {
-			conns = append(conns, conn)
-			err = l.check(conn)
+			sockets, conns = append(sockets, conn), append(conns, in.speak(conn))
+			err = l.check(conns[i])
 		}
 		if err != nil {
-			return sample{}, fmt.Errorf("connection %d of %d (ulimit -Hn must allow them all): %w", i+1, l.conns, err)
+			return nil, fmt.Errorf("connection %d of %d (ulimit -Hn must allow them all): %w", i+1, l.conns, err)
 		}
 	}
 	after, err := settledMemory(in)
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
 	// A server that had closed the connections would look cheap.
 	for i, conn := range conns {
 		if err := l.check(conn); err != nil {
-			return sample{}, fmt.Errorf("connection %d did not stay usable: %w", i+1, err)
+			return nil, fmt.Errorf("connection %d did not stay usable: %w", i+1, err)
 		}
 	}
-	return sample{cost: float64(after-before) / float64(l.conns)}, nil
+	return figures{memory: float64(after-before) / float64(l.conns)}, nil
 }
 
 func settledMemory(in *instance) (int64, error) {
 	if _, err := in.settle(); err != nil {
 		return 0, err
 	}
-	return residentBytes(in.pid)
+	pids, err := procfs.Family(in.pid)
+	if err != nil {
+		return 0, err
+	}
+	resident, err := procfs.Resident(pids)
+	return resident.RSS, err
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,19 +16,20 @@ import (
 
 // A packageManager is a system's way to install a program.
 type packageManager struct {
-	program string
-	refresh []string // fetches the package lists, which a fresh machine lacks; nil if install does
-	install []string
+	program  string
+	refresh  []string // fetches the package lists, which a fresh machine lacks; nil if install does
+	install  []string
+	compiler []string // the packages that give a working cc
 }
 
 var packageManagers = []packageManager{
-	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}},
-	{"dnf", nil, []string{"install", "-y"}},
-	{"zypper", nil, []string{"--non-interactive", "install"}},
-	{"apk", nil, []string{"add", "--no-cache"}},
+	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}, []string{"gcc", "libc6-dev"}},
+	{"dnf", nil, []string{"install", "-y"}, []string{"gcc"}},
+	{"zypper", nil, []string{"--non-interactive", "install"}, []string{"gcc"}},
+	{"apk", nil, []string{"add", "--no-cache"}, []string{"gcc", "musl-dev"}},
 }
 
-// installMissing installs the package of that name, unless the program is on the PATH.
+// installMissing installs a program, unless it is on the PATH.
 func installMissing(ctx context.Context, name string) error {
 	if onPath(name) {
 		return nil
@@ -48,7 +51,37 @@ func install(ctx context.Context, name string) error {
 			log.Print(err) // one broken source need not stop the install
 		}
 	}
-	return runAsRoot(ctx, manager.program, slices.Concat(manager.install, []string{name})...)
+	packages := []string{name}
+	if name == "cc" {
+		packages = manager.compiler
+	}
+	return runAsRoot(ctx, manager.program, slices.Concat(manager.install, packages)...)
+}
+
+// findDaemon is installMissing for a server, and returns its path. Debian would start
+// the server and enable it at boot, so there the package is only unpacked, into dir.
+func findDaemon(ctx context.Context, name, dir string) (string, error) {
+	if onPath(name) || !onPath("apt-get") {
+		return name, installMissing(ctx, name)
+	}
+	root := filepath.Join(dir, name+"-package")
+	if unpack(ctx, name, root) != nil { // a fresh machine has no package lists
+		if err := runAsRoot(ctx, "apt-get", "update"); err != nil {
+			log.Print(err)
+		}
+		if err := unpack(ctx, name, root); err != nil {
+			return "", fmt.Errorf("%s is missing and could not be fetched: %w\nInstall it on the PATH yourself, then run this again", name, err)
+		}
+	}
+	return filepath.Join(root, "usr", "sbin", name), nil
+}
+
+func unpack(ctx context.Context, name, root string) error {
+	const script = `mkdir -p "$2" && cd "$2" && apt-get download "$1" && dpkg-deb -x ./*.deb . && test -x "usr/sbin/$1"`
+	if output, err := exec.CommandContext(ctx, "sh", "-c", script, "sh", name, root).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, bytes.TrimSpace(output))
+	}
+	return nil
 }
 
 func runAsRoot(ctx context.Context, program string, args ...string) error {

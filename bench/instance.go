@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tinehttp/tine/bench/internal/procfs"
 	"github.com/tinehttp/tine/bench/internal/site"
 )
 
@@ -25,13 +27,21 @@ const (
 type instance struct {
 	*process
 	addr string
+	tls  *tls.Config // for its clients; nil without TLS
 }
 
 // startServer starts s as w asks, and checks its answer to each of w's requests.
 func (b *bench) startServer(ctx context.Context, s server, w workload, backend string) (*instance, error) {
-	in, err := startInstance(ctx, b.commands[s.name], site.Flags{Backend: backend}, b.serverCPUs(w), runtimeEnv(w.procs))
+	flags := site.Flags{Backend: backend}
+	if w.tls {
+		flags.Cert, flags.Key = b.tls.certFile, b.tls.keyFile
+	}
+	in, err := startInstance(ctx, b.commands[s.name], flags, b.serverCPUs(w), runtimeEnv(w.procs))
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", s.name, err)
+	}
+	if w.tls {
+		in.tls = b.tls.client
 	}
 	for _, l := range w.loads {
 		if err := in.withConn(ctx, l.check); err != nil {
@@ -43,12 +53,12 @@ func (b *bench) startServer(ctx context.Context, s server, w workload, backend s
 }
 
 // startBackend runs the backend on the load's CPU, where it costs the servers nothing.
-func (b *bench) startBackend(ctx context.Context) (*instance, error) {
+func (b *bench) startBackend(ctx context.Context, w workload) (*instance, error) {
 	cmd, err := goProgram("backend")(ctx, b.dir)
 	if err != nil {
 		return nil, err
 	}
-	return startInstance(ctx, cmd, site.Flags{}, b.loadCPUs(), runtimeEnv(0))
+	return startInstance(ctx, cmd, site.Flags{}, b.loadCPUs(w), runtimeEnv(0))
 }
 
 // runtimeEnv returns the environment without the user's tuning of the Go runtime.
@@ -131,12 +141,20 @@ func (in *instance) withConn(ctx context.Context, use func(net.Conn) error) erro
 		return err
 	}
 	defer conn.Close()
-	return use(conn)
+	return use(in.speak(conn))
+}
+
+// speak puts TLS on conn if the server expects it.
+func (in *instance) speak(conn net.Conn) net.Conn {
+	if in.tls == nil {
+		return conn
+	}
+	return tls.Client(conn, in.tls)
 }
 
 // allocsPerRequest counts on one open connection, which leaves out what
 // accepting allocates.
-func (in *instance) allocsPerRequest(ctx context.Context, r request) (allocs float64, err error) {
+func (in *instance) allocsPerRequest(ctx context.Context, r request) (each float64, err error) {
 	const requests = 2000
 	err = in.withConn(ctx, func(conn net.Conn) error {
 		before, err := mallocs(conn)
@@ -147,10 +165,10 @@ func (in *instance) allocsPerRequest(ctx context.Context, r request) (allocs flo
 			return err
 		}
 		after, err := mallocs(conn)
-		allocs = float64(after-before) / requests
+		each = float64(after-before) / requests
 		return err
 	})
-	return allocs, err
+	return each, err
 }
 
 // mallocs asks the serving process how many heap objects it has allocated.
@@ -165,13 +183,13 @@ func mallocs(conn net.Conn) (int64, error) {
 // settle waits until the server has all but stopped using the CPU, and returns
 // its run times then. What a turn leaves behind, such as connections to close,
 // is thus charged to that turn and does not disturb the next server's.
-func (in *instance) settle() (runTimes, error) {
-	last, err := readRunTimes(in.pid)
+func (in *instance) settle() (procfs.RunTimes, error) {
+	last, err := procfs.ReadRunTimes(in.pid)
 	for start := time.Now(); err == nil && time.Since(start) < settleTimeout; {
 		time.Sleep(pollInterval)
 		before := last
-		last, err = readRunTimes(in.pid)
-		if last.total()-before.total() < pollInterval/50 {
+		last, err = procfs.ReadRunTimes(in.pid)
+		if last.Total()-before.Total() < pollInterval/50 {
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/tinehttp/tine/bench/internal/replay"
 	"github.com/tinehttp/tine/bench/internal/site"
@@ -16,53 +17,58 @@ const memoryTurns = 5
 var memoryMeter = &meter{
 	measure: (*bench).measureMemory,
 	columns: []column{
-		{"CPU ns/request", costCell},
-		{"CPU ratio (quartiles)", ratioCell},
-		{"allocations/request", allocsCell},
+		{"CPU ns/request", medianCell(cpu)},
+		{"CPU ratio (quartiles)", ratioCell(cpu)},
+		{"allocations/request", medianCell(allocs)},
 	},
 }
 
 func memoryWorkloads() []workload {
-	row := func(shape replay.Shape, procs int, suffix string) workload {
-		return workload{
-			name: "memory-" + shape.Name + suffix, group: "memory", meter: memoryMeter,
-			shape: shape.Name, procs: procs, cpus: procs, countAllocs: true, only: plainServers,
-		}
-	}
 	var single, parallel []workload
 	for _, shape := range replay.Plain {
-		single, parallel = append(single, row(shape, 1, "")), append(parallel, row(shape, 4, "-p4"))
+		w := memoryWorkload(shape)
+		single = append(single, w)
+		w.name, w.procs, w.cpus = w.name+"-p4", 4, 4
+		w.usual = plainRivals
+		parallel = append(parallel, w)
 	}
-	return append(append(single, row(replay.Browser, 1, "")), parallel...)
+	return slices.Concat(single, []workload{memoryWorkload(replay.Browser)}, parallel)
+}
+
+func memoryWorkload(shape replay.Shape) workload {
+	return workload{
+		name: "memory-" + shape.Name, group: "memory", meter: memoryMeter, shape: shape.Name, procs: 1,
+		usual: []string{tine, fasthttp, nethttp},
+	}
 }
 
 func (b *bench) measureMemory(ctx context.Context, w workload, entrants []server) ([]series, error) {
-	return takeTurns(ctx, b.rounds, entrants, func(i int) (sample, error) {
+	return takeTurns(ctx, b.rounds, entrants, func(i int) (figures, error) {
 		return b.memoryTurn(ctx, entrants[i], w)
 	})
 }
 
 // memoryTurn starts a process that warms up and measures itself.
-func (b *bench) memoryTurn(ctx context.Context, s server, w workload) (sample, error) {
+func (b *bench) memoryTurn(ctx context.Context, s server, w workload) (figures, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.duration+requestTimeout)
 	defer cancel()
 	args, err := b.commands[s.name](site.Flags{Replay: w.shape, ReplayFor: b.duration / memoryTurns})
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
 	p, err := startProcess(args, b.serverCPUs(w), runtimeEnv(w.procs))
 	if err != nil {
-		return sample{}, err
+		return nil, err
 	}
 	defer p.stop()
 	output, err := p.wait(ctx)
 	if err != nil {
-		return sample{}, p.withOutput(err)
+		return nil, p.withOutput(err)
 	}
 	var totals replay.Totals
 	if err := json.Unmarshal([]byte(output), &totals); err != nil {
-		return sample{}, p.withOutput(fmt.Errorf("read the totals: %w", err))
+		return nil, p.withOutput(fmt.Errorf("read the totals: %w", err))
 	}
 	requests := float64(totals.Requests)
-	return sample{cost: float64(totals.CPU) / requests, allocs: float64(totals.Mallocs) / requests}, nil
+	return figures{cpu: float64(totals.CPU) / requests, allocs: float64(totals.Mallocs) / requests}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -26,6 +27,7 @@ const guardScript = `trap '' TERM; echo; read -r _; kill -s KILL 0`
 type process struct {
 	name     string
 	pid      int
+	leader   *os.Process
 	guard    *exec.Cmd
 	lifeline io.Closer // the guard's input
 	output   outputHead
@@ -47,7 +49,7 @@ func startProcess(args []string, cpus []int, env []string) (*process, error) {
 		p.killGroup()
 		return nil, err
 	}
-	p.pid = cmd.Process.Pid
+	p.pid, p.leader = cmd.Process.Pid, cmd.Process
 	go func() {
 		p.exitErr = cmd.Wait()
 		close(p.exited)
@@ -82,6 +84,11 @@ func (p *process) wait(ctx context.Context) (string, error) {
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
+}
+
+// interrupt does what Ctrl-C would.
+func (p *process) interrupt() {
+	_ = p.leader.Signal(os.Interrupt) // fails only if it has ended, which wait reports
 }
 
 // stop asks the whole group to end, and then kills what is left. Call it once.

@@ -20,8 +20,11 @@ const (
 // A column is one figure of the report.
 type column struct {
 	title string
-	cell  func(r result, s series) string
+	cell  cell
 }
+
+// A cell returns the text for one server of a result.
+type cell func(r result, s series) string
 
 var cpuModel = regexp.MustCompile(`(?m)^model name\s*: (.+)$`)
 
@@ -32,19 +35,19 @@ func (b *bench) conditions() string {
 	if match := cpuModel.FindSubmatch(info); match != nil {
 		machine = string(match[1])
 	}
-	return fmt.Sprintf("%s, %s, `-rounds %d -duration %v`. Figures are medians; ratios are to each workload's first server.\n",
+	return fmt.Sprintf("%s, %s, `-rounds %d -duration %v`",
 		machine, runtime.Version(), b.rounds, b.duration)
 }
 
-// report returns a Markdown table for each meter, and then the runs that did not count.
+// report returns, in Markdown, the summary of the targets, a table for each meter, and then the runs that did not count.
 func report(results []result) string {
 	var meters []*meter
 	for _, r := range results {
-		if !slices.Contains(meters, r.workload.meter) {
-			meters = append(meters, r.workload.meter)
+		if !slices.Contains(meters, workloadNamed(r.Workload).meter) {
+			meters = append(meters, workloadNamed(r.Workload).meter)
 		}
 	}
-	var out string
+	out := preamble(results) + summary(results)
 	for _, m := range meters {
 		out += "\n" + markdownTable(tableRows(m, results))
 	}
@@ -54,6 +57,26 @@ func report(results []result) string {
 	return out
 }
 
+// preamble gives the conditions, and says which workloads had which if they differ.
+func preamble(results []result) string {
+	var conditions []string
+	measuredUnder := make(map[string][]string)
+	for _, r := range results {
+		if measuredUnder[r.Conditions] == nil {
+			conditions = append(conditions, r.Conditions)
+		}
+		measuredUnder[r.Conditions] = append(measuredUnder[r.Conditions], r.Workload)
+	}
+	var out string
+	for _, c := range conditions {
+		if len(conditions) > 1 {
+			c += ": " + strings.Join(measuredUnder[c], ", ")
+		}
+		out += c + ".\n"
+	}
+	return out + "Figures are medians. A ratio that names no servers is to its workload's first.\n"
+}
+
 func tableRows(m *meter, results []result) [][]string {
 	titles := []string{"workload", "server"}
 	for _, c := range m.columns {
@@ -61,11 +84,11 @@ func tableRows(m *meter, results []result) [][]string {
 	}
 	rows := [][]string{titles}
 	for _, r := range results {
-		if r.workload.meter != m {
+		if workloadNamed(r.Workload).meter != m {
 			continue
 		}
-		for _, s := range r.series {
-			row := []string{r.workload.name, s.server}
+		for _, s := range r.Series {
+			row := []string{r.Workload, s.Server}
 			for _, c := range m.columns {
 				row = append(row, c.cell(r, s))
 			}
@@ -79,11 +102,10 @@ func tableRows(m *meter, results []result) [][]string {
 func failures(results []result) []string {
 	var lines []string
 	for _, r := range results {
-		for _, s := range r.series {
-			for round, turn := range s.samples {
-				if turn.err != nil {
-					cause, _, _ := strings.Cut(turn.err.Error(), "\n")
-					lines = append(lines, fmt.Sprintf("- %s, %s, round %d: %s\n", r.workload.name, s.server, round+1, cause))
+		for _, s := range r.Series {
+			for round, turn := range s.Samples {
+				if turn.Error != "" {
+					lines = append(lines, fmt.Sprintf("- %s, %s, round %d: %s\n", r.Workload, s.Server, round+1, turn.Error))
 				}
 			}
 		}
@@ -91,45 +113,47 @@ func failures(results []result) []string {
 	return lines
 }
 
-func costCell(_ result, s series) string {
-	return formatNumber(median(s.values(func(turn sample) float64 { return turn.cost })), 0)
+func medianCell(f figure) cell {
+	return func(_ result, s series) string { return f.format(median(s.values(f))) }
 }
 
-func ratioCell(r result, s series) string {
-	base := r.series[0]
-	ratios := s.ratios(base)
-	switch {
-	case len(ratios) == 0:
-		return noFigure
-	case s.server == base.server:
-		return "1"
+func ratioCell(f figure) cell {
+	return func(r result, s series) string {
+		base := r.Series[0]
+		ratios := s.ratios(base, f)
+		if len(ratios) > 0 && s.Server == base.Server {
+			return "1"
+		}
+		return withQuartiles(ratios, formatRatio)
 	}
-	return fmt.Sprintf("%.2f (%.2f–%.2f)", median(ratios), quantile(ratios, 0.25), quantile(ratios, 0.75))
 }
 
-func rateCell(_ result, s series) string {
-	return formatNumber(median(s.values(sample.rate)), 0)
-}
-
+// p99Cell gives the p99 of each kind of request, if there are several.
 func p99Cell(r result, s series) string {
 	var parts []string
-	for i, l := range r.workload.loads {
-		millis := s.values(func(turn sample) float64 { return turn.loads[i].p99.Seconds() * 1000 })
-		part := formatNumber(median(slices.DeleteFunc(millis, func(ms float64) bool { return ms == 0 })), 3)
-		if len(r.workload.loads) > 1 {
-			part = l.kind + " " + part
+	for _, turn := range s.Samples {
+		for f := range turn.Figures {
+			if kind, ok := strings.CutPrefix(string(f), string(p99.of(""))); ok {
+				parts = append(parts, kind+" "+medianCell(f)(r, s))
+			}
 		}
-		parts = append(parts, part)
 	}
-	return strings.Join(parts, ", ")
+	if parts == nil {
+		return medianCell(p99)(r, s)
+	}
+	slices.Sort(parts)
+	return strings.Join(slices.Compact(parts), ", ")
 }
 
-func allocsCell(r result, s series) string {
-	if !r.workload.countAllocs {
-		return noFigure
+// withQuartiles gives the median, and the quartiles if there are several values.
+func withQuartiles(values []float64, format func(float64) string) string {
+	if len(values) < 2 {
+		return format(median(values))
 	}
-	return formatNumber(median(s.values(func(turn sample) float64 { return turn.allocs })), 2)
+	return fmt.Sprintf("%s (%s–%s)", format(median(values)), format(quantile(values, 0.25)), format(quantile(values, 0.75)))
 }
+
+func formatRatio(x float64) string { return formatNumber(x, 2) }
 
 // formatNumber rounds x and groups its thousands. NaN stands for no figure.
 func formatNumber(x float64, decimals int) string {

@@ -3,47 +3,59 @@ package main
 import (
 	"context"
 	"log"
+	"strings"
 )
 
 // A sample is one server's turn in one round.
 type sample struct {
-	err    error       // if set, the turn does not count
-	cost   float64     // what the ratios compare, in the meter's unit
-	allocs float64     // for each request, if the workload counts them
-	loads  []wrkResult // in the order of the workload's loads
+	Error   string  `json:",omitempty"` // if set, the turn does not count and has no figures
+	Figures figures `json:",omitempty"`
 }
 
 // A series is one server's samples, indexed by round.
 type series struct {
-	server  string
-	samples []sample
+	Server  string
+	Samples []sample
 }
 
 // A result is one workload's series. Ratios are to the first.
 type result struct {
-	workload workload
-	series   []series
+	Workload   string
+	Conditions string // the machine and the flags
+	Series     []series
+}
+
+// of returns a server's series, which is empty if it did not take part.
+func (r result) of(server string) series {
+	for _, s := range r.Series {
+		if s.Server == server {
+			return s
+		}
+	}
+	return series{}
 }
 
 // takeTurns gives every entrant one turn in each round. Each round starts with
 // the next entrant, so that a drift in the machine's speed favours none.
-func takeTurns(ctx context.Context, rounds int, entrants []server, turn func(entrant int) (sample, error)) ([]series, error) {
+func takeTurns(ctx context.Context, rounds int, entrants []server, turn func(entrant int) (figures, error)) ([]series, error) {
 	all := make([]series, len(entrants))
 	for i, s := range entrants {
-		all[i].server = s.name
+		all[i].Server = s.name
 	}
 	for round := range rounds {
 		for place := range entrants {
 			i := (round + place) % len(entrants)
-			s, err := turn(i)
+			measured, err := turn(i)
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
+			s := sample{Figures: measured}
 			if err != nil {
 				log.Printf("%s, round %d: %v", entrants[i].name, round+1, err)
-				s = sample{err: err}
+				cause, _, _ := strings.Cut(err.Error(), "\n") // the log has the rest
+				s = sample{Error: cause}
 			}
-			all[i].samples = append(all[i].samples, s)
+			all[i].Samples = append(all[i].Samples, s)
 		}
 	}
 	return all, nil

@@ -11,18 +11,44 @@ import (
 	"github.com/tinehttp/tine/bench/internal/site"
 )
 
+const (
+	tinePrefork     = "tine-prefork"
+	tine            = "tine"
+	fasthttpPrefork = "fasthttp-prefork"
+	fasthttp        = "fasthttp"
+	nethttp         = "nethttp"
+	nginx           = "nginx"
+	floor           = "floor"
+)
+
 var servers = []server{
-	{"tine-prefork", goProgram("tine", "-prefork")},
-	{"tine", goProgram("tine")},
-	{"fasthttp-prefork", goProgram("fasthttp", "-prefork")},
-	{"fasthttp", goProgram("fasthttp")},
-	{"nethttp", goProgram("nethttp")},
+	{name: tinePrefork, prepare: goProgram("tine", "-prefork"), preforks: true},
+	{name: tine, prepare: goProgram("tine")},
+	{name: fasthttpPrefork, prepare: goProgram("fasthttp", "-prefork"), preforks: true},
+	{name: fasthttp, prepare: goProgram("fasthttp")},
+	{name: nethttp, prepare: goProgram("nethttp")},
+	{name: nginx, prepare: prepareNginx, only: []string{
+		"keep", "pipe", "app", "apppipe", "close", "c1", "c10k", "tls", "idle", "idle-tls", "quiet",
+	}},
+	{name: floor, prepare: prepareFloor, only: []string{"keep", "pipe", "close", "c1", "c10k"}},
 }
 
-// A server is a program that answers the routes of package site.
+// A server is a program that answers the routes of package site, or some of them.
 type server struct {
-	name    string
-	prepare preparer
+	name     string
+	prepare  preparer
+	preforks bool
+	only     []string // for a server that is not built on package site, the workloads whose work it can do
+}
+
+func (s server) inGo() bool { return s.only == nil }
+
+// canRun reports whether s can do the same work in w as the others.
+func (s server) canRun(w workload) bool {
+	if !s.inGo() {
+		return slices.Contains(s.only, w.name)
+	}
+	return !s.preforks || w.procs == 0
 }
 
 // A preparer builds or installs a program, keeping its files in dir.

@@ -19,24 +19,25 @@ func quantile(values []float64, q float64) float64 {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
-// values returns a figure from each turn that counts.
-func (s series) values(figure func(sample) float64) []float64 {
+// values returns a figure from each turn that has it.
+func (s series) values(f figure) []float64 {
 	var values []float64
-	for _, turn := range s.samples {
-		if turn.err == nil {
-			values = append(values, figure(turn))
+	for _, turn := range s.Samples {
+		if value, ok := turn.Figures[f]; ok {
+			values = append(values, value)
 		}
 	}
 	return values
 }
 
-// ratios returns s's cost divided by base's, for each round in which both turns
-// count. Dividing within a round cancels the drift in the machine's speed.
-func (s series) ratios(base series) []float64 {
+// ratios returns s's figure divided by base's, for each round in which both turns
+// have it. Dividing within a round cancels the drift in the machine's speed.
+func (s series) ratios(base series, f figure) []float64 {
 	var ratios []float64
-	for round, turn := range s.samples {
-		if other := base.samples[round]; turn.err == nil && other.err == nil && other.cost > 0 {
-			ratios = append(ratios, turn.cost/other.cost)
+	for round := range min(len(s.Samples), len(base.Samples)) {
+		value, ok := s.Samples[round].Figures[f]
+		if divisor := base.Samples[round].Figures[f]; ok && divisor > 0 {
+			ratios = append(ratios, value/divisor)
 		}
 	}
 	return ratios

@@ -7,7 +7,20 @@ import (
 	"testing"
 )
 
-var failedTurn = sample{err: errors.New("read 3\nthe server's output")}
+var failedTurn = sample{Error: "read 3"}
+
+// turns makes a series of one figure. A negative value stands for a failed turn.
+func turns(server string, f figure, values ...float64) series {
+	s := series{Server: server}
+	for _, value := range values {
+		if value < 0 {
+			s.Samples = append(s.Samples, failedTurn)
+		} else {
+			s.Samples = append(s.Samples, sample{Figures: figures{f: value}})
+		}
+	}
+	return s
+}
 
 func TestQuantile(t *testing.T) {
 	for _, c := range []struct {
@@ -32,21 +45,21 @@ func TestQuantile(t *testing.T) {
 }
 
 func TestRatiosPairTurnsOfOneRound(t *testing.T) {
-	base := series{samples: []sample{{cost: 10}, failedTurn, {cost: 40}, {cost: 10}, {cost: 0}, {cost: 20}}}
-	peer := series{samples: []sample{{cost: 20}, {cost: 99}, {cost: 60}, failedTurn, {cost: 99}, {cost: 10}}}
-	if got, want := peer.ratios(base), []float64{2, 1.5, 0.5}; !slices.Equal(got, want) {
+	base := turns("base", cpu, 10, -1, 40, 10, 0, 20)
+	peer := turns("peer", cpu, 20, 99, 60, -1, 99, 10)
+	if got, want := peer.ratios(base, cpu), []float64{2, 1.5, 0.5}; !slices.Equal(got, want) {
 		t.Errorf("got ratios %v, want %v", got, want)
 	}
 }
 
 func TestTurnsRotateAndKeepFailuresInPlace(t *testing.T) {
 	var order []int
-	all, err := takeTurns(t.Context(), 3, make([]server, 3), func(i int) (sample, error) {
+	all, err := takeTurns(t.Context(), 3, make([]server, 3), func(i int) (figures, error) {
 		order = append(order, i)
 		if len(order) == 4 {
-			return sample{cost: 4}, failedTurn.err
+			return figures{cpu: 4}, errors.New("read 3\nthe server's output")
 		}
-		return sample{cost: float64(len(order))}, nil
+		return figures{cpu: float64(len(order))}, nil
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -54,7 +67,7 @@ func TestTurnsRotateAndKeepFailuresInPlace(t *testing.T) {
 	if want := []int{0, 1, 2, 1, 2, 0, 2, 0, 1}; !slices.Equal(order, want) {
 		t.Errorf("got order %v, want %v", order, want)
 	}
-	if got, want := all[1].ratios(all[0]), []float64{2.0 / 1, 9.0 / 8}; !slices.Equal(got, want) {
+	if got, want := all[1].ratios(all[0], cpu), []float64{2.0 / 1, 9.0 / 8}; !slices.Equal(got, want) {
 		t.Errorf("got ratios %v, want %v", got, want)
 	}
 }

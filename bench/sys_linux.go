@@ -45,6 +45,17 @@ func startInGroup(cmd *exec.Cmd, pgid int, cpus []int) error {
 	return <-started
 }
 
+// raiseDescriptorLimit lets children open as many descriptors as the hard limit allows.
+// Go does that for itself at start, but undoes it for a child unless it is set by hand.
+func raiseDescriptorLimit() error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return os.NewSyscallError("getrlimit", err)
+	}
+	limit.Cur = limit.Max
+	return os.NewSyscallError("setrlimit", syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+}
+
 func terminateGroup(pgid int) {
 	_ = unix.Kill(-pgid, unix.SIGTERM) // fails only if the group is empty
 }

@@ -13,4 +13,6 @@ func usableCPUs() ([]int, error) { return nil, errNeedsLinux }
 
 func startInGroup(*exec.Cmd, int, []int) error { return errNeedsLinux }
 
+func raiseDescriptorLimit() error { return errNeedsLinux }
+
 func terminateGroup(int) {}

@@ -11,42 +11,59 @@ import (
 const defaultWorkloads = "keep,keep2,nap,backend,idle"
 
 var workloads = append([]workload{
-	{name: "keep", meter: cpuMeter, loads: []load{{hello, 512}}, countAllocs: true},
-	{name: "keep2", meter: cpuMeter, loads: []load{{hello, 512}}, only: plainRivals, procs: 2, cpus: 2},
-	{name: "keep2-pinned", meter: cpuMeter, loads: []load{{hello, 512}}, only: plainRivals, procs: 2},
-	{name: "pipe", meter: cpuMeter, loads: []load{{hello.pipelined(16), 512}}},
-	{name: "app", meter: cpuMeter, loads: []load{{app, 512}}},
-	{name: "close", meter: cpuMeter, loads: []load{{helloAndClose, 64}}},
-	{name: "c1", meter: cpuMeter, loads: []load{{hello, 1}}},
-	{name: "nap", meter: cpuMeter, loads: []load{{get("nap", site.PathNap), 512}}},
-	{name: "sleep", meter: cpuMeter, loads: []load{{get("sleep", site.PathSleep), 512}}},
-	{name: "mixed", meter: cpuMeter, loads: []load{
+	{name: "keep", meter: cpuMeter, loads: keep, countAllocs: true, usual: rivalsAnd(tine, fasthttp, nethttp, nginx, floor)},
+	{name: "keep2", meter: cpuMeter, loads: keep, procs: 2, cpus: 2, usual: plainRivals},
+	{name: "keep2-pinned", meter: cpuMeter, loads: keep, procs: 2, usual: plainRivals},
+	{name: "pipe", meter: cpuMeter, loads: []load{{hello.pipelined(16), 512}}, usual: rivalsAnd(nethttp, nginx, floor)},
+	{name: "app", meter: cpuMeter, loads: []load{{app, 512}}, usual: rivalsAnd(nethttp, nginx)},
+	{name: "apppipe", meter: cpuMeter, loads: []load{{app.pipelined(4), 512}}, usual: rivals},
+	{name: "close", meter: cpuMeter, loads: []load{{helloAndClose, 64}}, usual: rivalsAnd(nethttp, nginx, floor)},
+	{name: "c1", meter: cpuMeter, loads: []load{{hello, 1}}, usual: rivalsAnd(floor)},
+	{name: "c10k", meter: cpuMeter, loads: []load{{hello, 10_000}}, steady: true, usual: rivalsAnd(nethttp, nginx, floor)},
+	{name: "nap", meter: cpuMeter, loads: []load{{get("nap", site.PathNap), 512}}, usual: rivals},
+	{name: "sleep", meter: cpuMeter, loads: []load{{get("sleep", site.PathSleep), 512}}, usual: rivals},
+	{name: "mixed", meter: cpuMeter, usual: rivals, loads: []load{
 		{hello, 512}, {get("mutex", site.PathMutex), 32}, {get("compute", site.PathCompute), 1},
 	}},
-	{name: "backend", meter: cpuMeter, needsBackend: true, loads: []load{
+	{name: "backend", meter: cpuMeter, needsBackend: true, usual: rivals, loads: []load{
 		{hello, 512}, {get("backend", site.PathBackend), 32},
 	}},
-	{name: "body-4k", group: "body", meter: cpuMeter, loads: []load{{echo(4 << 10), 512}}},
-	{name: "body-1m", group: "body", meter: cpuMeter, loads: []load{{echo(1 << 20), 16}}},
-	{name: "idle", meter: idleMeter, loads: []load{{hello, 15_000}}},
+	{name: "body-4k", group: "body", meter: cpuMeter, loads: []load{{echo(4 << 10), 512}}, usual: rivals},
+	{name: "body-1m", group: "body", meter: cpuMeter, loads: []load{{echo(1 << 20), 16}}, usual: rivals},
+	{name: "tls", meter: cpuMeter, loads: keep, tls: true, steady: true, usual: rivalsAnd(nethttp, nginx)},
+	{name: "reference", meter: cpuMeter, loads: keep, unpinned: true, wrkThreads: 4, stretch: 3, usual: rivalsAnd(tine, fasthttp, nethttp)},
+	{name: "idle", meter: idleMeter, loads: idle, usual: rivalsAnd(nethttp, nginx)},
+	{name: "idle-tls", meter: idleMeter, loads: idle, tls: true, usual: rivals},
+	{name: "quiet", meter: quietMeter, loads: keep, unpinned: true, usual: rivalsAnd(tine, nethttp, nginx)},
 }, memoryWorkloads()...)
 
 var (
-	plainRivals  = []string{"tine", "fasthttp"}
-	plainServers = []string{"tine", "fasthttp", "nethttp"}
+	keep = []load{{hello, 512}}
+	idle = []load{{hello, 15_000}}
+
+	rivals      = []string{tinePrefork, fasthttpPrefork}
+	plainRivals = []string{tine, fasthttp}
 )
+
+func rivalsAnd(others ...string) []string { return slices.Concat(rivals, others) }
 
 // A workload says what the servers are asked, how they are run and what is measured.
 type workload struct {
 	name  string
 	group string // a second name, which chooses several workloads
 	meter *meter
-	loads []load // applied at the same time
-	shape string // what a workload without loads replays from memory
+	loads []load   // applied at the same time
+	shape string   // what a workload without loads replays from memory
+	usual []string // the servers that take part unless the command line names some
 
-	only         []string // the servers that take part; nil means all
-	procs        int      // the servers' GOMAXPROCS; 0 leaves it to the runtime
-	cpus         int      // how many CPUs the servers get at most; 0 means 1, and the second is the load's
+	procs      int  // the GOMAXPROCS of servers, which then have one process; 0 leaves it to them
+	cpus       int  // how many CPUs the servers get at most; 0 means 1, and the second is the load's
+	unpinned   bool // the servers and the load get every CPU
+	wrkThreads int  // 0 means 1
+	stretch    int  // the length of a turn, in units of -duration; 0 means 1
+
+	tls          bool
+	steady       bool // setting up the connections is dear, and is left out
 	needsBackend bool
 	countAllocs  bool // needs a single serving process
 }
@@ -65,11 +82,16 @@ type load struct {
 
 func (w workload) names() (own, group string) { return w.name, w.group }
 
-// entrants returns those of the chosen servers that take part in w.
+// entrants returns those of the chosen servers that can run w or, if none is chosen, its usual ones.
 func (w workload) entrants(chosen []server) []server {
-	return slices.DeleteFunc(slices.Clone(chosen), func(s server) bool {
-		return w.only != nil && !slices.Contains(w.only, s.name)
-	})
+	if chosen == nil {
+		return slices.DeleteFunc(slices.Clone(servers), func(s server) bool { return !slices.Contains(w.usual, s.name) })
+	}
+	return slices.DeleteFunc(slices.Clone(chosen), func(s server) bool { return !s.canRun(w) })
+}
+
+func workloadNamed(name string) workload {
+	return workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })]
 }
 
 var hello = get("hello", site.PathHello)

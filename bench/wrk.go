@@ -20,45 +20,46 @@ const (
 type wrkResult struct {
 	requests int64
 	rate     float64       // requests a second
-	p99      time.Duration // 0 if unknown
+	p50, p99 time.Duration // 0 if unknown
 }
 
-// runWrk applies the loads to addr for one turn, all at once and each from its own wrk.
-func (b *bench) runWrk(ctx context.Context, addr string, loads []load) ([]wrkResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.duration+requestTimeout)
+// runWrk applies w's loads for one turn, all at once and each from its own wrk.
+func (b *bench) runWrk(ctx context.Context, in *instance, w workload) ([]wrkResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.turnLength(w)+requestTimeout)
 	defer cancel()
-	running := make([]*process, len(loads))
-	for i, l := range loads {
-		args, err := b.wrkArgs(addr, l)
-		if err != nil {
-			return nil, err
-		}
-		if running[i], err = startProcess(args, b.loadCPUs(), nil); err != nil {
+	running := make([]*process, len(w.loads))
+	var err error
+	for i, l := range w.loads {
+		if running[i], err = b.startWrk(in, w, l, b.turnLength(w)); err != nil {
 			return nil, err
 		}
 		defer running[i].stop()
 	}
-	results := make([]wrkResult, len(loads))
-	for i, l := range loads {
-		output, err := running[i].wait(ctx)
-		if err != nil {
-			return nil, running[i].withOutput(fmt.Errorf("wrk: %w", err))
-		}
-		if results[i], err = parseWrk(output); err != nil {
-			return nil, fmt.Errorf("%s requests: %w", l.kind, err)
-		}
-		if l.pipeline > 0 {
-			// wrk times whole batches but corrects the times as if they were single requests.
-			results[i].p99 = 0
+	results := make([]wrkResult, len(w.loads))
+	for i, l := range w.loads {
+		if results[i], err = awaitWrk(ctx, running[i], l); err != nil {
+			return nil, err
 		}
 	}
 	return results, nil
 }
 
-func (b *bench) wrkArgs(addr string, l load) ([]string, error) {
+func awaitWrk(ctx context.Context, wrk *process, l load) (wrkResult, error) {
+	output, err := wrk.wait(ctx)
+	if err != nil {
+		return wrkResult{}, wrk.withOutput(fmt.Errorf("wrk: %w", err))
+	}
+	r, err := parseWrk(output)
+	if err != nil {
+		return r, fmt.Errorf("%s requests: %w", l.kind, err)
+	}
+	return r, nil
+}
+
+func (b *bench) startWrk(in *instance, w workload, l load, length time.Duration) (*process, error) {
 	args := []string{
-		"wrk", "--latency", "-t", "1", "-c", strconv.Itoa(l.conns),
-		"-d", fmt.Sprintf("%.0f", b.duration.Seconds()),
+		"wrk", "--latency", "-t", strconv.Itoa(max(w.wrkThreads, 1)), "-c", strconv.Itoa(l.conns),
+		"-d", fmt.Sprintf("%.0f", length.Seconds()),
 		"--timeout", fmt.Sprintf("%.0f", requestTimeout.Seconds()),
 	}
 	for _, header := range l.headers {
@@ -71,7 +72,11 @@ func (b *bench) wrkArgs(addr string, l load) ([]string, error) {
 		}
 		args = append(args, "-s", path)
 	}
-	return append(args, "http://"+addr+l.target), nil
+	scheme, env := "http://", os.Environ()
+	if w.tls {
+		scheme, env = "https://", append(env, "OPENSSL_CONF="+b.tls.opensslFile)
+	}
+	return startProcess(append(args, scheme+in.addr+l.target), b.loadCPUs(w), env)
 }
 
 // wrkScript returns the Lua for whatever in r wrk has no flag for.
@@ -88,17 +93,19 @@ func wrkScript(r request) string {
 
 // parseWrk reads the output of wrk --latency. A run with errors, or with no answer, is an error.
 func parseWrk(output string) (wrkResult, error) {
-	var requests, rate, p99 string
+	var requests, perSecond, middle, tail string
 	var faults []string
 	for line := range strings.Lines(output) {
 		switch f := strings.Fields(line); {
 		case len(f) < 2:
+		case f[0] == "50%":
+			middle = f[1]
 		case f[0] == "99%":
-			p99 = f[1]
+			tail = f[1]
 		case f[1] == "requests":
 			requests = f[0]
 		case f[0] == "Requests/sec:":
-			rate = f[1]
+			perSecond = f[1]
 		case f[0] == "Socket", f[0] == "Non-2xx": // printed only when there were some
 			faults = append(faults, strings.Join(f, " "))
 		}
@@ -107,10 +114,11 @@ func parseWrk(output string) (wrkResult, error) {
 		return wrkResult{}, errors.New(strings.Join(faults, "; "))
 	}
 	var r wrkResult
-	var errs [3]error
+	var errs [4]error
 	r.requests, errs[0] = strconv.ParseInt(requests, 10, 64)
-	r.rate, errs[1] = strconv.ParseFloat(rate, 64)
-	r.p99, errs[2] = time.ParseDuration(p99)
+	r.rate, errs[1] = strconv.ParseFloat(perSecond, 64)
+	r.p50, errs[2] = time.ParseDuration(middle)
+	r.p99, errs[3] = time.ParseDuration(tail)
 	if errors.Join(errs[:]...) != nil {
 		return wrkResult{}, fmt.Errorf("cannot read wrk's output %q", output)
 	}

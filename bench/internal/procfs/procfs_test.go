@@ -1,4 +1,4 @@
-package main
+package procfs
 
 import "testing"
 
@@ -10,11 +10,11 @@ func TestParseStatWithAnAwkwardName(t *testing.T) {
 }
 
 func TestRunTimeCountsNewThreadsAndNoticesLostOnes(t *testing.T) {
-	before := runTimes{"a": 10, "b": 20}
-	if spent, err := (runTimes{"a": 15, "b": 20, "c": 7}).since(before); spent != 12 || err != nil {
+	before := RunTimes{"a": 10, "b": 20}
+	if spent, err := (RunTimes{"a": 15, "b": 20, "c": 7}).Since(before); spent != 12 || err != nil {
 		t.Errorf("with a new thread: got %v, %v; want 12ns", spent, err)
 	}
-	if _, err := (runTimes{"a": 100}).since(before); err == nil {
+	if _, err := (RunTimes{"a": 100}).Since(before); err == nil {
 		t.Error("a lost thread went unnoticed")
 	}
 }

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tinehttp/tine/bench/internal/site"
+)
+
+// nginxConfig keeps every file under the prefix. It lifts the limits that would
+// end connections, and turns off the access log, which no other server has.
+const nginxConfig = `daemon off;
+worker_processes 1;
+pid nginx.pid;
+error_log stderr;
+events { worker_connections 17000; }
+http {
+	access_log off;
+	keepalive_requests 2000000000;
+	client_body_temp_path temp;
+	proxy_temp_path temp;
+	fastcgi_temp_path temp;
+	uwsgi_temp_path temp;
+	scgi_temp_path temp;
+	server {
+		listen %s backlog=4096 %s;
+		location = ` + site.PathHello + ` {
+			default_type "` + site.TypeText + `";
+			return 200 "` + site.Hello + `";
+		}
+		location = ` + site.PathApp + ` {
+			default_type "` + site.TypeJSON + `";
+			add_header ` + site.AppSetName + ` ` + site.AppSetValue + `;
+			return 200 '{"user":"$arg_user","session":"$cookie_session","language":"$http_accept_language"}';
+		}
+	}
+}
+`
+
+const nginxTLS = `ssl;
+		ssl_protocols TLSv1.3;
+		ssl_certificate "%s";
+		ssl_certificate_key "%s"`
+
+func prepareNginx(ctx context.Context, dir string) (command, error) {
+	binary, err := findDaemon(ctx, "nginx", dir)
+	if err != nil {
+		return nil, err
+	}
+	return func(flags site.Flags) ([]string, error) {
+		prefix, err := os.MkdirTemp(dir, "nginx-")
+		if err != nil {
+			return nil, err
+		}
+		var secure string
+		if flags.Cert != "" {
+			secure = fmt.Sprintf(nginxTLS, flags.Cert, flags.Key)
+		}
+		config := filepath.Join(prefix, "nginx.conf")
+		err = os.WriteFile(config, fmt.Appendf(nil, nginxConfig, flags.Addr, secure), 0o600)
+		return []string{binary, "-p", prefix, "-c", config, "-e", "stderr"}, err
+	}, nil
+}
