@@ -58,7 +58,6 @@ func (d *loopDriver) acceptDirectly(svc *service) (direct bool, _ error) {
 		return false, nil
 	}
 	closed := make(chan struct{})
-	ln.CountsConnections()
 	err := ln.Lend(func(fd int, pacer socket.Pacer) (func(), error) {
 		e, err := d.start(svc)
 		if err != nil {

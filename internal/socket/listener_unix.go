@@ -25,7 +25,6 @@ type Listener struct {
 	polled   net.Listener
 	queue    *os.File // to wait for a connection without taking it; only beside polled and pacer
 	join     Join
-	counted  bool
 	pacer    Pacer
 }
 
@@ -74,7 +73,7 @@ func (l *Listener) Lend(borrow func(fd int, pacer Pacer) (giveBack func(), err e
 	if l.giveBack != nil {
 		return fmt.Errorf("listener on %v is already being served", l.addr)
 	}
-	l.joinLocked()
+	l.joinLocked(true)
 	var err error
 	l.giveBack, err = borrow(l.fd, l.pacer)
 	return err
@@ -112,7 +111,7 @@ func (l *Listener) enterPoller() error {
 	}
 	file := os.NewFile(uintptr(fd), "listener")
 	if l.polled, err = net.FileListener(file); err == nil {
-		l.joinLocked()
+		l.joinLocked(false)
 	}
 	if err == nil && l.pacer != nil {
 		l.queue = file

@@ -29,7 +29,8 @@ type Pacer interface {
 }
 
 // Join makes the pacer for the socket fd, or returns nil for none. counted is
-// true after [Listener.CountsConnections].
+// true for a borrower, which shows the other processes how many connections it
+// has open. A server that calls Accept closes its connections unseen.
 type Join func(fd int, counted bool) Pacer
 
 // Pace has join called when a server begins to accept from l.
@@ -39,17 +40,9 @@ func (l *Listener) Pace(join Join) {
 	l.join = join
 }
 
-// CountsConnections says that the server, which has yet to accept from l, shows
-// the other workers how many connections it has open.
-func (l *Listener) CountsConnections() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.counted = true
-}
-
-func (l *Listener) joinLocked() {
+func (l *Listener) joinLocked(counted bool) {
 	if l.join != nil {
-		l.pacer, l.join = l.join(l.fd, l.counted), nil
+		l.pacer, l.join = l.join(l.fd, counted), nil
 	}
 }
 

@@ -140,7 +140,7 @@ func TestCountingAllocatesNothing(t *testing.T) {
 
 func BenchmarkAnswered(b *testing.B) {
 	own := Own()
-	for _, elapsed := range []time.Duration{5 * time.Microsecond, 80 * time.Millisecond} {
+	for _, elapsed := range []time.Duration{0, 5 * time.Microsecond, 80 * time.Millisecond} {
 		b.Run(elapsed.String(), func(b *testing.B) {
 			for b.Loop() {
 				own.Answered(200, elapsed)

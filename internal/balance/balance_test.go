@@ -1,0 +1,156 @@
+//go:build unix
+
+package balance
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/stats"
+)
+
+// A crew is some workers in one process, on a clock that the test moves.
+type crew struct {
+	now    time.Time
+	blocks map[int]*stats.Block
+}
+
+func newCrew() *crew { return &crew{now: time.Unix(1<<30, 0), blocks: map[int]*stats.Block{}} }
+
+func (c *crew) join(inode uint64, counted bool) *pacer {
+	pid := len(c.blocks)
+	c.blocks[pid] = new(stats.Block)
+	p := &pacer{own: c.blocks[pid], now: func() time.Time { return c.now }}
+	p.appendPeers = func(peers []peer) []peer {
+		for other, block := range c.blocks {
+			if other != pid {
+				peers = append(peers, peer{other, block})
+			}
+		}
+		return peers
+	}
+	p.claimLane(inode, counted)
+	return p
+}
+
+// take accepts up to n connections, as far as it may without a pause.
+func take(p *pacer, n int) (taken int) {
+	for ; taken < n && p.Allowance() > 0; taken++ {
+		p.own.Opened()
+		p.Took(1)
+	}
+	return taken
+}
+
+// takeAll accepts n connections that nobody else takes, and returns their wait.
+func (c *crew) takeAll(p *pacer, n int) (waited time.Duration) {
+	for n -= take(p, n); n > 0; n -= take(p, n) {
+		c.now, waited = c.now.Add(socket.Pause), waited+socket.Pause
+		p.Waited(socket.Pause)
+	}
+	return waited
+}
+
+func TestOnlyPeersOnTheSocketHoldAWorkerBack(t *testing.T) {
+	c := newCrew()
+	p := c.join(1, true)
+	c.join(2, true)
+	c.join(1, false)
+	c.join(1, true).Leave()
+	if n := take(p, 1000); n != 1000 {
+		t.Errorf("took %d with no peer", n)
+	}
+	c.join(1, true)
+	if n := take(p, 1000); n > maxCredit {
+		t.Errorf("took %d beside an empty peer", n)
+	}
+}
+
+func TestSilentPeersAreWaitedForOnceAndTogether(t *testing.T) {
+	for _, counted := range []bool{true, false} {
+		c := newCrew()
+		p, silent := c.join(1, counted), c.join(1, counted)
+		c.join(1, counted)
+		if waited := c.takeAll(p, 500); waited < maxSilence || waited > maxSilence*11/10 {
+			t.Errorf("the first burst waited %v", waited)
+		}
+		c.now = c.now.Add(silentRest / 2)
+		if waited := c.takeAll(p, 500); waited != 0 {
+			t.Errorf("the second burst waited %v", waited)
+		}
+		take(silent, 1)
+		if n := take(p, 500); n > maxCredit {
+			t.Errorf("took %d beside a peer that is back", n)
+		}
+	}
+}
+
+func TestSlowPeerDelaysATwentiethOfTheTime(t *testing.T) {
+	c := newCrew()
+	p, slow := c.join(1, true), c.join(1, true)
+	start, waited := c.now, time.Duration(0)
+	for c.now.Sub(start) < time.Minute {
+		take(slow, 1)
+		waited += c.takeAll(p, 50)
+		c.now = c.now.Add(20 * time.Millisecond)
+	}
+	if waited == 0 || waited > time.Minute/payOff+2*maxDebt {
+		t.Errorf("waited %v of a minute", waited)
+	}
+}
+
+func TestReplacementGetsTwiceItsShareAndNotAll(t *testing.T) {
+	c := newCrew()
+	old := c.join(1, true)
+	take(old, 10_000)
+	c.now = c.now.Add(time.Minute)
+	fresh := c.join(1, true)
+	toOld := 0
+	for range 1000 {
+		take(fresh, 1)
+		toOld += take(old, 1000)
+	}
+	if toOld < 500 || toOld > 500+maxCredit {
+		t.Errorf("the old worker took %d while the new one took 1000", toOld)
+	}
+}
+
+func TestShortConnectionsNeverWait(t *testing.T) {
+	c := newCrew()
+	p := c.join(1, true)
+	c.join(1, true)
+	for round := range 2500 {
+		atOnce := min(1+round/32, maxChurn)
+		if n := take(p, atOnce); n != atOnce {
+			t.Fatalf("round %d: took %d of %d", round, n, atOnce)
+		}
+		for range atOnce {
+			p.own.Closed()
+		}
+	}
+	if n := take(p, 1000); n > maxChurn+maxCredit {
+		t.Errorf("took %d that stay open", n)
+	}
+}
+
+func TestTallyHalvesWithEachPeriod(t *testing.T) {
+	count := tally(0).plus(64, 100)
+	for now, want := range map[period]int{99: 64, 100: 64, 101: 32, 106: 1, 107: 0, 1 << 20: 0, 50: 0} {
+		if got := count.at(now); got != want {
+			t.Errorf("in period %d: %d, want %d", now, got, want)
+		}
+	}
+	if count != 100<<32|64 || periodOf(time.Unix(1<<29, 0)) != 1e9 {
+		t.Errorf("the format has changed: %#x", count)
+	}
+}
+
+func TestPacingAllocatesNothing(t *testing.T) {
+	c := newCrew()
+	c.join(1, true)
+	p := c.join(1, true)
+	if n := testing.AllocsPerRun(100, func() { p.Took(p.Allowance()) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}

@@ -1,0 +1,120 @@
+package balance_test
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/apptest"
+	"github.com/tinehttp/tine/internal/balance"
+	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/prefork"
+)
+
+const burstSize = 512
+
+type paced struct{ prefork.Server }
+
+func (s paced) Serve(ln net.Listener) error {
+	ln.(*socket.Listener).Pace(balance.Join)
+	return s.Server.Serve(ln)
+}
+
+func TestMain(m *testing.M) {
+	apptest.Main(m, func(variant string) prefork.Server {
+		if variant == "nethttp" {
+			return paced{&http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getpid()) })}}
+		}
+		return paced{&tine.Server{Handler: func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, os.Getpid()) }}}
+	})
+}
+
+func onBothServers(t *testing.T, workers int, test func(*testing.T, *apptest.App)) {
+	for _, variant := range []string{"tine", "nethttp"} {
+		t.Run(fmt.Sprint(variant, "/", workers), func(t *testing.T) { test(t, apptest.Start(t, variant, workers)) })
+	}
+}
+
+func dialMany(app *apptest.App, n int) []net.Conn {
+	conns := make([]net.Conn, n)
+	for i := range conns {
+		conns[i] = app.Dial()
+	}
+	return conns
+}
+
+func countByWorker(app *apptest.App, conns []net.Conn) map[int]int {
+	byPID := make(map[int]int)
+	for _, conn := range conns {
+		byPID[app.PID(conn)]++
+	}
+	return byPID
+}
+
+func expectSpread(t *testing.T, byPID map[int]int, workers int) {
+	t.Helper()
+	counts, mean := slices.Sorted(maps.Values(byPID)), burstSize/workers
+	t.Log("spread", counts)
+	if len(counts) != workers || counts[0] < mean-mean/4 || counts[workers-1] > mean+mean/4 {
+		t.Errorf("want %d workers within 25%% of %d", workers, mean)
+	}
+}
+
+// workersOf opens connections until each worker has answered one.
+func workersOf(app *apptest.App, workers int) []int {
+	seen := make(map[int]bool)
+	app.Await("an answer from each worker", func() bool {
+		seen[app.PID(app.Dial())] = true
+		return len(seen) == workers
+	})
+	return slices.Collect(maps.Keys(seen))
+}
+
+func TestBurstSpreads(t *testing.T) {
+	for _, workers := range []int{2, 4, 8} {
+		onBothServers(t, workers, func(t *testing.T, app *apptest.App) {
+			expectSpread(t, countByWorker(app, dialMany(app, burstSize)), workers)
+		})
+	}
+}
+
+// The worst case: all are queued when the first worker wakes.
+func TestQueuedBurstSpreads(t *testing.T) {
+	onBothServers(t, 4, func(t *testing.T, app *apptest.App) {
+		app.Signal(-app.Master, syscall.SIGSTOP)
+		conns := dialMany(app, burstSize)
+		app.Signal(-app.Master, syscall.SIGCONT)
+		expectSpread(t, countByWorker(app, conns), 4)
+	})
+}
+
+func TestStoppedWorkersStrandNothing(t *testing.T) {
+	onBothServers(t, 4, func(t *testing.T, app *apptest.App) {
+		stopped := workersOf(app, 4)[:2]
+		for _, pid := range stopped {
+			app.Signal(pid, syscall.SIGSTOP)
+			app.Await("the stop", func() bool { return isStopped(pid) })
+		}
+		if byPID := countByWorker(app, dialMany(app, burstSize)); len(byPID) != 2 {
+			t.Errorf("answers by worker: %v", byPID)
+		}
+		for _, pid := range stopped {
+			app.Signal(pid, syscall.SIGCONT)
+		}
+		workersOf(app, 4)
+	})
+}
+
+func isStopped(pid int) bool {
+	var state rune
+	var name string
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	_, _ = fmt.Sscanf(string(stat), "%d %s %c", &pid, &name, &state)
+	return state == 'T'
+}
