@@ -1,0 +1,236 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+// maxDigits is the length of the longest int64 in decimal.
+const maxDigits = 20
+
+// enter locks the shard of key, and returns it with the low half of the hash.
+func (t *Table) enter(w *waiter, key []byte) (*shard, uint32, error) {
+	if len(key) > MaxKeyBytes {
+		return nil, 0, ErrTooLarge
+	}
+	s, hash := t.locate(key)
+	return s, hash, s.acquire(w)
+}
+
+// Get appends the value of key to dst.
+func (t *Table) Get(ctx context.Context, dst, key []byte) (_ []byte, found bool, _ error) {
+	w := t.waiter(ctx)
+	s, hash, err := t.enter(&w, key)
+	if err != nil {
+		return dst, false, err
+	}
+	var m match
+	switch s.find(&m, hash, key); {
+	case m.entry == nil:
+	case m.kind == counter:
+		dst = strconv.AppendInt(dst, m.number, 10)
+	default:
+		start, n := len(dst), int(m.valueLen)
+		dst = slices.Grow(dst, n)[:start+n]
+		m.value.read(dst[start:])
+		if !m.wasRead {
+			m.wasRead = true
+		}
+	}
+	s.release()
+	return dst, m.entry != nil, nil
+}
+
+// Condition says when a write takes place.
+type Condition uint8
+
+// The conditions.
+const (
+	Always Condition = iota
+	IfAbsent
+	IfPresent
+	IfEqual
+)
+
+// Terms are the particulars of a write.
+type Terms struct {
+	When      Condition
+	Old       []byte        // for IfEqual
+	TTL       time.Duration // 0 is for ever; a negative one removes the entry
+	Evictable bool
+}
+
+// Write stores value under key if the terms' condition holds, and reports whether it did.
+func (t *Table) Write(ctx context.Context, key, value []byte, terms Terms) (bool, error) {
+	if len(value) > t.MaxValueBytes() {
+		return false, ErrTooLarge
+	}
+	w := t.waiter(ctx)
+	for {
+		s, hash, err := t.enter(&w, key)
+		if err != nil {
+			return false, err
+		}
+		done, err := s.write(&w, hash, key, value, terms)
+		s.release()
+		if !errors.Is(err, errContended) {
+			return done, err
+		}
+		if err := w.pause(); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (s *shard) write(w *waiter, hash uint32, key, value []byte, terms Terms) (bool, error) {
+	now := s.beginWrite()
+	for {
+		var m match
+		s.find(&m, hash, key)
+		if !m.meets(terms) {
+			return false, nil
+		}
+		if terms.TTL < 0 {
+			if m.entry != nil {
+				s.remove(m.block)
+				s.commit()
+			}
+			return true, nil
+		}
+		if need := m.sparesToReplace(len(key), len(value)); s.spareCount < need {
+			if err := s.gather(w, need); err != nil {
+				return false, err
+			}
+			now = s.table.clock()
+			continue
+		}
+		e := entry{hash: hash, expires: expiry(now, terms.TTL)}
+		if terms.Evictable {
+			e.kind, e.number = evictable, now
+		}
+		s.put(m.block, e, key, value)
+		return true, nil
+	}
+}
+
+// Add adds delta to the counter under key, which it creates with ttl if need be.
+// It returns the sum and how long the counter has left, 0 if it does not expire.
+func (t *Table) Add(ctx context.Context, key []byte, delta int64, ttl time.Duration) (int64, time.Duration, error) {
+	w := t.waiter(ctx)
+	for {
+		s, hash, err := t.enter(&w, key)
+		if err != nil {
+			return 0, 0, err
+		}
+		sum, left, err := s.add(&w, hash, key, delta, ttl)
+		s.release()
+		if err == nil || !errors.Is(err, errContended) {
+			return sum, left, err
+		}
+		if err := w.pause(); err != nil {
+			return 0, 0, err
+		}
+	}
+}
+
+func (s *shard) add(w *waiter, hash uint32, key []byte, delta int64, ttl time.Duration) (int64, time.Duration, error) {
+	for {
+		var m match
+		s.find(&m, hash, key)
+		sum, err := m.plus(delta)
+		switch {
+		case err != nil:
+			return 0, 0, err
+		case m.entry != nil && m.kind == counter:
+			atomic.StoreInt64(&m.number, sum) // one word needs no journal
+			return sum, time.Duration(m.left), nil
+		case m.entry == nil && ttl < 0:
+			return sum, ttl, nil
+		}
+		if need := m.sparesToReplace(len(key), 0); s.spareCount < need {
+			if err := s.gather(w, need); err != nil {
+				return 0, 0, err
+			}
+			continue
+		}
+		e := entry{kind: counter, hash: hash, number: sum}
+		if m.entry != nil {
+			e.expires = m.expires
+			s.put(m.block, e, key, nil)
+			return sum, time.Duration(m.left), nil
+		}
+		e.expires = expiry(s.beginWrite(), ttl)
+		s.put(0, e, key, nil)
+		return sum, ttl, nil
+	}
+}
+
+// beginWrite returns the time. It also sweeps a little, so that entries that come
+// and go reuse their pages long before the table is full.
+func (s *shard) beginWrite() int64 {
+	now := s.table.clock()
+	if s.due(now) {
+		s.sweep(now)
+	}
+	return now
+}
+
+func (m *match) meets(terms Terms) bool {
+	switch {
+	case terms.When == Always:
+		return true
+	case m.entry == nil:
+		return terms.When == IfAbsent
+	case terms.When != IfEqual:
+		return terms.When == IfPresent
+	case m.kind == counter:
+		var digits [maxDigits]byte
+		return string(strconv.AppendInt(digits[:0], m.number, 10)) == string(terms.Old)
+	}
+	return int(m.valueLen) == len(terms.Old) && m.value.match(terms.Old)
+}
+
+// sparesToReplace returns how many spares it takes to write an entry in place of
+// this one, and to have the reserve left afterwards.
+func (m *match) sparesToReplace(keyLen, valueLen int) uint32 {
+	freed := uint32(0)
+	if m.entry != nil {
+		freed = min(m.blocks(), reserve)
+	}
+	return blocksFor(keyLen, valueLen) + reserve - freed
+}
+
+// plus returns the value as an integer, 0 if there is none, with delta added.
+func (m *match) plus(delta int64) (int64, error) {
+	if m.entry == nil {
+		return delta, nil
+	}
+	n := m.number
+	if m.kind != counter {
+		var ok bool
+		if n, ok = m.parse(); !ok {
+			return 0, ErrNotInteger
+		}
+	}
+	sum := n + delta
+	if (sum < n) != (delta < 0) {
+		return 0, ErrOverflow
+	}
+	return sum, nil
+}
+
+// parse accepts only what a counter would read as, so no "+1" or "01".
+func (m *match) parse() (int64, bool) {
+	if m.valueLen > maxDigits {
+		return 0, false
+	}
+	var stored, digits [maxDigits]byte
+	text := stored[:m.valueLen]
+	m.value.read(text)
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	return n, err == nil && string(strconv.AppendInt(digits[:0], n, 10)) == string(text)
+}

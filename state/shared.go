@@ -1,0 +1,72 @@
+package state
+
+import (
+	"context"
+	"time"
+
+	"github.com/tinehttp/tine/state/internal/table"
+)
+
+// Shared is a [Store] in memory that a master and its workers share. Make one
+// with [Open]. Its methods allocate nothing, except to grow the dst of Get, and a
+// call that returns an error has not taken effect.
+type Shared struct {
+	table *table.Table
+	evict bool
+}
+
+var _ Store = (*Shared)(nil)
+
+// Get implements [Store].
+func (s *Shared) Get(ctx context.Context, dst, key []byte) (value []byte, found bool, err error) {
+	return s.table.Get(ctx, dst, key)
+}
+
+// Set implements [Store].
+func (s *Shared) Set(ctx context.Context, key, value []byte, ttl time.Duration) error {
+	_, err := s.table.Write(ctx, key, value, table.Terms{TTL: ttl, Evictable: s.evict})
+	return err
+}
+
+// SetIfAbsent implements [Store].
+func (s *Shared) SetIfAbsent(ctx context.Context, key, value []byte, ttl time.Duration) (stored bool, err error) {
+	return s.table.Write(ctx, key, value, table.Terms{When: table.IfAbsent, TTL: ttl})
+}
+
+// CompareAndSwap implements [Store].
+func (s *Shared) CompareAndSwap(ctx context.Context, key, old, value []byte, ttl time.Duration) (swapped bool, err error) {
+	return s.table.Write(ctx, key, value, table.Terms{When: table.IfEqual, Old: old, TTL: ttl})
+}
+
+// Add implements [Store].
+func (s *Shared) Add(ctx context.Context, key []byte, delta int64, ttl time.Duration) (Count, error) {
+	sum, left, err := s.table.Add(ctx, key, delta, ttl)
+	return Count{sum, left}, err
+}
+
+// Delete implements [Store].
+func (s *Shared) Delete(ctx context.Context, key []byte) (found bool, err error) {
+	return s.table.Write(ctx, key, nil, table.Terms{When: table.IfPresent, TTL: -1})
+}
+
+// MaxValueBytes returns the length of the longest value: a quarter of the store's
+// size, and at most 1 GiB.
+func (s *Shared) MaxValueBytes() int { return s.table.MaxValueBytes() }
+
+// Stats describes a store, for all its processes together.
+type Stats struct {
+	// Size is the store's memory in bytes, and Capacity the part that holds entries.
+	Size, Capacity int
+	// Used is the bytes that entries take, and Entries their number. Both count
+	// expired entries until these are reclaimed.
+	Used, Entries int
+	// Evictions counts the entries dropped for room, and Refusals the calls that
+	// failed with ErrFull.
+	Evictions, Refusals uint64
+	// Takeovers counts the locks recovered from processes that died holding them.
+	Takeovers uint64
+}
+
+// Stats returns the current figures. It never waits, so they are approximate while
+// others write.
+func (s *Shared) Stats() Stats { return Stats(s.table.Stats()) }
