@@ -63,6 +63,7 @@ func BenchmarkAdd(b *testing.B) {
 		counts, names := map[string]int64{}, make([]string, benchKeys)
 		for i, key := range keys {
 			names[i] = string(key) // converted in the loop, it would allocate
+			counts[names[i]] = 0
 		}
 		for i := 0; b.Loop(); i++ {
 			mu.Lock()
@@ -73,6 +74,10 @@ func BenchmarkAdd(b *testing.B) {
 	for _, life := range lifetimes {
 		b.Run(life.name, func(b *testing.B) {
 			var store state.Store = open(b, state.Options{})
+			for _, key := range keys {
+				_, err := store.Add(ctx, key, 0, life.ttl)
+				check(b, err)
+			}
 			for i := 0; b.Loop(); i++ {
 				if _, err := store.Add(ctx, keys[i%benchKeys], 1, life.ttl); err != nil {
 					b.Fatal(err)
