@@ -51,6 +51,7 @@ func (s *session) receiveBody(verdict Admission) error {
 		b.limit = limit(verdict.MaxBodySize, 0, math.MaxInt64)
 		b.memoryLimit = b.limit
 	}
+	message.LimitForm(&s.ctx.Request, int(min(b.memoryLimit, math.MaxInt)))
 	switch {
 	case b.declared > b.limit:
 		b.err = ErrBodyTooLarge
@@ -120,7 +121,7 @@ func (s *session) growBody() bool {
 	have := int64(len(b.buffer))
 	most := have + int64(len(b.pending)) + (total - b.received)
 	size := min(max(have*bodyGrowth, firstBodyBuffer), most, math.MaxInt)
-	if size <= have || !s.reserve(&s.memory, int(size-have)) {
+	if size <= have || !s.reserve(int(size-have)) {
 		return false
 	}
 	larger := append(buffers.Get(int(size)), b.buffer...)

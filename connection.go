@@ -3,7 +3,6 @@ package tine
 import (
 	"io"
 	"net"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 )
@@ -34,6 +33,7 @@ func (s ConnState) String() string {
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
+	Recheck()
 	HoldUntilClose()
 	BeginBlocking()
 	EndBlocking()
@@ -60,8 +60,8 @@ type connection struct {
 	left      bool
 	escaped   bool // a RequestCtx that outlives its request refers to it
 
-	wakesEarly bool
-	sent       int32 // counted only as far as wakeWriterEarly needs
+	askedEarly, wakesEarly bool // see wakeWriterEarly
+	sent                   int64
 }
 
 func (c *connection) init(svc *service, conn net.Conn) {
@@ -131,7 +131,7 @@ func (c *connection) report(state ConnState) {
 func (c *connection) callStateHook(state ConnState) {
 	defer func() {
 		if value := recover(); value != nil {
-			c.service.logger.Printf("tine: ConnState hook: %v\n%s", &PanicError{Value: value}, debug.Stack())
+			_ = c.logPanic(value) // the connection is none the worse
 		}
 	}()
 	c.beginBlocking()

@@ -32,6 +32,7 @@ type RequestCtx struct {
 	time       time.Time // made from began on first use
 
 	life            lifetime
+	connLent        bool
 	flushed         bool
 	hijackSilently  bool
 	hijack          HijackHandler
@@ -47,7 +48,7 @@ func (ctx *RequestCtx) begin(s *session) {
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
 	ctx.Request.Reset()
-	ctx.remoteAddr, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, nil, false
+	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }
 
 // retire is reset for a ctx that goroutines may go on using as a context.

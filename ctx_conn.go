@@ -20,7 +20,8 @@ func (ctx *RequestCtx) Conn() net.Conn {
 		s.out.mu.Lock()
 		defer s.out.mu.Unlock()
 		_ = s.out.flush() // the caller's write fails too
-		if s.out.pace.override.Load() == nil {
+		if !ctx.connLent && s.out.pace.override.Load() == nil {
+			ctx.connLent = true
 			_ = ctx.conn.SetWriteDeadline(time.Time{})
 		}
 	}
@@ -95,13 +96,22 @@ func ipOf(addr net.Addr) net.IP {
 
 // IsTLS reports whether the request came over TLS.
 func (ctx *RequestCtx) IsTLS() bool {
-	_, secure := ctx.conn.(tlsConn)
+	_, secure := ctx.tlsConn()
 	return secure
+}
+
+func (ctx *RequestCtx) tlsConn() (tlsConn, bool) {
+	conn := ctx.conn
+	if hijacked, ok := conn.(*hijackedConn); ok {
+		conn = hijacked.Conn
+	}
+	secure, ok := conn.(tlsConn)
+	return secure, ok
 }
 
 // TLSConnectionState returns a copy of the connection's state, or nil without TLS.
 func (ctx *RequestCtx) TLSConnectionState() *tls.ConnectionState {
-	secure, ok := ctx.conn.(tlsConn)
+	secure, ok := ctx.tlsConn()
 	if !ok {
 		return nil
 	}

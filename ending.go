@@ -1,10 +1,14 @@
 package tine
 
 import (
+	"errors"
+	"math"
 	"net"
+	"os"
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/socket"
 )
 
 // An ending is what becomes of a connection after a response. Of two, the
@@ -23,22 +27,32 @@ const (
 // A close over unread input resets the connection, which can destroy a response
 // that the client has not read yet. So the server shuts its sending side first,
 // and discards input until the client closes, falls silent or runs out of time.
-type linger struct{ silence, total time.Duration }
+// It stays longer while the kernel is still delivering the response.
+type linger struct{ silence, total, stall time.Duration }
 
 var (
 	briefLinger = linger{silence: 250 * time.Millisecond, total: time.Second}
 	longLinger  = linger{silence: 2 * time.Second, total: 30 * time.Second}
 )
 
+// smallOutput is what leaves a fresh connection at once, in its first window.
+const smallOutput = 8 << 10
+
 // end closes the connection as s.ending says.
 func (s *session) end() {
+	large := s.sent > smallOutput
 	switch s.ending {
-	case lingerBriefly:
+	case closeNow, lingerBriefly, lingerLong:
+		if s.ending == closeNow && !large {
+			break
+		}
 		s.beginBlocking()
-		briefLinger.discard(s.conn, s.read)
-	case lingerLong:
-		s.beginBlocking()
-		longLinger.discard(s.conn, s.read)
+		l := briefLinger
+		if s.ending == lingerLong || (large && !showsDelivery(s.conn)) {
+			l = longLinger
+		}
+		l.stall = s.service.pace.stall
+		l.discard(s.conn, s.read)
 	case reset:
 		s.resetOnClose()
 		if _, isTLS := s.conn.(tlsConn); isTLS {
@@ -48,9 +62,14 @@ func (s *session) end() {
 	s.close()
 }
 
+func showsDelivery(conn net.Conn) bool {
+	_, known := socket.Undelivered(bare(conn))
+	return known
+}
+
 func (c *connection) resetOnClose() {
-	if socket, ok := bare(c.conn).(interface{ SetLinger(int) error }); ok {
-		_ = socket.SetLinger(0) // a plain close will have to do
+	if tcp, ok := bare(c.conn).(interface{ SetLinger(int) error }); ok {
+		_ = tcp.SetLinger(0) // a plain close will have to do
 	}
 }
 
@@ -60,8 +79,20 @@ func (l linger) discard(conn net.Conn, read func([]byte, time.Time) (int, error)
 	}
 	scratch := buffers.Get(outputSize)[:outputSize]
 	defer buffers.Put(scratch)
-	for start := time.Now(); time.Since(start) < l.total; {
-		if _, err := read(scratch, time.Now().Add(l.silence)); err != nil {
+	start, moved, left := time.Now(), time.Now(), math.MaxInt
+	for {
+		_, err := read(scratch, time.Now().Add(l.silence))
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			return
+		}
+		if err == nil && time.Since(start) < l.total {
+			continue
+		}
+		before := left
+		if left, _ = socket.Undelivered(bare(conn)); left < before {
+			moved = time.Now()
+		}
+		if left <= 1 || time.Since(moved) >= l.stall { // the FIN counts as a byte
 			return
 		}
 	}

@@ -48,9 +48,9 @@ func (s *session) protect(step func(*session) error) (err error) {
 	return step(s)
 }
 
-func (s *session) logPanic(value any) error {
+func (c *connection) logPanic(value any) error {
 	err := &PanicError{Value: value, Stack: debug.Stack()}
-	s.service.logger.Printf("tine: serving %v: %v\n%s", s.remoteAddr(), err, err.Stack)
+	c.service.logger.Printf("tine: serving %v: %v\n%s", c.remoteAddr(), err, err.Stack)
 	return err
 }
 
@@ -126,6 +126,10 @@ func (s *session) sendRefusal(withHook bool) error {
 	describe(&ctx.Response, fault)
 	if hook := s.service.errorHandler; hook != nil && withHook {
 		hook(ctx, fault)
+		if late := ctx.timeoutResponse.Load(); late != nil {
+			s.answerTimeout(late)
+			return nil
+		}
 	}
 	if s.headOrBodyFailed() {
 		ctx.Response.SetConnectionClose()

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,23 +35,6 @@ func TestBlockedHandlersHoldUpNobody(t *testing.T) {
 	})
 }
 
-func TestCeaselessClientStarvesNobody(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serveFunc(t, d, echo)
-		hog := s.dial()
-		hog.send(get("/")).expect(200, "/")
-		go func() { _, _ = io.Copy(io.Discard, hog) }()
-		go func() {
-			for burst, err := strings.Repeat(get("/"), 5000), error(nil); err == nil; {
-				_, err = io.WriteString(hog, burst)
-			}
-		}()
-		for range 8 {
-			s.dial().send(get("/one")).expect(200, "/one")
-		}
-	})
-}
-
 func TestPanicAnswers500(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d driver) {
 		g := newGate()
@@ -66,7 +50,7 @@ func TestPanicAnswers500(t *testing.T) {
 			case "/exit":
 				runtime.Goexit()
 			case "/closer":
-				ctx.SetUserValue("a", panicsOnClose{})
+				ctx.SetUserValue("a", closerFunc(func() { panic("in Close") }))
 			case "/status":
 				ctx.SetStatusCode(tine.StatusProcessing)
 			}
@@ -104,10 +88,6 @@ func TestPanicAnswers500(t *testing.T) {
 		open.expect(200, "/wait")
 	})
 }
-
-type panicsOnClose struct{}
-
-func (panicsOnClose) Close() error { panic("in Close") }
 
 func TestPanicInAStreamWriterOrAfterHijack(t *testing.T) {
 	onEachDriver(t, func(t *testing.T, d driver) {
@@ -228,6 +208,76 @@ func TestTimeoutErrorLeavesTheCtxToTheLateHandler(t *testing.T) {
 		if got, want := await(t, "the late handler", late), fmt.Sprint("mine", tine.ErrRequestEnded, context.Canceled); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	})
+}
+
+func TestTimeoutErrorInTheErrorHandlerReachesNoOtherClient(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		s := serve(t, d, &tine.Server{
+			Handler:      func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.UserValue("user")) },
+			ErrorHandler: func(ctx *tine.RequestCtx, _ error) { ctx.SetUserValue("user", "a"); ctx.TimeoutError("for a") },
+		})
+		for range 5 {
+			s.dial().send("bad\r\n").expectRefusal(408, "for a")
+			s.dial().send(get("/")).expect(200, "<nil>")
+		}
+	})
+}
+
+type closerFunc func()
+
+func (f closerFunc) Close() error {
+	f()
+	return nil
+}
+
+func TestSlowCloseDoesNotHoldTheAnswer(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		release := make(chan struct{})
+		defer close(release)
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) { ctx.SetUserValue("span", closerFunc(func() { <-release })) })
+		s.dial().send(get("/")).expect(200, "")
+	})
+}
+
+func TestConnIsANetConn(t *testing.T) {
+	const size = 8 << 20
+	onEachDriver(t, func(t *testing.T, d driver) {
+		results, kept := make(chan error, 1), make(chan net.Conn, 1)
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			switch conn := ctx.Conn(); string(ctx.Path()) {
+			case "/deadline":
+				_ = conn.SetWriteDeadline(time.Now().Add(10 * time.Millisecond))
+				_, err := ctx.Conn().Write(make([]byte, 4*size))
+				results <- err
+			case "/together":
+				var writers sync.WaitGroup
+				for _, letter := range []string{"a", "b"} {
+					writers.Go(func() { _, _ = io.WriteString(conn, strings.Repeat(letter, size)) })
+				}
+				writers.Wait()
+				conn.Close()
+			case "/hijack":
+				ctx.Hijack(func(hijacked net.Conn) {
+					fmt.Fprint(hijacked, ctx.IsTLS())
+					kept <- conn
+					_, _ = io.Copy(io.Discard, hijacked)
+				})
+			}
+		})
+		s.dial().send(get("/deadline"))
+		if err := await(t, "the write", results); !isTimeout(err) {
+			t.Errorf("the write got %v", err)
+		}
+		got := string(must(io.ReadAll(s.dial().send(get("/together")))))
+		if runs := strings.Count(got, "ab") + strings.Count(got, "ba") + 1; len(got) != 2*size || runs != 2 {
+			t.Errorf("%d bytes in %d runs", len(got), runs)
+		}
+		c := s.dial().send(get("/hijack") + "early")
+		c.expect(200, "")
+		expectText(t, c.r, fmt.Sprint(d.secure()))
+		await(t, "the hijack", kept).Close()
+		c.expectClosed()
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -75,7 +74,7 @@ func (s *session) detach() (conn net.Conn, err error) {
 func (ctx *RequestCtx) serveHijacked() {
 	defer func() {
 		if value := recover(); value != nil {
-			ctx.logger.Printf("tine: serving %v after Hijack: %v\n%s", ctx.RemoteAddr(), &PanicError{Value: value}, debug.Stack())
+			_ = ctx.connection.logPanic(value) // the connection has ended
 		}
 	}()
 	defer ctx.retire()
@@ -97,6 +96,9 @@ func (c *hijackedConn) Read(p []byte) (int, error) {
 	}
 	return c.rest.Read(p)
 }
+
+// NetConn returns the connection beneath, whose reads would miss that input.
+func (c *hijackedConn) NetConn() net.Conn { return c.Conn }
 
 // CloseWrite lets a tunnel pass a half-close on.
 func (c *hijackedConn) CloseWrite() error {

@@ -7,10 +7,9 @@ const inputSize = 8 << 10
 
 // input holds the bytes that have been read and not yet parsed.
 type input struct {
-	buf    []byte // buf[start:] is unread
-	start  int
-	usual  []byte // what buf is, unless a large head has outgrown it
-	memory account
+	buf   []byte // buf[start:] is unread
+	start int
+	usual []byte // what buf is, unless a large head has outgrown it
 }
 
 func (in *input) unread() []byte { return in.buf[in.start:] }

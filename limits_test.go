@@ -1,6 +1,7 @@
 package tine_test
 
 import (
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +64,36 @@ func TestMemoryFollowsTheBytesReceived(t *testing.T) {
 		}
 		if each := (liveHeap() - before) / 100; each > 128<<10 {
 			t.Errorf("%d bytes for each upload that has hardly begun", each)
+		}
+	})
+}
+
+func TestCompressedFormObeysTheBodyLimit(t *testing.T) {
+	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, len(ctx.FormValue("x"))) }).dial()
+	for size, want := range map[int]int{1 << 20: 1 << 20, 5 << 20: 0} {
+		var body strings.Builder
+		z := gzip.NewWriter(&body)
+		fmt.Fprintf(z, "--b\r\nContent-Disposition: form-data; name=x\r\n\r\n%s\r\n--b--\r\n", strings.Repeat("a", size))
+		z.Close()
+		c.send(post("/", body.String(), "Content-Type: multipart/form-data; boundary=b", "Content-Encoding: gzip")).expect(200, fmt.Sprint(want))
+	}
+}
+
+func TestLoneRequestIsNeverRefusedMemory(t *testing.T) {
+	c := serve(t, onLoop, &tine.Server{Handler: echo, MaxBufferedBytes: 1}).dial()
+	body := strings.Repeat("b", 1<<20)
+	c.send(post("/", body, "Cookie: "+body[:20000])).expect(200, "/"+body)
+}
+
+func TestHeadClockStandsWhileTheServerWrites(t *testing.T) {
+	const requests, timeout = 10000, time.Second
+	answer := strings.Repeat("a", 1000)
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		c := serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(answer) }}).dial()
+		go func() { _, _ = io.WriteString(c, strings.Repeat(get("/", "A: "+answer[:333]), requests)) }()
+		time.Sleep(2 * timeout)
+		for range requests {
+			c.expect(200, answer)
 		}
 	})
 }

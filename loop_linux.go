@@ -116,7 +116,12 @@ func (c *connection) Serve() (idleUntil time.Time, keep bool) {
 	clock := c.service.clock
 	for {
 		n, err := c.poll(s.in.space())
-		if n == 0 && (err != nil || clock.exact() >= c.idleUntil) {
+		expired := n == 0 && err == nil && clock.exact() >= c.idleUntil
+		if expired {
+			c.loop.Recheck()
+			n, err = c.poll(s.in.space())
+		}
+		if n == 0 && (err != nil || expired) {
 			c.close()
 			return time.Time{}, false
 		}

@@ -116,6 +116,7 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 	if o.err != nil || len(o.buf)+len(tail) == 0 {
 		return nil, nil
 	}
+	o.c.sent += int64(len(o.buf) + len(tail))
 	n := 0
 	if o.c.isBareOnLoop() {
 		n, o.err = o.c.loop.TryWrite(o.buf, tail)
@@ -150,7 +151,7 @@ func (o *output) writeWrapped(p []byte, deadline time.Time) (int, error) {
 	c := o.c
 	p = p[:min(len(p), wrappedPiece)]
 	var patience time.Duration
-	if !c.wakeWriterEarly(len(p)) && o.pace.override.Load() == nil {
+	if !c.wakeWriterEarly() && o.pace.override.Load() == nil {
 		patience = c.service.pace.stall
 	}
 	if t := c.carrier; t != nil && patience > 0 {
@@ -197,12 +198,10 @@ func (c *connection) isSocket() bool {
 
 // wakeWriterEarly has the kernel wake a writer after a few kilobytes, from when
 // a connection has sent enough to fill a buffer. It reports whether that is so.
-func (c *connection) wakeWriterEarly(sending int) bool {
+func (c *connection) wakeWriterEarly() bool {
 	const threshold = 2 * wrappedPiece
-	if c.sent < threshold {
-		if c.sent += int32(sending); c.sent >= threshold {
-			c.wakesEarly = socket.LimitUnsent(bare(c.conn), threshold)
-		}
+	if !c.askedEarly && c.sent >= threshold {
+		c.askedEarly, c.wakesEarly = true, socket.LimitUnsent(bare(c.conn), threshold)
 	}
 	return c.wakesEarly
 }

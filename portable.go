@@ -65,6 +65,10 @@ func (p *portable) serve() error {
 		p.beginWait(drainGrace)
 		n, err := p.ahead.Read(s.in.space())
 		p.endWait()
+		if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+			// In a busy process the deadline can be noticed before input that came in time.
+			n, err = p.read(s.in.space(), time.Now().Add(clockGrain))
+		}
 		if n == 0 {
 			p.close()
 			if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) || p.service.draining.Load() {

@@ -73,6 +73,7 @@ func TestWire(t *testing.T) {
 		{"HTTP/1.0 stream", "GET /stream?size=-1 HTTP/1.0\r\nConnection: keep-alive\r\n\r\n", ok + "Connection: close\r\n\r\nstreamed"},
 		{"HEAD", head("HEAD", "/abc"), ok + "Content-Length: 4\r\n\r\n" + end},
 		{"HEAD with a length alone", head("HEAD", "/empty?size=9"), ok + "Content-Length: 9\r\n\r\n" + end},
+		{"malformed HEAD", "HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 400 Bad Request\r\nContent-Length: 20\r\nConnection: close\r\n\r\n"},
 		{"HEAD with no length", head("HEAD", "/empty?size=0"), ok + "\r\n" + end},
 		{"HEAD of a stream", head("HEAD", "/stream?size=-1"), ok + chunked + "\r\n\r\n" + end},
 		{"GET with a length alone", get("/empty?size=9"), body("") + end},

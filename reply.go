@@ -109,12 +109,16 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	return nil
 }
 
-// endingAfter decides what becomes of the connection, in time to announce it.
+// endingAfter decides what becomes of the connection, in time to announce it. A
+// whole response ends the reading of the request, so that is skipped here if it can be.
 func (s *session) endingAfter(resp *Response, gradual, mustClose bool) ending {
 	bodyInTheWay, moreInput := false, true
 	nextHasArrived := false
 	s.withBody(func() {
 		if !gradual && !s.bodyDone() {
+			if s.body.stream != nil {
+				s.body.stream.session = nil // or a reader that is left would miss what is skipped
+			}
 			s.skipBuffered()
 			bodyInTheWay = !s.canSkipRest() || (s.reply.owesContinue && !s.bodyDone())
 		}
@@ -171,7 +175,8 @@ func (s *session) finishReply(resp *Response) error {
 	if len(out.buf) >= outputSize {
 		_ = out.flush() // kept in out.err
 	}
-	if s.body.stream == nil && len(s.in.unread()) > 0 { // for a stream, see endBody
+	// The next handler may block (for a streamed request, see endBody), or a Close.
+	if (s.body.stream == nil && len(s.in.unread()) > 0) || resp.IsBodyStream() || (!s.abandoned && message.HoldsClosers(&s.ctx.Request)) {
 		out.hold()
 	}
 	return out.err

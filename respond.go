@@ -2,7 +2,6 @@ package tine
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 
@@ -175,10 +174,12 @@ func (s *session) copyStream(stream io.Reader, size int64) error {
 			buf = buf[:min(size, outputSize)]
 		}
 		n, err := stream.Read(buf)
-		if _, err := (*replyWriter)(s).Write(buf[:n]); err != nil {
-			return err
+		if n > 0 {
+			if _, err := (*replyWriter)(s).Write(buf[:n]); err != nil {
+				return err
+			}
 		}
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 			break
 		} else if err != nil {
 			return fmt.Errorf("read the response body: %w", err)

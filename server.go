@@ -77,7 +77,8 @@ type Server struct {
 
 	// MaxBufferedBytes limits the memory that large heads, request bodies and
 	// large unsent responses hold across all connections. At the limit a request
-	// that needs more waits briefly and then gets a 503. The default is 512 MiB.
+	// that needs more gets a 503, after a brief wait if its handler has not run.
+	// The default is 512 MiB.
 	MaxBufferedBytes int64
 
 	// ReadHeaderTimeout limits the wait for a head (408). It runs from the start

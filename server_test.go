@@ -3,6 +3,7 @@ package tine_test
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/tinetest"
@@ -76,6 +78,70 @@ func TestShutdownDeadlineEndsWhatRemains(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+// The loop takes longer over these than an idle connection is given.
+func TestShutdownUnderLoadLosesNoRequest(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for _, d := range []driver{onLoop, wrapped} {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			for start := time.Now(); string(ctx.Path()) == "/work" && time.Since(start) < 2*time.Millisecond; {
+				continue
+			}
+		})
+		clients := make([]*client, 600)
+		for i := range clients {
+			clients[i] = s.dial()
+			clients[i].send(get("/")).expect(200, "")
+		}
+		for _, c := range clients {
+			c.send(get("/work"))
+		}
+		go func() { _ = s.shutdown() }()
+		for _, c := range clients {
+			c.expect(200, "")
+			c.Close()
+		}
+	}
+}
+
+func TestFirstHeadGetsItsTimeInADrain(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		opened := make(chan tine.ConnState, 10)
+		s := serve(t, d, &tine.Server{Handler: echo, ConnState: func(_ net.Conn, state tine.ConnState) { opened <- state }})
+		c, idle := s.dial().send("\r\n"), s.dial().send("\r\n")
+		for range 6 { // new, active and idle
+			await(t, "both connections", opened)
+		}
+		s.ln.Close()
+		c.send("GET /a")
+		idle.expectClosed() // so the grace is over
+		c.send(afterTarget+"\r\n").expectRefusal(200, "/a")
+	})
+}
+
+func TestLateInputDoesNotResetTheLastResponse(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.SetConnectionClose()
+			ctx.Write(make([]byte, 1<<20))
+		})
+		asked, unasked := s.dial().send(get("/", "Connection: close")), s.dial().send(get("/"))
+		time.Sleep(600 * time.Millisecond) // the responses lie in the kernel for longer than a brief linger
+		asked.send("\r\n").expectRefusal(200, string(make([]byte, 1<<20)))
+		unasked.send(get("/next")).expectRefusal(200, string(make([]byte, 1<<20)))
+	})
+}
+
+func TestPanicInATLSCallbackEndsOneConnection(t *testing.T) {
+	for _, d := range []driver{overTLS, wrappedTLS} {
+		s := serve(t, d, &tine.Server{Handler: echo, TLSConfig: &tls.Config{
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { panic("in the callback") },
+		}})
+		if err := s.dial().Conn.(*tls.Conn).Handshake(); err == nil || len(s.log.take()) != 1 {
+			t.Errorf("%s: the handshake gave %v, or the panic was not logged", d, err)
+		}
+	}
 }
 
 func TestStreamSeesTheDrainBegin(t *testing.T) {

@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -10,9 +11,9 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-// headOverhead is the memory that a byte of a large head may come to take: in
-// the input, in the header, and in two tables of fields.
-const headOverhead = 8
+// headOverhead is what doubling the input buffer is charged, in buffers: a large
+// head is also copied into the header, and indexed.
+const headOverhead = 3
 
 // A session is all that serving a request takes. Both drivers run the same one.
 // It is written as blocking code: on the loop, a wait for the rest of a request
@@ -56,7 +57,7 @@ func acquireSession(c *connection) *session {
 
 func (s *session) release() {
 	server := s.service.server
-	server.memory.release(&s.in.memory)
+	server.memory.release(&s.memory)
 	if s.abandoned {
 		s.escaped = true
 		return
@@ -122,8 +123,12 @@ func (s *session) readHead() (found bool, _ error) {
 			return event == http1.GotHead, err
 		}
 		if deadline == 0 {
-			if deadline = s.arrived + s.service.headTimeout; s.requests == 0 {
-				deadline = s.idleUntil
+			// A finished answer must not wait on a slow sender, who is not charged the time.
+			if err := s.out.lockAndFlush(); err != nil {
+				return false, err
+			}
+			if deadline = s.now() + s.service.headTimeout; s.requests == 0 {
+				deadline = s.opened + s.service.headTimeout
 			}
 		}
 		if err := s.readMoreHead(deadline); err != nil {
@@ -133,10 +138,6 @@ func (s *session) readHead() (found bool, _ error) {
 }
 
 func (s *session) readMoreHead(deadline instant) error {
-	// A finished answer must not wait on a slow sender.
-	if err := s.out.lockAndFlush(); err != nil {
-		return err
-	}
 	space, err := s.inputSpace()
 	if err != nil {
 		return err
@@ -150,7 +151,7 @@ func (s *session) readMoreHead(deadline instant) error {
 // inputSpace grows a full input buffer. The parser's limits keep that finite.
 func (s *session) inputSpace() ([]byte, error) {
 	if len(s.in.space()) == 0 {
-		if !s.reserve(&s.in.memory, headOverhead*cap(s.in.buf)) {
+		if !s.reserve(headOverhead * cap(s.in.buf)) {
 			return nil, errNoMemory
 		}
 		s.in.grow()
@@ -158,8 +159,8 @@ func (s *session) inputSpace() ([]byte, error) {
 	return s.in.space(), nil
 }
 
-func (s *session) reserve(a *account, n int) bool {
-	return s.service.server.memory.reserve(a, int64(n), s.service.maxBuffered)
+func (s *session) reserve(n int) bool {
+	return s.service.server.memory.reserve(&s.memory, int64(n), s.service.maxBuffered)
 }
 
 // readFault turns the failure of a read within a request into a refusal.
@@ -175,7 +176,7 @@ func readFault(err error, timeout *RequestError) error {
 
 // beginRequest sets up for the head that was read, or for the fault in its place.
 func (s *session) beginRequest(fault error) {
-	if s.ctx == nil {
+	if s.ctx == nil || s.ctx.timeoutResponse.Load() != nil {
 		s.ctx = new(RequestCtx)
 	}
 	s.requests++
@@ -183,6 +184,9 @@ func (s *session) beginRequest(fault error) {
 	head := &s.parser.Head
 	if fault != nil {
 		head = &http1.Head{HTTP11: true}
+		if head.Bytes = s.in.unread(); bytes.HasPrefix(head.Bytes, []byte(MethodHead+" ")) {
+			head.Method.End = uint32(len(MethodHead))
+		}
 	} else {
 		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
 	}
@@ -220,7 +224,7 @@ func (s *session) handle() error {
 		return err
 	}
 	// A response to GET can still be refused once its size is known; see respond.
-	if !s.request.isGet && !s.request.isHead && !s.reserve(&s.memory, 0) {
+	if !s.request.isGet && !s.request.isHead && !s.reserve(0) {
 		return errNoMemory
 	}
 	if !s.countHandler() {
@@ -265,6 +269,7 @@ func (s *session) endRequest() {
 
 func (s *session) recycleCtx(kept bool) {
 	if s.ctx.timeoutResponse.Load() != nil {
+		s.abandoned, s.ending = true, max(s.ending, lingerBriefly)
 		return // all of it still belongs to the late handler
 	}
 	if kept {
@@ -301,7 +306,6 @@ func (s *session) conclude() (open bool) {
 		return false
 	}
 	s.in.clear()
-	s.service.server.memory.release(&s.in.memory)
 	s.report(StateIdle)
 	return true
 }

@@ -208,6 +208,31 @@ func TestKeptBodyStreamCannotReadTheNextRequest(t *testing.T) {
 	})
 }
 
+func TestSkippedBodyIsNotReadAsWhole(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		kept := make(chan io.Reader, 1)
+		c := serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			kept <- ctx.RequestBodyStream()
+			ctx.Write(make([]byte, 16<<20))
+		}}).dial()
+		c.send(head("POST", "/", "Content-Length: 6") + "aaa").receiveHead("GET")
+		c.send("bbb")
+		if got, err := io.ReadAll(<-kept); !errors.Is(err, tine.ErrRequestEnded) {
+			t.Errorf("aaabbb was read as %q, %v", got, err)
+		}
+	})
+}
+
+func TestStreamThatFailsAtOnceIsA500(t *testing.T) {
+	s := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.SetBodyStream(iotest.ErrReader(os.ErrInvalid), -1) })
+	// The head leaves by itself if the process stalls for some milliseconds.
+	eventually(t, "a 500 comes", func() bool {
+		status := s.dial().send(get("/")).receiveHead("GET").StatusCode
+		return status == http.StatusInternalServerError
+	})
+	s.log.take()
+}
+
 type closeCounter struct {
 	io.Reader
 	closed chan struct{}
@@ -226,7 +251,7 @@ func TestFailedStreamDoesNotLookWhole(t *testing.T) {
 			case "/short":
 				ctx.SetBodyStream(closeCounter{source, closed}, 10)
 			case "/fails":
-				ctx.SetBodyStream(closeCounter{io.MultiReader(source, iotest.ErrReader(os.ErrInvalid)), closed}, -1)
+				ctx.SetBodyStream(closeCounter{io.MultiReader(source, iotest.ErrReader(fmt.Errorf("upstream: %w", io.EOF))), closed}, -1)
 			case "/long":
 				closed <- struct{}{}
 				ctx.Response.Header.SetContentLength(2)

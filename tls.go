@@ -102,9 +102,14 @@ const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; ch
 	"received plain HTTP on a port that speaks TLS\n"
 
 // handshake runs under the read deadline that the caller has set.
-func (c *connection) handshake() error {
+func (c *connection) handshake() (err error) {
+	defer func() {
+		if value := recover(); value != nil { // in a callback of the tls.Config
+			err = c.logPanic(value)
+		}
+	}()
 	_ = c.conn.SetWriteDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
-	err := c.conn.(tlsConn).Handshake()
+	err = c.conn.(tlsConn).Handshake()
 	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && http1.IsTokenByte(record.RecordHeader[0]) {
 		plain := bare(record.Conn)
 		_, _ = io.WriteString(plain, plainOnTLSPort) // a courtesy before the close

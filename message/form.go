@@ -2,6 +2,7 @@ package message
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -72,7 +73,7 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 }
 
 func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
-	content, err := req.BodyUncompressedWithLimit(maxBodySize)
+	content, err := req.BodyUncompressedWithLimit(cmp.Or(max(maxBodySize, 0), req.formLimit))
 	if err != nil {
 		return nil, err
 	}

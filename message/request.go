@@ -28,6 +28,7 @@ type Request struct {
 	timeout    time.Duration
 	userValues []userValue
 	form       *multipart.Form
+	formLimit  int // on a compressed form once decoded; zero means DefaultMaxBodySize
 	spilled    *spilledFiles
 	formErr    error
 	uriErr     error
@@ -43,7 +44,7 @@ func (req *Request) Reset() {
 	}
 	req.resetContent()
 	req.Header.Reset()
-	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout = false, false, false, 0
+	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout, req.formLimit = false, false, false, 0, 0
 }
 
 // resetContent drops the body and all that was parsed.

@@ -18,6 +18,20 @@ func LoadRequestHead(req *Request, head *http1.Head, isTLS bool) {
 // LoadRequestTrailer copies a parsed trailer into req.
 func LoadRequestTrailer(req *Request, trailer *http1.Section) { req.Header.loadTrailer(trailer) }
 
+// LimitForm sets what a compressed form may grow to when the handler gives no
+// limit, as FormValue cannot. It lasts until Reset.
+func LimitForm(req *Request, size int) { req.formLimit = size }
+
+// HoldsClosers reports whether resetting req will call a user value's Close.
+func HoldsClosers(req *Request) bool {
+	for i := range req.userValues {
+		if _, ok := req.userValues[i].value.(io.Closer); ok {
+			return true
+		}
+	}
+	return false
+}
+
 // Framing is what a server decides about a response, whatever the handler set.
 type Framing struct {
 	Length    int64  // bytes of body, http1.Chunked, or http1.UntilClose for no framing field

@@ -25,6 +25,9 @@ type Conn struct {
 	turn       uint64 // zero outside one
 	holdsBaton bool
 
+	writing  sync.Mutex // for all of a Write
+	detached atomic.Pointer[net.Conn]
+
 	// mu is held across each system call, so fd cannot be closed under one.
 	mu            sync.Mutex
 	fd            int32 // -1 once closed
@@ -125,8 +128,15 @@ func (c *Conn) hangUpAndUnlock() {
 	}
 }
 
-// Close closes the socket at once. Any goroutine may call it.
+// Close closes the socket at once, also after Detach. Any goroutine may call it.
 func (c *Conn) Close() error {
+	if conn := c.detached.Load(); conn != nil {
+		return (*conn).Close()
+	}
+	return c.close()
+}
+
+func (c *Conn) close() error {
 	fd, err := c.surrender(false)
 	if err != nil {
 		return err
@@ -144,7 +154,11 @@ func (c *Conn) Detach() (net.Conn, error) {
 	}
 	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
-	return net.FileConn(file)
+	conn, err := net.FileConn(file)
+	if err == nil {
+		c.detached.Store(&conn)
+	}
+	return conn, err
 }
 
 // surrender marks c closed and passes its descriptor to the caller.

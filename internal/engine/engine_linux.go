@@ -109,7 +109,7 @@ func (e *Engine) WakeAll() {
 func (e *Engine) CloseAll() {
 	for _, l := range e.loops {
 		for _, c := range l.snapshot() {
-			c.Close()
+			_ = c.close() // its session may have done so
 		}
 	}
 }

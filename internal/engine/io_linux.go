@@ -22,6 +22,14 @@ func (c *Conn) TryRead(p []byte) (int, error) {
 	return c.tryRead(p)
 }
 
+// Recheck makes the next read ask the socket. It comes before giving up on a peer:
+// a busy loop may not have got to the event for input that came in time.
+func (c *Conn) Recheck() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readable, c.burst = true, 0
+}
+
 func (c *Conn) tryRead(p []byte) (int, error) {
 	if c.fd < 0 {
 		return 0, net.ErrClosed
@@ -84,21 +92,29 @@ func (c *Conn) HoldUntilClose() {
 func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(p) > 0 {
-		if passed(c.readDeadline) {
-			return 0, os.ErrDeadlineExceeded
-		}
+	if passed(c.readDeadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	for late := false; len(p) > 0; {
 		if n, err := c.tryRead(p); n > 0 || err != nil {
 			return n, err
 		}
+		if late {
+			return 0, os.ErrDeadlineExceeded
+		}
 		c.await(c.readDeadline)
+		if late = passed(c.readDeadline); late {
+			c.readable, c.burst = true, 0 // as in Recheck
+		}
 	}
 	return 0, nil
 }
 
 // Write waits until the socket has taken all of p. Within Serve it needs
-// BeginBlocking. It can be called again after a timeout. Calls must not overlap.
+// BeginBlocking. It can be called again after a timeout.
 func (c *Conn) Write(p []byte) (written int, err error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	watching := false

@@ -90,7 +90,7 @@ func (l *loop) serve(c *Conn) (stillHolds bool) {
 		if keep {
 			c.release(idleUntil)
 		} else {
-			c.Close()
+			_ = c.close() // the session may have done so
 			l.remove(c)
 		}
 		if stillHolds && !returned { // the session called runtime.Goexit

@@ -11,13 +11,15 @@ const (
 	watchPeriod = time.Millisecond
 	// With one P: the scheduler's time slice.
 	pulsePeriod = 10 * time.Millisecond
+
+	// Turns that take this long on average are worth a standby.
+	slowTurn = 40 * time.Microsecond
 )
 
 // A watchdog is a timer that runs while the loops are active. It has two jobs.
 //
 // With several Ps a runnable standby is no longer free: it wakes an idle P, which
-// steals it. So loops post none until the watchdog has seen one turn last a
-// whole period.
+// steals it. So loops post none until the watchdog has seen slow turns.
 //
 // And it keeps the runtime's monitor awake, without which a handler that computes
 // is never preempted. Once all Ps are idle, the monitor sleeps until the next timer
@@ -27,9 +29,10 @@ type watchdog struct {
 	period time.Duration
 	armed  atomic.Bool
 
-	mu    sync.Mutex
-	seen  []uint64 // each loop's turn at the last look
-	timer *time.Timer
+	mu       sync.Mutex
+	seen     []uint64 // each loop's turn at the last look
+	lookedAt instant
+	timer    *time.Timer
 }
 
 func watchOver(loops []*loop) {
@@ -59,11 +62,13 @@ func (w *watchdog) look() {
 	// Cleared before the look, so that a turn that begins after it arms again.
 	w.armed.Store(false)
 	active := false
+	elapsed := time.Duration(now() - w.lookedAt)
+	w.lookedAt += instant(elapsed)
 	for i, l := range w.loops {
-		switch turn := l.baton.turn.Load(); {
-		case turn != w.seen[i]:
-			w.seen[i], active = turn, true
-		case turn&1 == 1:
+		turn, before := l.baton.turn.Load(), w.seen[i]
+		w.seen[i], active = turn, active || turn != before
+		// Caught in a turn twice running, with few turns between.
+		if turn&before&1 == 1 && time.Duration((turn-before)/2)*slowTurn < elapsed {
 			l.baton.credit.Store(fullCredit)
 			l.baton.post()
 		}

@@ -109,6 +109,7 @@ var badRequests = []struct {
 	{"GET /\x7f HTTP/1.1\r\n", errTargetByte},
 	{"GET a HTTP/1.1\r\n", errTargetForm},
 	{"GET 1x://a/ HTTP/1.1\r\n", errTargetForm},
+	{"CONNECT [::1] HTTP/1.1\r\n", errNoPort},
 	{"GET * HTTP/1.1\r\n", errTargetForm},
 	{"GET http:///a HTTP/1.1\r\n", errAuthority},
 	{"GET http://u@b/ HTTP/1.1\r\n", errAuthority},

@@ -100,6 +100,8 @@ func (h *Head) parseTarget(method, target []byte) *Error {
 		if n := bytes.IndexAny(target[start:], "/?#"); n >= 0 {
 			end = start + n
 		}
+	} else if colon := bytes.LastIndexByte(target, ':'); colon < 0 || !digitBytes[target[end-1]] {
+		return errNoPort
 	}
 	if start == end || !ValidHost(target[start:end]) {
 		return errAuthority
