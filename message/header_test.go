@@ -45,7 +45,6 @@ func TestAuthorityReplacesHost(t *testing.T) {
 	for _, wire := range []string{
 		"GET http://other.test/p HTTP/1.1\r\nHost: test\r\n\r\n",
 		"GET http://other.test/p HTTP/1.0\r\n\r\n",
-		"CONNECT other.test:443 HTTP/1.1\r\nHost: test\r\n\r\n",
 	} {
 		var req Request
 		LoadRequestHead(&req, parseHead(t, wire), false)

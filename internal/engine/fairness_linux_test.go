@@ -93,37 +93,23 @@ func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
 	}
 }
 
-func TestBriefBlocksOverlapWithSeveralPs(t *testing.T) {
-	calls := make(chan struct{})
-	var inside atomic.Int32
-	go func() { // a backend that answers well within the watchdog's period
-		for range calls {
-			spin(100 * time.Microsecond)
-		}
-	}()
-	defer close(calls)
-	var seen atomic.Bool
-	dial := startEcho(t, 2, func(*Conn, []byte) {
-		if inside.Add(1) > 2 {
-			seen.Store(true)
-		}
-		calls <- struct{}{}
-		inside.Add(-1)
-	})
-	results := make(chan error)
-	for range 16 {
-		conn := dial()
-		go func() {
-			var err error
-			for err == nil && !seen.Load() {
-				err = roundTrip(conn, "a")
-			}
-			results <- err
-		}()
-	}
-	for range 16 {
-		if err := <-results; err != nil {
-			t.Errorf("no more handlers ran at once than there are loops: %v", err)
+func TestWatchdogTellsSlowTurnsFromFastOnes(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after uint64
+		slow          bool
+	}{
+		"stuck":              {1, 1, true},
+		"blocking briefly":   {1, 11, true},
+		"busy":               {1, 1 + 2e9, false},
+		"caught in one turn": {2, 5, false},
+		"idle":               {2, 2, false},
+	} {
+		l := new(loop)
+		l.baton.turn.Store(c.after)
+		l.baton.posted.Store(true) // so that no standby starts
+		w := &watchdog{loops: []*loop{l}, seen: []uint64{c.before}, lookedAt: now() - instant(watchPeriod), timer: time.NewTimer(0)}
+		if w.look(); (l.baton.credit.Load() > 0) != c.slow {
+			t.Errorf("%s: credit is %d", name, l.baton.credit.Load())
 		}
 	}
 }
