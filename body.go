@@ -29,13 +29,19 @@ type requestBody struct {
 	memoryLimit int64  // on what collect takes
 	pending     []byte // parsed and not yet read; it lies in the input buffer
 	err         error  // io.EOF at the end
+	done        bool   // err is io.EOF
 	pace        pace
 	buffer      []byte // from collect
 	stream      *bodyStream
 }
 
-func (b *requestBody) begin(length int64, fault error) {
-	b.declared, b.received, b.limit, b.pending, b.err, b.stream = length, 0, math.MaxInt64, nil, fault, nil
+func (s *session) beginBody(length int64, fault error) {
+	b := &s.body
+	b.declared, b.received, b.limit, b.pending, b.stream = length, 0, math.MaxInt64, nil, nil
+	if b.err, b.done = fault, fault == nil && length == 0; b.done {
+		b.err = io.EOF
+		s.parser.EndEmptyMessage()
+	}
 	b.pace.debt = 0
 	b.pace.dropOverride()
 }
@@ -56,8 +62,6 @@ func (s *session) receiveBody(verdict Admission) error {
 	case b.declared > b.limit:
 		b.err = ErrBodyTooLarge
 		return b.err
-	case b.declared == 0:
-		return s.awaitBody(false)
 	case streamed:
 		return s.streamBody()
 	case b.declared > 0 && b.declared <= int64(len(s.in.unread())):
@@ -190,7 +194,7 @@ func (s *session) parseBody(in []byte) int {
 	case err != nil:
 		b.err = err
 	case event == http1.GotEnd:
-		b.err = io.EOF
+		b.err, b.done = io.EOF, true
 		if len(s.parser.Trailer.Fields) > 0 {
 			message.LoadRequestTrailer(&s.ctx.Request, &s.parser.Trailer)
 		}
@@ -228,15 +232,18 @@ func (s *session) skipBuffered() {
 // canSkipRest reports whether the connection is worth keeping for what is left.
 func (s *session) canSkipRest() bool {
 	b := &s.body
-	return s.bodyDone() || (b.err == nil && b.declared > 0 && b.declared-b.received <= maxDiscard)
+	return b.err == nil && b.declared > 0 && b.declared-b.received <= maxDiscard
 }
 
 // endBody takes a streamed body back, and skips what nobody read, so that none of
 // it is taken for a request.
 func (s *session) endBody() {
 	b := &s.body
-	if s.reclaimStream(); b.stream != nil && len(s.in.unread()) > 0 {
-		_ = s.out.lockAndFlush() // the next request may block; conclude sees a failure
+	if b.stream != nil {
+		s.reclaimStream()
+		if len(s.in.unread()) > 0 {
+			_ = s.out.lockAndFlush() // the next request may block; conclude sees a failure
+		}
 	}
 	if s.ending != stayOpen || s.bodyDone() {
 		return

@@ -27,7 +27,19 @@ type carrier struct {
 func (t *carrier) NetConn() net.Conn { return t.Conn }
 
 func (t *carrier) Write(p []byte) (int, error) {
-	return insist(t.Conn, p, time.Duration(t.patience.Load()))
+	n, err := t.Conn.Write(p)
+	return insist(t.Conn, p, n, err, time.Duration(t.patience.Load()))
+}
+
+// SetWriteDeadline ends the patience, which is for the server's own deadlines.
+func (t *carrier) SetWriteDeadline(deadline time.Time) error {
+	t.patience.Store(0)
+	return t.Conn.SetWriteDeadline(deadline)
+}
+
+func (t *carrier) SetDeadline(deadline time.Time) error {
+	t.patience.Store(0)
+	return t.Conn.SetDeadline(deadline)
 }
 
 type nothingYet struct{}

@@ -1,7 +1,6 @@
 package tine
 
 import (
-	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -91,10 +90,28 @@ func (c *connection) isBareOnLoop() bool { return c.loop != nil && !c.secure }
 // read returns at least one byte, or an error.
 func (c *connection) read(p []byte, deadline time.Time) (int, error) {
 	if c.portable != nil {
+		c.forgetReadDeadline()
 		return c.portable.ahead.readBefore(p, deadline)
 	}
 	_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
-	return io.ReadAtLeast(c.conn, p, 1)
+	return readSome(c.conn, p)
+}
+
+// readSome leaves an error that comes with data for the next read to find again.
+func readSome(conn net.Conn, p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		if n, err = conn.Read(p); n > 0 {
+			return n, nil
+		}
+	}
+	return 0, err
+}
+
+// forgetReadDeadline comes with each change to it outside portable.beginWait.
+func (c *connection) forgetReadDeadline() {
+	if c.portable != nil {
+		c.portable.armed.Store(0)
+	}
 }
 
 // watchHangup has f called when the client goes away. A nil f ends the watch.

@@ -12,7 +12,7 @@ func (s *session) countAnswer() {
 	if s.reply.status == 0 {
 		return
 	}
-	svc, end := s.service, s.now()
+	svc, end := s.service, max(s.arrived, s.service.clock.coarse())
 	if stats.Timed {
 		end = svc.clock.exact()
 	}

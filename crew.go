@@ -39,6 +39,7 @@ func (c *crew) serve(svc *service, conn net.Conn) {
 
 func (c *crew) enlist(svc *service, conn net.Conn) *portable {
 	p := new(portable)
+	p.busy.Lock()
 	p.assign(svc, conn)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -20,6 +20,8 @@ func (ctx *RequestCtx) Conn() net.Conn {
 		s.out.mu.Lock()
 		defer s.out.mu.Unlock()
 		_ = s.out.flush() // the caller's write fails too
+		s.out.armed = 0
+		s.forgetReadDeadline()
 		if !ctx.connLent && s.out.pace.override.Load() == nil {
 			ctx.connLent = true
 			_ = ctx.conn.SetWriteDeadline(time.Time{})
@@ -133,6 +135,7 @@ func (ctx *RequestCtx) SetReadDeadline(deadline time.Time) error {
 
 func (s *session) setReadDeadline(deadline time.Time) error {
 	s.body.pace.override.Store(&deadline)
+	s.forgetReadDeadline()
 	return s.conn.SetReadDeadline(deadline)
 }
 

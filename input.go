@@ -19,7 +19,9 @@ func (in *input) commit(n int)   { in.buf = in.buf[:len(in.buf)+n] }
 // space returns where the next read goes; it is empty if the buffer has to grow.
 // It overwrites the bytes that were consumed.
 func (in *input) space() []byte {
-	if in.start > 0 {
+	if in.start == len(in.buf) {
+		in.buf, in.start = in.buf[:0], 0
+	} else if in.start > 0 {
 		in.buf, in.start = in.buf[:copy(in.buf, in.unread())], 0
 	}
 	return in.buf[len(in.buf):cap(in.buf)]

@@ -1,13 +1,8 @@
 package tine
 
 import (
-	"errors"
-	"net"
-	"os"
 	"sync"
 	"time"
-
-	"github.com/tinehttp/tine/internal/socket"
 )
 
 const (
@@ -17,9 +12,6 @@ const (
 
 	// maxHold bounds the time for which finished output waits to share a write.
 	maxHold = 5 * time.Millisecond
-
-	// wrappedPiece is the most that one write to TLS or another wrapper carries.
-	wrappedPiece = 16 << 10
 )
 
 // output gathers what is to be sent, so that the responses to pipelined requests
@@ -32,6 +24,7 @@ type output struct {
 	flushes uint64 // so far, to tell whether some bytes are still in buf
 	err     error  // the first failure; nothing is sent after it
 	pace    pace
+	armed   instant // the write deadline that is known to be set
 	timer   *time.Timer
 	holding bool
 }
@@ -85,10 +78,11 @@ func (o *output) lockAndFlush() error {
 // send writes buf and then tail, waiting for the client as the pace allows.
 func (o *output) send(tail []byte) error {
 	head, tail := o.sendNow(tail)
-	for _, rest := range [...][]byte{head, tail} {
-		for len(rest) > 0 && o.err == nil {
-			rest = rest[o.sendPaced(rest):]
-		}
+	for len(head) > 0 && o.err == nil {
+		head = head[o.sendPaced(head):]
+	}
+	for len(tail) > 0 && o.err == nil {
+		tail = tail[o.sendPaced(tail):]
 	}
 	o.buf = o.buf[:0]
 	return o.err
@@ -123,85 +117,4 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 	}
 	ofHead := min(n, len(o.buf))
 	return o.buf[ofHead:], tail[n-ofHead:]
-}
-
-// sendPaced waits for the client to take some of p, and returns how much it took.
-//
-// Progress is hard to see: the kernel wakes a writer only when a third of the
-// socket's buffer is free, which can be over a megabyte. A slow reader would
-// look like a stalled one, unless the writer tries again by itself.
-func (o *output) sendPaced(p []byte) (n int) {
-	svc := o.c.service
-	start := svc.clock.coarse()
-	deadline := o.pace.deadline(svc, start)
-	if !o.c.isSocket() {
-		n, o.err = o.writeWrapped(p, deadline)
-	} else if retry := svc.clock.deadline(start + svc.pace.stall/16); !deadline.IsZero() && deadline.Before(retry) {
-		n, o.err = o.writeBefore(p, deadline)
-	} else if n, o.err = o.writeBefore(p, retry); errors.Is(o.err, os.ErrDeadlineExceeded) {
-		o.err = nil
-		svc.clock.refresh()
-	}
-	o.pace.record(svc.pace, svc.clock.coarse()-start, n)
-	return n
-}
-
-// writeWrapped gives each write its full time, since TLS does not survive a timeout.
-func (o *output) writeWrapped(p []byte, deadline time.Time) (int, error) {
-	c := o.c
-	p = p[:min(len(p), wrappedPiece)]
-	var patience time.Duration
-	if !c.wakeWriterEarly() && o.pace.override.Load() == nil {
-		patience = c.service.pace.stall
-	}
-	if t := c.carrier; t != nil && patience > 0 {
-		t.patience.Store(int64(patience))
-		defer t.patience.Store(0)
-	}
-	_ = c.conn.SetWriteDeadline(deadline) // a closed connection fails the write too
-	return insist(c.conn, p, patience)
-}
-
-// insist writes to a connection that hides its socket, where only another try
-// shows whether the client has read any since the write began. If it has, the
-// write gets that much more patience. Zero patience makes this a plain Write.
-func insist(conn net.Conn, p []byte, patience time.Duration) (int, error) {
-	n, err := conn.Write(p)
-	for err != nil && patience > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = conn.SetWriteDeadline(time.Now().Add(maxHold))
-		moved, again := conn.Write(p[n:])
-		if moved == 0 {
-			break
-		}
-		_ = conn.SetWriteDeadline(time.Now().Add(patience))
-		if n, err = n+moved, again; err != nil {
-			moved, err = conn.Write(p[n:])
-			n += moved
-		}
-	}
-	return n, err
-}
-
-func (o *output) writeBefore(p []byte, deadline time.Time) (int, error) {
-	_ = o.c.conn.SetWriteDeadline(deadline) // a closed connection fails the write too
-	return o.c.conn.Write(p)
-}
-
-// isSocket reports whether a write that timed out can be taken up again.
-func (c *connection) isSocket() bool {
-	switch c.conn.(type) {
-	case *net.TCPConn, *net.UnixConn:
-		return true
-	}
-	return c.isBareOnLoop()
-}
-
-// wakeWriterEarly has the kernel wake a writer after a few kilobytes, from when
-// a connection has sent enough to fill a buffer. It reports whether that is so.
-func (c *connection) wakeWriterEarly() bool {
-	const threshold = 2 * wrappedPiece
-	if !c.askedEarly && c.sent >= threshold {
-		c.askedEarly, c.wakesEarly = true, socket.LimitUnsent(bare(c.conn), threshold)
-	}
-	return c.wakesEarly
 }

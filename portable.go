@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,15 +22,19 @@ type portable struct {
 	ahead readAhead
 	next  chan struct{} // tells a spare that it has a connection again
 
-	mu       sync.Mutex
-	deadline instant       // of the wait that a drain may shorten
-	grace    time.Duration // how far; zero while a request is in progress
+	armed atomic.Int64 // the read deadline that is known to be set
+
+	// busy is held but during a wait that a drain may shorten.
+	busy     sync.Mutex
+	deadline instant
+	grace    time.Duration
 }
 
 func (p *portable) assign(svc *service, conn net.Conn) {
 	p.connection = connection{portable: p}
 	p.init(svc, conn)
 	p.ahead.init(conn)
+	p.forgetReadDeadline()
 	_, p.secure = conn.(tlsConn)
 	if secure, ok := conn.(*tls.Conn); ok {
 		p.carrier, _ = secure.NetConn().(*carrier)
@@ -84,28 +89,28 @@ func (p *portable) serve() error {
 
 // beginWait sets the read deadline of a wait in which no request is in progress.
 func (p *portable) beginWait(grace time.Duration) {
-	p.mu.Lock()
 	p.deadline, p.grace = p.idleUntil, grace
-	_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline)) // a closed connection fails the read too
-	p.mu.Unlock()
+	if instant(p.armed.Load()) != p.deadline || p.ahead.used.Load() {
+		p.armed.Store(int64(p.deadline))
+		_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline)) // a closed connection fails the read too
+	}
+	p.busy.Unlock()
 	if p.service.draining.Load() {
 		p.noticeDrain()
 	}
 }
 
-func (p *portable) endWait() {
-	p.mu.Lock()
-	p.grace = 0
-	p.mu.Unlock()
-}
+func (p *portable) endWait() { p.busy.Lock() }
 
+// noticeDrain shortens a wait. If there is none, the next one sees the drain itself.
 func (p *portable) noticeDrain() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.grace > 0 {
-		p.deadline = min(p.deadline, p.service.drainedBy(p.grace))
-		_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline))
+	if !p.busy.TryLock() {
+		return
 	}
+	defer p.busy.Unlock()
+	p.deadline = min(p.deadline, p.service.drainedBy(p.grace))
+	p.armed.Store(0)
+	_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline))
 }
 
 // abort closes beneath TLS, whose farewell could wait on a client that does not read.

@@ -2,7 +2,6 @@ package tine
 
 import (
 	"errors"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -105,7 +104,7 @@ func (r *readAhead) readBefore(p []byte, deadline time.Time) (int, error) {
 // Read returns at least one byte of the connection's input, or an error.
 func (r *readAhead) Read(p []byte) (int, error) {
 	if !r.used.Load() {
-		return io.ReadAtLeast(r.conn, p, 1)
+		return readSome(r.conn, p)
 	}
 	r.mu.Lock()
 	for r.running && len(r.data) == 0 {
@@ -120,7 +119,7 @@ func (r *readAhead) Read(p []byte) (int, error) {
 	case err != nil:
 		return 0, err
 	}
-	return io.ReadAtLeast(r.conn, p, 1)
+	return readSome(r.conn, p)
 }
 
 // idle reports whether the connection can be read without going through r.

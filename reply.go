@@ -23,12 +23,13 @@ const (
 // A reply is the response as it goes onto the wire. It is guarded by output.mu,
 // which every method in this file needs unless it says that it locks.
 type reply struct {
-	state        replyState
-	status       int   // zero until it has started
-	owesContinue bool  // the client waits for 100 Continue
-	length       int64 // what is still to come, http1.Chunked or http1.UntilClose
-	mute         bool  // no body is sent
-	ending       ending
+	state         replyState
+	status        int   // zero until it has started
+	owesContinue  bool  // the client waits for 100 Continue
+	length        int64 // what is still to come, http1.Chunked or http1.UntilClose
+	mute          bool  // no body is sent
+	ending        ending
+	closesNothing bool // resetting the ctx will call none of the users' code
 
 	// Where the head lies, for as long as output.flushes has this value.
 	start   int
@@ -39,7 +40,7 @@ type reply struct {
 }
 
 func (r *reply) begin(expectsContinue bool) {
-	r.state, r.status, r.owesContinue, r.ending = unstarted, 0, expectsContinue, stayOpen
+	r.state, r.status, r.owesContinue, r.ending, r.closesNothing = unstarted, 0, expectsContinue, stayOpen, false
 }
 
 func (r *reply) currentDate(c *clock) []byte {
@@ -109,34 +110,44 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	return nil
 }
 
-// endingAfter decides what becomes of the connection, in time to announce it. A
-// whole response ends the reading of the request, so that is skipped here if it can be.
+// endingAfter decides what becomes of the connection, in time to announce it.
 func (s *session) endingAfter(resp *Response, gradual, mustClose bool) ending {
-	bodyInTheWay, moreInput := false, true
-	nextHasArrived := false
-	s.withBody(func() {
-		if !gradual && !s.bodyDone() {
-			if s.body.stream != nil {
-				s.body.stream.session = nil // or a reader that is left would miss what is skipped
-			}
-			s.skipBuffered()
-			bodyInTheWay = !s.canSkipRest() || (s.reply.owesContinue && !s.bodyDone())
-		}
-		rest := s.in.unread()
-		moreInput = len(rest) > 0 || s.request.hasBody
-		nextHasArrived = s.bodyDone() && s.service.draining.Load() && bytes.Contains(rest, []byte("\r\n\r\n"))
-	})
+	bodyInTheWay := (s.body.stream != nil || !s.bodyDone()) && !gradual && !s.clearBodyAway()
 	switch {
 	case bodyInTheWay:
 		return lingerLong
-	case s.request.close && !moreInput:
+	case s.request.close && !s.request.hasBody && len(s.in.unread()) == 0:
 		return closeNow
 	case s.request.close, mustClose, resp.ConnectionClose():
 		return lingerBriefly
-	case s.service.draining.Load() && !nextHasArrived:
+	case s.service.draining.Load() && !s.nextHasArrived():
 		return lingerBriefly
 	}
 	return stayOpen
+}
+
+// clearBodyAway skips what has arrived of a body that was not read, and reports
+// whether the connection is worth keeping for the rest. If another goroutine is
+// reading just now, endBody decides.
+func (s *session) clearBodyAway() bool {
+	worthKeeping := true
+	s.withBody(func() {
+		if s.bodyDone() {
+			return
+		}
+		if s.body.stream != nil {
+			s.body.stream.session = nil // or a reader that is left would miss what is skipped
+		}
+		s.skipBuffered()
+		worthKeeping = s.bodyDone() || (s.canSkipRest() && !s.reply.owesContinue)
+	})
+	return worthKeeping
+}
+
+// nextHasArrived reports whether a whole head waits behind this request.
+func (s *session) nextHasArrived() (arrived bool) {
+	s.withBody(func() { arrived = s.bodyDone() && bytes.Contains(s.in.unread(), []byte("\r\n\r\n")) })
+	return arrived
 }
 
 // addToReply adds a piece of the body.
@@ -175,8 +186,9 @@ func (s *session) finishReply(resp *Response) error {
 	if len(out.buf) >= outputSize {
 		_ = out.flush() // kept in out.err
 	}
+	r.closesNothing = !s.abandoned && !resp.IsBodyStream() && !message.HoldsClosers(&s.ctx.Request)
 	// The next handler may block (for a streamed request, see endBody), or a Close.
-	if (s.body.stream == nil && len(s.in.unread()) > 0) || resp.IsBodyStream() || (!s.abandoned && message.HoldsClosers(&s.ctx.Request)) {
+	if (s.body.stream == nil && len(s.in.unread()) > 0) || !r.closesNothing {
 		out.hold()
 	}
 	return out.err

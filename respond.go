@@ -10,20 +10,6 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-// answer sends what the handler made, or the refusal that fault calls for.
-func (s *session) answer(fault error) {
-	if late := s.ctx.timeoutResponse.Load(); late != nil {
-		s.answerTimeout(late)
-		return
-	}
-	if fault == nil {
-		fault = s.protect((*session).respond)
-	}
-	if fault != nil {
-		s.refuse(fault)
-	}
-}
-
 // answerTimeout answers while a goroutine still has the ctx. That can reach the
 // session and the connection, so neither serves another request.
 func (s *session) answerTimeout(resp *Response) {

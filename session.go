@@ -3,7 +3,6 @@ package tine
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/tinehttp/tine/internal/buffers"
@@ -51,7 +50,7 @@ func acquireSession(c *connection) *session {
 		s.in.clear()
 	}
 	s.connection, s.parser.MaxHeadSize = c, c.service.maxHead
-	s.out.c = c
+	s.out.c, s.out.armed = c, 0
 	return s
 }
 
@@ -91,26 +90,34 @@ func (s *session) serveInput(n int) (open bool) {
 	}
 	open = s.conclude()
 	if open && s.requests != before { // empty lines alone renew nothing
-		s.idleUntil = s.now() + s.service.idleTimeout
+		s.idleUntil = s.service.clock.coarse() + s.service.idleTimeout
 	}
 	returned = true
 	return open
 }
 
-func (s *session) now() instant { return max(s.arrived, s.service.clock.coarse()) }
-
 func (s *session) serveRequest() {
-	s.arrived = s.now()
 	found, err := s.readHead()
 	if !found && err == nil {
 		return
 	}
 	s.beginRequest(err)
 	if err == nil {
-		err = s.protect((*session).handle)
+		err = s.protect((*session).handleAndRespond)
 	}
-	s.answer(err)
+	if late := s.ctx.timeoutResponse.Load(); late != nil {
+		s.answerTimeout(late)
+	} else if err != nil {
+		s.refuse(err)
+	}
 	s.endRequest()
+}
+
+func (s *session) handleAndRespond() error {
+	if err := s.handle(); err != nil || s.ctx.timeoutResponse.Load() != nil {
+		return err
+	}
+	return s.respond()
 }
 
 // readHead finds nothing if the input held only empty lines.
@@ -127,7 +134,7 @@ func (s *session) readHead() (found bool, _ error) {
 			if err := s.out.lockAndFlush(); err != nil {
 				return false, err
 			}
-			if deadline = s.now() + s.service.headTimeout; s.requests == 0 {
+			if deadline = s.service.clock.coarse() + s.service.headTimeout; s.requests == 0 {
 				deadline = s.opened + s.service.headTimeout
 			}
 		}
@@ -199,9 +206,11 @@ func (s *session) beginRequest(fault error) {
 		isHead:    string(method) == MethodHead,
 		isConnect: string(method) == MethodConnect,
 	}
-	s.body.begin(head.Length, fault)
+	s.beginBody(head.Length, fault)
 	s.reply.begin(head.ExpectContinue)
-	s.out.pace.dropOverride()
+	if s.out.pace.override.Load() != nil {
+		s.out.endOverride()
+	}
 }
 
 // handle takes a request from its head to the end of its handler.
@@ -220,8 +229,10 @@ func (s *session) handle() error {
 		}
 		s.uncountHandler() // a slow upload is not a blocked handler
 	}
-	if err := s.receiveBody(verdict); err != nil {
-		return err
+	if s.request.hasBody {
+		if err := s.receiveBody(verdict); err != nil {
+			return err
+		}
 	}
 	// A response to GET can still be refused once its size is known; see respond.
 	if !s.request.isGet && !s.request.isHead && !s.reserve(0) {
@@ -272,11 +283,14 @@ func (s *session) recycleCtx(kept bool) {
 		s.abandoned, s.ending = true, max(s.ending, lingerBriefly)
 		return // all of it still belongs to the late handler
 	}
-	if kept {
+	switch {
+	case kept:
 		s.escaped = true
 		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
 		s.ctx = nil
-	} else if s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil {
+	case s.reply.closesNothing:
+		s.ctx.reset()
+	case s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil:
 		s.ctx = nil
 	}
 }
@@ -305,10 +319,12 @@ func (s *session) conclude() (open bool) {
 		s.end()
 		return false
 	}
-	s.in.clear()
+	if cap(s.in.buf) > inputSize {
+		s.in.clear()
+	}
 	s.report(StateIdle)
 	return true
 }
 
 // bodyDone reports whether the request has been read to its end.
-func (s *session) bodyDone() bool { return s.body.err == io.EOF } //nolint:errorlint // our own value, never wrapped
+func (s *session) bodyDone() bool { return s.body.done }

@@ -22,8 +22,12 @@ func LoadRequestTrailer(req *Request, trailer *http1.Section) { req.Header.loadT
 // limit, as FormValue cannot. It lasts until Reset.
 func LimitForm(req *Request, size int) { req.formLimit = size }
 
-// HoldsClosers reports whether resetting req will call a user value's Close.
+// HoldsClosers reports whether resetting req may call the Close of a user value
+// or of a body stream.
 func HoldsClosers(req *Request) bool {
+	if req.stream != nil {
+		return true
+	}
 	for i := range req.userValues {
 		if _, ok := req.userValues[i].value.(io.Closer); ok {
 			return true

@@ -44,37 +44,56 @@ func (m *Machine) frame() *Error {
 }
 
 func (c *controls) gather(h *Head) *Error {
-	for _, field := range h.Fields {
-		switch name := field.Name.Of(h.Bytes); len(name) {
-		case len("host"):
-			if EqualFold(name, "Host") {
-				c.hosts++
-				h.Host = field.Value
+	for i := range h.Fields {
+		field := &h.Fields[i]
+		n := field.Name.End - field.Name.Start
+		if n >= uint32(len(controlNames)) {
+			continue
+		}
+		known := controlNames[n]
+		if known == "" || h.Bytes[field.Name.Start]&^0x20 != known[0] {
+			continue
+		}
+		if name := field.Name.Of(h.Bytes); string(name) != known && !EqualFold(name, known) {
+			continue
+		}
+		switch n {
+		case host:
+			c.hosts++
+			h.Host = field.Value
+		case connection:
+			c.addConnectionOptions(field.Value.Of(h.Bytes))
+		case contentLength:
+			if err := c.addLength(field.Value.Of(h.Bytes)); err != nil {
+				return err
 			}
-		case len("expect"):
-			if EqualFold(name, "Expect") {
-				c.addExpectations(field.Value.Of(h.Bytes))
-			}
-		case len("connection"):
-			if EqualFold(name, "Connection") {
-				c.addConnectionOptions(field.Value.Of(h.Bytes))
-			}
-		case len("content-length"):
-			if EqualFold(name, "Content-Length") {
-				if err := c.addLength(field.Value.Of(h.Bytes)); err != nil {
-					return err
-				}
-			}
-		case len("transfer-encoding"):
-			if EqualFold(name, "Transfer-Encoding") {
-				c.addCodings(field.Value.Of(h.Bytes))
-			}
+		case expect:
+			c.addExpectations(field.Value.Of(h.Bytes))
+		case transferEncoding:
+			c.addCodings(field.Value.Of(h.Bytes))
 		}
 	}
 	return nil
 }
 
+// The fields that steer the connection are told apart by the lengths of their names.
+const (
+	host             = uint32(len("Host"))
+	expect           = uint32(len("Expect"))
+	connection       = uint32(len("Connection"))
+	contentLength    = uint32(len("Content-Length"))
+	transferEncoding = uint32(len("Transfer-Encoding"))
+)
+
+var controlNames = [...]string{
+	host: "Host", expect: "Expect", connection: "Connection", contentLength: "Content-Length", transferEncoding: "Transfer-Encoding",
+}
+
 func (c *controls) addConnectionOptions(list []byte) {
+	if string(list) == "keep-alive" {
+		c.keepsAlive = true
+		return
+	}
 	for len(list) > 0 {
 		var option []byte
 		option, list = cutElement(list)

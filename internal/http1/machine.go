@@ -163,6 +163,10 @@ func (m *Machine) data(in []byte) (Event, int, *Error) {
 	return GotBody, n, nil
 }
 
+// EndEmptyMessage stands for the call of Next that would return GotEnd after a
+// head whose Length is zero.
+func (m *Machine) EndEmptyMessage() { m.enter(inStartLine) }
+
 // Remaining returns how many of the next bytes are sure to be body data, so
 // that the caller may read them straight to where they belong.
 func (m *Machine) Remaining() int64 {

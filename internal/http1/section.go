@@ -27,6 +27,14 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 	limit := m.maxHeadSize()
 	in = in[:min(len(in), limit)]
 	for {
+		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
+			count, end := plainFields(in, m.lineStart, s.Fields[len(s.Fields):cap(s.Fields)])
+			s.Fields, m.lineStart, m.searched = s.Fields[:len(s.Fields)+count], end, end
+			if last := end + len(CRLF); last <= len(in) && string(in[end:last]) == CRLF {
+				s.Bytes = in[:last:last]
+				return true, nil
+			}
+		}
 		lf := m.findLine(in)
 		if lf < 0 {
 			if len(in) == limit {

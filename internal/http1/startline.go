@@ -30,10 +30,16 @@ func (m *Machine) startLine(in []byte) (Event, int, *Error) {
 	}
 	m.Head = Head{Section: Section{Fields: m.Head.Fields[:0]}, FieldsStart: lf + 1}
 	m.state, m.bareLF = inFields, bareLF
+	var err *Error
 	if m.Responses {
-		return NeedMore, 0, m.Head.parseStatusLine(in[:end])
+		err = m.Head.parseStatusLine(in[:end])
+	} else {
+		err = m.Head.parseRequestLine(in[:end])
 	}
-	return NeedMore, 0, m.Head.parseRequestLine(in[:end])
+	if err != nil {
+		return NeedMore, 0, err
+	}
+	return m.headFields(in)
 }
 
 func (m *Machine) firstByteError(c byte) *Error {
@@ -55,16 +61,24 @@ func (h *Head) parseRequestLine(line []byte) *Error {
 		return errMethod
 	}
 	targetStart := methodEnd + 1
-	targetEnd := targetStart + bytes.IndexByte(line[targetStart:], ' ')
-	if targetEnd <= targetStart {
+	targetEnd := targetStart + leadingFrom('!', line[targetStart:])
+	if targetEnd < len(line) && line[targetEnd] != ' ' {
+		return errTargetByte
+	}
+	if targetEnd == targetStart || targetEnd == len(line) {
 		return errRequestLine
 	}
 	h.Method, h.Target, h.Version = span(0, methodEnd), span(targetStart, targetEnd), span(targetEnd+1, len(line))
-	if err := h.parseVersion(h.Version.Of(line)); err != nil {
+	if string(line[targetEnd+1:]) == "HTTP/1.1" {
+		h.HTTP11 = true
+	} else if err := h.parseVersion(h.Version.Of(line)); err != nil {
 		if bytes.IndexByte(h.Version.Of(line), ' ') >= 0 {
 			return errRequestLine
 		}
 		return err
+	}
+	if line[targetStart] == '/' {
+		return nil
 	}
 	return h.parseTarget(h.Method.Of(line), h.Target.Of(line))
 }
@@ -80,14 +94,9 @@ func (h *Head) parseVersion(v []byte) *Error {
 	return nil
 }
 
-// parseTarget accepts the four forms of RFC 9112 3.2.
+// parseTarget accepts the forms of RFC 9112 3.2 that are not a path.
 func (h *Head) parseTarget(method, target []byte) *Error {
-	for _, c := range target {
-		if c < ' ' || c == 0x7f {
-			return errTargetByte
-		}
-	}
-	if target[0] == '/' || (string(target) == "*" && string(method) == "OPTIONS") {
+	if string(target) == "*" && string(method) == "OPTIONS" {
 		return nil
 	}
 	start, end := 0, len(target)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -36,24 +37,35 @@ func leading(set *[256]bool, b []byte) int {
 // IsTokenByte reports whether c may be part of a method or a field name.
 func IsTokenByte(c byte) bool { return tokenBytes[c] }
 
+// printable counts the bytes at the start of b that are not control characters.
+func printable(b []byte) int { return leadingFrom(' ', b) }
+
+// leadingFrom counts the bytes at the start of b that are least or more, and not DEL.
+func leadingFrom(least byte, b []byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(b); n += 8 {
+		w := binary.LittleEndian.Uint64(b[n:])
+		if stops := ((w - uint64(least)*ones) | ((w ^ 0x7f*ones) - ones)) &^ w & highs; stops != 0 {
+			return n + bits.TrailingZeros64(stops)/8
+		}
+	}
+	for n < len(b) && b[n] >= least && b[n] != 0x7f {
+		n++
+	}
+	return n
+}
+
 // HasControl reports whether b holds a control character other than tab, and so
 // cannot be a field value.
 func HasControl(b []byte) bool {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	// Skip the words that have no byte below 0x20 and no 0x7f.
-	for len(b) >= 8 {
-		w := binary.LittleEndian.Uint64(b)
-		if ((w-0x20*ones)|((w^0x7f*ones)-ones))&^w&highs != 0 {
-			break
+	for {
+		n := printable(b)
+		if n == len(b) || b[n] != '\t' {
+			return n < len(b)
 		}
-		b = b[8:]
+		b = b[n+1:]
 	}
-	for _, c := range b {
-		if (c < ' ' && c != '\t') || c == 0x7f {
-			return true
-		}
-	}
-	return false
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }

@@ -1,0 +1,105 @@
+package tine
+
+import (
+	"errors"
+	"net"
+	"os"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+)
+
+// A client's progress is hard to see: the kernel wakes a writer only when a third
+// of the socket's buffer is free, which can be over a megabyte, so a slow reader
+// looks like a stalled one. This file tells them apart. A bare socket is tried
+// again at short intervals. A wrapper may not survive a timeout, as TLS does not, so
+// it gets small writes and their full time, with the kernel set to wake the writer
+// early or, if the wrapper hides its socket, with one more try at the end.
+
+const (
+	triesPerStall = 16
+	wrappedPiece  = 16 << 10
+)
+
+// sendPaced waits for the client to take some of p, and returns how much it took.
+func (o *output) sendPaced(p []byte) int {
+	c, svc := o.c, o.c.service
+	start, wait := svc.clock.coarse(), svc.pace.stall-o.pace.debt
+	var patience time.Duration
+	isSocket := c.isSocket()
+	if isSocket {
+		wait = min(wait, svc.pace.stall/triesPerStall)
+	} else if p = p[:min(len(p), wrappedPiece)]; !c.wakeWriterEarly() {
+		patience = svc.pace.stall
+	}
+
+	// Deadlines fail only on a closed connection, which fails the write too.
+	own := o.pace.override.Load()
+	if own != nil {
+		_ = c.conn.SetWriteDeadline(*own)
+		o.armed, patience = 0, 0
+	} else if o.armed != start+wait {
+		o.armed = start + wait
+		_ = c.conn.SetWriteDeadline(svc.clock.deadline(o.armed))
+		if c.carrier != nil {
+			c.carrier.patience.Store(int64(patience))
+		}
+	}
+
+	n, err := c.conn.Write(p)
+	if err != nil {
+		n, err = insist(c.conn, p, n, err, patience)
+		o.armed = 0
+		svc.clock.refresh()
+	}
+	o.pace.record(svc.pace, svc.clock.coarse()-start, n)
+	if err != nil && (!isSocket || own != nil || o.pace.debt >= svc.pace.stall || !errors.Is(err, os.ErrDeadlineExceeded)) {
+		o.err = err
+	}
+	return n
+}
+
+// endOverride sends what the handler's own deadline was for, and goes back to the
+// pace. The caller does not hold mu.
+func (o *output) endOverride() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_ = o.flush() // kept in o.err
+	o.pace.dropOverride()
+	o.armed = 0
+}
+
+// insist takes up a write of p that has ended in n and err. If that is a timeout
+// and another try shows that the client has read some, the rest gets patience.
+func insist(conn net.Conn, p []byte, n int, err error, patience time.Duration) (int, error) {
+	for patience > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = conn.SetWriteDeadline(time.Now().Add(clockGrain))
+		moved, again := conn.Write(p[n:])
+		if moved == 0 {
+			break
+		}
+		_ = conn.SetWriteDeadline(time.Now().Add(patience))
+		if n, err = n+moved, again; err != nil {
+			moved, err = conn.Write(p[n:])
+			n += moved
+		}
+	}
+	return n, err
+}
+
+func (c *connection) isSocket() bool {
+	switch c.conn.(type) {
+	case *net.TCPConn, *net.UnixConn:
+		return true
+	}
+	return c.isBareOnLoop()
+}
+
+// wakeWriterEarly has the kernel wake a writer after a few kilobytes, from when
+// a connection has sent enough to fill a buffer. It reports whether that is so.
+func (c *connection) wakeWriterEarly() bool {
+	if !c.askedEarly && c.sent >= 2*wrappedPiece {
+		c.askedEarly, c.wakesEarly = true, socket.LimitUnsent(bare(c.conn), 2*wrappedPiece)
+	}
+	return c.wakesEarly
+}
