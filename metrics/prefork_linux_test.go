@@ -80,7 +80,7 @@ func (w *watcher) visit(n int) (byPID map[int][]net.Conn) {
 	return byPID
 }
 
-func TestTotalsOutlastCrashes(t *testing.T) {
+func TestTotalsOutlastCrashesAndReloads(t *testing.T) {
 	const workers, visits, rounds = 3, 40, 3
 	w := &watcher{App: apptest.Start(t, "tine", workers), t: t}
 	served := make(map[int]int)
@@ -101,11 +101,8 @@ func TestTotalsOutlastCrashes(t *testing.T) {
 		w.await(`tine_restarts_total{cause="crash"}`, round)
 		w.await("tine_workers", workers)
 
-		for _, conns := range byPID {
-			for _, conn := range conns {
-				conn.Close()
-			}
-		}
+		w.Signal(w.Master, syscall.SIGHUP)
+		w.await(`tine_restarts_total{cause="reload"}`, round)
 		w.await("tine_open_connections", 1)
 		w.await("tine_workers", workers)
 		w.await("visits_total", round*visits)
