@@ -17,7 +17,7 @@ var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
 var arrows = map[string][]string{
 	"":                 {"message", "internal/balance", "internal/engine", "internal/http1", "internal/stats"},
 	"message":          {"internal/http1", "internal/codec"},
-	"prefork":          {"reuseport", "internal/worker"},
+	"prefork":          {"reuseport", "internal/balance", "internal/worker"},
 	"metrics":          {"", "internal/stats", "internal/worker"},
 	"internal/stats":   {"internal/worker"},
 	"internal/balance": {"internal/stats", "internal/worker"},

@@ -13,14 +13,19 @@ import (
 	"os/exec"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
+	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/internal/worker"
 )
@@ -35,6 +40,9 @@ func TestMain(m *testing.M) {
 		if err := runApp(os.Args[2:]); err != nil {
 			log.Fatal("error: ", err)
 		}
+	case "activated": // as systemd does between fork and exec
+		os.Setenv("LISTEN_PID", strconv.Itoa(os.Getpid()))
+		log.Fatal(syscall.Exec(os.Args[0], slices.Delete(os.Args, 1, 2), os.Environ()))
 	case "subprocess":
 		fmt.Printf("child=%v GOMAXPROCS=%s sockets=%d", IsChild(), os.Getenv("GOMAXPROCS"), countSockets())
 	default:
@@ -43,55 +51,151 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func runApp(args []string) error {
-	server := &appServer{Server: http.Server{Handler: routes()}}
-	p := New(server)
+// options are the flags of the program under test, besides the fields of Prefork.
+type options struct {
+	addr, admin, gate string
+	cert, key         string
+	server, producer  string
+	fault             string
+	embed, cycles     bool
+}
+
+func parseOptions(p *Prefork, args []string) (o options) {
 	flags := flag.NewFlagSet("app", flag.ExitOnError)
 	flags.IntVar(&p.Workers, "workers", 2, "")
+	flags.IntVar(&p.WorkerProcs, "procs", 0, "")
+	flags.BoolVar(&p.PinWorkers, "pin", false, "")
 	flags.StringVar(&p.Network, "network", "", "")
 	flags.BoolVar(&p.Reuseport, "reuseport", false, "")
+	flags.IntVar(&p.RecoverThreshold, "threshold", 0, "")
+	flags.DurationVar(&p.RecoverInterval, "interval", 0, "")
 	flags.DurationVar(&p.ShutdownGracePeriod, "grace", patience, "")
-	flags.StringVar(&server.fault, "fault", "", "")
-	addr := flags.String("addr", "127.0.0.1:0", "")
-	gate := flags.String("gate", "", "workers wait in start-up while this file exists")
-	cycles := flags.Bool("cycles", false, "")
-	if err := flags.Parse(args); err != nil {
-		return err
+	flags.DurationVar(&p.HeartbeatTimeout, "heartbeat", 0, "")
+	flags.DurationVar(&p.StartTimeout, "start-timeout", 0, "")
+	flags.StringVar(&o.addr, "addr", "127.0.0.1:0", "")
+	flags.StringVar(&o.admin, "admin", "", "adds a TLS endpoint on this address, and a plain one on the first server")
+	flags.StringVar(&o.gate, "gate", "", "workers wait in start-up while this file exists")
+	flags.StringVar(&o.cert, "cert", "", "")
+	flags.StringVar(&o.key, "key", "", "")
+	flags.BoolVar(&o.embed, "embed", false, "")
+	flags.StringVar(&o.server, "server", "net/http", "or tine, or func")
+	flags.StringVar(&o.producer, "producer", "", "a key of producers")
+	flags.StringVar(&o.fault, "fault", "", "")
+	flags.BoolVar(&o.cycles, "cycles", false, "")
+	_ = flags.Parse(args)
+	return o
+}
+
+func newServer(p *Prefork, o options, name string) Server {
+	routes := routes(p, name)
+	if o.server == "net/http" {
+		return &appServer{Server: http.Server{Handler: httpHandler(routes)}, fault: o.fault}
 	}
+	return &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		if string(ctx.Path()) == "/stream" {
+			log.Print("streaming")
+			<-ctx.Draining()
+		}
+		ctx.SetBodyString(fmt.Sprint(routes[string(ctx.Path())]()))
+	}}
+}
+
+// producers are written as for fasthttp.
+var producers = map[string]func(files []*os.File) (*exec.Cmd, error){
+	"plain":    func(files []*os.File) (*exec.Cmd, error) { return produceWith(files, os.Args...) },
+	"no-files": func([]*os.File) (*exec.Cmd, error) { return produceWith(nil, os.Args...) },
+	"launcher": func(files []*os.File) (*exec.Cmd, error) {
+		return produceWith(files, append([]string{"sh", "-c", `"$@"; true`, "sh"}, os.Args...)...)
+	},
+	"dummy": func(files []*os.File) (*exec.Cmd, error) { return produceWith(files, "sleep", "60") },
+}
+
+func produceWith(files []*os.File, args ...string) (*exec.Cmd, error) {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = append(os.Environ(), "FASTHTTP_PREFORK_CHILD=1")
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdout, os.Stderr, files
+	return cmd, cmd.Start()
+}
+
+func runApp(args []string) error {
+	p := new(Prefork)
+	o := parseOptions(p, args)
+	server := newServer(p, o, "ok")
+	p.ServeFunc, p.ServeTLSFunc, p.ServeTLSEmbedFunc = methodsOf(server)
+	if o.server != "func" {
+		p.server = server
+	}
+	p.CommandProducer = producers[o.producer]
+	p.OnMasterDeath = func() { log.Print("master died") }
 	p.OnMasterReady = func(pids []int) error {
-		log.Println("ready", p.Addr(), strings.Trim(fmt.Sprint(pids), "[]"))
+		addrs := fmt.Sprint(p.Addrs())
+		log.Println("ready", strings.ReplaceAll(addrs[1:len(addrs)-1], " ", ","), strings.Trim(fmt.Sprint(pids), "[]"))
 		return nil
+	}
+	if p.WorkerProcs > 0 {
+		log.Printf("pid %d has slot %d of %d", os.Getpid(), Slot(), WorkerCount())
 	}
 
 	switch {
-	case *cycles && !IsChild():
+	case o.cycles && !IsChild():
 		return startAndStop(p)
-	case server.fault == "start" && IsChild():
+	case o.fault == "start" && IsChild():
 		os.Exit(7)
-	case server.fault == "hook":
+	case o.fault == "unfit" && IsChild():
+		worker.FailStart(errors.New("bad layout"))
+	case releaseName() == "broken":
+		return errors.New("this release is broken")
+	case o.fault == "hook":
 		p.OnMasterReady = func([]int) error { panic("bad hook") }
-	case server.fault == "early-subprocess" && IsChild():
+	case o.fault == "early-subprocess" && IsChild():
 		log.Print("subprocess: ", subprocess())
-	case server.fault == "late-mark":
+	case o.fault == "late-mark":
 		os.Setenv(worker.Mark, "1")
-	case server.fault == "own-child" && !IsChild():
+	case o.fault == "own-child" && !IsChild():
 		cmd := exec.Command("sh", "-c", "exit 3")
 		if err := cmd.Start(); err != nil {
 			return err
 		}
 		defer func() { log.Print("own child: ", cmd.Wait()) }()
 	}
-	for IsChild() && exists(*gate) {
+	for IsChild() && exists(o.gate) {
 		time.Sleep(5 * time.Millisecond)
 	}
-	err := p.ListenAndServe(*addr)
+	err := listenAndServe(p, o)
 	if IsChild() {
 		log.Print("worker returned ", err)
-		if server.fault == "linger" {
+		if o.fault == "linger" {
 			time.Sleep(time.Hour)
 		}
 	}
 	return err
+}
+
+func listenAndServe(p *Prefork, o options) error {
+	switch {
+	case o.admin != "":
+		return p.ListenAndServeAll(
+			Endpoint{Addr: o.addr},
+			Endpoint{Addr: o.addr, CertFile: o.cert, KeyFile: o.key},
+			Endpoint{Addr: o.admin, CertFile: o.cert, KeyFile: o.key, Server: newServer(p, o, "admin")},
+		)
+	case o.embed:
+		return p.ListenAndServeTLSEmbed(o.addr, must(os.ReadFile(o.cert)), must(os.ReadFile(o.key)))
+	case o.cert != "":
+		return p.ListenAndServeTLS(o.addr, o.key, o.cert)
+	}
+	return p.ListenAndServe(o.addr)
+}
+
+// releaseMarker, and a name, end a copy of the executable that a test has deployed.
+const releaseMarker = "\n#release:"
+
+func releaseName() string {
+	image := must(os.Open(runningImage))
+	defer image.Close()
+	must(image.Seek(-32, io.SeekEnd))
+	_, name, _ := strings.Cut(string(must(io.ReadAll(image))), releaseMarker)
+	return name
 }
 
 type appServer struct {
@@ -124,24 +228,48 @@ func (s *appServer) Shutdown(ctx context.Context) error {
 	return s.Server.Shutdown(ctx)
 }
 
-// slowListener needs longer than readTime for a queue of ten.
+// slowListener keeps connections in the queue for a while.
 type slowListener struct{ net.Listener }
 
 func (l slowListener) Accept() (net.Conn, error) {
-	time.Sleep(readTime / 5)
+	time.Sleep(10 * time.Millisecond)
 	return l.Listener.Accept()
 }
 
-func routes() http.Handler {
-	mux := http.NewServeMux()
-	answer := func(path string, f func() any) {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, f()) })
+func routes(p *Prefork, name string) map[string]func() any {
+	return map[string]func() any{
+		"/":           func() any { return name },
+		"/stream":     func() any { return "draining" },
+		"/pid":        func() any { return os.Getpid() },
+		"/about":      func() any { return fmt.Sprint(IsChild(), procsAtStart, os.Args[1:]) },
+		"/procs":      func() any { return runtime.GOMAXPROCS(0) },
+		"/memory":     func() any { return fmt.Sprint(debug.SetMemoryLimit(-1), " ", os.Getenv("GOMEMLIMIT")) },
+		"/release":    func() any { return releaseName() },
+		"/subprocess": func() any { return subprocess() },
+		"/orphan":     func() any { return exec.Command("sh", "-c", "true &").Run() },
+		"/reload":     func() any { return p.Reload(context.Background()) },
+		"/shutdown":   func() any { return p.Shutdown(context.Background()) },
+		"/count": func() any {
+			return (*atomic.Uint64)(unsafe.Pointer(&must(worker.OpenRegion("count", 8)).Bytes[0])).Add(1)
+		},
+		"/roster": func() any {
+			crashes, reloads := worker.Restarts()
+			return fmt.Sprint("seat ", worker.Seat(), slices.Collect(worker.Members()), crashes, reloads)
+		},
+		"/spin": func() any {
+			for end := time.Now().Add(2 * p.HeartbeatTimeout); time.Now().Before(end); {
+				continue
+			}
+			return os.Getpid()
+		},
 	}
-	answer("/", func() any { return "ok" })
-	answer("/pid", func() any { return os.Getpid() })
-	answer("/about", func() any { return fmt.Sprint(IsChild(), procsAtStart, os.Args[1:]) })
-	answer("/subprocess", func() any { return subprocess() })
-	answer("/orphan", func() any { return exec.Command("sh", "-c", "true &").Run() })
+}
+
+func httpHandler(routes map[string]func() any) http.Handler {
+	mux := http.NewServeMux()
+	for path, answer := range routes {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer()) })
+	}
 	mux.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
 		log.Print("holding")
 		body, _ := io.ReadAll(r.Body)
@@ -172,25 +300,47 @@ func countSockets() (n int) {
 func startAndStop(p *Prefork) error {
 	debug.SetGCPercent(-1) // finalizers would hide leaked descriptors
 	errHook := errors.New("hook says no")
+	ctx := context.Background()
+	stop := func([]int) error { return syscall.Kill(os.Getpid(), syscall.SIGTERM) }
+	crash := func(pids []int) error {
+		return errors.Join(syscall.Kill(pids[0], syscall.SIGKILL), syscall.Kill(pids[1], syscall.SIGKILL))
+	}
+	produce := func(cmd *exec.Cmd, err error) func([]*os.File) (*exec.Cmd, error) {
+		return func([]*os.File) (*exec.Cmd, error) { return cmd, err }
+	}
+	ways := []struct {
+		p    *Prefork
+		want error
+	}{
+		{&Prefork{OnMasterReady: stop}, nil},
+		{&Prefork{OnMasterReady: stop, CommandProducer: producers["plain"]}, nil},
+		{&Prefork{OnMasterReady: func([]int) error { return p.ListenAndServe("127.0.0.1:0") }}, errSecondCall},
+		{&Prefork{OnMasterReady: func([]int) error { return errors.Join(p.Reload(ctx), p.Shutdown(ctx)) }}, nil},
+		{&Prefork{OnChildSpawn: func(int) error { return errHook }}, errHook},
+		{&Prefork{OnMasterReady: crash, OnChildRecover: func(_, _ int) error { panic(errHook) }}, errHook},
+		{&Prefork{OnMasterReady: crash, RecoverThreshold: 1}, ErrOverRecovery},
+		{&Prefork{CommandProducer: produce(nil, nil)}, ErrCommandProducerNilCmd},
+		{&Prefork{CommandProducer: produce(exec.Command("true"), nil)}, ErrCommandProducerNotStarted},
+		{&Prefork{CommandProducer: produce(nil, errHook)}, errHook},
+	}
 	addr, descriptors := "127.0.0.1:0", 0
-	for i := range 20 {
-		want := []error{nil, errHook}[i%2]
-		p.Reuseport = i%4 < 2
-		p.OnMasterReady = func([]int) error {
-			if err := p.ListenAndServe("127.0.0.1:0"); !errors.Is(err, errSecondCall) {
-				return fmt.Errorf("a second master: %w", err)
-			}
-			if want != nil {
-				return want
-			}
-			return syscall.Kill(os.Getpid(), syscall.SIGTERM)
-		}
-		if err := p.ListenAndServe(addr); !errors.Is(err, want) {
+	for i := range 2 * len(ways) {
+		way := ways[i/2]
+		p.Reuseport, p.RecoverThreshold, p.CommandProducer = i%2 == 0, way.p.RecoverThreshold, way.p.CommandProducer
+		p.OnMasterReady, p.OnChildSpawn, p.OnChildRecover = way.p.OnMasterReady, way.p.OnChildSpawn, way.p.OnChildRecover
+		if err := p.ListenAndServe(addr); !errors.Is(err, way.want) {
 			return fmt.Errorf("run %d: %w", i, errors.Join(err, errors.New("wrong result")))
 		}
-		if addr = p.Addr().String(); i == 0 {
+		if addr = p.Addr().String(); i == 1 { // by now the process has all its shared memory
 			descriptors = countDescriptors(os.Getpid())
 		}
+	}
+	if err := p.Reload(ctx); !errors.Is(err, ErrNotRunning) {
+		return fmt.Errorf("a reload after the end: %w", err)
+	}
+	early := New(p.server)
+	if err := errors.Join(early.Shutdown(ctx), early.ListenAndServe(addr)); err != nil {
+		return err
 	}
 	if now := countDescriptors(os.Getpid()); now != descriptors {
 		return fmt.Errorf("%d descriptors became %d", descriptors, now)

@@ -27,7 +27,8 @@ type app struct {
 	cmd     *exec.Cmd
 	network string
 	addr    string
-	workers []int // the first ones
+	addrs   []string // of all endpoints
+	workers []int    // the first ones
 
 	ended chan struct{} // closed when all of its processes have exited
 	mu    sync.Mutex
@@ -82,7 +83,8 @@ func (a *app) ready() *app {
 	_, rest, _ := strings.Cut(a.output(), "ready ")
 	line, _, _ := strings.Cut(rest, "\n")
 	fields := strings.Fields(line)
-	a.addr = fields[0]
+	a.addrs = strings.Split(fields[0], ",")
+	a.addr = a.addrs[0]
 	for _, pid := range fields[1:] {
 		a.workers = append(a.workers, must(strconv.Atoi(pid)))
 	}
@@ -137,6 +139,21 @@ func (a *app) expectExit(status int) {
 	if got := a.cmd.ProcessState.ExitCode(); got != status {
 		a.Fatalf("exit status %d, want %d", got, status)
 	}
+}
+
+// reload sends SIGHUP and waits for the outcome.
+func (a *app) reload(outcome string) {
+	a.Helper()
+	before := a.count(outcome)
+	a.signal(a.master(), syscall.SIGHUP)
+	a.awaitLog(outcome, before+1)
+}
+
+// awaitAlone waits until the master has only n children, and returns them.
+func (a *app) awaitAlone(n int) (pids []int) {
+	a.Helper()
+	await(a.T, "the old workers to exit", func() bool { pids = children(a.master()); return len(pids) == n })
+	return pids
 }
 
 func (a *app) stop() {
@@ -231,11 +248,11 @@ func await(t *testing.T, what string, condition func() bool) {
 	}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
+func write(t *testing.T, path string, data []byte) {
+	t.Helper()
+	if err := os.WriteFile(path, data, 0o700); err != nil {
+		t.Fatal(err)
 	}
-	return value
 }
 
 func exists(path string) bool {

@@ -2,38 +2,74 @@ package prefork
 
 import (
 	"os"
+	"time"
 
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// host is the system as the supervisor sees it. No method waits for a process.
+// host is the system as the supervisor sees it. No method waits for a worker or a hook.
 type host interface {
-	start(slot int) (process, error)
-	// queued reports whether connections wait on the slot's socket.
+	// openRelease takes hold of what is deployed now.
+	openRelease() (release, error)
+	// start starts a worker. A proven release is one that is in service.
+	start(r release, slot int, proven bool) (process, error)
+	// queued reports whether connections wait on the slot's sockets.
 	queued(slot int) bool
-	// lend has p serve the slot's socket besides its own.
+	// lend has p serve the slot's sockets besides its own.
 	lend(slot int, p process) error
 	closeSockets()
-	// announce starts OnMasterReady, and a hookEnded follows.
-	announce(pids []int)
 	sweepOrphans(workers []int)
+
+	// These three queue a hook. If it fails, a hookFailed follows.
+	spawned(pid int)
+	recovered(oldPID, newPID int)
+	announce(pids []int)
+
+	// publish tells the service manager of a new phase.
+	publish(p phase, status string)
+	countCrash()
+	countReload()
 }
+
+// release is a version of the program that workers can be started from, whatever
+// becomes of its files.
+type release interface{ close() }
 
 // process is a started worker. Its last event is an exited.
 type process interface {
 	pid() int
+	// setAccepting shows the other workers whether this one takes connections.
+	setAccepting(bool)
+	// retire has it drain within limit.
+	retire(limit time.Duration)
+	// terminate has it drain within the grace period.
 	terminate()
+	// dumpStacks has it print its goroutines and exit.
+	dumpStacks()
 	kill()
 }
+
+type phase uint8
+
+const (
+	ready phase = iota
+	reloading
+	stopping
+)
+
+// fatalError is a failure to start a worker that no later try would mend.
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
 
 // An event is one of the types below, or nil when only time has passed.
 type event any
 
 type (
 	stopAsked   struct{}
-	hungUp      struct{}
-	childSignal struct{} // sent only where orphans become our children
-	hookEnded   struct{ err error }
+	reloadAsked struct{ done func(error) } // nil for a signal
+	childSignal struct{}                   // sent only where orphans become our children
+	hookFailed  struct{ err error }
 	said        struct {
 		from    process
 		message worker.Message

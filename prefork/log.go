@@ -17,8 +17,13 @@ type throttledLog struct {
 
 func (l *throttledLog) printf(format string, args ...any) {
 	if l.lines++; l.lines <= logBurst {
-		l.logger.Printf("prefork: "+format, args...)
+		l.always(format, args...)
 	}
+}
+
+// always is for the answer to an operator's request, which no flood may hide.
+func (l *throttledLog) always(format string, args ...any) {
+	l.logger.Printf("prefork: "+format, args...)
 }
 
 // advance opens a new window if the last one has ended.

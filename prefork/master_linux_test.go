@@ -102,16 +102,6 @@ func TestStuckWorkerIsKilled(t *testing.T) {
 	a.awaitLog("killing it", 1)
 }
 
-func TestHangUpChangesNothing(t *testing.T) {
-	t.Parallel()
-	a := serve(t, "-workers=1")
-	finish := a.hold()
-	a.signal(-a.master(), syscall.SIGHUP)
-	a.awaitLog("SIGHUP ignored", 1)
-	finish()
-	a.expect("/pid", strconv.Itoa(a.workers[0]))
-}
-
 func TestQueuesAndDescriptorsOutliveRespawns(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		const slots = 4
@@ -151,7 +141,8 @@ func TestQueuesAndDescriptorsOutliveRespawns(t *testing.T) {
 func TestListenerStaysNonBlocking(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		// A worker sets the flag itself, so look while the new one is in start-up.
-		a, _ := withReplacementHeld(t, mode)
+		launcher := map[string]string{"-reuseport=false": "-producer=plain", "-reuseport=true": "-producer="}[mode]
+		a, _ := withReplacementHeld(t, mode, launcher)
 		flags := must(strconv.ParseInt(procField(a.replacement(a.workers), "fdinfo/3", "flags"), 8, 64))
 		if flags&unix.O_NONBLOCK == 0 {
 			t.Errorf("flags = %#o after a respawn", flags)
@@ -172,28 +163,12 @@ func TestSocketOfAMissingWorkerIsStillServed(t *testing.T) {
 	a.awaitLog("worker returned <nil>", 1)
 }
 
-func TestReplacementIsTheRunningRelease(t *testing.T) {
-	// Not parallel: another test's fork would hold the copy open for writing.
-	cmd := command("-workers=1")
-	path := filepath.Join(t.TempDir(), "app")
-	if err := os.WriteFile(path, must(os.ReadFile(cmd.Path)), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	cmd.Path = path
-	a := launch(t, cmd).ready()
-	if err := errors.Join(os.Remove(path), os.WriteFile(path, []byte("broken"), 0o700)); err != nil {
-		t.Fatal(err)
-	}
-	a.signal(a.workers[0], syscall.SIGKILL)
-	a.awaitLog("replacing it", 1)
-	a.expect("/", "ok")
-}
-
 func TestFailuresEndTheMasterWithTheCause(t *testing.T) {
 	t.Parallel()
 	causes := map[string]string{
 		"start": "ended before it served: exit status 7",
 		"serve": "failed: Serve: bad configuration",
+		"unfit": "failed: bad layout",
 		"hook":  "OnMasterReady: panic: bad hook",
 	}
 	apps := map[string]*app{}

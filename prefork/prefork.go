@@ -1,4 +1,4 @@
-// Package prefork serves one address from one worker process per CPU.
+// Package prefork serves from one worker process per CPU.
 //
 //	if err := prefork.New(server).ListenAndServe(":8080"); err != nil {
 //		log.Fatal(err)
@@ -8,27 +8,39 @@
 // listening sockets and starts the program again, with the same arguments, for
 // each worker. So main runs in every process, and [IsChild] tells them apart.
 //
-// The master replaces workers that die. On SIGTERM or SIGINT the workers finish
-// their requests, and ListenAndServe returns nil everywhere. SIGHUP is ignored.
+// The master replaces workers that die or hang. On SIGHUP it replaces them all
+// from the executable's path, and no request fails. On SIGTERM or SIGINT the
+// workers finish their requests, and ListenAndServe returns nil everywhere.
 //
-// On Windows there are no workers: the calling process serves, on all CPUs.
+// The operator's manual is docs/prefork.md.
 package prefork
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log"
 	"net"
-	"runtime/debug"
+	"os"
+	"os/exec"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-const defaultGracePeriod = 5 * time.Second
+// Errors to test for with errors.Is.
+var (
+	// ErrOverRecovery ends a master whose workers crashed more than RecoverThreshold times.
+	ErrOverRecovery = errors.New("more crashes than RecoverThreshold allows")
+	// ErrOnlyReuseportOnWindows says that Windows cannot pass a socket to a worker.
+	ErrOnlyReuseportOnWindows = errors.New("on Windows, Reuseport must be set")
+	// ErrCommandProducerNilCmd says that CommandProducer returned neither a command nor an error.
+	ErrCommandProducerNilCmd = errors.New("the command is nil")
+	// ErrCommandProducerNotStarted says that CommandProducer did not start its command.
+	ErrCommandProducerNotStarted = errors.New("the command was not started")
+	// ErrNotRunning says that Reload found no master, or one that is stopping.
+	ErrNotRunning = errors.New("the master is not running")
+)
 
 // Server is what each worker runs. A *tine.Server or an *http.Server will do.
 // Serve may be called for several listeners at once, and Shutdown ends them all.
@@ -38,119 +50,186 @@ type Server interface {
 	Shutdown(ctx context.Context) error
 }
 
-// Logger takes the master's log lines. A *log.Logger will do.
+// Logger takes log lines. A *log.Logger will do.
 type Logger interface {
 	Printf(format string, args ...any)
 }
 
-// Prefork runs a server in worker processes. Make one with [New], and set its
-// fields before ListenAndServe.
+// Prefork runs servers in worker processes. Make one with [New], or as a literal
+// with a ServeFunc, and set its fields before ListenAndServe. The master's
+// settings hold until it is restarted: a reload does not change them.
+//
+// The master's hooks run in order on one goroutine of their own, so a slow one
+// holds up only the later ones. An error or a panic in a hook stops the workers
+// and comes back from ListenAndServe.
 type Prefork struct {
-	// Workers is the number of worker processes. Zero means one for each CPU that
-	// the affinity mask, the cgroup quota and the GOMAXPROCS variable allow.
-	Workers int
+	// ServeFunc serves a listener in a worker, and the other two do so over TLS.
+	// New sets them from its server. To drain, a worker closes the listener and
+	// waits for the function, which must finish its requests before it returns,
+	// as those of a *tine.Server do.
+	ServeFunc         func(ln net.Listener) error
+	ServeTLSFunc      func(ln net.Listener, certFile, keyFile string) error
+	ServeTLSEmbedFunc func(ln net.Listener, certData, keyData []byte) error
 
 	// Network is "tcp", "tcp4", "tcp6" or "unix". Empty means "tcp", where
 	// ":8080" is dual-stack and an IPv4 literal binds IPv4 only.
 	Network string
 
 	// Reuseport gives each worker a TCP socket of its own, and lets the kernel
-	// spread connections over them. Otherwise, and on systems other than Linux
-	// and FreeBSD, the workers share one socket.
+	// spread connections over them. Otherwise, and on macOS, the workers share
+	// one socket. Windows needs it.
 	Reuseport bool
 
-	// Logger hears why workers ended. Nil means the standard logger of package log.
+	// Workers is the number of worker processes, at most 512. Zero means one for
+	// each CPU that the affinity mask, the cgroup quota and the GOMAXPROCS
+	// variable allow.
+	Workers int
+
+	// WorkerProcs is each worker's GOMAXPROCS. Zero means 1. Raise it if handlers
+	// block in cgo or in system calls, as with SQLite.
+	WorkerProcs int
+
+	// PinWorkers keeps each worker, and its subprocesses, to WorkerProcs CPUs of
+	// the affinity mask. It works on Linux.
+	PinWorkers bool
+
+	// Logger hears of reloads, and why workers ended. Nil means the standard
+	// logger of package log.
 	Logger Logger
 
+	// RecoverThreshold, if positive, is how many crashes the master puts up with
+	// before it returns ErrOverRecovery. The count resets after a minute, plus
+	// RecoverInterval, without one. Zero means that crashes never end the master.
+	RecoverThreshold int
+
+	// RecoverInterval is the least wait before a crashed worker is replaced.
+	RecoverInterval time.Duration
+
 	// ShutdownGracePeriod is how long a worker may take to finish its requests
-	// before it is killed. Zero means 5 seconds.
+	// after SIGTERM, before it is killed. Zero means 5 seconds.
 	ShutdownGracePeriod time.Duration
 
-	// OnMasterReady, if not nil, runs once in the master when every worker
-	// serves. It has a goroutine of its own and may keep pids. An error or a panic
-	// stops the workers and comes back from ListenAndServe, which waits for the hook.
+	// ReloadGracePeriod is the same for a worker that a reload has replaced.
+	// Zero means an hour.
+	ReloadGracePeriod time.Duration
+
+	// MaxOldGenerations is how many sets of replaced workers may linger. Past
+	// it, the oldest gets SIGTERM and further reloads wait. Zero means 4.
+	MaxOldGenerations int
+
+	// StartTimeout is how long a worker may take from its start until it serves.
+	// Zero means 5 minutes.
+	StartTimeout time.Duration
+
+	// HeartbeatTimeout is how long a worker may be unable to run any goroutine,
+	// before its stacks are printed and it is replaced. Zero means 30 seconds. A
+	// negative value, as for a debugger, means for ever.
+	HeartbeatTimeout time.Duration
+
+	// OnChildSpawn runs in the master for each worker that it starts.
+	OnChildSpawn func(pid int) error
+
+	// OnMasterReady runs once in the master, when every worker serves. The pids
+	// are in the order of the slots, and it may keep them.
 	OnMasterReady func(pids []int) error
 
+	// OnChildRecover runs in the master, after OnChildSpawn, for a worker that
+	// replaces one which ended. It does not run for a reload.
+	OnChildRecover func(oldPID, newPID int) error
+
+	// OnMasterDeath runs in a worker whose master has died, after the drain. The
+	// process ends a second after the grace period at the latest.
+	OnMasterDeath func()
+
+	// CommandProducer, if not nil, starts each worker in the master's place. It
+	// must pass files as ExtraFiles and not keep them, set FASTHTTP_PREFORK_CHILD=1,
+	// and return the started command within 10 seconds. The master waits for the command.
+	CommandProducer func(files []*os.File) (*exec.Cmd, error)
+
 	server Server
-	addr   atomic.Pointer[net.Addr]
+	addrs  atomic.Pointer[[]net.Addr]
+
+	mu        sync.Mutex
+	control   *control // of the latest call of ListenAndServe
+	stopEarly bool     // Shutdown came before the first call
 }
 
 // New returns a Prefork with default settings whose workers run server.
-func New(server Server) *Prefork { return &Prefork{server: server} }
+func New(server Server) *Prefork {
+	p := &Prefork{server: server}
+	p.ServeFunc, p.ServeTLSFunc, p.ServeTLSEmbedFunc = methodsOf(server)
+	return p
+}
 
 // IsChild reports whether this process is a worker. It is right from the start
 // of the program, and false in a worker's own subprocesses.
 func IsChild() bool { return worker.Marked() }
 
-// Addr returns the address that ListenAndServe bound, in the master and in the
-// workers, or nil before then. Any goroutine may call it.
+// Slot returns this worker's place, from 0 to WorkerCount()-1, or -1 in a process
+// that no master started. A replacement has the slot of the worker that it
+// replaces, which may still be draining.
+func Slot() int {
+	if line, _ := worker.Master(); line != nil {
+		return line.Assignment.Slot
+	}
+	return -1
+}
+
+// WorkerCount returns the number of slots. A worker knows it from its start,
+// and a master while it runs. In any other process it is 1.
+func WorkerCount() int {
+	if line, _ := worker.Master(); line != nil {
+		return line.Assignment.Workers
+	}
+	return max(int(runningSlots.Load()), 1)
+}
+
+// Addr returns the first address that ListenAndServe bound, in the master and in
+// the workers, or nil before then. Any goroutine may call it.
 func (p *Prefork) Addr() net.Addr {
-	if addr := p.addr.Load(); addr != nil {
-		return *addr
+	if addrs := p.Addrs(); len(addrs) > 0 {
+		return addrs[0]
 	}
 	return nil
 }
 
-// ListenAndServe serves addr until SIGTERM or SIGINT. A process can run one
-// call at a time.
+// Addrs is Addr for all the endpoints of ListenAndServeAll, in their order.
+func (p *Prefork) Addrs() []net.Addr {
+	if addrs := p.addrs.Load(); addrs != nil {
+		return append([]net.Addr(nil), *addrs...)
+	}
+	return nil
+}
+
+// ListenAndServe serves addr until SIGTERM, SIGINT or Shutdown. A process can
+// run one such call at a time; ListenAndServeAll takes several addresses.
 //
-// In the master it returns when the last worker has exited: nil after a signal,
-// or an error if addr cannot be bound, no worker comes to serve or a hook fails.
+// In the master it returns when the last worker has exited: nil after a request
+// to stop, or an error if addr cannot be bound, no worker comes to serve or a
+// hook fails.
 //
 // In a worker it returns after the drain, and the program should then exit. The
 // result is nil unless Serve failed or requests outlasted the grace period.
 func (p *Prefork) ListenAndServe(addr string) error {
-	if err := p.check(); err != nil {
-		return fmt.Errorf("prefork: %w", err)
-	}
-	if err := p.run(addr); err != nil {
-		return fmt.Errorf("prefork: %w", err)
-	}
-	return nil
+	return p.ListenAndServeAll(Endpoint{Addr: addr})
 }
 
-func (p *Prefork) check() error {
-	switch {
-	case p.server == nil:
-		return errors.New("no server: pass one to New")
-	case p.Workers < 0:
-		return fmt.Errorf("negative Workers: %d", p.Workers)
-	case p.ShutdownGracePeriod < 0:
-		return fmt.Errorf("negative ShutdownGracePeriod: %v", p.ShutdownGracePeriod)
-	}
-	switch p.network() {
-	case "tcp", "tcp4", "tcp6", "unix":
-		return nil
-	}
-	return fmt.Errorf("unknown Network %q: use tcp, tcp4, tcp6 or unix", p.Network)
+// ListenAndServeTLS is ListenAndServe over TLS, with a key and a certificate
+// chain from PEM files, which a reload reads again. Either order of the two
+// works. Both may be empty if the server's TLSConfig provides the certificates.
+func (p *Prefork) ListenAndServeTLS(addr, certKey, certFile string) error {
+	return p.ListenAndServeAll(Endpoint{Addr: addr, TLS: true, CertFile: certFile, KeyFile: certKey})
 }
 
-func (p *Prefork) network() string { return cmp.Or(p.Network, "tcp") }
-
-func (p *Prefork) gracePeriod() time.Duration {
-	return cmp.Or(p.ShutdownGracePeriod, defaultGracePeriod)
+// ListenAndServeTLSEmbed is ListenAndServeTLS with the PEM text in place of file names.
+func (p *Prefork) ListenAndServeTLSEmbed(addr string, certData, keyData []byte) error {
+	return p.ListenAndServeAll(Endpoint{Addr: addr, TLS: true, CertData: certData, KeyData: keyData})
 }
 
-func (p *Prefork) logger() Logger {
-	if p.Logger == nil {
-		return log.Default()
+// ListenAndServeAll is ListenAndServe for up to 16 addresses. Every worker serves them all.
+func (p *Prefork) ListenAndServeAll(endpoints ...Endpoint) error {
+	if IsChild() {
+		return prefixed(p.runWorker(endpoints))
 	}
-	return p.Logger
-}
-
-func (p *Prefork) setAddr(addr net.Addr) { p.addr.Store(&addr) }
-
-// guard calls the program's function f and then done, however f ends.
-func guard(name string, f func() error, done func(error)) {
-	err := errors.New("its goroutine exited")
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
-		}
-		done(err)
-	}()
-	err = f()
+	return prefixed(p.runMaster(endpoints))
 }

@@ -3,146 +3,104 @@
 package prefork
 
 import (
-	"fmt"
+	"errors"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// lastWordsTime bounds the wait for a dead worker's messages, in case another
-// process holds its end of the control socket open.
-const lastWordsTime = 500 * time.Millisecond
+// orphanTime is more than an orphan takes, after the grace period, to end itself.
+const orphanTime = 2 * time.Second
 
-// runningImage names this process's executable on Linux, even once it is deleted.
-const runningImage = "/proc/self/exe"
-
-// startDir is where main began. A worker runs main again, os.Chdir included.
-var startDir, _ = os.Getwd()
-
-// program is how to start this program again.
-type program struct {
-	path         string
-	dir          string // empty for the master's own
-	args, env    []string
-	displacedEnv []string
-}
-
-func thisProgram() (program, error) {
-	path, err := os.Executable()
-	if err != nil {
-		return program{}, fmt.Errorf("find the executable: %w", err)
-	}
-	p := program{path: path, args: os.Args}
-	p.env, p.displacedEnv = worker.Environ(os.Environ())
-	if dir, _ := os.Getwd(); dir != startDir {
-		p.dir = startDir
-	}
-	return p, nil
-}
-
-// executable returns the release that is running, even if a deployment has
-// replaced the file. It prefers the path, which gives a worker its name in ps.
-func (p program) executable() string {
-	running, err := os.Stat(runningImage)
-	if err != nil {
-		return p.path
-	}
-	if onDisk, err := os.Stat(p.path); err == nil && os.SameFile(running, onDisk) {
-		return p.path
-	}
-	return runningImage
-}
-
-// start passes raw descriptors. An os.File would put the listener in the
-// master's poller, or make it blocking for every process that shares it.
-func (p program) start(listener int, assignment worker.Message) (_ *osProcess, err error) {
-	control, workerEnd, err := worker.Pair()
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(workerEnd)
-	defer func() {
-		if err != nil {
-			control.Close()
-		}
-	}()
-	if err := control.Send(assignment); err != nil {
-		return nil, err
-	}
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-
-	path := p.executable()
-	pid, err := syscall.ForkExec(path, p.args, &syscall.ProcAttr{
-		Dir: p.dir,
-		Env: p.env,
-		Files: []uintptr{
-			0: null.Fd(), 1: 1, 2: 2,
-			worker.ListenerFD: uintptr(listener),
-			worker.ControlFD:  uintptr(workerEnd),
-		},
-	})
-	if err != nil {
-		return nil, &os.PathError{Op: "fork/exec", Path: path, Err: err}
-	}
-	handle, _ := os.FindProcess(pid) // cannot fail on Unix
-	return &osProcess{handle: handle, id: pid, control: control}, nil
-}
-
-// osProcess is a real worker process.
+// osProcess is a real worker process, or the launcher of one.
 type osProcess struct {
 	handle  *os.Process
-	id      int
+	wait    func() (*os.ProcessState, error)
 	control *worker.Conn
+	seats   *seats
+	member  worker.Member
 }
 
-func (p *osProcess) pid() int { return p.id }
+func (p *osProcess) pid() int { return p.member.PID }
 
-// A signal fails only if the process has exited, and an event will say so.
-func (p *osProcess) terminate() { _ = p.handle.Signal(syscall.SIGTERM) }
-func (p *osProcess) kill()      { _ = p.handle.Kill() }
+func (p *osProcess) setAccepting(accepting bool) {
+	m := p.member
+	m.Accepting = accepting
+	p.seats.update(m)
+}
+
+func (p *osProcess) retire(limit time.Duration) {
+	if p.control.Send(worker.Message{Kind: worker.Retire, Grace: limit}) != nil {
+		p.terminate()
+	}
+}
+
+func (p *osProcess) terminate() { p.signal(syscall.SIGTERM) }
+func (p *osProcess) kill()      { p.signal(syscall.SIGKILL) }
+
+// dumpStacks uses the signal that programs are less apt to catch than SIGQUIT.
+func (p *osProcess) dumpStacks() {
+	p.signal(syscall.SIGABRT)
+	p.signal(syscall.SIGCONT)
+}
+
+// signal fails only if the process has exited, and an event will say so.
+func (p *osProcess) signal(sig syscall.Signal) { _ = p.handle.Signal(sig) }
 
 // report sends the worker's messages and then, having reaped it, its exit.
-func (p *osProcess) report(events chan<- event) {
+func (p *osProcess) report(events chan<- event, grace time.Duration) {
 	exit := make(chan exited)
 	go func() {
-		e := p.wait()
+		state, err := p.wait()
 		p.control.Expire(lastWordsTime)
-		exit <- e
+		exit <- exitOf(p, state, err)
 	}()
-	for {
+	spoke, err := p.relay(events)
+	e := <-exit
+	if !spoke || !errors.Is(err, os.ErrDeadlineExceeded) {
+		p.leave()
+		events <- e
+		return
+	}
+	// A launcher has exited and left the worker behind. That drains as if the
+	// master had died, and keeps its seat meanwhile.
+	p.setAccepting(false)
+	p.control.HangUp()
+	events <- e
+	p.control.Expire(grace + orphanTime)
+	for m, err := p.control.Receive(); err == nil; m, err = p.control.Receive() {
+		worker.CloseFiles(m.Files)
+	}
+	p.leave()
+}
+
+func (p *osProcess) leave() {
+	p.control.Close()
+	p.seats.unseat(p.member.Seat)
+}
+
+// relay passes messages on until the control socket fails. An answer fails only
+// if the worker has died.
+func (p *osProcess) relay(events chan<- event) (spoke bool, _ error) {
+	for ; ; spoke = true {
 		m, err := p.control.Receive()
 		if err != nil {
-			break
+			return spoke, err
 		}
 		worker.CloseFiles(m.Files)
-		if m.Kind == worker.WantRegion {
-			_ = p.control.Send(worker.AnswerRegion(m)) // fails if the worker has died
-		} else {
+		switch m.Kind {
+		case worker.WantRegion:
+			_ = p.control.Send(worker.AnswerRegion(m))
+		case worker.WantStop:
+			events <- stopAsked{}
+		case worker.WantReload:
+			events <- reloadAsked{func(err error) {
+				_ = p.control.Send(worker.Message{Kind: worker.Answer, ID: m.ID, Error: worker.Describe(err)})
+			}}
+		default:
 			events <- said{p, m}
 		}
 	}
-	e := <-exit
-	p.control.Close()
-	events <- e
-}
-
-func (p *osProcess) wait() exited {
-	state, err := p.handle.Wait()
-	e := exited{process: p, err: err}
-	if err == nil && !state.Success() {
-		e.err = &exec.ExitError{ProcessState: state}
-		if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-			e.signal = status.Signal()
-		}
-	}
-	return e
 }

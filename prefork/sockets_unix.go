@@ -3,14 +3,12 @@
 package prefork
 
 import (
-	"errors"
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/internal/worker"
@@ -20,83 +18,89 @@ import (
 // Elsewhere one of the sockets that share a port gets every connection.
 const kernelSpreadsConnections = runtime.GOOS == "linux" || runtime.GOOS == "freebsd"
 
-// sockets are the master's listening sockets: one for all slots, or one each.
-// They outlive workers, and so do the connections in their queues. As bare
-// descriptors they stay out of the poller, and no client wakes the master.
+// sockets are the master's listening sockets. They outlive workers, and so do
+// the connections in their queues. As bare descriptors they stay out of the
+// poller, and no client wakes the master.
 type sockets struct {
-	addr net.Addr
+	addrs      []net.Addr // by route
+	ports      []port     // likewise; nil once closed
+	sharesPort bool       // Reuseport was asked for
+}
+
+// port is the sockets of one address: one for all slots, or one each.
+type port struct {
 	fds  []int
 	file string // a Unix socket's path, to remove at the end
 }
 
-func openSockets(network, addr string, reuse bool, slots int) (*sockets, error) {
+func (s *sockets) open(routes []route, reuse bool, slots int, logger Logger) (err error) {
+	activated := takeActivated(routes, logger)
+	s.addrs, s.ports, s.sharesPort = make([]net.Addr, len(routes)), make([]port, len(routes)), reuse
+	for i, r := range routes {
+		if a, found := activated[i]; found {
+			s.addrs[i], s.ports[i].fds = a.addr, []int{a.fd}
+		} else if err == nil {
+			s.addrs[i], err = s.ports[i].bind(r.Network, r.Addr, reuse, slots)
+		}
+	}
+	if err != nil {
+		s.closeSockets()
+	}
+	return err
+}
+
+func (p *port) bind(network, addr string, reuse bool, slots int) (net.Addr, error) {
 	// With Reuseport too, bind alone first: on a port that is taken, shared
 	// sockets would succeed and split the traffic with its holder.
 	ln, err := listen(network, addr)
 	if err != nil {
 		return nil, err
 	}
-	s := &sockets{addr: ln.Addr()}
+	bound := ln.Addr()
 	if unixListener, ok := ln.(*net.UnixListener); ok {
 		unixListener.SetUnlinkOnClose(false)
 		if !strings.HasPrefix(addr, "@") {
-			s.file = addr
+			p.file = addr
 		}
 	}
-	if reuse && network != "unix" && kernelSpreadsConnections {
-		ln.Close()
-		err = s.keepShared(network, slots)
-	} else {
-		err = s.keep(ln)
+	if !reuse || network == "unix" || !kernelSpreadsConnections {
+		return bound, p.keep(ln)
 	}
-	if err != nil {
-		s.closeSockets()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *sockets) keepShared(network string, count int) error {
-	for range count {
-		ln, err := reuseport.Listen(network, s.addr.String())
-		if err != nil {
-			return err
-		}
-		if err := s.keep(ln); err != nil {
-			return err
+	ln.Close()
+	for i := 0; i < slots && err == nil; i++ {
+		if ln, err = reuseport.Listen(network, bound.String()); err == nil {
+			err = p.keep(ln)
 		}
 	}
-	return nil
+	return bound, err
 }
 
 // keep trades ln for a bare descriptor.
-func (s *sockets) keep(ln net.Listener) error {
+func (p *port) keep(ln net.Listener) error {
 	defer ln.Close()
 	fd, err := socket.Dup(ln.(syscall.Conn))
 	if err == nil {
-		s.fds = append(s.fds, fd)
+		p.fds = append(p.fds, fd)
 	}
 	return err
 }
 
-func (s *sockets) fd(slot int) int { return s.fds[slot%len(s.fds)] }
+func (p *port) fd(slot int) int { return p.fds[slot%len(p.fds)] }
 
-func (s *sockets) queued(slot int) bool { return hasQueue(s.fd(slot)) }
-
-func (s *sockets) closeSockets() {
-	if s.file != "" {
-		os.Remove(s.file)
-	}
-	worker.CloseFiles(s.fds)
-	s.fds, s.file = nil, ""
+func (s *sockets) ownSockets() bool {
+	return slices.ContainsFunc(s.ports, func(p port) bool { return len(p.fds) > 1 })
 }
 
-// hasQueue reports whether connections wait on a listening socket.
-func hasQueue(fd int) bool {
-	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-	for {
-		if _, err := unix.Poll(poll, 0); !errors.Is(err, unix.EINTR) {
-			return poll[0].Revents&unix.POLLIN != 0
+func (s *sockets) queued(slot int) bool {
+	return slices.ContainsFunc(s.ports, func(p port) bool { return socket.HasQueue(p.fd(slot)) })
+}
+
+func (s *sockets) closeSockets() {
+	for _, p := range s.ports {
+		if p.file != "" {
+			os.Remove(p.file)
 		}
+		worker.CloseFiles(p.fds)
 	}
+	s.ports, s.sharesPort = nil, false
 }

@@ -4,25 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
-
-	"github.com/tinehttp/tine/internal/worker"
 )
 
 const (
-	// maxFailedStarts in a row, in every slot, mean that no worker can come to serve.
-	maxFailedStarts = 5
-	firstStartDelay = 100 * time.Millisecond
-	maxStartDelay   = 30 * time.Second
-
-	// Clients wait while a crashed worker is away, so these delays are short.
-	firstCrashDelay = 10 * time.Millisecond
-	maxCrashDelay   = time.Second
-
-	// calmPeriod is how long a worker must live to clear its slot's record.
-	calmPeriod = 10 * time.Second
-
 	// lendDelay is how long a slot's own socket may go without a worker.
 	lendDelay = time.Second
 
@@ -30,30 +15,30 @@ const (
 	sweepDelay = time.Second
 )
 
-type childState uint8
-
-const (
-	starting childState = iota // the program has not reached ListenAndServe
-	opening                    // it is calling Serve
-	serving
-	draining
-	gone // killed or exited
-)
-
-// child is the supervisor's record of a process that has not exited.
-type child struct {
-	process
-	slot    int
-	state   childState
-	started time.Time
-	killAt  time.Time // zero until it has to go
+// policy holds the settings that the supervisor goes by.
+type policy struct {
+	grace, reloadGrace time.Duration
+	startTimeout       time.Duration
+	heartbeat          time.Duration // zero for no limit
+	recoverInterval    time.Duration
+	maxCrashes         int // no limit unless positive
+	maxOld             int
+	ownSockets         bool // each slot has sockets that only its worker serves
+	mayBeMute          bool // the workers may be programs that do not speak the protocol
 }
 
-func (c *child) String() string { return fmt.Sprintf("worker %d (pid %d)", c.slot, c.pid()) }
+// generation is the workers of one release, from one start or reload.
+type generation struct {
+	release   release
+	slots     []slot
+	lingersAt time.Time // when it will have drained for a grace period; zero before and after
+	lingering bool
+}
 
 // slot is a place for one worker. A worker that drains has left its slot.
 type slot struct {
 	worker       *child
+	lastPID      int       // of the worker that the next one replaces
 	startAt      time.Time // when an empty slot gets its next worker
 	failedStarts int       // in a row
 	crashes      int       // in a row, without a calm period
@@ -65,13 +50,20 @@ type slot struct {
 // supervisor makes every decision of the master. It has no goroutine, clock or
 // system call: its caller feeds it events and the time, and it acts through host.
 type supervisor struct {
-	host       host
-	log        throttledLog
-	grace      time.Duration
-	ownSockets bool // each slot has a socket that only its worker serves
+	policy
+	host host
+	log  throttledLog
 
-	slots     []slot
-	children  []*child
+	current  *generation
+	next     *generation   // nil unless a reload is under way
+	old      []*generation // those with workers that drain, oldest first
+	children []*child
+
+	inReload, forReload []reloadAsked // what next answers, and what waits for the one after
+
+	crashes   int // since the last calm spell
+	lastCrash time.Time
+	heard     bool // some worker has spoken
 	announced bool
 	stopping  bool
 	sweepAt   time.Time
@@ -79,7 +71,14 @@ type supervisor struct {
 	err       error // why the master stops, if not by request
 }
 
-// step records what happened, and then starts and kills workers to suit.
+func newSupervisor(h host, logger Logger, p policy, first release, slots int) *supervisor {
+	return &supervisor{
+		policy: p, host: h, log: throttledLog{logger: logger},
+		current: &generation{release: first, slots: make([]slot, slots)},
+	}
+}
+
+// step records what happened, and then starts and ends workers to suit.
 func (s *supervisor) step(now time.Time, e event) {
 	s.now = now
 	s.log.advance(now)
@@ -90,20 +89,25 @@ func (s *supervisor) step(now time.Time, e event) {
 func (s *supervisor) done() bool { return s.stopping && len(s.children) == 0 }
 
 // deadline returns when step is due even without an event, or zero for never.
-func (s *supervisor) deadline() time.Time {
-	times := []time.Time{s.sweepAt, s.log.deadline()}
-	for _, c := range s.children {
-		times = append(times, c.killAt)
-	}
-	if !s.stopping {
-		for _, slot := range s.slots {
-			times = append(times, slot.startAt, slot.lendAt)
+func (s *supervisor) deadline() (first time.Time) {
+	consider := func(times ...time.Time) {
+		for _, t := range times {
+			first = earlier(first, t)
 		}
 	}
-	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) == 0 {
-		return time.Time{}
+	consider(s.sweepAt, s.log.deadline())
+	for _, c := range s.children {
+		consider(c.killAt, c.startBy, c.beatBy, c.presumeAt)
 	}
-	return slices.MinFunc(times, time.Time.Compare)
+	if !s.stopping {
+		for _, slot := range s.current.slots {
+			consider(slot.startAt, slot.lendAt)
+		}
+		for _, g := range s.old {
+			consider(g.lingersAt)
+		}
+	}
+	return first
 }
 
 func (s *supervisor) due(t time.Time) bool { return !t.IsZero() && !t.After(s.now) }
@@ -112,16 +116,14 @@ func (s *supervisor) apply(e event) {
 	switch e := e.(type) {
 	case stopAsked:
 		s.stop(nil)
-	case hungUp:
-		s.log.printf("SIGHUP ignored; the workers go on serving")
+	case reloadAsked:
+		s.queueReload(e)
 	case childSignal:
 		if s.sweepAt.IsZero() {
 			s.sweepAt = s.now.Add(sweepDelay)
 		}
-	case hookEnded:
-		if e.err != nil {
-			s.stop(e.err)
-		}
+	case hookFailed:
+		s.stop(e.err)
 	case said:
 		s.hear(s.child(e.from), e.message)
 	case exited:
@@ -129,98 +131,22 @@ func (s *supervisor) apply(e event) {
 	}
 }
 
-func (s *supervisor) child(p process) *child {
-	return s.children[slices.IndexFunc(s.children, func(c *child) bool { return c.process == p })]
-}
-
-func (s *supervisor) hear(c *child, m worker.Message) {
-	if c.state >= draining {
-		return
+func (s *supervisor) reconcile() {
+	for _, c := range s.children {
+		s.enforceLimits(c)
 	}
-	switch m.Kind {
-	case worker.Hello:
-		c.state = opening
-	case worker.Ready:
-		c.state = serving
-		if s.stopping {
-			s.dismiss(c)
-		}
-	case worker.Draining:
-		switch {
-		case s.stopping:
-		case m.Error == "":
-			s.vacate(c, false, errors.New("was told to stop"))
-		default:
-			s.vacate(c, c.state != serving, fmt.Errorf("failed: %s", m.Error))
-		}
-		s.release(c)
+	if s.due(s.sweepAt) {
+		s.sweepAt = time.Time{}
+		s.host.sweepOrphans(pids(s.children))
 	}
-}
-
-// bury handles the exit of a worker.
-func (s *supervisor) bury(c *child, e exited) {
-	s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c })
-	how := e.err
-	if how == nil {
-		how = errors.New("exit status 0")
+	if !s.stopping {
+		s.advanceReload()
 	}
-	switch {
-	case c.state == gone:
-	case c.state == draining || s.stopping:
-		// A worker that is still starting dies of the signal that stops the others.
-		if e.err != nil && e.signal != syscall.SIGTERM && e.signal != syscall.SIGINT {
-			s.log.printf("%v ended: %v", c, how)
-		}
-	case c.state == starting, c.state == opening && !s.announced && e.signal == nil:
-		s.vacate(c, true, fmt.Errorf("ended before it served: %w", how))
-	default:
-		// A request may have done this, and must not make the master give up.
-		s.vacate(c, false, fmt.Errorf("ended: %w", how))
+	s.fillSlots()
+	if !s.stopping {
+		s.coverSockets()
+		s.announce()
 	}
-	c.state = gone
-}
-
-// vacate takes a worker out of its slot and plans the next one.
-func (s *supervisor) vacate(c *child, failedStart bool, why error) {
-	slot := &s.slots[c.slot]
-	slot.worker = nil
-	if failedStart {
-		s.retryStart(slot, fmt.Errorf("%v %w", c, why))
-		return
-	}
-	if s.now.Sub(c.started) >= calmPeriod {
-		slot.crashes = 0
-	}
-	var delay time.Duration
-	if slot.crashes > 0 {
-		delay = backOff(firstCrashDelay, maxCrashDelay, slot.crashes)
-	}
-	slot.crashes++
-	slot.failedStarts = 0
-	slot.startAt = s.now.Add(delay)
-	s.log.printf("%v %v; replacing it", c, why)
-}
-
-func (s *supervisor) retryStart(slot *slot, cause error) {
-	slot.failedStarts++
-	if s.hopeless() {
-		s.stop(fmt.Errorf("no worker came to serve in %d tries: %w", maxFailedStarts, cause))
-		return
-	}
-	delay := backOff(firstStartDelay, maxStartDelay, slot.failedStarts)
-	slot.startAt = s.now.Add(delay)
-	s.log.printf("%v; next try in %v", cause, delay)
-}
-
-func (s *supervisor) hopeless() bool {
-	return !slices.ContainsFunc(s.slots, func(slot slot) bool {
-		return slot.failedStarts < maxFailedStarts || slot.worker != nil && slot.worker.state != starting
-	})
-}
-
-// backOff returns the nth delay, from 1, of a series that doubles up to limit.
-func backOff(first, limit time.Duration, n int) time.Duration {
-	return min(first<<min(n-1, 20), limit)
 }
 
 // stop begins the shutdown. A repeated signal does not hurry it, because
@@ -233,17 +159,15 @@ func (s *supervisor) stop(cause error) {
 		return
 	}
 	s.stopping = true
-	for i := range s.slots {
-		slot := &s.slots[i]
-		// Connections that wait for a replacement still get it, until the
-		// grace period ends. It is dismissed as soon as it serves.
-		if cause == nil && !isServing(slot.worker) && s.host.queued(i) {
-			if slot.worker == nil && s.start(i) != nil {
-				continue
-			}
-			slot.worker.killAt = s.now.Add(s.grace)
-		} else if slot.worker != nil {
-			s.dismiss(slot.worker)
+	s.host.publish(stopping, "stopping")
+	s.cancelReloads()
+	var spared []*child
+	if cause == nil {
+		spared = s.spareReplacements()
+	}
+	for _, c := range s.children {
+		if !slices.Contains(spared, c) {
+			s.dismiss(c)
 		}
 	}
 	// Each socket now closes when its last worker stops accepting. From then on
@@ -251,60 +175,51 @@ func (s *supervisor) stop(cause error) {
 	s.host.closeSockets()
 }
 
-func (s *supervisor) dismiss(c *child) {
-	c.terminate()
-	s.release(c)
-}
-
-// release starts a worker's grace period, unless it is already running.
-func (s *supervisor) release(c *child) {
-	c.state = draining
-	if c.killAt.IsZero() {
-		c.killAt = s.now.Add(s.grace)
-	}
-}
-
-func isServing(c *child) bool { return c != nil && c.state == serving }
-
-func (s *supervisor) reconcile() {
-	for _, c := range s.children {
-		if s.due(c.killAt) {
-			s.log.printf("%v is still running after the grace period of %v; killing it", c, s.grace)
-			c.kill()
-			c.state, c.killAt = gone, time.Time{}
+// spareReplacements sees to it that connections which wait for a replacement
+// still get it, until the grace period ends. It is dismissed as soon as it serves.
+func (s *supervisor) spareReplacements() (spared []*child) {
+	for i := range s.current.slots {
+		slot := &s.current.slots[i]
+		if isServing(slot.worker) || !s.host.queued(i) || slot.worker == nil && s.start(s.current, i) != nil {
+			continue
 		}
+		slot.worker.killAt = s.now.Add(s.grace)
+		spared = append(spared, slot.worker)
 	}
-	if s.due(s.sweepAt) {
-		s.sweepAt = time.Time{}
-		s.host.sweepOrphans(pids(s.children))
-	}
-	s.fillSlots()
-	if !s.stopping {
-		s.coverSockets()
-		s.announce()
-	}
+	return spared
 }
 
 func (s *supervisor) fillSlots() {
-	for i := range s.slots {
-		slot := &s.slots[i]
+	for i := range s.current.slots {
+		slot := &s.current.slots[i]
 		if s.stopping || slot.worker != nil || slot.startAt.After(s.now) {
 			continue
 		}
-		if err := s.start(i); err != nil {
-			s.retryStart(slot, fmt.Errorf("start worker %d: %w", i, err))
+		switch err := s.start(s.current, i); {
+		case errors.As(err, new(fatalError)):
+			s.stop(err)
+		case err != nil:
+			s.retryStart(slot, err)
 		}
 	}
 }
 
-func (s *supervisor) start(i int) error {
-	p, err := s.host.start(i)
+func (s *supervisor) start(g *generation, i int) error {
+	p, err := s.host.start(g.release, i, g == s.current && s.announced)
 	if err != nil {
-		return err
+		return fmt.Errorf("start worker %d: %w", i, err)
 	}
-	c := &child{process: p, slot: i, started: s.now}
+	c := &child{process: p, generation: g, slot: i, started: s.now, startBy: s.now.Add(s.startTimeout)}
+	if s.mayBeMute {
+		c.presumeAt = s.now.Add(muteDelay)
+	}
 	s.children = append(s.children, c)
-	s.slots[i].worker, s.slots[i].startAt = c, time.Time{}
+	slot := &g.slots[i]
+	s.host.spawned(p.pid())
+	if slot.lastPID != 0 {
+		s.host.recovered(slot.lastPID, p.pid())
+	}
+	slot.worker, slot.lastPID, slot.startAt = c, p.pid(), time.Time{}
 	return nil
 }
 
@@ -315,9 +230,9 @@ func (s *supervisor) coverSockets() {
 	if !s.ownSockets {
 		return
 	}
-	helpers := s.servingWorkers()
-	for i := range s.slots {
-		slot := &s.slots[i]
+	helpers := s.current.servingWorkers()
+	for i := range s.current.slots {
+		slot := &s.current.slots[i]
 		switch {
 		case isServing(slot.worker) || isServing(slot.borrower) || len(helpers) == 0:
 			slot.lendAt = time.Time{}
@@ -336,16 +251,20 @@ func (s *supervisor) coverSockets() {
 }
 
 func (s *supervisor) announce() {
-	if workers := s.servingWorkers(); !s.announced && len(workers) == len(s.slots) {
-		s.announced = true
-		s.host.announce(pids(workers))
+	if s.announced || !s.current.allServe() {
+		return
+	}
+	s.announced = true
+	s.host.announce(pids(s.current.servingWorkers()))
+	if s.next == nil { // or else the reload's end will
+		s.host.publish(ready, "serving")
 	}
 }
 
 // servingWorkers returns the workers that serve, in the order of their slots.
-func (s *supervisor) servingWorkers() []*child {
+func (g *generation) servingWorkers() []*child {
 	var workers []*child
-	for _, slot := range s.slots {
+	for _, slot := range g.slots {
 		if isServing(slot.worker) {
 			workers = append(workers, slot.worker)
 		}
@@ -353,10 +272,4 @@ func (s *supervisor) servingWorkers() []*child {
 	return workers
 }
 
-func pids(children []*child) []int {
-	pids := make([]int, len(children))
-	for i, c := range children {
-		pids[i] = c.pid()
-	}
-	return pids
-}
+func (g *generation) allServe() bool { return len(g.servingWorkers()) == len(g.slots) }

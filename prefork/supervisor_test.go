@@ -13,129 +13,6 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// script drives a supervisor with a fake host and clock. Pids count from 1.
-type script struct {
-	*testing.T
-	s        *supervisor
-	now      time.Time
-	started  []*fakeProcess
-	actions  []string // since the last expect
-	logged   []string
-	startErr error
-	waiting  map[int]bool // slots with queued connections
-}
-
-type fakeProcess struct {
-	script *script
-	id     int
-}
-
-func (p *fakeProcess) pid() int   { return p.id }
-func (p *fakeProcess) terminate() { p.script.did("term %d", p.id) }
-func (p *fakeProcess) kill()      { p.script.did("kill %d", p.id) }
-
-func (x *script) start(slot int) (process, error) {
-	if x.startErr != nil {
-		return nil, x.startErr
-	}
-	p := &fakeProcess{x, len(x.started) + 1}
-	x.started = append(x.started, p)
-	x.did("start %d in slot %d", p.id, slot)
-	return p, nil
-}
-
-func (x *script) lend(slot int, p process) error {
-	x.did("lend slot %d to %d", slot, p.pid())
-	return nil
-}
-
-func (x *script) queued(slot int) bool       { return x.waiting[slot] }
-func (x *script) closeSockets()              { x.did("close") }
-func (x *script) announce(pids []int)        { x.did("announce %v", pids) }
-func (x *script) sweepOrphans(workers []int) { x.did("sweep but %v", workers) }
-
-func (x *script) Printf(format string, args ...any) {
-	x.logged = append(x.logged, fmt.Sprintf(format, args...))
-}
-
-func (x *script) did(format string, args ...any) {
-	x.actions = append(x.actions, fmt.Sprintf(format, args...))
-}
-
-func newScript(t *testing.T, slots int) *script {
-	x := &script{T: t, now: time.Unix(1e9, 0), waiting: map[int]bool{}}
-	x.s = &supervisor{host: x, log: throttledLog{logger: x}, grace: 5 * time.Second, slots: make([]slot, slots)}
-	return x
-}
-
-// servingScript begins with workers 1 to slots serving.
-func servingScript(t *testing.T, slots int) *script {
-	x := newScript(t, slots)
-	x.send(nil)
-	for pid := 1; pid <= slots; pid++ {
-		x.ready(pid)
-	}
-	x.actions = nil
-	return x
-}
-
-func (x *script) send(e event) { x.s.step(x.now, e) }
-func (x *script) newest() int  { return len(x.started) }
-
-func (x *script) say(pid int, kind worker.Kind, cause string) {
-	x.send(said{x.started[pid-1], worker.Message{Kind: kind, Error: cause}})
-}
-
-func (x *script) ready(pid int) {
-	x.say(pid, worker.Hello, "")
-	x.say(pid, worker.Ready, "")
-}
-
-var errStatus = errors.New("exit status 2")
-
-func (x *script) exit(pid int, err error) { x.send(exited{process: x.started[pid-1], err: err}) }
-
-// pass moves the clock, and steps only when the supervisor asked for it.
-func (x *script) pass(d time.Duration) {
-	x.Helper()
-	end := x.now.Add(d)
-	for next := x.s.deadline(); !next.IsZero() && !next.After(end); next = x.s.deadline() {
-		if !next.After(x.now) {
-			x.Fatalf("a deadline %v in the past would spin the loop", x.now.Sub(next))
-		}
-		x.now = next
-		x.send(nil)
-	}
-	x.now = end
-}
-
-// nextStart lets time pass until a worker starts, and returns how long that took.
-func (x *script) nextStart() time.Duration {
-	x.Helper()
-	began := x.now
-	for before := x.newest(); x.newest() == before; x.pass(x.s.deadline().Sub(x.now)) {
-		if x.s.deadline().IsZero() {
-			x.Fatal("no start is planned")
-		}
-	}
-	return x.now.Sub(began)
-}
-
-func (x *script) expect(actions ...string) {
-	x.Helper()
-	if !slices.Equal(x.actions, actions) {
-		x.Fatalf("the supervisor did %q, want %q", x.actions, actions)
-	}
-	x.actions = nil
-}
-
-func (x *script) expectEnd(want error) {
-	x.Helper()
-	if !x.s.done() || !errors.Is(x.s.err, want) {
-		x.Fatalf("done = %v with %v, want an end with %v", x.s.done(), x.s.err, want)
-	}
-}
-
 func TestAnnouncesOnceWhenAllServeAndThenSleeps(t *testing.T) {
 	x := newScript(t, 2)
 	x.send(nil)
@@ -285,7 +162,7 @@ func TestStopLetsReplacementsServeWhatIsQueued(t *testing.T) {
 	x.expect("start 4 in slot 0", "start 5 in slot 1", "start 6 in slot 2")
 	x.waiting[1], x.waiting[2] = true, true
 	x.send(stopAsked{})
-	x.expect("term 4", "start 7 in slot 2", "close")
+	x.expect("start 7 in slot 2", "term 4", "close")
 	x.exit(4, nil)
 	x.pass(time.Second)
 	x.ready(5)
@@ -323,7 +200,7 @@ func TestSocketWithoutAWorkerIsLent(t *testing.T) {
 
 func TestHookErrorStopsTheWorkers(t *testing.T) {
 	x := servingScript(t, 1)
-	x.send(hookEnded{errStatus})
+	x.send(hookFailed{errStatus})
 	x.expect("term 1", "close")
 	x.exit(1, nil)
 	x.expectEnd(errStatus)
@@ -343,21 +220,27 @@ func TestAnyOrderOfEventsEndsWithinTheGracePeriod(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		x := newScript(t, 1+random.IntN(3))
 		x.s.ownSockets = random.IntN(2) == 0
+		x.s.mayBeMute = random.IntN(4) == 0
+		x.s.heartbeat, x.s.startTimeout = 8*time.Second, 6*time.Second
+		x.s.maxOld, x.s.maxCrashes = 1+random.IntN(2), 10*random.IntN(2)
+		var reloads []*error
 		x.send(nil)
-		for i := 0; i < 80 && !x.s.done(); i++ {
+		for i := 0; i < 200 && !x.s.done(); i++ {
 			x.waiting[random.IntN(3)] = random.IntN(2) == 0
 			switch roll := random.IntN(100); {
 			case roll == 0:
 				x.send(stopAsked{})
+			case roll < 8:
+				reloads = append(reloads, x.reload())
 			case roll < 25 || len(x.s.children) == 0:
 				x.pass(time.Duration(random.IntN(2000)) * time.Millisecond)
-			case roll < 45:
+			case roll < 35:
 				x.exit(x.s.children[random.IntN(len(x.s.children))].pid(), errStatus)
 			default:
-				kind := []worker.Kind{worker.Hello, worker.Ready, worker.Draining}[random.IntN(3)]
+				kind := []worker.Kind{worker.Hello, worker.Ready, worker.Ready, worker.Ready, worker.Alive, worker.Draining}[random.IntN(6)]
 				x.say(x.s.children[random.IntN(len(x.s.children))].pid(), kind, []string{"", "cause"}[random.IntN(2)])
 			}
-			for i, slot := range x.s.slots {
+			for i, slot := range x.s.current.slots {
 				if !x.s.stopping && slot.worker == nil && !slot.startAt.After(x.now) {
 					t.Fatalf("seed %d: slot %d is empty with no start planned", seed, i)
 				}
@@ -371,8 +254,147 @@ func TestAnyOrderOfEventsEndsWithinTheGracePeriod(t *testing.T) {
 			}
 			x.exit(pid, errStatus)
 		}
+		if slices.ContainsFunc(reloads, func(result *error) bool { return errors.Is(*result, errPending) }) {
+			t.Fatalf("seed %d: a reload got no answer", seed)
+		}
+		for _, r := range x.releases {
+			if r.closed == (r == x.s.current.release) {
+				t.Fatalf("seed %d: only the last release in service should be open", seed)
+			}
+		}
 		if after := x.actions[slices.Index(x.actions, "close"):]; !x.s.done() || strings.Contains(fmt.Sprint(after), "start") {
 			t.Fatalf("seed %d: done = %v after %q", seed, x.s.done(), after)
 		}
+	}
+}
+
+func TestHooksHearOfSpawnsAndRecoveries(t *testing.T) {
+	x := servingScript(t, 2)
+	x.exit(2, errStatus)
+	x.ready(3)
+	x.reload()
+	x.expectList(x.hooks, "spawn 1", "spawn 2", "spawn 3", "recover 2 3", "spawn 4", "spawn 5")
+}
+
+func TestRecoverThresholdCountsUntilACalmSpell(t *testing.T) {
+	x := servingScript(t, 1)
+	x.s.maxCrashes = 2
+	crashAfter := func(d time.Duration) {
+		x.pass(d)
+		x.ready(x.newest())
+		x.exit(x.newest(), errStatus)
+	}
+	for range 10 {
+		crashAfter(calmSpell)
+		crashAfter(calmSpell - 1)
+	}
+	x.pass(time.Second)
+	x.say(x.newest(), worker.Draining, "") // an operator's SIGTERM is no crash
+	x.exit(21, nil)
+	if x.s.stopping || x.crashes != 20 {
+		t.Fatalf("stopping = %v after %d crashes", x.s.stopping, x.crashes)
+	}
+	crashAfter(time.Second)
+	x.expectEnd(ErrOverRecovery)
+	x.expectEnd(errStatus)
+}
+
+func TestFailedStartsCountTowardsTheThreshold(t *testing.T) {
+	x := newScript(t, 2)
+	x.s.maxCrashes = 1
+	x.send(nil)
+	x.exit(1, nil)
+	x.exit(2, nil)
+	x.expectEnd(ErrOverRecovery)
+}
+
+func TestRecoverIntervalRunsForEachWorkerAlone(t *testing.T) {
+	x := servingScript(t, 3)
+	x.s.recoverInterval = time.Minute
+	x.exit(1, errStatus)
+	x.pass(time.Second)
+	x.exit(2, errStatus)
+	if first, second := x.nextStart(), x.nextStart(); first != 59*time.Second || second != time.Second {
+		t.Errorf("replacements came after %v and %v", first, second)
+	}
+	x.exit(3, errStatus)
+	x.send(stopAsked{})
+	x.exit(4, nil)
+	x.exit(5, nil)
+	x.expectEnd(nil)
+}
+
+func TestSilentWorkerIsDumpedAndReplaced(t *testing.T) {
+	x := servingScript(t, 2)
+	x.s.heartbeat = defaultHeartbeatTimeout
+	x.say(1, worker.Alive, "")
+	for range 3 {
+		x.expect()
+		x.say(2, worker.Alive, "")
+		x.pass(defaultHeartbeatTimeout / 3)
+	}
+	x.expect("dump 1", "start 3 in slot 0")
+	x.expectLog("worker 0 (pid 1) had no heartbeat for 30s; replacing it")
+	x.say(1, worker.Alive, "")
+	x.pass(dumpTime)
+	x.exit(1, errStatus)
+	x.expect("kill 1")
+	if x.crashes != 1 {
+		t.Errorf("%d crashes", x.crashes)
+	}
+}
+
+func TestWorkerThatNeverServesIsTimedOut(t *testing.T) {
+	x := newScript(t, 1)
+	x.s.startTimeout = defaultStartTimeout
+	x.send(nil)
+	x.pass(defaultStartTimeout - 1)
+	x.expect("start 1 in slot 0")
+	x.pass(1)
+	x.expect("dump 1")
+	x.expectLog("did not come to serve in 5m0s; next try")
+}
+
+func TestUnfitWorkerGivesTheCause(t *testing.T) {
+	x := newScript(t, 1)
+	x.send(nil)
+	x.say(1, worker.Unfit, "unknown layout")
+	x.exit(1, errStatus)
+	x.expectLog("ended before it served: unknown layout (exit status 2)")
+}
+
+func TestMuteProgramServesOnlyIfNoWorkerSpeaks(t *testing.T) {
+	for _, speaks := range []bool{false, true} {
+		x := newScript(t, 2)
+		x.s.mayBeMute = true
+		x.send(nil)
+		if speaks {
+			x.ready(1)
+		}
+		if x.pass(time.Minute); x.s.announced == speaks {
+			t.Errorf("announced = %v where speaks = %v", x.s.announced, speaks)
+		}
+	}
+}
+
+func TestFatalStartErrorIsNotRetried(t *testing.T) {
+	x := newScript(t, 2)
+	x.startErr = fatalError{ErrCommandProducerNilCmd}
+	x.send(nil)
+	x.expectEnd(ErrCommandProducerNilCmd)
+}
+
+func TestClockLeavesOutASuspension(t *testing.T) {
+	system := time.Unix(1e9, 0)
+	clock, start := newAwakeClock(defaultHeartbeatTimeout, system), system
+	for range 100 {
+		system = system.Add(clock.until(time.Time{}))
+		clock.advance(system)
+	}
+	if !clock.now.Equal(system) || system.Sub(start) != 300*time.Second {
+		t.Errorf("100 naps took %v, and %v on the clock", system.Sub(start), clock.now.Sub(start))
+	}
+	if jump := clock.advance(system.Add(time.Hour)).Sub(system); jump+defaultHeartbeatTimeout/beatsPerTimeout >= defaultHeartbeatTimeout {
+		t.Errorf("a suspension counts as %v, which a healthy worker cannot make up for", jump)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -42,9 +43,13 @@ func TestWorkersDrainWhenTheMasterDies(t *testing.T) {
 		a := serve(t, mode)
 		finish := a.hold()
 		a.signal(a.master(), syscall.SIGKILL)
-		a.awaitLog("shutdown", 2)
+		a.awaitLog("master died", 1)
+		if a.count("master died") > 1 {
+			t.Error("OnMasterDeath ran before the drain was over")
+		}
 		finish()
 		a.expectExit(-1)
+		a.awaitLog("master died", 2)
 		a.awaitLog("worker returned <nil>", 2)
 		must(net.Listen("tcp", a.addr)).Close()
 	})
@@ -78,14 +83,45 @@ func TestWorkerStoppedAloneIsReplacedWhileItDrains(t *testing.T) {
 }
 
 // underTest starts one worker with this test as its master.
-func underTest(t *testing.T) (*app, *osProcess) {
-	sockets := must(openSockets("tcp", "127.0.0.1:0", false, 1))
-	defer sockets.closeSockets()
-	program := must(thisProgram())
-	program.args = command().Args
-	p := must(program.start(sockets.fd(0), worker.Message{Kind: worker.Assign, Version: worker.Version, Workers: 1, Grace: patience}))
+func underTest(t *testing.T, assignment worker.Message, args ...string) (*app, *osProcess) {
+	assignment.Kind, assignment.Version, assignment.Workers, assignment.Procs = worker.Assign, worker.Version, 1, 1
+	assignment.Grace = patience
+	s := must(openSystem(&Prefork{}, []route{{Endpoint: Endpoint{Network: "tcp", Addr: "127.0.0.1:0"}}}, assignment))
+	defer s.closeSockets()
+	s.args = command(args...).Args
+	held := must(s.runningRelease())
+	defer held.close()
+	p := must(s.launch(held.(*heldRelease), 0, false))
 	t.Cleanup(p.kill)
-	return &app{T: t, network: "tcp", addr: sockets.addr.String()}, p
+	return &app{T: t, network: "tcp", addr: s.addrs[0].String()}, p
+}
+
+// awaitReady answers the worker until it serves.
+func awaitReady(t *testing.T, p *osProcess) {
+	events := make(chan event, 8)
+	go func() { _, _ = p.relay(events); close(events) }()
+	for e := range events {
+		if e.(said).message.Kind == worker.Ready {
+			p.control.Expire(0)
+		}
+	}
+	t.Cleanup(func() { p.control.Close() })
+}
+
+func expectCleanExit(t *testing.T, p *osProcess) {
+	t.Helper()
+	p.control.Close()
+	if state, err := p.wait(); err != nil || !state.Success() {
+		t.Error(state, err)
+	}
+}
+
+func TestWorkerGetsItsPartOfTheMemory(t *testing.T) {
+	t.Parallel()
+	a, p := underTest(t, worker.Message{Memory: 300 << 20})
+	awaitReady(t, p)
+	a.expect("/memory", fmt.Sprint(300<<20, " ", os.Getenv("GOMEMLIMIT")))
+	expectCleanExit(t, p)
 }
 
 func TestWorkerOutlivesTheThreadThatStartedIt(t *testing.T) {
@@ -99,30 +135,23 @@ func TestWorkerOutlivesTheThreadThatStartedIt(t *testing.T) {
 			defer close(started)
 			runtime.LockOSThread() // and never unlock, which ends any thread but the first
 			if thread = unix.Gettid(); thread != os.Getpid() {
-				a, p = underTest(t)
+				a, p = underTest(t, worker.Message{})
 			}
 		}()
 		<-started
 	}
 	await(t, "the thread to end", func() bool { return !exists(fmt.Sprint("/proc/self/task/", thread)) })
-	for _, want := range []worker.Kind{worker.Hello, worker.Ready} {
-		if m, err := p.control.Receive(); m.Kind != want {
-			t.Fatalf("got %+v, %v; want %s", m, err, want)
-		}
-	}
+	awaitReady(t, p)
 	a.expect("/", "ok")
-	p.control.Close()
-	if e := p.wait(); e.err != nil {
-		t.Error(e.err)
-	}
+	expectCleanExit(t, p)
 }
 
 func TestMasterDiesBeforeTheWorkerWatches(t *testing.T) {
 	t.Parallel()
-	_, p := underTest(t)
+	_, p := underTest(t, worker.Message{})
 	p.control.Close()
-	if e := p.wait(); e.err != nil {
-		t.Error(e.err)
+	if state, err := p.wait(); err != nil || !state.Exited() {
+		t.Error(state, err)
 	}
 }
 
@@ -164,4 +193,42 @@ func TestMarkedProcessWithoutAMaster(t *testing.T) {
 		a.expect("/pid", strconv.Itoa(a.master()))
 		a.stop()
 	})
+}
+
+func TestSlotsProcsAndPinning(t *testing.T) {
+	t.Parallel()
+	a := serve(t, "-procs=3")
+	a.expect("/about", "true 3 [app -procs=3]")
+	for slot, pid := range a.workers {
+		a.awaitLog(fmt.Sprintf("pid %d has slot %d of 2", pid, slot), 1)
+	}
+	a.awaitLog(fmt.Sprintf("pid %d has slot -1 of 1", a.master()), 1)
+
+	masks := map[string]bool{}
+	for _, pid := range serve(t, "-pin").workers {
+		own := procField(pid, "status", "Cpus_allowed_list")
+		for _, task := range must(os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))) {
+			if mask := procField(pid, "task/"+task.Name()+"/status", "Cpus_allowed_list"); mask != own || strings.ContainsAny(mask, ",-") {
+				t.Errorf("a thread may run on %s, and its process on %s", mask, own)
+			}
+		}
+		masks[own] = true
+	}
+	if len(masks) != min(2, runtime.NumCPU()) {
+		t.Errorf("two workers are pinned to %v", masks)
+	}
+}
+
+func TestRegionsOutliveWorkers(t *testing.T) {
+	t.Parallel()
+	a := serve(t, "-workers=1") // whose master never opens the region
+	a.expect("/count", "1")
+	a.expect("/roster", fmt.Sprintf("seat 1 [{1 0 %d true true}] 0 0", a.workers[0]))
+	a.signal(a.workers[0], syscall.SIGKILL)
+	a.awaitLog("replacing it", 1)
+	a.expect("/count", "2")
+	a.reload("reloaded")
+	pid := a.awaitAlone(1)[0]
+	a.expect("/count", "3")
+	await(t, "the old worker to leave the roster", func() bool { return a.get("/roster") == fmt.Sprintf("seat 2 [{2 0 %d true true}] 1 1", pid) })
 }

@@ -23,3 +23,17 @@ func anonymousFile(name string, size int) (int, error) {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
 	return fd, nil
 }
+
+// Keep returns a file that has no path and holds data. The caller closes it.
+func Keep(data []byte) (*os.File, error) {
+	fd, err := anonymousFile("tine.kept", len(data))
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "kept file")
+	if _, err := file.WriteAt(data, 0); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	maxMessageBytes = 64 << 10
 	maxFiles        = 64 // received and not yet handed out
 	// A peer that has stopped reading must not stop the sender too.
-	sendTimeout = time.Second
+	sendTimeout = 500 * time.Millisecond
 )
 
 var errTooLarge = errors.New("control message is too large")
@@ -35,9 +36,10 @@ type frame struct {
 // Conn is one end of a control socket. Any goroutine may call Send; one at a
 // time may call Receive or Close.
 type Conn struct {
-	socket *net.UnixConn
-	unread []byte
-	files  []int
+	socket  *net.UnixConn
+	sending sync.Mutex
+	unread  []byte
+	files   []int
 }
 
 // Pair makes a control socket. It returns the master's end, and the worker's as
@@ -88,14 +90,26 @@ func (c *Conn) Send(m Message) error {
 	if len(m.Files) > 0 {
 		rights = unix.UnixRights(m.Files...)
 	}
-	if err := c.socket.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
-		return err
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	// One timeout may only mean that this process was not running.
+	for timeouts := 0; len(line) > 0; {
+		if err := c.socket.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
+			return err
+		}
+		n, _, err := c.socket.WriteMsgUnix(line, rights, nil)
+		if err == nil {
+			line, rights = line[n:], nil
+		} else if timeouts++; timeouts > 1 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
 	}
-	n, _, err := c.socket.WriteMsgUnix(line, rights, nil)
-	if err == nil && n < len(line) {
-		_, err = c.socket.Write(line[n:])
-	}
-	return err
+	return nil
+}
+
+// HangUp makes the other end take this one for dead. Receive goes on working.
+func (c *Conn) HangUp() {
+	_ = c.socket.CloseWrite() // fails only when closed
 }
 
 // Receive waits for the next message. Any error is final.

@@ -33,10 +33,22 @@ func TestVersion1OnTheWire(t *testing.T) {
 		`{"kind":"tine-assign","version":1,"slot":2,"workers":4,"grace":5000000000,"restore":["GOMAXPROCS=8"]}`: {
 			Kind: Assign, Version: 1, Slot: 2, Workers: 4, Grace: 5 * time.Second, Restore: []string{"GOMAXPROCS=8"},
 		},
-		`{"kind":"adopt","files":1}`:                {Kind: Adopt}, // its descriptor was lost
-		`{"kind":"hello","version":1}`:              {Kind: Hello, Version: 1},
-		`{"kind":"ready","from-a-later-release":1}`: {Kind: Ready},
-		`{"kind":"draining","error":"two\nlines"}`:  {Kind: Draining, Error: "two\nlines"},
+		`{"kind":"tine-assign","seat":3,"procs":2,"memory":9,"pin":true,"beat":7,"addresses":[{"network":"tcp","addr":":80","socket":1,"shared":true,"certificate":2}]}`: {
+			Kind: Assign, Seat: 3, Procs: 2, Memory: 9, Pin: true, Beat: 7,
+			Addresses: []Address{{Network: "tcp", Addr: ":80", Socket: 1, Shared: true, Certificate: 2}},
+		},
+		`{"kind":"retire","grace":8}`:                       {Kind: Retire, Grace: 8},
+		`{"kind":"answer","id":4,"error":"no"}`:             {Kind: Answer, ID: 4, Error: "no"},
+		`{"kind":"want-region","id":4,"name":"n","size":8}`: {Kind: WantRegion, ID: 4, Name: "n", Size: 8},
+		`{"kind":"want-reload"}`:                            {Kind: WantReload},
+		`{"kind":"want-stop"}`:                              {Kind: WantStop},
+		`{"kind":"alive"}`:                                  {Kind: Alive},
+		`{"kind":"unfit","error":"why"}`:                    {Kind: Unfit, Error: "why"},
+		`{"kind":"adopt","address":1}`:                      {Kind: Adopt, Address: 1},
+		`{"kind":"adopt","files":1}`:                        {Kind: Adopt}, // its descriptor was lost
+		`{"kind":"hello","version":1}`:                      {Kind: Hello, Version: 1},
+		`{"kind":"ready","from-a-later-release":1}`:         {Kind: Ready},
+		`{"kind":"draining","error":"two\nlines"}`:          {Kind: Draining, Error: "two\nlines"},
 	} {
 		from, to := pair(t)
 		if _, err := io.WriteString(from.socket, wire+"\n"); err != nil {

@@ -10,8 +10,12 @@ import "time"
 // refuses a master whose version it cannot speak.
 const Version = 1
 
-// MaxErrorBytes is the longest [Message.Error] that is sure to fit in a message.
-const MaxErrorBytes = 8 << 10
+const (
+	// MaxErrorBytes is the longest [Message.Error] that is sure to fit in a message.
+	MaxErrorBytes = 8 << 10
+	// MaxAddresses is how many addresses one master can serve.
+	MaxAddresses = 16
+)
 
 // Kind says what a message means.
 type Kind string
@@ -19,15 +23,18 @@ type Kind string
 // What a master sends.
 const (
 	// Assign is the first message. It is written before the worker starts, and
-	// its opening bytes tell a control socket from any other descriptor 4.
+	// its opening bytes tell a control socket from any other descriptor 4. Its
+	// first file is the roster.
 	Assign Kind = "tine-assign"
 	// Adopt carries one more listening socket for the worker to serve.
 	Adopt Kind = "adopt"
-	// HaveRegion answers WantRegion with a descriptor or an error.
-	HaveRegion Kind = "region"
+	// Retire tells the worker to drain, because others have taken its place.
+	Retire Kind = "retire"
+	// Answer ends the request with the same ID.
+	Answer Kind = "answer"
 )
 
-// What a worker sends, in this order. Ready is left out if Draining comes first.
+// What a worker sends, in this order. Draining may come at any point, and is the last.
 const (
 	// Hello says that the program has started up and is about to call Serve.
 	Hello Kind = "hello"
@@ -39,10 +46,16 @@ const (
 
 // What a worker may send at any time.
 const (
-	// WantRegion asks for shared memory. A worker waits for the answer before it asks again.
-	WantRegion Kind = "want-region"
+	// Alive is the heartbeat. The first comes before main runs.
+	Alive Kind = "alive"
 	// Unfit gives the reason why the worker will not come to serve.
 	Unfit Kind = "unfit"
+	// WantRegion is a request for shared memory, whose answer has a file or an error.
+	WantRegion Kind = "want-region"
+	// WantReload is a request that is answered when the reload has ended.
+	WantReload Kind = "want-reload"
+	// WantStop asks the master to shut down.
+	WantStop Kind = "want-stop"
 )
 
 // Message is one line of the protocol. Each field belongs to the kinds named
@@ -50,16 +63,50 @@ const (
 type Message struct {
 	Kind    Kind          `json:"kind"`              // stays first: see Assign
 	Version int           `json:"version,omitempty"` // Assign, Hello
-	Slot    int           `json:"slot,omitempty"`    // Assign: the worker's place, from 0
-	Workers int           `json:"workers,omitempty"` // Assign: how many slots there are
-	Grace   time.Duration `json:"grace,omitempty"`   // Assign: how long a drain may take
-	Restore []string      `json:"restore,omitempty"` // Assign: see Environ
-	Seat    int           `json:"seat,omitempty"`    // Assign
+	Grace   time.Duration `json:"grace,omitempty"`   // Assign, Retire: how long a drain may take
+	Error   string        `json:"error,omitempty"`   // Unfit, Answer; Draining, if the worker stops unasked
+	ID      uint64        `json:"id,omitempty"`      // a request and its Answer
+	Address int           `json:"address,omitempty"` // Adopt: an index into Addresses
 	Name    string        `json:"name,omitempty"`    // WantRegion
 	Size    int64         `json:"size,omitempty"`    // WantRegion
-	Error   string        `json:"error,omitempty"`   // Draining: why Serve ended, if it did so unasked
+
+	// The rest belong to Assign.
+	Slot      int           `json:"slot,omitempty"`      // the worker's place, from 0
+	Workers   int           `json:"workers,omitempty"`   // how many slots there are
+	Seat      int           `json:"seat,omitempty"`      // see Seat
+	Procs     int           `json:"procs,omitempty"`     // the worker's GOMAXPROCS
+	Memory    int64         `json:"memory,omitempty"`    // its GOMEMLIMIT, unless it has one; zero for none
+	Pin       bool          `json:"pin,omitempty"`       // whether it keeps to CPUs of its own
+	Beat      time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
+	Restore   []string      `json:"restore,omitempty"`   // see Environ
+	Addresses []Address     `json:"addresses,omitempty"` // what the master listens on
 
 	// Files are descriptors that travel with the message. The sender keeps its
 	// own, and the receiver must close the copies.
 	Files []int `json:"-"`
+}
+
+// Address is an address that the master listens on.
+type Address struct {
+	// Network and Addr are as the master's program wrote them.
+	Network string `json:"network"`
+	Addr    string `json:"addr"`
+	// Socket indexes the message's files. Zero stands for [ListenerFD].
+	Socket int `json:"socket,omitempty"`
+	// Shared says that every slot has this same socket.
+	Shared bool `json:"shared,omitempty"`
+	// Certificate indexes the files too: a PEM copy of the certificate and the
+	// key that the release began with. Zero means none.
+	Certificate int `json:"certificate,omitempty"`
+	// Bound is the address to bind, where sockets cannot be passed.
+	Bound string `json:"bound,omitempty"`
+}
+
+// Describe returns err as a [Message.Error].
+func Describe(err error) string {
+	if err == nil {
+		return ""
+	}
+	text := err.Error()
+	return text[:min(len(text), MaxErrorBytes)]
 }

@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"os"
 	"strconv"
@@ -17,7 +18,7 @@ func obtainRegion(name string, size int) (*Region, error) {
 	case lineErr != nil:
 		err = lineErr
 	case line != nil:
-		fd, err = line.askRegion(name, size)
+		fd, err = askRegion(name, size)
 	default:
 		fd, err = anonymousFile(name, size)
 	}
@@ -46,11 +47,22 @@ func mapRegion(fd int) (*Region, error) {
 	return &Region{Bytes: memory, FD: fd}, nil
 }
 
+func askRegion(name string, size int) (int, error) {
+	answer, err := line.Ask(context.Background(), Message{Kind: WantRegion, Name: name, Size: int64(size)})
+	if err != nil {
+		return -1, err
+	}
+	if len(answer.Files) == 0 {
+		return -1, unix.EMFILE
+	}
+	return answer.Files[0], nil
+}
+
 // AnswerRegion is a master's reply to [WantRegion].
 func AnswerRegion(want Message) Message {
 	r, err := OpenRegion(want.Name, int(min(want.Size, MaxRegionBytes)))
 	if err != nil {
-		return Message{Kind: HaveRegion, Error: errors.Unwrap(err).Error()} // the worker adds the name
+		return Message{Kind: Answer, ID: want.ID, Error: Describe(errors.Unwrap(err))} // the worker adds the name
 	}
-	return Message{Kind: HaveRegion, Files: []int{r.FD}}
+	return Message{Kind: Answer, ID: want.ID, Files: []int{r.FD}}
 }

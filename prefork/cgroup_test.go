@@ -50,3 +50,39 @@ func TestGOMAXPROCSCapsTheWorkers(t *testing.T) {
 		}
 	}
 }
+
+func TestMemoryLimitIsTheTightest(t *testing.T) {
+	root := fstest.MapFS{
+		"proc/self/mountinfo": {Data: []byte("30 20 0:26 / /v2 rw - cgroup2 cgroup2 rw\n31 20 0:27 / /v1 rw - cgroup cgroup rw,memory\n")},
+		"proc/self/cgroup":    {Data: []byte("4:memory:/a\n0::/a/b\n")},
+	}
+	for _, c := range []struct {
+		file, text string
+		want       int64
+	}{
+		{"v2/a/b/memory.max", "max\n", 0},
+		{"v1/memory.limit_in_bytes", "9223372036854771712\n", 0},
+		{"v1/a/memory.limit_in_bytes", "8589934592\n", 8 << 30},
+		{"v2/a/memory.max", "4096\n", 4096},
+		{"v2/a/b/memory.high", "2048\n", 2048},
+		{"v2/other/memory.max", "1\n", 2048},
+	} {
+		root[c.file] = &fstest.MapFile{Data: []byte(c.text)}
+		if got := memoryLimit(root); got != c.want {
+			t.Errorf("with %s: %d, want %d", c.file, got, c.want)
+		}
+	}
+}
+
+func TestWorkersShareTheMemoryLimitUnlessTheUserSetOne(t *testing.T) {
+	for limit, want := range map[int64]int64{0: 0, 4000: 900} {
+		t.Setenv("GOMEMLIMIT", "")
+		if got := memoryShare(limit, 4); got != want {
+			t.Errorf("a quarter of %d is %d, want %d", limit, got, want)
+		}
+		t.Setenv("GOMEMLIMIT", "1GiB")
+		if got := memoryShare(limit, 4); got != 0 {
+			t.Errorf("the user's limit became %d", got)
+		}
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package worker
+
+func pin(_, _ int) error { return nil }

@@ -1,0 +1,93 @@
+package prefork
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+)
+
+// tlsConfigOf returns where server keeps its TLSConfig, or nil if it has no such field.
+func tlsConfigOf(server Server) **tls.Config {
+	field := fieldOf(server, "TLSConfig")
+	if !field.IsValid() {
+		return nil
+	}
+	config, _ := field.Addr().Interface().(**tls.Config)
+	return config
+}
+
+// checkCertificate finds in the master what would fail in every worker.
+func (r *route) checkCertificate() error {
+	if r.hasFiles() || r.hasData() {
+		_, _, err := r.loadCertificate()
+		return err
+	}
+	if place := tlsConfigOf(r.Server); r.TLS && place != nil {
+		if c := *place; c == nil || len(c.Certificates) == 0 && c.GetCertificate == nil && c.GetConfigForClient == nil {
+			return fmt.Errorf("%s: no TLS certificate: pass one, or set it in the server's TLSConfig", r.Addr)
+		}
+	}
+	return nil
+}
+
+// loadCertificate puts the route's certificate and key in their right places,
+// and returns them both parsed and as one PEM text.
+func (r *route) loadCertificate() (tls.Certificate, []byte, error) {
+	cert, key, source := r.CertData, r.KeyData, "for "+r.Addr
+	var certErr, keyErr error
+	if r.hasFiles() {
+		cert, certErr = os.ReadFile(r.CertFile)
+		key, keyErr = os.ReadFile(r.KeyFile)
+		source = fmt.Sprintf("in %q and %q", r.CertFile, r.KeyFile)
+	}
+	if inOrder(key, cert) && !inOrder(cert, key) {
+		cert, key = key, cert
+		r.CertFile, r.KeyFile, r.CertData, r.KeyData = r.KeyFile, r.CertFile, r.KeyData, r.CertData
+	}
+	parsed, err := tls.X509KeyPair(cert, key)
+	if err = cmp.Or(certErr, keyErr, err); err != nil {
+		return parsed, nil, fmt.Errorf("load the TLS certificate %s: %w", source, err)
+	}
+	return parsed, slices.Concat(cert, []byte("\n"), key), nil
+}
+
+func inOrder(cert, key []byte) bool {
+	return bytes.Contains(cert, []byte("BEGIN CERTIFICATE-")) && bytes.Contains(key, []byte("PRIVATE KEY-"))
+}
+
+// prepareTLS readies the route's server in a worker, before any server runs.
+// kept names the copy of the certificate that the release began with, if any.
+func (r *route) prepareTLS(bound net.Addr, kept string, logger Logger) error {
+	var parsed tls.Certificate
+	if r.hasFiles() || r.hasData() {
+		var err error
+		if parsed, _, err = r.loadCertificate(); err != nil && kept == "" {
+			return err
+		} else if err != nil {
+			logger.Printf("prefork: worker %d (pid %d) keeps the certificate of the last start or reload: %v", Slot(), os.Getpid(), err)
+			r.CertFile, r.KeyFile = kept, kept
+		}
+	}
+	place := tlsConfigOf(r.Server)
+	if place == nil {
+		return nil
+	}
+	config := (*place).Clone() // the program may use its own elsewhere too
+	if config == nil {
+		config = new(tls.Config)
+		if _, isNetHTTP := r.Server.(keepAliveServer); isNetHTTP {
+			// Or a plain Serve on the same server would set it up without HTTP/2.
+			config.NextProtos = []string{"h2", "http/1.1"}
+		}
+	}
+	if r.hasData() && r.withData == nil {
+		config.Certificates = append([]tls.Certificate{parsed}, config.Certificates...)
+		r.CertData, r.KeyData = nil, nil
+	}
+	*place = config
+	return shareTickets(config, bound.String())
+}

@@ -1,0 +1,120 @@
+package prefork
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+const (
+	// ticketRotation is how often TLS session tickets get a new key.
+	ticketRotation = time.Hour
+	// minHookWait keeps a short grace period from failing hooks that are merely queued.
+	minHookWait = 5 * time.Second
+)
+
+var (
+	// runningSlots is zero unless a master runs. A worker could not tell which of
+	// two masters in one program started it.
+	runningSlots  atomic.Int32
+	errSecondCall = errors.New("ListenAndServe was already called: use ListenAndServeAll for several addresses")
+)
+
+// master is the real host: it joins the supervisor to the system, the hooks,
+// signals and the clock.
+type master struct {
+	*system
+	*hooks
+	*control
+	hangUp, orphans chan os.Signal
+	tickets         *worker.TicketRing
+}
+
+func (p *Prefork) runMaster(endpoints []Endpoint) error {
+	routes, err := p.plan(endpoints)
+	if err != nil {
+		return err
+	}
+	for i := range routes {
+		if err := routes[i].checkCertificate(); err != nil {
+			return err
+		}
+	}
+	assignment := p.assignment()
+	if !runningSlots.CompareAndSwap(0, int32(assignment.Workers)) {
+		return errSecondCall
+	}
+	defer runningSlots.Store(0)
+
+	// Whoever sees the port open may signal, so catch signals first. Each kind
+	// has its own channel, where a burst of another cannot crowd it out.
+	m := &master{control: p.takeControl(make(chan reloadAsked)), hangUp: notify(syscall.SIGHUP), orphans: notifyOrphans()}
+	defer signal.Stop(m.stop)
+	defer signal.Stop(m.hangUp)
+	defer signal.Stop(m.orphans)
+
+	err = m.supervise(p, routes, assignment)
+	close(m.control.ended)
+	if m.hooks != nil {
+		err = cmp.Or(err, m.finish(max(assignment.Grace, minHookWait)))
+	}
+	return err
+}
+
+// supervise returns when no worker and no socket is left.
+func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message) (err error) {
+	if m.tickets, err = worker.Tickets(); err != nil {
+		return err
+	}
+	m.tickets.Rotate()
+	if m.system, err = openSystem(p, routes, assignment); err != nil {
+		return err
+	}
+	defer m.close()
+	first, err := m.runningRelease()
+	if err != nil {
+		return err
+	}
+	p.addrs.Store(&m.addrs)
+	m.hooks = startHooks(p)
+
+	s := newSupervisor(m, p.logger(), m.adapt(p.policy()), first, assignment.Workers)
+	m.loop(s)
+	s.current.release.close()
+	s.log.flush()
+	return s.err
+}
+
+// loop is the only place where the master waits while it has workers.
+func (m *master) loop(s *supervisor) {
+	clock := newAwakeClock(s.heartbeat, time.Now())
+	timer, rotation := time.NewTimer(0), time.NewTicker(ticketRotation)
+	defer timer.Stop()
+	defer rotation.Stop()
+	for !s.done() {
+		var e event
+		select {
+		case e = <-m.events:
+		case e = <-m.reloads:
+		case <-m.stop:
+			e = stopAsked{}
+		case <-m.hangUp:
+			e = reloadAsked{}
+		case <-m.orphans:
+			e = childSignal{}
+		case err := <-m.failed:
+			e = hookFailed{err}
+		case <-rotation.C:
+			m.tickets.Rotate()
+		case <-timer.C:
+		}
+		s.step(clock.advance(time.Now()), e)
+		timer.Reset(clock.until(s.deadline()))
+	}
+}

@@ -1,0 +1,103 @@
+package prefork
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// maxFailedStarts in a row, in every slot, mean that no worker can come to serve.
+	maxFailedStarts = 5
+	firstStartDelay = 100 * time.Millisecond
+	maxStartDelay   = 30 * time.Second
+
+	// Clients wait while a crashed worker is away, so these delays are short.
+	firstCrashDelay = 10 * time.Millisecond
+	maxCrashDelay   = time.Second
+
+	// calmPeriod is how long a worker must live to clear its slot's record.
+	calmPeriod = 10 * time.Second
+	// calmSpell, without any crash, clears the count that RecoverThreshold limits.
+	calmSpell = time.Minute
+)
+
+// loss is the way in which a worker left its slot.
+type loss uint8
+
+const (
+	stopped loss = iota // by someone else's signal
+	crashed
+	neverServed
+)
+
+// lose takes a worker out of its slot and plans the next one.
+func (s *supervisor) lose(c *child, how loss, why error) {
+	if s.stopping {
+		return
+	}
+	slot := &c.generation.slots[c.slot]
+	slot.worker = nil
+	why = fmt.Errorf("%v %w", c, why)
+	switch {
+	case c.generation == s.next:
+		s.failReload(why)
+	case how == neverServed:
+		s.retryStart(slot, why)
+	case how == stopped:
+		s.replace(slot, c, 0, why)
+	case s.tolerate(why):
+		s.replace(slot, c, s.recoverInterval, why)
+	}
+}
+
+func (s *supervisor) replace(slot *slot, last *child, delay time.Duration, why error) {
+	if s.now.Sub(last.started) >= calmPeriod {
+		slot.crashes = 0
+	}
+	if slot.crashes > 0 {
+		delay = max(delay, backOff(firstCrashDelay, maxCrashDelay, slot.crashes))
+	}
+	slot.crashes++
+	slot.failedStarts = 0
+	slot.startAt = s.now.Add(delay)
+	s.log.printf("%v; replacing it", why)
+}
+
+func (s *supervisor) retryStart(slot *slot, cause error) {
+	slot.failedStarts++
+	if !s.tolerate(cause) {
+		return
+	}
+	if s.hopeless() {
+		s.stop(fmt.Errorf("no worker came to serve in %d tries: %w", maxFailedStarts, cause))
+		return
+	}
+	delay := max(s.recoverInterval, backOff(firstStartDelay, maxStartDelay, slot.failedStarts))
+	slot.startAt = s.now.Add(delay)
+	s.log.printf("%v; next try in %v", cause, delay)
+}
+
+// tolerate counts a crash, and stops the master if that was one too many.
+func (s *supervisor) tolerate(cause error) bool {
+	s.host.countCrash()
+	if s.now.Sub(s.lastCrash) >= calmSpell+s.recoverInterval {
+		s.crashes = 0
+	}
+	s.crashes, s.lastCrash = s.crashes+1, s.now
+	if s.maxCrashes > 0 && s.crashes > s.maxCrashes {
+		s.stop(fmt.Errorf("%w (%d): %w", ErrOverRecovery, s.maxCrashes, cause))
+	}
+	return !s.stopping
+}
+
+func (s *supervisor) hopeless() bool {
+	return s.next == nil && !slices.ContainsFunc(s.current.slots, func(slot slot) bool {
+		return slot.failedStarts < maxFailedStarts || slot.worker != nil && slot.worker.state != starting
+	})
+}
+
+// backOff returns the nth delay, from 1, of a series that doubles up to limit.
+func backOff(first, limit time.Duration, n int) time.Duration {
+	return min(first<<min(n-1, 20), limit)
+}

@@ -1,0 +1,69 @@
+package prefork
+
+import (
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+// runningImage names this process's executable, even once it is deleted.
+const runningImage = "/proc/self/exe"
+
+// holdRelease holds an executable open, if there is one to run, and copies the certificates.
+func holdRelease(executable string, routes []route) (*heldRelease, error) {
+	r := &heldRelease{certificates: make([]*os.File, len(routes))}
+	if _, noProc := os.Stat(runningImage); noProc != nil {
+		return r, nil
+	}
+	var err error
+	if executable != "" {
+		if r.image, err = os.OpenFile(executable, unix.O_PATH, 0); err != nil {
+			return nil, err
+		}
+	}
+	for i, route := range routes {
+		if !route.hasFiles() {
+			continue
+		}
+		// A bad file is for the workers to refuse: a new release may name another.
+		if _, text, bad := route.loadCertificate(); bad == nil {
+			if r.certificates[i], err = worker.Keep(text); err != nil {
+				r.close()
+				return nil, err
+			}
+		}
+	}
+	return r, nil
+}
+
+// exec starts the release. It prefers the path, which gives a worker its name in ps.
+func (r *heldRelease) exec(args []string, attr *syscall.ProcAttr) (int, error) {
+	if r.image == nil {
+		return syscall.ForkExec(programPath, args, attr)
+	}
+	image, err := r.image.Stat()
+	if err != nil {
+		return 0, err
+	}
+	if isFile(programPath, image) {
+		pid, err := syscall.ForkExec(programPath, args, attr)
+		if isFile(programPath, image) {
+			return pid, err
+		}
+		if err == nil { // a deployment came in between
+			_ = unix.Kill(pid, unix.SIGKILL)
+			_, _ = unix.Wait4(pid, nil, 0, nil)
+		}
+	}
+	// The child moves descriptors about just above those that it is given.
+	fd, err := unix.FcntlInt(r.image.Fd(), unix.F_DUPFD_CLOEXEC, int(slices.Max(attr.Files))+4*len(attr.Files))
+	if err != nil {
+		return 0, err
+	}
+	defer unix.Close(fd)
+	return syscall.ForkExec(descriptorPath(fd), args, attr)
+}

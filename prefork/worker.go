@@ -1,0 +1,231 @@
+package prefork
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os/signal"
+	"slices"
+	"time"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+const (
+	// settleTime is how long Serve must run before it counts as serving. A server
+	// that takes the listener's descriptor gives no other sign.
+	settleTime = 25 * time.Millisecond
+	// maxQueueWait bounds the wait for accept queues that a flood keeps full.
+	maxQueueWait = time.Second
+)
+
+// workerRun is one call of ListenAndServe in a worker.
+type workerRun struct {
+	*control
+	inheritance
+	grace  time.Duration
+	orders <-chan worker.Message // these two are nil without a master
+	gone   <-chan struct{}
+	tell   func(worker.Message)
+
+	services []*service
+	posts    map[int]post // by the index of the address in the assignment
+	served   chan error   // the result of the first Serve to return
+}
+
+// post is where the sockets of one address go.
+type post struct {
+	route   *route
+	service *service
+}
+
+// ending is why a worker stops serving.
+type ending struct {
+	retire *worker.Message // the master's order, in a reload
+	asked  bool            // by that, by a signal or by the master's death
+	err    error           // or else the failure, which is nil if Serve just returned
+}
+
+func (p *Prefork) runWorker(endpoints []Endpoint) error {
+	line, err := worker.Master()
+	if err != nil {
+		return err
+	}
+	w := &workerRun{
+		grace: p.policy().grace, tell: func(worker.Message) {},
+		posts: map[int]post{}, served: make(chan error, 1),
+	}
+	if w.inheritance, err = inherit(line); err != nil {
+		return err
+	}
+	w.control = p.takeControl(nil)
+	if line == nil {
+		defer signal.Stop(w.stop)
+	} else {
+		// Signals stay caught for good: after a SIGINT to the whole group, the
+		// master's SIGTERM must not cut the program's clean-up short.
+		w.grace, w.orders, w.gone, w.tell = line.Assignment.Grace, line.Orders, line.Gone, line.Tell
+	}
+
+	if err := w.open(p, endpoints); err != nil {
+		w.tell(worker.Message{Kind: worker.Draining, Error: worker.Describe(err)})
+		return err
+	}
+	err = w.finish(w.waitForEnd())
+	if p.OnMasterDeath != nil && isClosed(w.gone) {
+		hook := func() error { p.OnMasterDeath(); return nil }
+		guard("OnMasterDeath", hook, func(hookErr error) { err = cmp.Or(hookErr, err) })
+	}
+	return err
+}
+
+// open starts every server, or none.
+func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
+	routes, err := p.plan(endpoints)
+	if err = cmp.Or(w.startFailure(), err); err != nil {
+		return err
+	}
+	indexes, err := w.match(routes)
+	if err != nil {
+		return err
+	}
+	var listeners []net.Listener
+	var addrs []net.Addr
+	for i := range routes {
+		r := &routes[i]
+		ln, err := w.listener(r, indexes[i])
+		if err == nil {
+			listeners, addrs = append(listeners, ln), append(addrs, ln.Addr())
+		}
+		if err == nil && r.TLS {
+			err = r.prepareTLS(ln.Addr(), w.keptCertificate(indexes[i]), p.logger())
+		}
+		if err != nil {
+			closeAll(listeners)
+			return err
+		}
+		w.posts[indexes[i]] = post{r, w.serviceOf(r.Server)}
+	}
+	p.addrs.Store(&addrs)
+	w.tell(worker.Message{Kind: worker.Hello, Version: worker.Version})
+	for i, ln := range listeners {
+		w.serve(indexes[i], ln)
+	}
+	return nil
+}
+
+// match returns the index of each route's address in the assignment.
+func (w *workerRun) match(routes []route) ([]int, error) {
+	if w.line != nil {
+		return matchAddresses(routes, w.line.Assignment.Addresses)
+	}
+	indexes := make([]int, len(routes))
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes, nil
+}
+
+// startFailure ignores a process without a master, which may be running many tests.
+func (w *workerRun) startFailure() error {
+	if w.line == nil {
+		return nil
+	}
+	return worker.StartFailure()
+}
+
+func (w *workerRun) serviceOf(server Server) *service {
+	if i := slices.IndexFunc(w.services, func(s *service) bool { return sameServer(s.server, server) }); i >= 0 {
+		return w.services[i]
+	}
+	s := &service{server: server, keepAlives: watchKeepAlives(server)}
+	w.services = append(w.services, s)
+	return s
+}
+
+func (w *workerRun) serve(address int, ln net.Listener) {
+	post := w.posts[address]
+	post.service.serve(post.route, ln, w.served)
+}
+
+func (w *workerRun) waitForEnd() ending {
+	settled := time.NewTimer(settleTime)
+	defer settled.Stop()
+	for {
+		select {
+		case <-settled.C:
+			if err := w.startFailure(); err != nil { // Serve opens regions too
+				return ending{err: err}
+			}
+			if len(w.served) == 0 {
+				w.tell(worker.Message{Kind: worker.Ready})
+			}
+		case <-w.stop:
+			return ending{asked: true}
+		case <-w.gone:
+			return ending{asked: true}
+		case order := <-w.orders:
+			if order.Kind == worker.Retire {
+				return ending{asked: true, retire: &order}
+			}
+			ln, err := w.adopt(order)
+			if err != nil {
+				return ending{err: err}
+			}
+			w.serve(order.Address, ln)
+		case err := <-w.served:
+			if len(w.stop) > 0 { // the program's own signal handler called Shutdown first
+				return ending{asked: true}
+			}
+			return ending{err: err}
+		}
+	}
+}
+
+// finish drains the worker, also after a failure: it may hold requests.
+func (w *workerRun) finish(e ending) error {
+	limit := w.grace
+	if e.retire != nil {
+		limit = e.retire.Grace
+	}
+	deadline := time.Now().Add(limit)
+	farewell := worker.Message{Kind: worker.Draining}
+	switch {
+	case !e.asked:
+		farewell.Error = cmp.Or(worker.Describe(e.err), "Serve returned")
+	case e.retire == nil:
+		// This may be the last process to hold a socket, and closing it would reset its queue.
+		poll(context.Background(), min(maxQueueWait, w.grace/4), func() bool { return len(w.served) > 0 || !w.queued() })
+	}
+	w.tell(farewell)
+	return cmp.Or(e.err, w.drain(deadline))
+}
+
+// drain waits for every service until the deadline. A signal or the master's
+// death leaves only the grace period.
+func (w *workerRun) drain(deadline time.Time) (err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	drained, grace := make(chan error, len(w.services)), min(w.grace, time.Until(deadline))
+	for _, s := range w.services {
+		go guard("Shutdown", func() error { return s.drain(ctx, grace) }, func(err error) { drained <- err })
+	}
+	expiry := time.NewTimer(time.Until(deadline))
+	defer expiry.Stop()
+	for left, gone := len(w.services), w.gone; left > 0; {
+		select {
+		case serviceErr := <-drained:
+			left, err = left-1, cmp.Or(err, serviceErr)
+			continue
+		case <-expiry.C:
+			return fmt.Errorf("requests were still open after the grace period: %w", context.DeadlineExceeded)
+		case <-w.stop:
+		case <-gone:
+			gone = nil
+		}
+		deadline = earlier(deadline, time.Now().Add(w.grace))
+		expiry.Reset(time.Until(deadline))
+	}
+	return err
+}
