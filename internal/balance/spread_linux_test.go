@@ -12,26 +12,17 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/apptest"
-	"github.com/tinehttp/tine/internal/balance"
-	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/prefork"
 )
 
 const burstSize = 512
 
-type paced struct{ prefork.Server }
-
-func (s paced) Serve(ln net.Listener) error {
-	ln.(*socket.Listener).Pace(balance.Join)
-	return s.Server.Serve(ln)
-}
-
 func TestMain(m *testing.M) {
 	apptest.Main(m, func(variant string) prefork.Server {
 		if variant == "nethttp" {
-			return paced{&http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getpid()) })}}
+			return &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getpid()) })}
 		}
-		return paced{&tine.Server{Handler: func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, os.Getpid()) }}}
+		return &tine.Server{Handler: func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, os.Getpid()) }}
 	})
 }
 
