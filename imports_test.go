@@ -15,18 +15,22 @@ var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                 {"message", "internal/balance", "internal/engine", "internal/http1", "internal/stats"},
-	"message":          {"internal/http1", "internal/codec"},
-	"prefork":          {"reuseport", "internal/balance", "internal/worker"},
-	"metrics":          {"", "internal/stats", "internal/worker"},
-	"internal/stats":   {"internal/worker"},
-	"internal/balance": {"internal/stats", "internal/worker"},
-	"reuseport":        {},
-	"tinetest":         {""},
-	"internal/codec":   {},
-	"internal/engine":  {},
-	"internal/http1":   {},
-	"internal/worker":  {},
+	"":                         {"message", "internal/balance", "internal/engine", "internal/http1", "internal/stats"},
+	"message":                  {"internal/http1", "internal/codec"},
+	"prefork":                  {"reuseport", "internal/balance", "internal/worker"},
+	"metrics":                  {"", "internal/stats", "internal/worker"},
+	"internal/stats":           {"internal/worker"},
+	"internal/balance":         {"internal/stats", "internal/worker"},
+	"state":                    {"internal/worker", "state/internal/table"},
+	"state/internal/table":     {},
+	"state/internal/storetest": {"state"},
+	"internal/apptest":         {"prefork"},
+	"reuseport":                {},
+	"tinetest":                 {""},
+	"internal/codec":           {},
+	"internal/engine":          {},
+	"internal/http1":           {},
+	"internal/worker":          {},
 }
 
 // forbidden lists the outside packages that would give a package a second job.
