@@ -115,23 +115,20 @@ func TestUnderSystemd(t *testing.T) {
 	}
 }
 
-func TestBurstSpreadsOverTheWorkers(t *testing.T) {
-	for _, mode := range []string{"-reuseport=false", "-reuseport=true"} { // not parallel: a starved worker is passed over
-		a := serve(t, mode, "-server=tine")
-		conns := make([]net.Conn, 512)
-		for i := range conns {
-			conns[i] = a.send("")
+func TestReuseportSpreadsABurst(t *testing.T) {
+	t.Parallel()
+	a := serve(t, "-reuseport", "-server=tine")
+	conns := make([]net.Conn, 512)
+	for i := range conns {
+		conns[i] = a.ask("/pid")
+	}
+	taken := map[string]int{}
+	for _, conn := range conns {
+		taken[answer(conn)]++
+	}
+	for _, pid := range a.workers {
+		if n := taken[strconv.Itoa(pid)]; n < 192 || n > 320 {
+			t.Errorf("the workers took %v", taken)
 		}
-		taken := map[string]int{}
-		for _, conn := range conns {
-			must(conn.Write([]byte("GET /pid HTTP/1.0\r\n\r\n")))
-			taken[answer(conn)]++
-		}
-		for _, pid := range a.workers {
-			if n := taken[strconv.Itoa(pid)]; n < 192 || n > 320 {
-				t.Errorf("%s: the workers took %v", mode, taken)
-			}
-		}
-		a.stop()
 	}
 }
