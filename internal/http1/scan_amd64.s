@@ -9,7 +9,7 @@
 //
 // SI in     R8 len(in)    R9 the last offset that a load may have
 // DI the next field       R10 count    R11 len(fields)
-// BX the line's start     CX its colon    DX the offset being scanned
+// BX the line's start     CX its colon    DX its CR
 TEXT ·plainFields(SB), NOSPLIT, $0-72
 	MOVQ in_base+0(FP), SI
 	MOVQ in_len+8(FP), R8
@@ -32,16 +32,42 @@ TEXT ·plainFields(SB), NOSPLIT, $0-72
 	SPLAT(0x1f, X10) // the last control character but one
 	SPLAT(0x7f, X11)
 
+	// The line's end is sought from its start and not from the colon, so that the
+	// processor can go on to the next line while it still checks the name.
 line:
 	CMPQ R10, R11
 	JGE  done
-	LEAQ -16(BX), CX
+	LEAQ -16(BX), DX
 
-	// A byte is in a range if, less the range's start, it is its own minimum with the width.
+control:
+	ADDQ     $16, DX
+	CMPQ     DX, R9
+	JGT      done
+	MOVOU    (SI)(DX*1), X0
+	MOVO     X0, X1
+	PMINUB   X10, X1
+	PCMPEQB  X0, X1
+	PCMPEQB  X11, X0
+	POR      X1, X0
+	PMOVMSKB X0, AX
+	TESTL    AX, AX
+	JZ       control
+
+	TZCNTL AX, AX // BSF, on a processor that lacks it
+	ADDQ   AX, DX
+	CMPQ   DX, BX
+	JEQ    done
+	LEAQ   2(DX), R13 // the next line's start
+	CMPQ   R13, R8
+	JGT    done
+	CMPW   (SI)(DX*1), $0x0a0d // CRLF
+	JNE    done
+	LEAQ   -16(BX), CX
+
+	// This ends at the CR at the latest, so its loads have been made above. A byte
+	// is in a range if, less the range's start, it is its own minimum with the width.
 name:
 	ADDQ     $16, CX
-	CMPQ     CX, R9
-	JGT      done
 	MOVOU    (SI)(CX*1), X0
 	MOVO     X0, X1
 	POR      X4, X1
@@ -61,42 +87,17 @@ name:
 	XORL     $0xffff, AX
 	JZ       name
 
-	BSFL AX, AX
-	ADDQ AX, CX
-	CMPQ CX, BX
-	JEQ  done
-	LEAQ 2(CX), R12 // the value's start
-	CMPQ R12, R8
-	JGT  done
-	CMPW (SI)(CX*1), $0x203a // ": "
-	JNE  done
-	LEAQ -16(R12), DX
-
-value:
-	ADDQ     $16, DX
-	CMPQ     DX, R9
-	JGT      done
-	MOVOU    (SI)(DX*1), X0
-	MOVO     X0, X1
-	PMINUB   X10, X1
-	PCMPEQB  X0, X1
-	PCMPEQB  X11, X0
-	POR      X1, X0
-	PMOVMSKB X0, AX
-	TESTL    AX, AX
-	JZ       value
-
-	BSFL AX, AX
-	ADDQ AX, DX
-	LEAQ 2(DX), R13 // the next line's start
-	CMPQ R13, R8
-	JGT  done
-	CMPW (SI)(DX*1), $0x0a0d // CRLF
-	JNE  done
-	CMPB (SI)(R12*1), $0x20
-	JEQ  done
-	CMPB -1(SI)(DX*1), $0x20
-	JEQ  done
+	TZCNTL AX, AX
+	ADDQ   AX, CX
+	CMPQ   CX, BX
+	JEQ    done
+	CMPW   (SI)(CX*1), $0x203a // ": "
+	JNE    done
+	LEAQ   2(CX), R12 // the value's start
+	CMPB   (SI)(R12*1), $0x20
+	JEQ    done
+	CMPB   -1(SI)(DX*1), $0x20
+	JEQ    done
 
 	MOVL BX, 0(DI)
 	MOVL CX, 4(DI)
