@@ -15,7 +15,7 @@ var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                         {"message", "internal/balance", "internal/engine", "internal/http1", "internal/stats"},
+	"":                         {"message", "internal/engine", "internal/http1", "internal/stats"},
 	"message":                  {"internal/http1", "internal/codec"},
 	"prefork":                  {"reuseport", "internal/balance", "internal/worker"},
 	"metrics":                  {"", "internal/stats", "internal/worker"},
