@@ -151,7 +151,7 @@ func (p *pacer) laneIn(block *stats.Block) *stats.Lane {
 func (p *pacer) loadOf(block *stats.Block, lane *stats.Lane, now time.Time) load {
 	recent := tally(lane.Taken.Load()).at(periodOf(now))
 	if !p.counted {
-		return load{held: recent, recent: recent}
+		return load{held: recent, recent: recent, blind: true}
 	}
 	open := block.Open()
 	return load{held: open, recent: min(recent, open), closed: max(recent-open, 0)}

@@ -134,6 +134,29 @@ func TestShortConnectionsNeverWait(t *testing.T) {
 	}
 }
 
+func TestEarlierBurstsDoNotSkewTheNext(t *testing.T) {
+	const mean = 128
+	for _, counted := range []bool{true, false} {
+		c := newCrew()
+		workers := []*pacer{c.join(1, counted), c.join(1, counted), c.join(1, counted), c.join(1, counted)}
+		for burst := range 50 {
+			// Each in turn takes all that it may, and another is first each time.
+			for turn, left := burst, mean*len(workers); left > 0; turn++ {
+				left -= take(workers[turn%len(workers)], left)
+			}
+			for _, p := range workers {
+				if n := p.own.Open(); n < mean-mean/4 || n > mean+mean/4 {
+					t.Fatalf("counted %v, burst %d: a worker took %d", counted, burst, n)
+				}
+				for p.own.Open() > 0 {
+					p.own.Closed()
+				}
+			}
+			c.now = c.now.Add(120 * time.Millisecond)
+		}
+	}
+}
+
 func TestTallyHalvesWithEachPeriod(t *testing.T) {
 	count := tally(0).plus(64, 100)
 	for now, want := range map[period]int{99: 64, 100: 64, 101: 32, 106: 1, 107: 0, 1 << 20: 0, 50: 0} {

@@ -10,13 +10,28 @@ const (
 	// Whatever its peers hold, it may hold one connection for every churnShare
 	// that have come and gone lately, up to maxChurn.
 	churnShare, maxChurn = 16, 64
+	// Where closes cannot be seen, the lead grows by the square of this many.
+	blindStep = 256
 )
 
 // A load is what workers are compared by.
 type load struct {
-	held   int // open connections or, where closes cannot be seen, the same as recent
-	recent int // of those, how many were accepted lately
-	closed int // how many more were accepted lately
+	held   int  // open connections or, where closes cannot be seen, the same as recent
+	recent int  // of those, how many were accepted lately
+	closed int  // how many more were accepted lately
+	blind  bool // closes cannot be seen
+}
+
+// lead returns how many connections another worker may be ahead of this one.
+func (l load) lead() int {
+	lead := l.held / leadShare
+	if l.blind {
+		// held includes earlier bursts that have closed, and a share of them all
+		// would skew the next. Only a stream of short connections earns that much.
+		steps := l.held / blindStep
+		lead = min(lead, steps*steps)
+	}
+	return minLead + lead
 }
 
 // roomForChurn spares short connections all waiting: they are gone before an
@@ -26,7 +41,7 @@ func (l load) roomForChurn() int { return min(l.closed/churnShare, maxChurn) - l
 // roomBeside returns how many connections a worker may accept before it has to
 // leave some to peer. The one that holds fewer always has room.
 func (l load) roomBeside(peer load) int {
-	level := peer.held + minLead + peer.held/leadShare - l.held
+	level := peer.held + peer.lead() - l.held
 	// A replacement catches up at twice the others' rate. It does not get all.
 	share := peer.recent/2 - l.recent
 	return max(level, share)

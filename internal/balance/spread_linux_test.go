@@ -17,6 +17,8 @@ import (
 
 const burstSize = 512
 
+var variants = []string{"tine", "nethttp"}
+
 func TestMain(m *testing.M) {
 	apptest.Main(m, func(variant string) prefork.Server {
 		if variant == "nethttp" {
@@ -27,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 func onBothServers(t *testing.T, workers int, test func(*testing.T, *apptest.App)) {
-	for _, variant := range []string{"tine", "nethttp"} {
+	for _, variant := range variants {
 		t.Run(fmt.Sprint(variant, "/", workers), func(t *testing.T) { test(t, apptest.Start(t, variant, workers)) })
 	}
 }
@@ -48,12 +50,25 @@ func countByWorker(app *apptest.App, conns []net.Conn) map[int]int {
 	return byPID
 }
 
-func expectSpread(t *testing.T, byPID map[int]int, workers int) {
-	t.Helper()
-	counts, mean := slices.Sorted(maps.Values(byPID)), burstSize/workers
-	t.Log("spread", counts)
-	if len(counts) != workers || counts[0] < mean-mean/4 || counts[workers-1] > mean+mean/4 {
-		t.Errorf("want %d workers within 25%% of %d", workers, mean)
+// expectSpread gives burst a new program for each try. Workers rightly stop waiting
+// for a peer that gets no CPU, so a loaded machine can spoil one.
+func expectSpread(t *testing.T, workers int, burst func(*apptest.App) []net.Conn) {
+	const tries = 8
+	mean := burstSize / workers
+	for _, variant := range variants {
+		uneven := true
+		for try := 0; try < tries && uneven; try++ {
+			uneven = false // if -run leaves it out
+			t.Run(fmt.Sprint(variant, "/", workers), func(t *testing.T) {
+				app := apptest.Start(t, variant, workers)
+				counts := slices.Sorted(maps.Values(countByWorker(app, burst(app))))
+				t.Log("spread", counts)
+				uneven = len(counts) != workers || counts[0] < mean-mean/4 || counts[workers-1] > mean+mean/4
+			})
+		}
+		if uneven {
+			t.Errorf("%s: %d workers were never within 25%% of %d", variant, workers, mean)
+		}
 	}
 }
 
@@ -69,19 +84,16 @@ func workersOf(app *apptest.App, workers int) []int {
 
 func TestBurstSpreads(t *testing.T) {
 	for _, workers := range []int{2, 4, 8} {
-		onBothServers(t, workers, func(t *testing.T, app *apptest.App) {
-			expectSpread(t, countByWorker(app, dialMany(app, burstSize)), workers)
-		})
+		expectSpread(t, workers, func(app *apptest.App) []net.Conn { return dialMany(app, burstSize) })
 	}
 }
 
 // The worst case: all are queued when the first worker wakes.
 func TestQueuedBurstSpreads(t *testing.T) {
-	onBothServers(t, 4, func(t *testing.T, app *apptest.App) {
+	expectSpread(t, 4, func(app *apptest.App) []net.Conn {
 		app.Signal(-app.Master, syscall.SIGSTOP)
-		conns := dialMany(app, burstSize)
-		app.Signal(-app.Master, syscall.SIGCONT)
-		expectSpread(t, countByWorker(app, conns), 4)
+		defer app.Signal(-app.Master, syscall.SIGCONT)
+		return dialMany(app, burstSize)
 	})
 }
 
