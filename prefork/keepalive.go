@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -37,6 +38,7 @@ type keepAlives struct {
 	open, held atomic.Int64
 	gathering  atomic.Bool
 	released   chan struct{}
+	silent     sync.Map // its keys are the connections that have brought no request yet
 }
 
 // watchKeepAlives returns nil for any other kind of server.
@@ -53,13 +55,29 @@ func watchKeepAlives(server Server) *keepAlives {
 	// allocate on every request.
 	hook := (*func(net.Conn, int))(field.Addr().UnsafePointer())
 	k, own := &keepAlives{server: switcher, released: make(chan struct{})}, *hook
+	// A connection of the program's own protocol seems new for all its life.
+	protocols := fieldOf(server, "TLSNextProto")
+	onlyHTTP := protocols.Kind() != reflect.Map || protocols.Len() == 0
 	*hook = func(conn net.Conn, state int) {
+		if onlyHTTP {
+			k.noteSilence(conn, state)
+		}
 		if own != nil {
 			own(conn, state)
 		}
 		k.note(state)
 	}
 	return k
+}
+
+func (k *keepAlives) noteSilence(conn net.Conn, state int) {
+	switch {
+	case reflect.TypeOf(conn).Kind() != reflect.Pointer: // another kind may be no map key
+	case state == connNew:
+		k.silent.Store(conn, nil)
+	default:
+		k.silent.Delete(conn)
+	}
 }
 
 func (k *keepAlives) note(state int) {
@@ -83,6 +101,11 @@ func (k *keepAlives) end(ctx context.Context, grace time.Duration, served <-chan
 	k.server.SetKeepAlivesEnabled(false)
 	close(k.released)
 	poll(ctx, min(partTime, grace/4), func() bool { return k.open.Load() == 0 })
+	// Browsers open connections ahead of need. Shutdown would answer none of them,
+	// yet wait 5 s for them, which is the whole default grace period.
+	for conn := range k.silent.Range {
+		_ = conn.(net.Conn).SetReadDeadline(time.Now()) // fails only when closed
+	}
 }
 
 // poll waits up to limit for a condition that gives no event. It counts its
