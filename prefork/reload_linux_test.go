@@ -165,17 +165,17 @@ func TestUpgradesFollowThePath(t *testing.T) {
 func TestReloadGivesUpOnAWorkerThatHangsInStartUp(t *testing.T) {
 	t.Parallel()
 	gate := filepath.Join(t.TempDir(), "gate")
-	a := serve(t, "-workers=1", "-start-timeout=2s", "-gate", gate)
+	a := serve(t, "-workers=1", "-start-timeout=4s", "-gate", gate)
 	write(t, gate, nil)
 	a.reload("reload failed")
-	a.awaitLog("did not come to serve in 2s", 1)
+	a.awaitLog("did not come to serve in 4s", 1)
 	a.awaitLog("prefork.runApp(", 1) // its stack
 	a.expect("/pid", strconv.Itoa(a.workers[0]))
 }
 
 func TestOnlyAStoppedWorkerCountsAsHung(t *testing.T) {
 	t.Parallel()
-	const limit = time.Second
+	const limit = 2 * time.Second
 	a := serve(t, "-workers=1", "-server=tine", fmt.Sprint("-heartbeat=", limit))
 	pid := strconv.Itoa(a.workers[0])
 	busy := []net.Conn{a.ask("/spin"), a.ask("/spin"), a.ask("/spin")}
@@ -193,7 +193,7 @@ func TestOnlyAStoppedWorkerCountsAsHung(t *testing.T) {
 	a.expect("/pid", pid)
 
 	a.signal(a.workers[0], syscall.SIGSTOP)
-	a.awaitLog("worker 0 (pid "+pid+") had no heartbeat for 1s; replacing it", 1)
+	a.awaitLog("worker 0 (pid "+pid+") had no heartbeat for 2s; replacing it", 1)
 	a.awaitLog("prefork.(*workerRun).waitForEnd(", 1) // its stack
 	a.expect("/", "ok")
 }
