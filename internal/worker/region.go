@@ -19,6 +19,10 @@ type Region struct {
 	// Bytes is the memory, aligned for 64-bit atomics.
 	Bytes []byte
 	// FD is the file behind it, closed on exec, or -1 where there is none.
+	//
+	// Never close it, nor any other descriptor of this file: not a dup, an os.File
+	// or a second copy from the master. That drops the process's record locks, and
+	// others would take it for dead while it writes to a store of package state.
 	FD int
 }
 
