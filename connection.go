@@ -53,7 +53,6 @@ type connection struct {
 	requests  uint64
 	opened    instant
 	idleUntil instant
-	remote    atomic.Pointer[net.Addr] // made on first use
 	secure    bool
 	announced bool
 	left      bool
@@ -61,6 +60,7 @@ type connection struct {
 
 	askedEarly, wakesEarly bool // see wakeWriterEarly
 	sent                   int64
+	remote                 atomic.Pointer[net.Addr] // made on first use
 }
 
 func (c *connection) init(svc *service, conn net.Conn) {

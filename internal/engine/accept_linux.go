@@ -133,7 +133,11 @@ func (a *acceptor) resume(cause error) {
 
 // take accepts up to limit connections, and reports whether more may be queued.
 func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
-	for range limit {
+	for tries := range limit {
+		// A failed accept makes and frees a whole socket, so it is cheaper to ask.
+		if tries > 0 && !readableNow(a.fd) {
+			return taken, false, nil
+		}
 		fd, peer, errno := acceptNow(a.fd)
 		switch errno {
 		case 0:

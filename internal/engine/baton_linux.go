@@ -47,6 +47,15 @@ func (b *baton) putDown() (turn uint64) {
 // pickUp ends a turn. Of the holder and a standby, only one succeeds.
 func (b *baton) pickUp(turn uint64) bool { return b.turn.CompareAndSwap(turn, turn+1) }
 
+// pass gives the baton to a standby, and reports whether it has. With several Ps
+// it does not: the others run what is ready.
+func (b *baton) pass() bool {
+	if !b.frugal {
+		b.putDown()
+	}
+	return !b.frugal
+}
+
 // handOver is for a caller that knows it is about to block.
 func (b *baton) handOver() {
 	if b.turn.Load()&1 == 1 {

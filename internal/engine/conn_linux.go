@@ -15,18 +15,13 @@ import (
 // Conn is a connection on a loop, and a net.Conn. It is never reused, so a late
 // call on a closed one fails and cannot reach another client.
 type Conn struct {
-	loop      *loop
-	session   Session
-	tag       tag
-	peer      netip.AddrPort
-	idleUntil atomic.Int64
+	tag     tag
+	loop    *loop
+	session Session
 
 	// These belong to the goroutine that is in Serve.
 	turn       uint64 // zero outside one
 	holdsBaton bool
-
-	writing  sync.Mutex // for all of a Write
-	detached atomic.Pointer[net.Conn]
 
 	// mu is held across each system call, so fd cannot be closed under one.
 	mu            sync.Mutex
@@ -38,10 +33,21 @@ type Conn struct {
 	readable      bool // a read might not end in EAGAIN
 	hungUp        bool
 	burst         uint8 // reads and writes since the loop last came by
+	waiters       *waiter
+	idleUntil     atomic.Int64 // the last field that each request touches; see prefetch
 	readDeadline  instant
 	writeDeadline instant
-	waiters       *waiter
 	onHangup      func()
+
+	writing  sync.Mutex // for all of a Write
+	detached atomic.Pointer[net.Conn]
+	peer     netip.AddrPort
+}
+
+// prefetch has the cache misses of a batch overlap, where they would come one by one.
+func (c *Conn) prefetch() {
+	c.idleUntil.Load()
+	c.session.Prefetch()
 }
 
 // BeginBlocking lets Serve block from here on: in a handler, Read or Write. It is

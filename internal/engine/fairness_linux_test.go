@@ -53,6 +53,8 @@ type restless struct {
 	step func()
 }
 
+func (*restless) Prefetch() {}
+
 func (r *restless) Serve() (time.Time, bool) {
 	r.step()
 	r.conn.loop.enqueue(r.conn)

@@ -8,16 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	batchSize = 128
-
-	// The runtime polls the network only when a P runs out of goroutines, or
-	// every 10 ms. So a busy loop parks after each slice, or a handler's database
-	// reply would wait that long. The next slice is as long as that pause was,
-	// within these bounds, which leaves the loop its half beside a CPU hog.
-	minSlice = 250 * time.Microsecond
-	maxSlice = 10 * time.Millisecond
-)
+const batchSize = 128
 
 // A task is something that happened to a connection or, with none, to the listener.
 type task struct {
@@ -36,7 +27,7 @@ type loop struct {
 	events   [batchSize]unix.EpollEvent
 	tasks    []task
 	next     int // index of the first task not begun
-	sliceEnd instant
+	share    share
 	yielding bool
 	parked   bool
 	ended    bool
@@ -63,7 +54,18 @@ func newLoop(e *Engine) (*loop, error) {
 
 // run returns when another goroutine has taken the loop over, or the loop has ended.
 func (l *loop) run() {
-	for l.next < len(l.tasks) || l.awaitTasks() {
+	l.share.resume()
+	for l.next < len(l.tasks) || l.nextBatch() {
+		switch l.share.step() {
+		case passOn:
+			if l.baton.pass() {
+				return
+			}
+		case park:
+			l.yielding = true
+			l.await()
+		case carryOn:
+		}
 		t := l.tasks[l.next]
 		l.tasks[l.next] = task{}
 		l.next++
@@ -102,18 +104,20 @@ func (l *loop) serve(c *Conn) (stillHolds bool) {
 	return stillHolds
 }
 
-// awaitTasks reports false when the loop is to end.
-func (l *loop) awaitTasks() bool {
+// nextBatch reports false when the loop is to end.
+func (l *loop) nextBatch() bool {
 	l.tasks, l.next = l.tasks[:0], 0
-	start := now()
-	l.yielding, l.parked = start > l.sliceEnd, false
+	l.await()
+	return !l.ended
+}
+
+func (l *loop) await() {
+	l.parked = false
 	l.poller.await(l.poll)
 	if l.parked {
 		l.watchdog.arm() // a task may wake a handler that then computes
-		end := now()
-		l.sliceEnd = end + instant(min(max(time.Duration(end-start), minSlice), maxSlice))
+		l.share.unparked()
 	}
-	return !l.ended
 }
 
 // pollOnce gathers tasks. If it reports false, the goroutine parks until the
@@ -124,6 +128,9 @@ func (l *loop) pollOnce(uintptr) bool {
 		l.poller.wake()
 		return false
 	}
+	if l.next < len(l.tasks) {
+		return true
+	}
 	events := l.poller.ready(l.events[:])
 
 	l.mu.Lock()
@@ -132,6 +139,7 @@ func (l *loop) pollOnce(uintptr) bool {
 		if tag := tagOf(&events[i]); tag == listenerTag {
 			l.tasks = append(l.tasks, task{})
 		} else if c := l.conns.find(tag); c != nil {
+			c.prefetch()
 			l.tasks = append(l.tasks, task{c, events[i].Events})
 		}
 	}

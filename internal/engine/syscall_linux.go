@@ -68,6 +68,14 @@ func withErrno(n int, err error) (int, syscall.Errno) {
 	return n, errno
 }
 
+// readableNow errs on the side of true.
+func readableNow(fd int) bool {
+	poll := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+	var noWait unix.Timespec
+	n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	return n != 0 || errno != 0
+}
+
 // closeNow is for a socket that does not linger.
 func closeNow(fd int) error {
 	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {

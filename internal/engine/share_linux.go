@@ -1,0 +1,72 @@
+package engine
+
+import "time"
+
+const (
+	tasksPerLook = 8
+
+	// Passing the baton on costs a goroutine switch, and runs due timers and
+	// whichever goroutines are ready on this P.
+	passEvery = 250 * time.Microsecond
+
+	// Parking also has the runtime poll the network, which it otherwise does only
+	// every 10 ms: a handler's database reply would wait that long.
+	minSlice = time.Millisecond
+
+	// A goroutine that computes keeps the P for 10 ms or more each time it gets it.
+	// After such a pause the loop takes as long a slice, or it would starve.
+	maxSlice = 10 * time.Millisecond
+)
+
+// A share tells a busy loop when to let other goroutines have its P.
+type share struct {
+	tasks    uint
+	lookedAt instant
+	passAt   instant
+	sliceEnd instant
+}
+
+type courtesy uint8
+
+const (
+	carryOn courtesy = iota
+	passOn
+	park
+)
+
+// step comes before each task.
+func (s *share) step() courtesy {
+	if s.tasks++; s.tasks%tasksPerLook != 0 {
+		return carryOn
+	}
+	return s.look()
+}
+
+func (s *share) look() courtesy {
+	switch s.lookedAt = now(); {
+	case s.lookedAt > s.sliceEnd:
+		return park
+	case s.lookedAt > s.passAt:
+		return passOn
+	}
+	return carryOn
+}
+
+// resume follows a change of goroutine, in which others have had their turn.
+func (s *share) resume() {
+	if pause := s.restart(); pause >= maxSlice {
+		s.sliceEnd = s.lookedAt + instant(maxSlice)
+	}
+}
+
+func (s *share) unparked() {
+	pause := s.restart()
+	s.sliceEnd = s.lookedAt + instant(min(max(pause, minSlice), maxSlice))
+}
+
+func (s *share) restart() (pause time.Duration) {
+	before := s.lookedAt
+	s.lookedAt = now()
+	s.passAt = s.lookedAt + instant(passEvery)
+	return time.Duration(s.lookedAt - before)
+}
