@@ -70,6 +70,7 @@ func (s *session) receiveBody(verdict Admission) error {
 		s.tookBody(len(b.pending))
 		return err
 	}
+	s.uncountHandler()                           // a slow upload is not a blocked handler
 	if err := s.out.lockAndFlush(); err != nil { // earlier answers do not wait for the upload
 		return err
 	}
@@ -248,6 +249,7 @@ func (s *session) endBody() {
 	if s.ending != stayOpen || s.bodyDone() {
 		return
 	}
+	s.uncountHandler()
 	b.limit = min(b.limit, b.received+maxDiscard)
 	b.pace.debt = 0
 	b.pace.dropOverride()

@@ -14,7 +14,10 @@ import (
 // loop can ask it for input without waiting.
 type carrier struct {
 	net.Conn
-	patience atomic.Int64 // of Write; see insist
+	service *service
+
+	// While the write deadline is the server's own: when it is, and what insist is given.
+	due, patience atomic.Int64
 
 	// On the loop only.
 	loop    loopConn
@@ -27,18 +30,27 @@ type carrier struct {
 func (t *carrier) NetConn() net.Conn { return t.Conn }
 
 func (t *carrier) Write(p []byte) (int, error) {
+	// TLS answers a key update from inside Read, long after the server's last write.
+	if due, svc := instant(t.due.Load()), t.service; due != 0 && svc.clock.coarse() > due+clockGrain {
+		_ = t.Conn.SetWriteDeadline(svc.clock.deadline(svc.clock.coarse() + svc.pace.stall))
+	}
 	n, err := t.Conn.Write(p)
 	return insist(t.Conn, p, n, err, time.Duration(t.patience.Load()))
 }
 
-// SetWriteDeadline ends the patience, which is for the server's own deadlines.
+// ownDeadline follows the server's own setting of the write deadline.
+func (t *carrier) ownDeadline(due instant, patience time.Duration) {
+	t.due.Store(int64(due))
+	t.patience.Store(int64(patience))
+}
+
 func (t *carrier) SetWriteDeadline(deadline time.Time) error {
-	t.patience.Store(0)
+	t.ownDeadline(0, 0)
 	return t.Conn.SetWriteDeadline(deadline)
 }
 
 func (t *carrier) SetDeadline(deadline time.Time) error {
-	t.patience.Store(0)
+	t.ownDeadline(0, 0)
 	return t.Conn.SetDeadline(deadline)
 }
 
@@ -66,7 +78,7 @@ func (t *carrier) Read(p []byte) (int, error) {
 
 // secureOnLoop puts TLS on a connection that is on the loop.
 func (c *connection) secureOnLoop(config *tls.Config) {
-	c.carrier = &carrier{Conn: c.conn, loop: c.loop}
+	c.carrier = &carrier{Conn: c.conn, service: c.service, loop: c.loop}
 	c.conn, c.secure = tls.Server(c.carrier, config), true
 }
 
@@ -77,12 +89,15 @@ func (c *connection) poll(p []byte) (int, error) {
 		return c.loop.TryRead(p)
 	}
 	c.beginBlocking() // TLS takes locks, and a read or a close may have to write
+	if !t.shaken && c.service.connState != nil {
+		t.shaken = c.conn.(tlsConn).ConnectionState().HandshakeComplete
+	}
 	if !t.shaken {
 		n, err := c.loop.TryRead(p)
 		if n == 0 {
 			return 0, err
 		}
-		t.early = p[:n]
+		t.early, c.idleUntil = p[:n], c.opened+c.service.headTimeout      // a drain may have shortened it
 		_ = c.conn.SetReadDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
 		err = c.handshake()
 		if t.early, t.shaken = nil, true; err != nil {

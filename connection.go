@@ -73,9 +73,14 @@ func (c *connection) init(svc *service, conn net.Conn) {
 
 // heedDrain shortens the wait for the next request during a drain.
 func (c *connection) heedDrain() {
-	if c.service.draining.Load() {
-		c.idleUntil = min(c.idleUntil, c.service.drainedBy(drainGrace))
+	if !c.service.draining.Load() {
+		return
 	}
+	grace := drainGrace
+	if c.loop != nil && c.secure && !c.carrier.shaken {
+		grace = handshakeGrace
+	}
+	c.idleUntil = min(c.idleUntil, c.service.drainedBy(grace))
 }
 
 // beginBlocking must come before anything that can block, users' code above all.
@@ -135,6 +140,9 @@ func (c *connection) remoteAddr() net.Addr {
 func (c *connection) announce() {
 	if !c.announced {
 		c.announced = true
+		if c.secure && c.service.connState != nil { // the hook may do the handshake
+			_ = c.conn.SetDeadline(c.service.clock.deadline(c.idleUntil))
+		}
 		c.report(StateNew)
 	}
 }

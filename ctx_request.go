@@ -49,7 +49,7 @@ func (ctx *RequestCtx) RequestURI() []byte { return ctx.Request.Header.RequestUR
 func (ctx *RequestCtx) URI() *URI { return ctx.Request.URI() }
 
 // Path returns the path, decoded and with its dot segments resolved.
-func (ctx *RequestCtx) Path() []byte { return ctx.URI().Path() }
+func (ctx *RequestCtx) Path() []byte { return message.Path(&ctx.Request) }
 
 // Host returns the host that the request is for, with its port if it names one.
 func (ctx *RequestCtx) Host() []byte { return ctx.URI().Host() }

@@ -2,6 +2,7 @@ package tine_test
 
 import (
 	"compress/gzip"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/tinetest"
 )
 
 func TestHeadLimit(t *testing.T) {
@@ -222,6 +224,20 @@ func TestReadTimeouts(t *testing.T) {
 	})
 }
 
+func TestFloodOfEmptyLinesTimesOut(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		c := serve(t, d, &tine.Server{Handler: echo, IdleTimeout: 50 * time.Millisecond}).dial()
+		c.send(get("/")).expect(200, "/")
+		var err error
+		for lines := strings.Repeat("\n", 1<<16); err == nil; {
+			_, err = io.WriteString(c, lines)
+		}
+		if isTimeout(err) {
+			t.Error("the connection stays open")
+		}
+	})
+}
+
 func isTimeout(err error) bool {
 	var timeout interface{ Timeout() bool }
 	return errors.As(err, &timeout) && timeout.Timeout()
@@ -281,6 +297,24 @@ func TestStalledReaderIsCut(t *testing.T) {
 			t.Error("the cut response looks whole")
 		}
 	})
+}
+
+func TestStallIsNotChargedToTheNextConnection(t *testing.T) {
+	id := testIdentity()
+	config := &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(id.certPEM, id.keyPEM))}}
+	server := &tine.Server{StallTimeout: 50 * time.Millisecond, Handler: func(ctx *tine.RequestCtx) { ctx.SetBodyStream(zeros{}, -1) }}
+	for range 5 {
+		for _, request := range []string{get("/"), head("POST", "/", "Expect: 100-continue", "Content-Length: 1")} {
+			near, far := tinetest.Pipe()
+			served := make(chan error, 1)
+			go func() { served <- server.ServeConn(tls.Server(far, config)) }()
+			if c := newClient(t, tls.Client(near, id.client)).send(request); request != get("/") {
+				c.expect(100, "")
+				c.Close()
+			}
+			await(t, "the connection's end", served)
+		}
+	}
 }
 
 func TestHandlerSetsItsOwnDeadlines(t *testing.T) {

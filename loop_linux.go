@@ -134,9 +134,9 @@ func (c *connection) Serve() (idleUntil time.Time, keep bool) {
 		if n > 0 && !s.serveInput(n) {
 			return time.Time{}, false
 		}
+		c.heedDrain()
 		// TLS may hold more input, of which the socket would give no sign.
 		if n == 0 || !c.secure {
-			c.heedDrain()
 			return clock.deadline(c.idleUntil), true
 		}
 	}

@@ -24,7 +24,7 @@ const (
 // sendPaced waits for the client to take some of p, and returns how much it took.
 func (o *output) sendPaced(p []byte) int {
 	c, svc := o.c, o.c.service
-	start, wait := svc.clock.coarse(), svc.pace.stall-o.pace.debt
+	start, wait := svc.clock.coarse(), max(svc.pace.stall-o.pace.debt, 0)
 	var patience time.Duration
 	isSocket := c.isSocket()
 	if isSocket {
@@ -42,7 +42,7 @@ func (o *output) sendPaced(p []byte) int {
 		o.armed = start + wait
 		_ = c.conn.SetWriteDeadline(svc.clock.deadline(o.armed))
 		if c.carrier != nil {
-			c.carrier.patience.Store(int64(patience))
+			c.carrier.ownDeadline(o.armed, patience)
 		}
 	}
 

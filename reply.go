@@ -35,7 +35,7 @@ type reply struct {
 	start   int
 	flushes uint64
 
-	date      []byte
+	framing   message.Framing
 	dateUntil instant
 }
 
@@ -43,13 +43,10 @@ func (r *reply) begin(expectsContinue bool) {
 	r.state, r.status, r.owesContinue, r.ending, r.closesNothing = unstarted, 0, expectsContinue, stayOpen, false
 }
 
-func (r *reply) currentDate(c *clock) []byte {
-	if c.coarse() >= r.dateUntil {
-		now := time.Now()
-		r.date = message.AppendHTTPDate(r.date[:0], now)
-		r.dateUntil = now.Sub(c.epoch) + time.Second - time.Duration(now.Nanosecond())
-	}
-	return r.date
+func (r *reply) renewDate(c *clock) {
+	now := time.Now()
+	r.framing.Date = message.AppendHTTPDate(r.framing.Date[:0], now)
+	r.dateUntil = now.Sub(c.epoch) + time.Second - time.Duration(now.Nanosecond())
 }
 
 // sendContinue asks for the body, if the client waits for that. It locks.
@@ -100,13 +97,12 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	r.start, r.flushes = len(s.out.buf), s.out.flushes
 	s.out.pace.debt = 0
 
-	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &message.Framing{
-		Length:    length,
-		Close:     r.ending != stayOpen && !switches,
-		KeepAlive: r.ending == stayOpen && !s.request.http11,
-		Date:      r.currentDate(s.service.clock),
-		Server:    s.service.name,
-	})
+	f := &r.framing
+	f.Length, f.Close, f.KeepAlive = length, r.ending != stayOpen && !switches, r.ending == stayOpen && !s.request.http11
+	if s.service.clock.coarse() >= r.dateUntil {
+		r.renewDate(s.service.clock)
+	}
+	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, f)
 	return nil
 }
 

@@ -28,8 +28,10 @@ func (s *session) answerTimeout(resp *Response) {
 // respond sends the handler's response.
 func (s *session) respond() error {
 	ctx, resp := s.ctx, &s.ctx.Response
-	if err := s.streamFault(); err != nil && resp.StatusCode() < StatusBadRequest {
-		return err // the handler took part of a body for the whole
+	if s.body.stream != nil && resp.StatusCode() < StatusBadRequest {
+		if err := s.streamFault(); err != nil {
+			return err // the handler took part of a body for the whole
+		}
 	}
 	if ctx.hijack == nil || !ctx.hijackSilently {
 		if !resp.IsBodyStream() && !s.affordResponse(resp) {

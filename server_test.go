@@ -133,6 +133,68 @@ func TestLateInputDoesNotResetTheLastResponse(t *testing.T) {
 	})
 }
 
+func TestStrayInputDoesNotDropASmallLastResponse(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		g := newGate()
+		c := serveFunc(t, d, g.handler).dial().send(get("/wait", "Connection: close"))
+		await(t, "the handler", g.entered)
+		c.send("\r\n")
+		g.open()
+		c.expect(200, "/wait")
+	})
+}
+
+func TestLateHandshakeInADrainIsServed(t *testing.T) {
+	t.Parallel()
+	for _, d := range []driver{overTLS, wrappedTLS} {
+		opened := make(chan tine.ConnState, 10)
+		s := serve(t, d, &tine.Server{Handler: echo, ConnState: func(_ net.Conn, state tine.ConnState) { opened <- state }})
+		idle := s.dial()
+		idle.send(get("/")).expect(200, "/")
+		late := s.dial()
+		for range 4 { // new, active, idle; new
+			await(t, "both connections", opened)
+		}
+		s.ln.Close()
+		idle.expectClosed() // so an idle connection's grace is over
+		late.send(get("/late")).expectRefusal(200, "/late")
+	}
+}
+
+func TestStateHookMayDoTheHandshake(t *testing.T) {
+	for _, d := range []driver{overTLS, wrappedTLS} {
+		serve(t, d, &tine.Server{Handler: echo, ConnState: func(conn net.Conn, state tine.ConnState) {
+			if state == tine.StateNew {
+				_ = conn.(*tls.Conn).Handshake()
+			}
+		}}).dial().send(get("/a")).expect(200, "/a")
+	}
+}
+
+// TLS writes by itself to answer a key update, which Go's client cannot ask for.
+func TestWriteOfTLSMeetsNoStaleDeadline(t *testing.T) {
+	t.Parallel()
+	const stall = 100 * time.Millisecond
+	for _, d := range []driver{overTLS, wrappedTLS} {
+		conns := make(chan net.Conn, 1)
+		s := serve(t, d, &tine.Server{
+			StallTimeout: stall,
+			Handler:      func(ctx *tine.RequestCtx) { ctx.Write(make([]byte, 40<<10)) },
+			ConnState: func(conn net.Conn, state tine.ConnState) {
+				if state == tine.StateNew {
+					conns <- conn
+				}
+			},
+		})
+		c := s.dial()
+		c.send(get("/")).receive()
+		time.Sleep(3 * stall)
+		if _, err := io.WriteString(<-conns, "a"); err != nil {
+			t.Errorf("%s: %v", d, err)
+		}
+	}
+}
+
 func TestPanicInATLSCallbackEndsOneConnection(t *testing.T) {
 	for _, d := range []driver{overTLS, wrappedTLS} {
 		s := serve(t, d, &tine.Server{Handler: echo, TLSConfig: &tls.Config{

@@ -91,7 +91,7 @@ func (svc *service) accept() error {
 		switch {
 		case err == nil && svc.loops.adopt(svc, conn):
 		case err == nil && svc.tls != nil:
-			svc.crew.serve(svc, tls.Server(&carrier{Conn: conn}, svc.tls))
+			svc.crew.serve(svc, tls.Server(&carrier{Conn: conn, service: svc}, svc.tls))
 		case err == nil:
 			svc.crew.serve(svc, conn)
 		case svc.draining.Load() || errors.Is(err, net.ErrClosed):

@@ -50,7 +50,8 @@ func acquireSession(c *connection) *session {
 		s.in.clear()
 	}
 	s.connection, s.parser.MaxHeadSize = c, c.service.maxHead
-	s.out.c, s.out.armed = c, 0
+	s.out.c, s.out.armed, s.out.pace.debt = c, 0, 0
+	s.reply.framing.Server = c.service.name
 	return s
 }
 
@@ -88,8 +89,12 @@ func (s *session) serveInput(n int) (open bool) {
 	for s.ending == stayOpen && len(s.in.unread()) > 0 {
 		s.serveRequest()
 	}
-	open = s.conclude()
-	if open && s.requests != before { // empty lines alone renew nothing
+	s.uncountHandler()
+	onlyEmptyLines := s.requests == before
+	if onlyEmptyLines && s.service.clock.coarse() > s.idleUntil+clockGrain {
+		s.ending = closeNow
+	}
+	if open = s.conclude(); open && !onlyEmptyLines {
 		s.idleUntil = s.service.clock.coarse() + s.service.idleTimeout
 	}
 	returned = true
@@ -130,6 +135,7 @@ func (s *session) readHead() (found bool, _ error) {
 			return event == http1.GotHead, err
 		}
 		if deadline == 0 {
+			s.uncountHandler()
 			// A finished answer must not wait on a slow sender, who is not charged the time.
 			if err := s.out.lockAndFlush(); err != nil {
 				return false, err
@@ -188,23 +194,15 @@ func (s *session) beginRequest(fault error) {
 	}
 	s.requests++
 	s.ctx.begin(s)
-	head := &s.parser.Head
+	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
-		head = &http1.Head{HTTP11: true}
-		if head.Bytes = s.in.unread(); bytes.HasPrefix(head.Bytes, []byte(MethodHead+" ")) {
-			head.Method.End = uint32(len(MethodHead))
-		}
+		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.in.unread(), []byte(MethodHead+" "))}
+		head.Length, head.ExpectContinue = 0, false
 	} else {
 		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
-	}
-	method := head.Method.Of(head.Bytes)
-	s.request = requestFacts{
-		http11:    head.HTTP11,
-		close:     head.Close,
-		hasBody:   head.Length != 0,
-		isGet:     string(method) == MethodGet,
-		isHead:    string(method) == MethodHead,
-		isConnect: string(method) == MethodConnect,
+		method := head.Method.Of(head.Bytes)
+		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0
+		facts.isGet, facts.isHead, facts.isConnect = string(method) == MethodGet, string(method) == MethodHead, string(method) == MethodConnect
 	}
 	s.beginBody(head.Length, fault)
 	s.reply.begin(head.ExpectContinue)
@@ -227,7 +225,6 @@ func (s *session) handle() error {
 			}
 			return nil
 		}
-		s.uncountHandler() // a slow upload is not a blocked handler
 	}
 	if s.request.hasBody {
 		if err := s.receiveBody(verdict); err != nil {
@@ -246,6 +243,9 @@ func (s *session) handle() error {
 }
 
 func (s *session) countHandler() bool {
+	if s.counted { // since an earlier request of the same read
+		return true
+	}
 	s.counted = true
 	if s.service.server.handlers.Add(1) > s.service.maxHandlers {
 		s.uncountHandler()
@@ -263,7 +263,6 @@ func (s *session) uncountHandler() {
 // endRequest leaves the input at the next request, and lets go of this one.
 func (s *session) endRequest() {
 	s.countAnswer()
-	s.uncountHandler()
 	if s.ending == hijack {
 		s.hijack()
 	} else {
@@ -302,7 +301,7 @@ func (s *session) conclude() (open bool) {
 	}
 	if s.isBareOnLoop() {
 		s.loop.EndBlocking()
-		if s.ending != stayOpen {
+		if s.ending != stayOpen && s.ending != reset {
 			s.loop.HoldUntilClose()
 		}
 	}

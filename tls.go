@@ -121,5 +121,8 @@ func (c *connection) handshake() (err error) {
 	if err != nil {
 		return fmt.Errorf("tine: TLS handshake: %w", err)
 	}
+	if c.carrier != nil {
+		c.carrier.ownDeadline(c.idleUntil, 0)
+	}
 	return nil
 }

@@ -111,6 +111,21 @@ func HasResponseTrailer(h *ResponseHeader) bool { return len(h.trailerNames()) >
 // ResponseBodyIsRaw reports whether the body is memory that resp does not own, as after SetBodyRaw.
 func ResponseBodyIsRaw(resp *Response) bool { return resp.raw != nil }
 
+// Path is req.URI().Path(), without the parsing of the URI if the path needs none.
+func Path(req *Request) []byte {
+	if h := &req.Header; !req.uriParsed && h.target.received.End > 0 {
+		target := h.target.received.Of(h.text)
+		end := 0
+		for end < len(target) && target[end] != '?' && target[end] != '#' {
+			end++
+		}
+		if path := target[:end:end]; isPlainPath(path) {
+			return path
+		}
+	}
+	return req.URI().Path()
+}
+
 // FormValue returns the first value of key that is not empty, from the query, a
 // URL-encoded body or a multipart body in that order, or nil. The value is borrowed.
 func FormValue(req *Request, key string) []byte {

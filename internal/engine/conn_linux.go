@@ -175,6 +175,9 @@ func (c *Conn) surrender(deregister bool) (int, error) {
 		c.mu.Unlock()
 		return -1, net.ErrClosed
 	}
+	if c.closing { // a close over unread input would drop what is being held
+		shutdownNow(fd)
+	}
 	if deregister && c.watched {
 		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, fd, 0, c.tag) // it is registered
 	}
@@ -204,7 +207,10 @@ func (c *Conn) Control(f func(fd uintptr)) error {
 
 // CloseWrite tells the peer that nothing more will be sent.
 func (c *Conn) CloseWrite() error {
-	return c.control("shutdown", func(fd int) error { return unix.Shutdown(fd, unix.SHUT_WR) })
+	return c.control("shutdown", func(fd int) error {
+		c.closing = false
+		return unix.Shutdown(fd, unix.SHUT_WR)
+	})
 }
 
 // SetLinger is as on a *net.TCPConn: with zero, Close resets the connection.

@@ -76,6 +76,10 @@ func readableNow(fd int) bool {
 	return n != 0 || errno != 0
 }
 
+func shutdownNow(fd int) {
+	_, _, _ = syscall.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), unix.SHUT_WR, 0)
+}
+
 // closeNow is for a socket that does not linger.
 func closeNow(fd int) error {
 	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {

@@ -44,49 +44,34 @@ func (m *Machine) frame() *Error {
 }
 
 func (c *controls) gather(h *Head) *Error {
-	for i := range h.Fields {
-		field := &h.Fields[i]
-		n := field.Name.End - field.Name.Start
-		if n >= uint32(len(controlNames)) {
-			continue
-		}
-		known := controlNames[n]
-		if known == "" || h.Bytes[field.Name.Start]&^0x20 != known[0] {
-			continue
-		}
-		if name := field.Name.Of(h.Bytes); string(name) != known && !EqualFold(name, known) {
-			continue
-		}
-		switch n {
-		case host:
-			c.hosts++
-			h.Host = field.Value
-		case connection:
-			c.addConnectionOptions(field.Value.Of(h.Bytes))
-		case contentLength:
-			if err := c.addLength(field.Value.Of(h.Bytes)); err != nil {
-				return err
+	text := h.Bytes
+	for _, field := range h.Fields {
+		// The usual spelling takes a comparison of words, and any other is rare.
+		switch text[field.Name.Start] | 0x20 {
+		case 'h':
+			if name := field.Name.Of(text); string(name) == "Host" || EqualFold(name, "Host") {
+				c.hosts++
+				h.Host = field.Value
 			}
-		case expect:
-			c.addExpectations(field.Value.Of(h.Bytes))
-		case transferEncoding:
-			c.addCodings(field.Value.Of(h.Bytes))
+		case 'c':
+			if name := field.Name.Of(text); string(name) == "Connection" || EqualFold(name, "Connection") {
+				c.addConnectionOptions(field.Value.Of(text))
+			} else if string(name) == "Content-Length" || EqualFold(name, "Content-Length") {
+				if err := c.addLength(field.Value.Of(text)); err != nil {
+					return err
+				}
+			}
+		case 't':
+			if EqualFold(field.Name.Of(text), "Transfer-Encoding") {
+				c.addCodings(field.Value.Of(text))
+			}
+		case 'e':
+			if EqualFold(field.Name.Of(text), "Expect") {
+				c.addExpectations(field.Value.Of(text))
+			}
 		}
 	}
 	return nil
-}
-
-// The fields that steer the connection are told apart by the lengths of their names.
-const (
-	host             = uint32(len("Host"))
-	expect           = uint32(len("Expect"))
-	connection       = uint32(len("Connection"))
-	contentLength    = uint32(len("Content-Length"))
-	transferEncoding = uint32(len("Transfer-Encoding"))
-)
-
-var controlNames = [...]string{
-	host: "Host", expect: "Expect", connection: "Connection", contentLength: "Content-Length", transferEncoding: "Transfer-Encoding",
 }
 
 func (c *controls) addConnectionOptions(list []byte) {

@@ -42,11 +42,9 @@ func printable(b []byte) int { return leadingFrom(' ', b) }
 
 // leadingFrom counts the bytes at the start of b that are least or more, and not DEL.
 func leadingFrom(least byte, b []byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	n := 0
 	for ; n+8 <= len(b); n += 8 {
-		w := binary.LittleEndian.Uint64(b[n:])
-		if stops := ((w - uint64(least)*ones) | ((w ^ 0x7f*ones) - ones)) &^ w & highs; stops != 0 {
+		if stops := controlBits(least, binary.LittleEndian.Uint64(b[n:])); stops != 0 {
 			return n + bits.TrailingZeros64(stops)/8
 		}
 	}
@@ -59,13 +57,28 @@ func leadingFrom(least byte, b []byte) int {
 // HasControl reports whether b holds a control character other than tab, and so
 // cannot be a field value.
 func HasControl(b []byte) bool {
-	for {
-		n := printable(b)
-		if n == len(b) || b[n] != '\t' {
-			return n < len(b)
+	if len(b) >= 8 {
+		stops := controlBits(' ', binary.LittleEndian.Uint64(b[len(b)-8:]))
+		for rest := b; len(rest) > 8; rest = rest[8:] {
+			stops |= controlBits(' ', binary.LittleEndian.Uint64(rest))
 		}
-		b = b[n+1:]
+		if stops == 0 {
+			return false
+		}
 	}
+	for _, c := range b {
+		if (c < ' ' && c != '\t') || c == 0x7f {
+			return true
+		}
+	}
+	return false
+}
+
+// controlBits is zero unless a byte of word is below least or is DEL. Its lowest
+// bit then lies in the first such byte.
+func controlBits(least byte, word uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return ((word - uint64(least)*ones) | ((word ^ 0x7f*ones) - ones)) &^ word & highs
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' }
