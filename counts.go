@@ -9,15 +9,11 @@ import (
 
 // countAnswer records a response, whole or not, before its last write.
 func (s *session) countAnswer() {
-	if s.reply.status == 0 {
-		return
+	if s.reply.status != 0 {
+		end := s.service.clock.exact()
+		s.service.stats.Answered(s.reply.status, end-s.arrived)
+		s.arrived = end
 	}
-	svc, end := s.service, max(s.arrived, s.service.clock.coarse())
-	if stats.Timed {
-		end = svc.clock.exact()
-	}
-	svc.stats.Answered(s.reply.status, end-s.arrived)
-	s.arrived = end // a pipelined request's turn begins here
 }
 
 // countRefusal records fault if it is a limit.

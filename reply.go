@@ -95,15 +95,18 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
 	r.state, r.status, r.length, r.owesContinue = started, status, length, false
 	r.start, r.flushes = len(s.out.buf), s.out.flushes
-	s.out.pace.debt = 0
-
 	f := &r.framing
 	f.Length, f.Close, f.KeepAlive = length, r.ending != stayOpen && !switches, r.ending == stayOpen && !s.request.http11
-	if s.service.clock.coarse() >= r.dateUntil {
-		r.renewDate(s.service.clock)
-	}
-	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, f)
+	s.appendHead(resp)
 	return nil
+}
+
+func (s *session) appendHead(resp *Response) {
+	if s.service.clock.coarse() >= s.reply.dateUntil {
+		s.reply.renewDate(s.service.clock)
+	}
+	s.out.pace.debt = 0
+	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &s.reply.framing)
 }
 
 // endingAfter decides what becomes of the connection, in time to announce it.
@@ -177,8 +180,13 @@ func (s *session) finishReply(resp *Response) error {
 	case r.length > 0:
 		return fmt.Errorf("response body is %d bytes short of its Content-Length", r.length)
 	}
-	r.state = finished
 	s.ending = max(s.ending, r.ending)
+	return s.replyFinished(resp)
+}
+
+func (s *session) replyFinished(resp *Response) error {
+	r, out := &s.reply, &s.out
+	r.state = finished
 	if len(out.buf) >= outputSize {
 		_ = out.flush() // kept in out.err
 	}

@@ -28,6 +28,11 @@ func (s *session) answerTimeout(resp *Response) {
 // respond sends the handler's response.
 func (s *session) respond() error {
 	ctx, resp := s.ctx, &s.ctx.Response
+	if s.isOrdinary(resp) {
+		if body := resp.Body(); len(body) <= outputSize {
+			return s.sendOrdinary(resp, body)
+		}
+	}
 	if s.body.stream != nil && resp.StatusCode() < StatusBadRequest {
 		if err := s.streamFault(); err != nil {
 			return err // the handler took part of a body for the whole
@@ -45,6 +50,26 @@ func (s *session) respond() error {
 		s.ending = hijack
 	}
 	return nil
+}
+
+// isOrdinary reports whether none of the cases applies that startReply weighs: the
+// body is whole and is sent, the request has been read, and the connection stays.
+func (s *session) isOrdinary(resp *Response) bool {
+	status := resp.StatusCode()
+	return s.request.ordinary && s.body.stream == nil && s.bodyDone() && !s.ctx.flushed && s.ctx.hijack == nil &&
+		http1.StatusAllowsBody(status) && status != StatusResetContent &&
+		!resp.SkipBody && !resp.IsBodyStream() && !resp.ConnectionClose() && !message.HasResponseTrailer(&resp.Header) &&
+		!s.service.draining.Load()
+}
+
+func (s *session) sendOrdinary(resp *Response, body []byte) error {
+	r, out := &s.reply, &s.out
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	r.status, r.framing.Length, r.framing.Close, r.framing.KeepAlive = resp.StatusCode(), int64(len(body)), false, false
+	s.appendHead(resp)
+	out.buf = append(out.buf, body...)
+	return s.replyFinished(resp)
 }
 
 // streamFault returns what went wrong with a streamed request body, if anything.

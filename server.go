@@ -100,7 +100,7 @@ type Server struct {
 
 	clock    clock
 	sessions sync.Pool
-	handlers atomic.Int64
+	handlers headcount
 	memory   budget
 	connIDs  atomic.Uint64
 

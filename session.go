@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"sync/atomic"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/stats"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -19,12 +21,13 @@ const headOverhead = 3
 // or for room to write hands the loop over, exactly as a blocked handler does.
 type session struct {
 	*connection
-	in      input
-	out     output
-	parser  http1.Machine
-	arrived instant // when the input was read, or its turn came
-	ending  ending
-	cause   error // why the connection ends, if through a fault
+	in       input
+	out      output
+	parser   http1.Machine
+	arrived  instant // when the input was read, or its turn came
+	handlers *atomic.Int64
+	ending   ending
+	cause    error // why the connection ends, if through a fault
 
 	// Of the request in progress.
 	ctx       *RequestCtx
@@ -40,12 +43,13 @@ type session struct {
 type requestFacts struct {
 	http11, close, hasBody   bool
 	isGet, isHead, isConnect bool
+	ordinary                 bool // HTTP/1.1, kept alive, and neither HEAD nor CONNECT
 }
 
 func acquireSession(c *connection) *session {
 	s, _ := c.service.server.sessions.Get().(*session)
 	if s == nil {
-		s = new(session)
+		s = &session{handlers: c.service.server.handlers.part()}
 		s.in.usual = make([]byte, 0, inputSize)
 		s.in.clear()
 	}
@@ -203,6 +207,7 @@ func (s *session) beginRequest(fault error) {
 		method := head.Method.Of(head.Bytes)
 		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0
 		facts.isGet, facts.isHead, facts.isConnect = string(method) == MethodGet, string(method) == MethodHead, string(method) == MethodConnect
+		facts.ordinary = facts.http11 && !facts.close && !facts.isHead && !facts.isConnect
 	}
 	s.beginBody(head.Length, fault)
 	s.reply.begin(head.ExpectContinue)
@@ -242,27 +247,14 @@ func (s *session) handle() error {
 	return nil
 }
 
-func (s *session) countHandler() bool {
-	if s.counted { // since an earlier request of the same read
-		return true
-	}
-	s.counted = true
-	if s.service.server.handlers.Add(1) > s.service.maxHandlers {
-		s.uncountHandler()
-	}
-	return s.counted
-}
-
-func (s *session) uncountHandler() {
-	if s.counted {
-		s.counted = false
-		s.service.server.handlers.Add(-1)
-	}
-}
-
 // endRequest leaves the input at the next request, and lets go of this one.
 func (s *session) endRequest() {
-	s.countAnswer()
+	// A pipelined request's turn begins here.
+	if stats.Shown {
+		s.countAnswer()
+	} else {
+		s.arrived = max(s.arrived, s.service.clock.coarse())
+	}
 	if s.ending == hijack {
 		s.hijack()
 	} else {

@@ -57,7 +57,11 @@ func AppendResponseHead(dst []byte, h *ResponseHeader, f *Framing) []byte {
 		inTrailer = h.trailerNames()
 	}
 	var written roleSet
-	if len(h.fields) > 0 {
+	if h.lacks(serverNames) && inTrailer == nil {
+		if dst = append(dst, h.text...); h.index(HeaderContentType, 0, anyCase) >= 0 {
+			written = 1 << roleContentType
+		}
+	} else {
 		skipped := roleSet(1<<roleContentLength | 1<<roleTransferEncoding | 1<<roleTrailer)
 		if setsConnection {
 			skipped |= 1 << roleConnection
@@ -86,6 +90,10 @@ func AppendResponseHead(dst []byte, h *ResponseHeader, f *Framing) []byte {
 	return append(dst, http1.CRLF...)
 }
 
+// serverNames covers the fields, other than Content-Type, that a server may write itself.
+var serverNames = nameBit(HeaderContentLength) | nameBit(HeaderTransferEncoding) | nameBit(HeaderTrailer) |
+	nameBit(HeaderConnection) | nameBit(HeaderDate) | nameBit(HeaderServer)
+
 type roleSet uint16
 
 func (s roleSet) has(r role) bool { return s&(1<<r) != 0 }
@@ -106,7 +114,9 @@ func (h *header) appendFields(dst []byte, skipped roleSet, inTrailer [][]byte) (
 func AppendResponseTrailer(dst []byte, h *ResponseHeader) []byte { return h.appendTrailer(dst) }
 
 // HasResponseTrailer reports whether any field is announced as a trailer.
-func HasResponseTrailer(h *ResponseHeader) bool { return len(h.trailerNames()) > 0 }
+func HasResponseTrailer(h *ResponseHeader) bool {
+	return (!h.lacks(nameBit(HeaderTrailer)) || h.extra != nil) && len(h.trailerNames()) > 0
+}
 
 // ResponseBodyIsRaw reports whether the body is memory that resp does not own, as after SetBodyRaw.
 func ResponseBodyIsRaw(resp *Response) bool { return resp.raw != nil }

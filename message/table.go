@@ -20,21 +20,41 @@ type table struct {
 	// received is the length of the text that came from the peer. No value in
 	// it is overwritten or moved, so that spans outside fields can locate it too.
 	received uint32
+	// lines counts the entries for as long as text is exactly those, each written as
+	// a field line, and is -1 from then on. It catches removals by not matching.
+	lines int32
+	// names has the nameBit of each of those lines.
+	names uint64
 }
+
+// nameBit is the same for every spelling of a name, and tells most names apart.
+func nameBit(name string) uint64 {
+	if name == "" {
+		return 1
+	}
+	return 1 << ((uint(len(name))*5 + uint(name[0]|0x20)) % 64)
+}
+
+// lacks reports whether it is known at a glance that no name has one of these bits.
+// The table then consists of lines.
+func (t *table) lacks(bits uint64) bool { return t.names&bits == 0 && t.isLines() }
+
+// isLines reports whether text can be sent as it is.
+func (t *table) isLines() bool { return int(t.lines) == len(t.fields) }
 
 func (t *table) reset() {
 	empty(&t.text)
 	if cap(t.fields) > maxKeptFields {
 		t.fields = nil
 	}
-	t.fields, t.received = t.fields[:0], 0
+	t.fields, t.received, t.lines, t.names = t.fields[:0], 0, 0, 0
 }
 
 func (t *table) load(text []byte, fields []http1.Field) {
 	assign(&t.text, asString(text))
 	t.fields = t.fields[:0]
 	t.fields = append(t.fields, fields...)
-	t.received = uint32(len(text))
+	t.received, t.lines = uint32(len(text)), -1
 }
 
 func (t *table) copyTo(dst *table) {
@@ -56,6 +76,13 @@ const (
 
 // index returns the first entry with the given name at or after from, or -1.
 func (t *table) index(name string, from int, m match) int {
+	if t.lacks(nameBit(name)) {
+		return -1
+	}
+	return t.search(name, from, m)
+}
+
+func (t *table) search(name string, from int, m match) int {
 	for i := from; i < len(t.fields); i++ {
 		if span := t.fields[i].Name; int(span.End-span.Start) == len(name) {
 			if stored := span.Of(t.text); string(stored) == name || (m == anyCase && http1.EqualFold(stored, name)) {
@@ -83,8 +110,25 @@ func (t *table) appendValues(dst [][]byte, name string, m match) [][]byte {
 
 // add appends an entry and returns its index.
 func (t *table) add(name, value string) int {
-	t.reserve(len(name) + len(value))
-	t.fields = append(t.fields, http1.Field{Name: t.store(name), Value: t.store(value)})
+	size := len(name) + len(": ") + len(value) + len(http1.CRLF)
+	t.reserve(size)
+	if t.isLines() {
+		t.lines++
+	} else {
+		t.lines = -1
+	}
+	t.names |= nameBit(name)
+	start := len(t.text)
+	colon, end := start+len(name), start+size-len(http1.CRLF)
+	t.text = t.text[:start+size]
+	text := t.text
+	copy(text[start:], name)
+	copy(text[colon+2:], value)
+	text[colon], text[colon+1], text[end], text[end+1] = ':', ' ', '\r', '\n'
+	t.fields = append(t.fields, http1.Field{
+		Name:  http1.Span{Start: uint32(start), End: uint32(colon)},
+		Value: http1.Span{Start: uint32(colon + 2), End: uint32(end)},
+	})
 	return len(t.fields) - 1
 }
 
@@ -118,6 +162,7 @@ func (t *table) set(name, value string, m match) (i int, added bool) {
 
 // overwrite changes a value, in place if it fits.
 func (t *table) overwrite(i int, value string) {
+	t.lines = -1
 	span := &t.fields[i].Value
 	if old := span.Of(t.text); len(old) > 0 && len(value) <= len(old) && span.Start >= t.received {
 		span.End = span.Start + uint32(copy(old, value))
@@ -129,7 +174,7 @@ func (t *table) overwrite(i int, value string) {
 // replace changes a value and leaves the bytes of the old one to whoever holds them.
 func (t *table) replace(i int, value string) {
 	t.reserve(len(value))
-	t.fields[i].Value = t.store(value)
+	t.fields[i].Value, t.lines = t.store(value), -1
 }
 
 // store copies s to room that has been reserved.
@@ -149,6 +194,9 @@ func (t *table) reserve(n int) {
 // move copies what is still in use to a new arena with room for n more bytes.
 // That bounds the waste, and slices of the old arena stay as they are.
 func (t *table) move(n int) {
+	if len(t.text) > 0 {
+		t.lines = -1
+	}
 	used := 0
 	t.eachLocalSpan(func(s *http1.Span) { used += int(s.End - s.Start) })
 	old, room := t.text, max(2*(used+n), minTableText, int(t.received)/2)

@@ -13,7 +13,7 @@ func plainFieldsGo(in []byte, start int, fields []Field) (count, end int) {
 		if colon == start || value > len(in) || string(in[colon:value]) != ": " {
 			break
 		}
-		cr := value + printable(in[value:])
+		cr := value + leadingFrom(' ', in[value:])
 		if cr+len(CRLF) > len(in) || string(in[cr:cr+len(CRLF)]) != CRLF || in[value] == ' ' || in[cr-1] == ' ' {
 			break
 		}

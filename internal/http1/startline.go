@@ -8,6 +8,9 @@ func (m *Machine) startLine(in []byte) (Event, int, *Error) {
 	if len(in) == 0 {
 		return NeedMore, 0, nil
 	}
+	if m.searched == 0 && !m.Responses && m.plainRequestLine(in) {
+		return m.headFields(in)
+	}
 	// Another protocol may never send an LF, so its first byte has to do.
 	if c := in[0]; !tokenBytes[c] && c != '\r' && c != '\n' {
 		return NeedMore, 0, m.firstByteError(c)
@@ -28,8 +31,8 @@ func (m *Machine) startLine(in []byte) (Event, int, *Error) {
 		m.enter(inStartLine)
 		return NeedMore, lf + 1, nil
 	}
-	m.Head = Head{Section: Section{Fields: m.Head.Fields[:0]}, FieldsStart: lf + 1}
-	m.state, m.bareLF = inFields, bareLF
+	m.Head.clear()
+	m.Head.FieldsStart, m.state, m.bareLF = lf+1, inFields, bareLF
 	var err *Error
 	if m.Responses {
 		err = m.Head.parseStatusLine(in[:end])
@@ -40,6 +43,33 @@ func (m *Machine) startLine(in []byte) (Event, int, *Error) {
 		return NeedMore, 0, err
 	}
 	return m.headFields(in)
+}
+
+// plainRequestLine takes a whole line with a path, HTTP/1.1 and CRLF in one pass.
+// Any other is left to parseRequestLine.
+func (m *Machine) plainRequestLine(in []byte) bool {
+	const ending = " HTTP/1.1\r\n"
+	space := leading(&tokenBytes, in)
+	if space == 0 || space+2 > len(in) || string(in[space:space+2]) != " /" {
+		return false
+	}
+	end := space + 1 + leadingFrom('!', in[space+1:])
+	next := end + len(ending)
+	if next > min(len(in), m.maxHeadSize()) || string(in[end:next]) != ending {
+		return false
+	}
+	h := &m.Head
+	h.clear()
+	h.Method, h.Target, h.Version = span(0, space), span(space+1, end), span(end+1, next-len(CRLF))
+	h.FieldsStart, h.HTTP11 = next, true
+	m.state, m.bareLF, m.lineStart, m.searched = inFields, false, next, next
+	return true
+}
+
+func (h *Head) clear() {
+	fields := h.Fields[:0]
+	*h = Head{}
+	h.Fields = fields
 }
 
 func (m *Machine) firstByteError(c byte) *Error {
@@ -69,9 +99,7 @@ func (h *Head) parseRequestLine(line []byte) *Error {
 		return errRequestLine
 	}
 	h.Method, h.Target, h.Version = span(0, methodEnd), span(targetStart, targetEnd), span(targetEnd+1, len(line))
-	if string(line[targetEnd+1:]) == "HTTP/1.1" {
-		h.HTTP11 = true
-	} else if err := h.parseVersion(h.Version.Of(line)); err != nil {
+	if err := h.parseVersion(h.Version.Of(line)); err != nil {
 		if bytes.IndexByte(h.Version.Of(line), ' ') >= 0 {
 			return errRequestLine
 		}

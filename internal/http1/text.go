@@ -37,9 +37,6 @@ func leading(set *[256]bool, b []byte) int {
 // IsTokenByte reports whether c may be part of a method or a field name.
 func IsTokenByte(c byte) bool { return tokenBytes[c] }
 
-// printable counts the bytes at the start of b that are not control characters.
-func printable(b []byte) int { return leadingFrom(' ', b) }
-
 // leadingFrom counts the bytes at the start of b that are least or more, and not DEL.
 func leadingFrom(least byte, b []byte) int {
 	n := 0
@@ -146,7 +143,10 @@ func ParseLength(b []byte) (n int64, ok bool) {
 // ValidHost reports whether b is a host with an optional port (RFC 9110 7.2).
 func ValidHost(b []byte) bool {
 	n := leading(&hostBytes, b)
-	if len(b) > 0 && b[0] == '[' {
+	if n == len(b) {
+		return true
+	}
+	if b[0] == '[' {
 		n = 1 + leading(&ipv6Bytes, b[1:])
 		if n == len(b) || b[n] != ']' || bytes.IndexByte(b[:n], ':') < 0 {
 			return false

@@ -1,0 +1,43 @@
+package message
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// A copy is never sent as ready-made lines, so it shows what they have to be.
+func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	names := []string{"a", "B-c", "vary", "content-type", "Date", "server", "Connection", "Content-Length", "Set-Cookie", "Trailer", "x\r\ny"}
+	var h, twin ResponseHeader
+	ready := 0
+	for range 20000 {
+		h.Reset()
+		for range random.IntN(5) {
+			name, value := names[random.IntN(len(names))], fmt.Sprint("a=\n", strings.Repeat("1", random.IntN(1<<random.IntN(10))))
+			switch random.IntN(6) {
+			case 0:
+				h.Del(name)
+			case 1:
+				h.DelCookie("a")
+			case 2:
+				h.Add(name, value)
+			default:
+				h.Set(name, value)
+			}
+		}
+		if len(h.fields) > 0 && h.lacks(serverNames) {
+			ready++
+		}
+		h.CopyTo(&twin)
+		f := &Framing{Length: int64(random.IntN(3) - 1), Close: random.IntN(2) == 0, Date: []byte("now"), Server: "s"}
+		if got, want := AppendResponseHead(nil, &h, f), AppendResponseHead(nil, &twin, f); string(got) != string(want) {
+			t.Fatalf("got %.300q, want %.300q", got, want)
+		}
+	}
+	if ready < 1000 {
+		t.Errorf("only %d heads were ready-made", ready)
+	}
+}
