@@ -107,12 +107,6 @@ func (d *loopDriver) stop() <-chan struct{} {
 	return nil
 }
 
-// Prefetch implements engine.Session, by reading at both ends of c.
-func (c *connection) Prefetch() {
-	c.service.draining.Load()
-	c.remote.Load()
-}
-
 // Serve implements engine.Session. It borrows a session for as long as the
 // connection has a request in progress.
 func (c *connection) Serve() (idleUntil time.Time, keep bool) {

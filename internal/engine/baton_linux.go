@@ -52,6 +52,9 @@ func (b *baton) pickUp(turn uint64) bool { return b.turn.CompareAndSwap(turn, tu
 func (b *baton) pass() bool {
 	if !b.frugal {
 		b.putDown()
+		// The goroutine that was readied last runs first. This one takes that place,
+		// which sends the standby behind those that have been waiting.
+		go func() {}()
 	}
 	return !b.frugal
 }

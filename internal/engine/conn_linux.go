@@ -34,7 +34,7 @@ type Conn struct {
 	hungUp        bool
 	burst         uint8 // reads and writes since the loop last came by
 	waiters       *waiter
-	idleUntil     atomic.Int64 // the last field that each request touches; see prefetch
+	idleUntil     atomic.Int64
 	readDeadline  instant
 	writeDeadline instant
 	onHangup      func()
@@ -42,12 +42,6 @@ type Conn struct {
 	writing  sync.Mutex // for all of a Write
 	detached atomic.Pointer[net.Conn]
 	peer     netip.AddrPort
-}
-
-// prefetch has the cache misses of a batch overlap, where they would come one by one.
-func (c *Conn) prefetch() {
-	c.idleUntil.Load()
-	c.session.Prefetch()
 }
 
 // BeginBlocking lets Serve block from here on: in a handler, Read or Write. It is

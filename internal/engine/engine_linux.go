@@ -18,10 +18,6 @@ type Session interface {
 	// time). It may also be called for no reason. Calls do not overlap. The last
 	// is the one that reports false, after which the connection is closed.
 	Serve() (idleUntil time.Time, keep bool)
-
-	// Prefetch says that Serve is coming, so that the session can load its memory
-	// into the cache. It may overlap with Serve.
-	Prefetch()
 }
 
 // Engine is a set of loops that share the connections of one listener.

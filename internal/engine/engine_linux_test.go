@@ -25,8 +25,6 @@ type echo struct {
 	idle time.Time
 }
 
-func (*echo) Prefetch() {}
-
 func (e *echo) Serve() (time.Time, bool) {
 	buf := make([]byte, 64)
 	n, err := e.conn.TryRead(buf)

@@ -53,8 +53,6 @@ type restless struct {
 	step func()
 }
 
-func (*restless) Prefetch() {}
-
 func (r *restless) Serve() (time.Time, bool) {
 	r.step()
 	r.conn.loop.enqueue(r.conn)

@@ -62,8 +62,10 @@ func (l *loop) run() {
 				return
 			}
 		case park:
-			l.yielding = true
-			l.await()
+			if !l.share.queueBehindHog() {
+				l.yielding = true
+				l.await()
+			}
 		case carryOn:
 		}
 		t := l.tasks[l.next]
@@ -107,6 +109,12 @@ func (l *loop) serve(c *Conn) (stillHolds bool) {
 // nextBatch reports false when the loop is to end.
 func (l *loop) nextBatch() bool {
 	l.tasks, l.next = l.tasks[:0], 0
+	for l.share.crowded {
+		if l.pollOnce(0) {
+			return !l.ended
+		}
+		l.share.queueBehindHog()
+	}
 	l.await()
 	return !l.ended
 }
@@ -139,7 +147,6 @@ func (l *loop) pollOnce(uintptr) bool {
 		if tag := tagOf(&events[i]); tag == listenerTag {
 			l.tasks = append(l.tasks, task{})
 		} else if c := l.conns.find(tag); c != nil {
-			c.prefetch()
 			l.tasks = append(l.tasks, task{c, events[i].Events})
 		}
 	}
@@ -188,7 +195,9 @@ func (l *loop) add(c *Conn) error {
 func (l *loop) remove(c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.conns.remove(c.tag)
+	if l.conns.remove(c.tag); l.conns.len() == 0 {
+		l.sweeper.cancel()
+	}
 	if l.stopping {
 		l.wakeLocked()
 	}

@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
 
 const (
 	tasksPerLook = 8
@@ -11,7 +14,7 @@ const (
 
 	// Parking also has the runtime poll the network, which it otherwise does only
 	// every 10 ms: a handler's database reply would wait that long.
-	minSlice = time.Millisecond
+	minSlice = 2 * time.Millisecond
 
 	// A goroutine that computes keeps the P for 10 ms or more each time it gets it.
 	// After such a pause the loop takes as long a slice, or it would starve.
@@ -24,6 +27,7 @@ type share struct {
 	lookedAt instant
 	passAt   instant
 	sliceEnd instant
+	crowded  bool // the last pause was as long as a hog makes it
 }
 
 type courtesy uint8
@@ -55,13 +59,26 @@ func (s *share) look() courtesy {
 // resume follows a change of goroutine, in which others have had their turn.
 func (s *share) resume() {
 	if pause := s.restart(); pause >= maxSlice {
-		s.sliceEnd = s.lookedAt + instant(maxSlice)
+		s.sliceEnd, s.crowded = s.lookedAt+instant(maxSlice), true
 	}
 }
 
 func (s *share) unparked() {
 	pause := s.restart()
-	s.sliceEnd = s.lookedAt + instant(min(max(pause, minSlice), maxSlice))
+	s.sliceEnd, s.crowded = s.lookedAt+instant(min(max(pause, minSlice), maxSlice)), pause >= maxSlice
+}
+
+// queueBehindHog takes the place of parking while a goroutine computes, and reports
+// whether one does. From a park the loop would come back ahead of the hog on this
+// P's queue, and lose the P to it again at the first handler that blocks or wakes.
+// From here it comes back with the hog on the global queue, which is served last.
+func (s *share) queueBehindHog() bool {
+	if s.crowded {
+		s.restart()
+		runtime.Gosched()
+		s.unparked()
+	}
+	return s.crowded
 }
 
 func (s *share) restart() (pause time.Duration) {

@@ -58,6 +58,17 @@ func (s *sweeper) cover(deadline instant) {
 	}
 }
 
+// cancel spares a loop with no connections its next sweep.
+func (s *sweeper) cancel() {
+	if instant(s.due.Load()) == never {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.due.Store(int64(never))
+	s.timer.Stop()
+}
+
 func (s *sweeper) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -92,6 +92,8 @@ func (c *Conn) Send(m Message) error {
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
+	// A deadline that is left standing would wake an idle process once more.
+	defer func() { _ = c.socket.SetWriteDeadline(time.Time{}) }()
 	// One timeout may only mean that this process was not running.
 	for timeouts := 0; len(line) > 0; {
 		if err := c.socket.SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
