@@ -312,7 +312,7 @@ func TestStallIsNotChargedToTheNextConnection(t *testing.T) {
 				c.expect(100, "")
 				c.Close()
 			}
-			await(t, "the connection's end", served)
+			_ = await(t, "the connection's end", served)
 		}
 	}
 }

@@ -192,7 +192,7 @@ func (s *session) copyStream(stream io.Reader, size int64) error {
 				return err
 			}
 		}
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		if err == io.EOF { // a wrapped EOF is a failure
 			break
 		} else if err != nil {
 			return fmt.Errorf("read the response body: %w", err)

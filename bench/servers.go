@@ -14,6 +14,7 @@ import (
 const (
 	tinePrefork     = "tine-prefork"
 	tine            = "tine"
+	tineMetrics     = "tine-metrics"
 	fasthttpPrefork = "fasthttp-prefork"
 	fasthttp        = "fasthttp"
 	nethttp         = "nethttp"
@@ -24,6 +25,7 @@ const (
 var servers = []server{
 	{name: tinePrefork, prepare: goProgram("tine", "-prefork"), preforks: true},
 	{name: tine, prepare: goProgram("tine")},
+	{name: tineMetrics, prepare: taggedGoProgram("tine", "metrics")},
 	{name: fasthttpPrefork, prepare: goProgram("fasthttp", "-prefork"), preforks: true},
 	{name: fasthttp, prepare: goProgram("fasthttp")},
 	{name: nethttp, prepare: goProgram("nethttp")},
@@ -60,10 +62,12 @@ type command func(flags site.Flags) ([]string, error)
 func (s server) names() (own, group string) { return s.name, "" }
 
 // goProgram builds servers/name as a binary of its own, so that it links only its own library.
-func goProgram(name string, args ...string) preparer {
+func goProgram(name string, args ...string) preparer { return taggedGoProgram(name, "", args...) }
+
+func taggedGoProgram(name, tag string, args ...string) preparer {
 	return func(ctx context.Context, dir string) (command, error) {
-		binary := filepath.Join(dir, name)
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", binary,
+		binary := filepath.Join(dir, name+tag)
+		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", tag, "-o", binary,
 			"github.com/tinehttp/tine/bench/servers/"+name)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+dir)
 		build.Stderr = os.Stderr
