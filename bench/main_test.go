@@ -38,7 +38,7 @@ func TestEntrants(t *testing.T) {
 		"-workloads nap": "tine-prefork, fasthttp-prefork",
 		"-workloads nap -servers nginx,nethttp,tine": "nethttp, tine",
 		"-workloads tls -servers floor,nginx":        "nginx",
-		"-workloads memory-2x*-p4 -servers all":      "tine, fasthttp, nethttp",
+		"-workloads memory-2x*-p4 -servers all":      "tine, tine-metrics, fasthttp, nethttp",
 	} {
 		opts, err := parseOptions(strings.Fields(args))
 		if err != nil {
