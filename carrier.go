@@ -97,12 +97,13 @@ func (c *connection) poll(p []byte) (int, error) {
 		if n == 0 {
 			return 0, err
 		}
-		t.early, c.idleUntil = p[:n], c.opened+c.service.headTimeout      // a drain may have shortened it
+		t.early = p[:n]
 		_ = c.conn.SetReadDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
 		err = c.handshake()
 		if t.early, t.shaken = nil, true; err != nil {
 			return 0, err
 		}
+		c.idleUntil = c.opened + c.service.headTimeout // a drain gives the request a grace of its own
 	}
 	t.polling = true
 	n, err := c.conn.Read(p)

@@ -161,6 +161,28 @@ func TestLateHandshakeInADrainIsServed(t *testing.T) {
 	}
 }
 
+func TestStalledHandshakeDoesNotHoldADrain(t *testing.T) {
+	onTLS := func(d driver) func(*testing.T) {
+		return func(t *testing.T) {
+			t.Parallel()
+			opened := make(chan tine.ConnState, 10)
+			s := serve(t, d, &tine.Server{Handler: echo, ReadHeaderTimeout: -1, ConnState: func(_ net.Conn, state tine.ConnState) { opened <- state }})
+			idle := s.dial()
+			idle.send(get("/")).expect(200, "/")
+			stalled := newClient(t, must(net.Dial("tcp", s.ln.Addr().String())))
+			for range 4 { // new, active, idle; new
+				await(t, "both connections", opened)
+			}
+			s.ln.Close()
+			idle.expectClosed() // so the drain has begun
+			stalled.send("\x16").expectClosed()
+		}
+	}
+	t.Parallel()
+	t.Run("loop", onTLS(overTLS))
+	t.Run("portable", onTLS(wrappedTLS))
+}
+
 func TestStateHookMayDoTheHandshake(t *testing.T) {
 	for _, d := range []driver{overTLS, wrappedTLS} {
 		serve(t, d, &tine.Server{Handler: echo, ConnState: func(conn net.Conn, state tine.ConnState) {

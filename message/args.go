@@ -53,7 +53,7 @@ func (a *Args) Parse(s string) {
 		s = ""
 	}
 	t := a.edit()
-	t.fields = t.fields[:0]
+	t.fields, t.lines = t.fields[:0], -1
 	assign(&t.text, s)
 	text := asString(t.text)
 	if len(text) > 2*maxKeptFields { // one allocation, where growing would take five times the memory

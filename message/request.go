@@ -5,6 +5,8 @@ import (
 	"mime/multipart"
 	"strings"
 	"time"
+
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // Request is an HTTP request. The zero value is GET / with no body.
@@ -23,6 +25,7 @@ type Request struct {
 
 	isTLS       bool
 	uriParsed   bool
+	shownTarget http1.Span // the received target, once Path has answered from it
 	hasPostArgs bool
 	body
 	timeout    time.Duration
@@ -61,6 +64,7 @@ func (req *Request) resetContent() {
 }
 
 func (req *Request) forgetURI() {
+	req.shownTarget = http1.Span{}
 	if req.uriParsed {
 		req.uriParsed, req.uriErr = false, nil
 		req.uri.Reset()
@@ -102,7 +106,11 @@ func (req *Request) parseURI() {
 	req.uriParsed = true
 	h, u := &req.Header, &req.uri
 	host, target := asString(h.Host()), asString(h.RequestURI())
-	if h.target.received.End > 0 && strings.HasPrefix(target, "/") { // a path, even if it starts with "//"
+	shown := req.shownTarget.End > 0 && req.shownTarget.End <= h.received
+	if shown { // the URI counts as parsed since then
+		target = asString(req.shownTarget.Of(h.text))
+	}
+	if (shown || h.target.received.End > 0) && strings.HasPrefix(target, "/") { // a path, even if it starts with "//"
 		assign(&u.host, host)
 		u.setTarget(target)
 	} else {

@@ -130,6 +130,7 @@ func Path(req *Request) []byte {
 			end++
 		}
 		if path := target[:end:end]; isPlainPath(path) {
+			req.shownTarget = h.target.received
 			return path
 		}
 	}

@@ -41,3 +41,25 @@ func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
 		t.Errorf("only %d heads were ready-made", ready)
 	}
 }
+
+func TestParseForgetsWhatWasAdded(t *testing.T) {
+	var a Args
+	a.Add("a", "1")
+	a.Parse("role=admin")
+	wantText(t, "Peek", a.Peek("role"), "admin")
+	if a.Del("role"); a.Len() != 0 {
+		t.Errorf("Del left %s", &a)
+	}
+}
+
+func TestPathIsThatOfTheURIWhateverCameFirst(t *testing.T) {
+	for _, target := range []string{"/a?q", "/%61?q"} {
+		var req Request
+		LoadRequestHead(&req, parseHead(t, "GET "+target+" HTTP/1.1\r\nHost: test\r\n\r\n"), false)
+		wantText(t, target, Path(&req), "/a")
+		req.Header.SetRequestURI("/header")
+		wantText(t, target+" after the header's change", Path(&req), "/a")
+		req.SetRequestURI("/request")
+		wantText(t, target+" after the request's change", Path(&req), "/request")
+	}
+}
