@@ -48,15 +48,13 @@ type settings struct {
 }
 
 func (s *Server) settings() settings {
-	name := []byte(s.Name)
-	http1.CleanValue(name)
 	return settings{
 		handler:      s.Handler,
 		admit:        s.Admit,
 		errorHandler: s.ErrorHandler,
 		connState:    s.ConnState,
 		logger:       cmp.Or[Logger](s.Logger, log.Default()),
-		name:         string(name),
+		name:         s.Name,
 		streamBodies: s.StreamRequestBody,
 
 		maxHead:     limit(s.MaxHeaderBytes, DefaultMaxHeaderBytes, math.MaxInt),
