@@ -28,6 +28,7 @@ type loop struct {
 	tasks    []task
 	next     int // index of the first task not begun
 	share    share
+	volley   volley
 	yielding bool
 	parked   bool
 	ended    bool
@@ -140,6 +141,12 @@ func (l *loop) pollOnce(uintptr) bool {
 		return true
 	}
 	events := l.poller.ready(l.events[:])
+	if len(events) == 0 && !l.parked {
+		l.volley.await(func() bool {
+			events = l.poller.ready(l.events[:])
+			return len(events) > 0
+		})
+	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -153,6 +160,7 @@ func (l *loop) pollOnce(uintptr) bool {
 	l.tasks = append(l.tasks, l.queue...)
 	clear(l.queue)
 	l.queue = l.queue[:0]
+	l.volley.observe(l.tasks)
 
 	if len(l.tasks) == 0 && len(events) == batchSize {
 		l.poller.wake() // all were stale, and those behind them bring no new edge
