@@ -15,9 +15,9 @@ var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                         {"message", "internal/engine", "internal/http1", "internal/stats"},
+	"":                         {"message", "internal/engine", "internal/files", "internal/http1", "internal/http2", "internal/stats"},
 	"message":                  {"internal/http1", "internal/codec"},
-	"prefork":                  {"reuseport", "internal/balance", "internal/worker"},
+	"prefork":                  {"reuseport", "internal/admin", "internal/balance", "internal/stats", "internal/worker"},
 	"metrics":                  {"", "internal/stats", "internal/worker"},
 	"internal/stats":           {"internal/worker"},
 	"internal/balance":         {"internal/stats", "internal/worker"},
@@ -27,6 +27,16 @@ var arrows = map[string][]string{
 	"internal/apptest":         {"prefork"},
 	"reuseport":                {},
 	"tinetest":                 {""},
+	"client":                   {"message", "internal/http1", "internal/codec"},
+	"static":                   {"", "message", "internal/files", "internal/codec"},
+	"compress":                 {"", "message", "internal/codec"},
+	"nethttp":                  {"", "message", "internal/http1"},
+	"websocket":                {""},
+	"accesslog":                {""},
+	"cmd/tine":                 {"", "prefork", "static", "compress", "metrics", "accesslog", "internal/admin"},
+	"internal/admin":           {},
+	"internal/files":           {"message", "internal/http1", "internal/codec"},
+	"internal/http2":           {"internal/http1"},
 	"internal/codec":           {},
 	"internal/engine":          {},
 	"internal/http1":           {},
