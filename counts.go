@@ -16,6 +16,13 @@ func (s *session) countAnswer() {
 	}
 }
 
+// countUntimed is countAnswer for a program that shows no durations.
+func (s *session) countUntimed() {
+	if stats.Supervised && s.reply.status != 0 {
+		s.service.stats.AnsweredUntimed()
+	}
+}
+
 // countRefusal records fault if it is a limit.
 func (s *session) countRefusal(fault error) {
 	refusal, _ := errors.AsType[*RequestError](fault)

@@ -65,7 +65,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		drainBegun: make(chan struct{}),
 		drained:    make(chan struct{}),
 		clock:      &s.clock,
-		stats:      stats.Own(),
+		stats:      stats.Counting(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

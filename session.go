@@ -185,6 +185,7 @@ func (s *session) endRequest() {
 	if stats.Shown {
 		s.countAnswer()
 	} else {
+		s.countUntimed()
 		s.arrived = max(s.arrived, s.service.clock.coarse())
 	}
 	if s.ending == hijack {

@@ -47,7 +47,8 @@ type Block struct {
 	// The state of the holder, which the next one resets.
 	holder atomic.Int64 // its pid, as the master knows it
 	open   atomic.Int64
-	_      [6]uint64
+	counts atomic.Uint64 // not zero if its server reports connections and requests
+	_      [5]uint64
 	lanes  [MaxLanes]Lane
 
 	// Counters, which each holder carries on.
@@ -58,7 +59,10 @@ type Block struct {
 	// views agree wherever a worker dies.
 	answered [Buckets][Classes]atomic.Uint64
 
-	_ [84]uint64 // for later counters, which start at zero in a running service
+	// The holder's requests are these two less inherited, so each takes one add.
+	untimed, inherited atomic.Uint64
+
+	_ [82]uint64 // for later counters, which start at zero in a running service
 }
 
 // Answered counts a response that took elapsed.
@@ -78,6 +82,26 @@ func (b *Block) Answered(status int, elapsed time.Duration) {
 		b.quickNanos.Add(uint64(elapsed))
 	}
 }
+
+// AnsweredUntimed counts a response in place of Answered, for Requests alone.
+func (b *Block) AnsweredUntimed() { b.untimed.Add(1) }
+
+// Requests returns how many responses the holder has counted.
+func (b *Block) Requests() uint64 { return b.everAnswered() - b.inherited.Load() }
+
+func (b *Block) everAnswered() uint64 {
+	n := b.untimed.Load()
+	for bucket := range Buckets {
+		for class := range Classes {
+			n += b.answered[bucket][class].Load()
+		}
+	}
+	return n
+}
+
+// Counts reports whether the holder has called [Counting], so that Open and
+// Requests mean something.
+func (b *Block) Counts() bool { return b.counts.Load() != 0 }
 
 // Opened counts a new connection. Accepts are balanced by this count, so call it
 // before accepting the next.
@@ -109,6 +133,8 @@ func (b *Block) Lanes() *[MaxLanes]Lane { return &b.lanes }
 // readers take the state for a dead worker's.
 func (b *Block) takeOver(pid int) {
 	b.open.Store(0)
+	b.counts.Store(0)
+	b.inherited.Store(b.everAnswered())
 	for i := range b.lanes {
 		b.lanes[i].Socket.Store(0)
 		b.lanes[i].Taken.Store(0)

@@ -88,6 +88,13 @@ func newTable(memory []byte, seat, pid int) (*table, error) {
 // private one, and a worker's start fails with the cause.
 func Own() *Block { return shared().own }
 
+// Counting is Own for a server that will report its connections and requests.
+func Counting() *Block {
+	b := Own()
+	b.counts.Store(1)
+	return b
+}
+
 // Of returns the block of a worker, to read. It is nil until that worker has
 // called Own: what the block shows before then is its last holder's.
 func Of(m worker.Member) *Block { return shared().of(m) }
