@@ -76,6 +76,7 @@ func (s *session) rescue(value any) {
 		s.resetOnClose()
 	}
 	s.ending = closeNow
+	s.tellObservers()
 	s.reclaimStream()
 	if s.ctx != nil && s.ctx.timeoutResponse.Load() == nil {
 		s.ctx.life.end()

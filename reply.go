@@ -31,6 +31,9 @@ type reply struct {
 	ending        ending
 	closesNothing bool // resetting the ctx will call none of the users' code
 
+	sent      int64 // bytes of the body so far, once it has started
+	observers []func(status int, bodyBytes int64)
+
 	// Where the head lies, for as long as output.flushes has this value.
 	start   int
 	flushes uint64
@@ -94,7 +97,7 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	}
 	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
 	r.state, r.status, r.length, r.owesContinue = started, status, length, false
-	r.start, r.flushes = len(s.out.buf), s.out.flushes
+	r.start, r.flushes, r.sent = len(s.out.buf), s.out.flushes, 0
 	f := &r.framing
 	f.Length, f.Close, f.KeepAlive = length, r.ending != stayOpen && !switches, r.ending == stayOpen && !s.request.http11
 	s.appendHead(resp)
@@ -156,6 +159,7 @@ func (s *session) addToReply(p []byte) error {
 	case r.state != started:
 		return ErrRequestEnded
 	case r.mute || len(p) == 0:
+		return out.err
 	case r.length == http1.Chunked:
 		out.buf = http1.AppendChunkSize(out.buf, len(p))
 		out.write(p)
@@ -167,6 +171,9 @@ func (s *session) addToReply(p []byte) error {
 	default:
 		r.length -= int64(len(p))
 		out.write(p)
+	}
+	if out.err == nil {
+		r.sent += int64(len(p))
 	}
 	return out.err
 }

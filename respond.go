@@ -68,7 +68,7 @@ func (s *session) sendOrdinary(resp *Response, body []byte) error {
 	defer out.mu.Unlock()
 	r.status, r.framing.Length, r.framing.Close, r.framing.KeepAlive = resp.StatusCode(), int64(len(body)), false, false
 	s.appendHead(resp)
-	out.buf = append(out.buf, body...)
+	out.buf, r.sent = append(out.buf, body...), int64(len(body))
 	return s.replyFinished(resp)
 }
 

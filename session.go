@@ -188,6 +188,9 @@ func (s *session) endRequest() {
 		s.countUntimed()
 		s.arrived = max(s.arrived, s.service.clock.coarse())
 	}
+	if len(s.reply.observers) > 0 {
+		s.tellObservers()
+	}
 	if s.ending == hijack {
 		s.hijack()
 	} else {
