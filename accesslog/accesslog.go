@@ -1,0 +1,100 @@
+// Package accesslog writes one line for each request that reaches a handler:
+//
+//	192.0.2.7 - - [02/Jan/2030:15:04:05 +0000] "GET /a?b=c HTTP/1.1" 200 512 "-" "curl/8.5.0" 0.000142
+//
+// That is the combined log format, followed by the seconds that the request took.
+// The line is made when the response has ended, so its status and its count of body
+// bytes are what was sent, also after a flush, a stream or a panic.
+//
+// In a client's text, quotes, backslashes and all bytes but printable ASCII are
+// written as \xHH, and a long field is cut and ends in "...". A line is then under
+// 4096 bytes, and each write holds whole lines and no more than that. So the workers
+// of a service can share a file opened with O_APPEND or, on Linux, a pipe.
+//
+// Requests do not wait for the destination. While it is slow, up to 4 MiB of lines
+// wait in each process; later ones are dropped, and the standard logger gets their count.
+package accesslog
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tinehttp/tine"
+)
+
+// drainWait is how long a request of a draining server waits for its line to be
+// written, because the process may exit as soon as the request ends.
+const drainWait = 100 * time.Millisecond
+
+// Handler returns a handler that runs next and logs to w. It is New(w).Handler(next).
+func Handler(next tine.RequestHandler, w io.Writer) tine.RequestHandler {
+	return New(w).Handler(next)
+}
+
+// Log is a destination that several handlers may share. Any goroutine may call its
+// methods. It needs no closing.
+type Log struct {
+	queue   *queue
+	entries sync.Pool
+}
+
+// New returns a log that writes to w, from one goroutine at a time.
+//
+// If w is standard output or error, the process catches SIGPIPE from then on: it
+// would otherwise die, with its requests, when the log's reader does.
+func New(w io.Writer) *Log {
+	if file, _ := w.(*os.File); file == os.Stdout || file == os.Stderr {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	}
+	l := &Log{queue: newQueue(w)}
+	l.entries.New = func() any {
+		e := &entry{log: l}
+		e.onEnd = e.end
+		return e
+	}
+	return l
+}
+
+// Handler returns a handler that runs next and logs the request as it was before
+// next could change it. It allocates nothing.
+func (l *Log) Handler(next tine.RequestHandler) tine.RequestHandler {
+	return func(ctx *tine.RequestCtx) {
+		e := l.entries.Get().(*entry)
+		e.begin(ctx)
+		if !ctx.AfterResponse(e.onEnd) {
+			defer e.endWithoutServer(&ctx.Response)
+		}
+		next(ctx)
+	}
+}
+
+// Flush waits until no line waits to be written, or else returns ctx.Err(). Lines
+// are written as soon as the destination takes them, so it matters only for a slow
+// one, before the program exits.
+func (l *Log) Flush(ctx context.Context) error { return l.queue.wait(ctx) }
+
+func (e *entry) endWithoutServer(resp *tine.Response) {
+	if resp.IsBodyStream() {
+		e.end(resp.StatusCode(), int64(max(resp.Header.ContentLength(), 0)))
+	} else {
+		e.end(resp.StatusCode(), int64(len(resp.Body())))
+	}
+}
+
+func (e *entry) end(status int, bodyBytes int64) {
+	l, draining := e.log, e.draining
+	l.queue.add(e.finish(status, bodyBytes))
+	l.entries.Put(e)
+	select {
+	case <-draining:
+		ctx, cancel := context.WithTimeout(context.Background(), drainWait)
+		defer cancel()
+		_ = l.Flush(ctx) // the response matters more
+	default:
+	}
+}
