@@ -2,6 +2,7 @@ package tine
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -19,29 +20,101 @@ type HijackHandler func(conn net.Conn)
 // request's body.
 func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack = handler }
 
+// HijackAwaited is Hijack for a protocol that takes its leave when Draining is
+// closed. A drain waits for handler to return, and so does ServeConn. If the
+// context of Shutdown ends first, the connection is closed.
+func (ctx *RequestCtx) HijackAwaited(handler HijackHandler) {
+	if ctx.connection == nil {
+		ctx.Hijack(handler)
+		return
+	}
+	svc := ctx.connection.service
+	svc.awaited.Add(1)
+	context.AfterFunc(ctx.Context(), svc.awaited.Done) // also if the response fails
+	socket := bare(ctx.conn)                           // the farewell of TLS could block
+	ctx.Hijack(func(conn net.Conn) {
+		defer context.AfterFunc(svc.aborted, func() { socket.Close() })()
+		handler(conn)
+	})
+}
+
+// awaitHijacked returns after the last handler of HijackAwaited, or on abort. No
+// request is in progress any more, unless the service has been aborted.
+func (svc *service) awaitHijacked() {
+	if svc.aborted.Err() != nil {
+		return
+	}
+	waiting, stop := context.WithCancel(svc.aborted)
+	go func() {
+		defer stop()
+		svc.awaited.Wait()
+	}()
+	<-waiting.Done()
+}
+
+// HijackNow takes the connection from the server at once. Of the response, only
+// what has been flushed is sent. The first reads return what the client has sent
+// and the server has not passed on, the rest of a streamed body included.
+//
+// The caller closes the connection, and may keep it after the handler has returned.
+// ctx lasts only until then, and a drain waits for the handler as for any other.
+func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
+	s := ctx.session
+	switch {
+	case s == nil:
+		return nil, ErrNilConnection
+	case s.ending == hijack:
+		return nil, ErrRequestEnded
+	}
+	s.ending = hijack
+	conn, err := s.letGo()
+	s.out.mu.Lock()
+	s.reply.state, s.reply.owesContinue = finished, false
+	s.out.mu.Unlock()
+	s.uncountHandler()
+	ctx.hijack, ctx.hijackSilently = func(net.Conn) {}, true // so that no response follows
+	if err != nil {
+		s.close()
+	}
+	return conn, err
+}
+
 // HijackSetNoResponse leaves it to the HijackHandler to respond, if given true.
 func (ctx *RequestCtx) HijackSetNoResponse(noResponse bool) { ctx.hijackSilently = noResponse }
 
-// Hijacked reports whether Hijack has been called.
+// Hijacked reports whether one of the Hijack methods has been called.
 func (ctx *RequestCtx) Hijacked() bool { return ctx.hijack != nil }
 
 // hijack passes the connection and the ctx on to the HijackHandler.
 func (s *session) hijack() {
 	ctx := s.ctx
-	s.escaped = true
-	s.reclaimStream()
-	ctx.life.unwatch()
-	conn, err := s.detach()
+	if s.left { // through HijackNow
+		ctx.life.end()
+		s.recycleCtx(true)
+		return
+	}
+	conn, err := s.letGo()
 	if err != nil {
 		s.ending, s.cause = reset, err
 		ctx.life.end()
 		s.recycleCtx(true)
 		return
 	}
-	s.leave(StateHijacked)
 	ctx.Request.ResetBody()
 	ctx.session, ctx.conn, s.ctx = nil, conn, nil
 	go ctx.serveHijacked()
+}
+
+// letGo ends the server's part in the connection, and returns it.
+func (s *session) letGo() (net.Conn, error) {
+	s.escaped = true
+	s.reclaimStream()
+	s.ctx.life.unwatch()
+	conn, err := s.detach()
+	if err == nil {
+		s.leave(StateHijacked)
+	}
+	return conn, err
 }
 
 func (s *session) detach() (conn net.Conn, err error) {

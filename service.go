@@ -39,6 +39,7 @@ type service struct {
 	drained    chan struct{} // closed when no connection is left, or on abort
 	aborted    context.Context
 	markAbort  context.CancelFunc
+	awaited    sync.WaitGroup // the handlers of HijackAwaited
 
 	mu            sync.Mutex
 	lastComplaint time.Time
@@ -153,6 +154,9 @@ func (svc *service) abort() {
 
 // finish drains, and waits for the last connection. None is added any more.
 func (svc *service) finish() {
+	if svc.ln == nil { // a hijack is no reason for ServeConn to announce a drain
+		svc.awaitHijacked()
+	}
 	svc.drain()
 	for _, done := range []<-chan struct{}{svc.loops.stop(), svc.crew.stop()} {
 		if done == nil {
@@ -164,6 +168,7 @@ func (svc *service) finish() {
 			svc.abort() // again, for a connection that was being accepted meanwhile
 		}
 	}
+	svc.awaitHijacked()
 
 	svc.server.mu.Lock()
 	delete(svc.server.services, svc)
