@@ -36,6 +36,7 @@ type RequestCtx struct {
 	flushed         bool
 	hijackSilently  bool
 	hijack          HijackHandler
+	flushHook       FlushHook
 	timeoutResponse atomic.Pointer[Response]
 }
 
@@ -48,6 +49,7 @@ func (ctx *RequestCtx) begin(s *session) {
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
 	ctx.Request.Reset()
+	ctx.flushHook = nil
 	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }
 

@@ -61,8 +61,29 @@ func (ctx *RequestCtx) Flush() error {
 	if ctx.session == nil {
 		return nil
 	}
+	if ctx.flushHook != nil {
+		if err := ctx.flushHook(ctx); err != nil {
+			return err
+		}
+	}
 	ctx.flushed = true
 	return ctx.session.flushResponse(&ctx.Response)
+}
+
+// Flushed reports whether Flush has fixed the response's status and header.
+func (ctx *RequestCtx) Flushed() bool { return ctx.flushed }
+
+// A FlushHook lets a wrapper see a response that leaves before its handler has
+// returned. It may change the body, which holds what was written since the last
+// Flush, and the header unless that is Flushed. Flush returns its error.
+type FlushHook func(ctx *RequestCtx) error
+
+// SwapFlushHook has each Flush of this request call hook first, and returns the
+// hook that it replaces, or nil. A wrapper calls that one at the end of its own,
+// and puts it back once its handler has returned.
+func (ctx *RequestCtx) SwapFlushHook(hook FlushHook) (previous FlushHook) {
+	previous, ctx.flushHook = ctx.flushHook, hook
+	return previous
 }
 
 // SetBodyStream has the body read from stream after the handler has returned:
