@@ -112,7 +112,7 @@ func (b *body) drain() (err error) {
 	case interface{ ReadAll() ([]byte, error) }: // a stream from a peer, which knows its limit
 		b.raw, err = stream.ReadAll()
 	default:
-		err = copyStream((*bufferWriter)(b), stream)
+		err = copyStream((*bufferWriter)(b), b.source())
 	}
 	if err == nil {
 		b.endStream()
@@ -268,7 +268,7 @@ func (b *body) BodyWriteTo(w io.Writer) error {
 		_, err := w.Write(b.held())
 		return err
 	}
-	return b.finishStream(copyStream(w, b.stream))
+	return b.finishStream(copyStream(w, b.source()))
 }
 
 // finishStream closes a stream whose copying ended with err.

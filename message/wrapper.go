@@ -1,0 +1,26 @@
+package message
+
+import "io"
+
+// This file is what a wrapper of handlers needs of a response beyond what a handler does.
+
+// HasContentType reports whether Content-Type was set, as opposed to the default.
+func HasContentType(h *ResponseHeader) bool { return h.index(HeaderContentType, 0, anyCase) >= 0 }
+
+// ResponseListHas reports whether any field of this name lists token, in any case.
+func ResponseListHas(h *ResponseHeader, name, token string) bool { return h.listHas(name, token) }
+
+// AddVary makes Vary list a request field's name, unless it covers that already.
+func AddVary(h *ResponseHeader, name string) {
+	if !h.listHas(HeaderVary, name) && !h.listHas(HeaderVary, "*") {
+		h.Add(HeaderVary, name)
+	}
+}
+
+// TakeBodyStream empties the body and returns its stream, or nil. The caller closes it.
+func TakeBodyStream(resp *Response) io.Reader {
+	stream := resp.stream
+	resp.stream = nil
+	resp.ResetBody()
+	return stream
+}
