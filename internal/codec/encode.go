@@ -1,0 +1,136 @@
+package codec
+
+import (
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// windowBits keeps an encoder of brotli or zstd to a few megabytes. The libraries'
+// own windows, of 4 and 8 MiB, are for files.
+const windowBits = 19
+
+// Writer encodes what is written to it. Flush makes all of that decodable, and
+// Close ends the encoding; neither reaches the underlying writer's own method.
+type Writer interface {
+	io.WriteCloser
+	Flush() error
+}
+
+// NewWriter returns a started Encoder.
+func (c Coding) NewWriter(w io.Writer, level int) (Writer, error) {
+	e := new(Encoder)
+	if err := e.Start(c, w, level); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// An Encoder is a Writer that can be started again and again without allocating.
+// The zero value is closed.
+type Encoder struct{ engine *engine }
+
+// Start begins an encoding that is written to w. The levels are those of
+// compress/flate for Gzip and Deflate, 0 to 11 for Brotli and 1 to 22 for Zstd;
+// any other stands for the default.
+func (e *Encoder) Start(c Coding, w io.Writer, level int) error {
+	i := slices.Index(All[:], c)
+	if i < 0 {
+		return ErrUnsupported
+	}
+	level = c.libraryLevel(level)
+	pool := &engines[i][level-gzip.HuffmanOnly]
+	g, ok := pool.Get().(*engine)
+	if !ok {
+		library, err := c.newLibraryWriter(level)
+		if err != nil {
+			return err
+		}
+		g = &engine{pool: pool, libraryWriter: library}
+	}
+	g.output.Writer = w
+	g.Reset(&g.output)
+	e.engine = g
+	return nil
+}
+
+// Write encodes p, and may hold some of it back.
+func (e *Encoder) Write(p []byte) (int, error) {
+	if e.engine == nil {
+		return 0, errClosed
+	}
+	return e.engine.Write(p)
+}
+
+// Flush writes what was held back.
+func (e *Encoder) Flush() error {
+	if e.engine == nil {
+		return errClosed
+	}
+	return e.engine.Flush()
+}
+
+// Close writes the end of the encoding, unless e is closed.
+func (e *Encoder) Close() error {
+	if e.engine == nil {
+		return nil
+	}
+	defer e.Abandon()
+	return e.engine.Close()
+}
+
+// Abandon closes e without writing anything.
+func (e *Encoder) Abandon() {
+	if g := e.engine; g != nil {
+		e.engine, g.output.Writer = nil, nil
+		g.pool.Put(g)
+	}
+}
+
+// engines has a pool for each coding and level.
+var engines [len(All)][brotli.BestCompression - gzip.HuffmanOnly + 1]sync.Pool
+
+type engine struct {
+	libraryWriter
+	pool   *sync.Pool
+	output struct{ io.Writer } // lets go of a destination without the cost of a Reset
+}
+
+type libraryWriter interface {
+	Writer
+	Reset(io.Writer)
+}
+
+func (c Coding) libraryLevel(level int) int {
+	within := func(least, most, otherwise int) int {
+		if level < least || level > most {
+			return otherwise
+		}
+		return level
+	}
+	switch c {
+	case Brotli:
+		return within(brotli.BestSpeed, brotli.BestCompression, 4)
+	case Zstd:
+		return int(zstd.EncoderLevelFromZstd(within(1, 22, 3)))
+	}
+	return within(gzip.HuffmanOnly, gzip.BestCompression, gzip.DefaultCompression)
+}
+
+func (c Coding) newLibraryWriter(level int) (libraryWriter, error) {
+	switch c {
+	case Gzip:
+		return gzip.NewWriterLevel(nil, level)
+	case Deflate:
+		return zlib.NewWriterLevel(nil, level)
+	case Brotli:
+		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: level, LGWin: windowBits}), nil
+	}
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevel(level)), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(1<<windowBits), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+}
