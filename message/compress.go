@@ -53,10 +53,8 @@ func (resp *Response) writeCompressed(w *bufio.Writer, coding codec.Coding, leve
 	} else if err := resp.compress(coding, level); err != nil {
 		return err
 	}
-	h := &resp.Header
-	if h.SetContentEncoding(string(coding)); !h.listHas(HeaderVary, HeaderAcceptEncoding) {
-		h.Add(HeaderVary, HeaderAcceptEncoding)
-	}
+	resp.Header.SetContentEncoding(string(coding))
+	AddVary(&resp.Header, HeaderAcceptEncoding)
 	return resp.Write(w)
 }
 

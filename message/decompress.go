@@ -21,7 +21,7 @@ func (h *header) coding() (codec.Coding, error) {
 	case equalFold(name, "x-gzip"): // RFC 9110 8.4.1.3
 		return codec.Gzip, nil
 	}
-	for _, coding := range [...]codec.Coding{codec.Gzip, codec.Deflate, codec.Brotli, codec.Zstd} {
+	for _, coding := range codec.All {
 		if equalFold(name, string(coding)) {
 			return coding, nil
 		}

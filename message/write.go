@@ -99,7 +99,7 @@ func (resp *Response) Write(w *bufio.Writer) error {
 func (b *body) write(w *bufio.Writer, h *header, content []byte) (err error) {
 	switch {
 	case b.stream != nil:
-		err = b.finishStream(writeStream(w, b.stream, h.length))
+		err = b.finishStream(writeStream(w, b.source(), h.length))
 	case h.length == http1.Chunked:
 		err = writeChunk(w, content)
 	default:
