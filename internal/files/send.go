@@ -1,0 +1,202 @@
+package files
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// Send answers req with f, and closes f or leaves that to resp. It keeps a
+// Content-Type and an ETag that resp has. If the status is not 200 the file is an
+// error page or its like, to which conditions and ranges do not apply.
+//
+// After an error the caller calls Fail.
+func (f *File) Send(req *message.Request, resp *message.Response, withRanges bool) error {
+	defer f.Close()
+	if resp.StatusCode() != message.StatusOK {
+		return f.sendRange(resp, byteRange{0, f.size})
+	}
+	h := &resp.Header
+	v := f.setValidators(h)
+	switch status := v.evaluate(&req.Header); status {
+	case message.StatusNotModified:
+		h.SetStatusCode(status)
+		h.Del(message.HeaderContentType)
+		resp.ResetBody()
+		return nil
+	case message.StatusPreconditionFailed:
+		Refuse(resp, status)
+		return nil
+	}
+	if withRanges && f.canSeek() {
+		h.Set(message.HeaderAcceptRanges, "bytes")
+		if field := req.Header.Peek(message.HeaderRange); len(field) > 0 && isRead(&req.Header) && v.allowsRange(&req.Header) {
+			return f.sendRanges(resp, field)
+		}
+	}
+	return f.sendRange(resp, byteRange{0, f.size})
+}
+
+func (f *File) setValidators(h *message.ResponseHeader) validators {
+	v := validators{h.Peek(message.HeaderETag), f.modified}
+	if len(v.etag) == 0 && len(f.etag) > 0 {
+		v.etag = f.etag
+		h.SetBytesV(message.HeaderETag, f.etag)
+	}
+	if len(f.lastModified) > 0 {
+		h.SetBytesV(message.HeaderLastModified, f.lastModified)
+	}
+	return v
+}
+
+func (f *File) sendRanges(resp *message.Response, field []byte) error {
+	var room [1]byteRange
+	ranges, ok := parseRanges(room[:0], field, f.size)
+	switch {
+	case !ok:
+		Refuse(resp, message.StatusRequestedRangeNotSatisfiable)
+		resp.Header.Set(message.HeaderContentRange, "bytes */"+strconv.FormatInt(f.size, 10))
+		return nil
+	case len(ranges) == 1:
+		resp.SetStatusCode(message.StatusPartialContent)
+		resp.Header.SetBytesV(message.HeaderContentRange, ranges[0].appendTo(nil, f.size))
+		return f.sendRange(resp, ranges[0])
+	case len(ranges) > 1 && f.Coding == "": // clients would apply a coding to the multipart body
+		f.sendMultipart(resp, ranges)
+		return nil
+	}
+	return f.sendRange(resp, byteRange{0, f.size})
+}
+
+func (f *File) setType(h *message.ResponseHeader) {
+	if !message.HasContentType(h) {
+		h.SetContentType(f.Type)
+	}
+	if f.Coding != "" {
+		h.SetContentEncoding(string(f.Coding))
+	}
+}
+
+func (f *File) sendRange(resp *message.Response, r byteRange) error {
+	f.setType(&resp.Header)
+	file, isOnDisk := f.handle.(*os.File)
+	switch {
+	case f.IsSmall():
+		resp.SetBodyRaw(f.content[r.start : r.start+r.length])
+	case isOnDisk && r.length <= math.MaxInt: // bare, for sendfile
+		if r.start > 0 {
+			if _, err := file.Seek(r.start, io.SeekStart); err != nil {
+				return err
+			}
+		}
+		f.handle = nil
+		resp.SetBodyStream(file, int(r.length))
+	case f.canSeek():
+		f.handOver(resp, f.section(r), r.length)
+	default:
+		f.handOver(resp, f.handle, r.length)
+	}
+	return nil
+}
+
+// sendMultipart follows RFC 9110 14.6.
+func (f *File) sendMultipart(resp *message.Response, ranges []byteRange) {
+	f.setType(&resp.Header)
+	boundary := rand.Text()
+	var pieces []io.Reader
+	var length int64
+	addText := func(text []byte) {
+		pieces, length = append(pieces, bytes.NewReader(text)), length+int64(len(text))
+	}
+	for i, r := range ranges {
+		head := fmt.Appendf(nil, "\r\n--%s\r\nContent-Type: %s\r\nContent-Range: %s\r\n\r\n", boundary, resp.Header.ContentType(), r.appendTo(nil, f.size))
+		if i == 0 {
+			head = head[len(http1.CRLF):]
+		}
+		addText(head)
+		pieces, length = append(pieces, f.section(r)), length+r.length
+	}
+	addText(fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
+	resp.SetStatusCode(message.StatusPartialContent)
+	resp.Header.SetContentType("multipart/byteranges; boundary=" + boundary)
+	f.handOver(resp, io.MultiReader(pieces...), length)
+}
+
+// handOver makes content the body, and resp the owner of the handle.
+func (f *File) handOver(resp *message.Response, content io.Reader, length int64) {
+	s := &stream{io.LimitedReader{R: content, N: length}, f.handle}
+	if f.handle != nil { // a small file is shared, and never written
+		f.handle = nil
+	}
+	if length > math.MaxInt {
+		length = -1
+	}
+	resp.SetBodyStream(s, int(length))
+}
+
+// A stream is a body of an exact length, which fails if its file has shrunk.
+type stream struct {
+	rest   io.LimitedReader
+	handle fs.File // nil for a small file
+}
+
+// Read fills p, so that the pieces of a multipart body share a write.
+func (s *stream) Read(p []byte) (int, error) {
+	if s.rest.N == 0 {
+		return 0, io.EOF
+	}
+	n, err := io.ReadFull(&s.rest, p[:min(int64(len(p)), s.rest.N)])
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+func (s *stream) Close() error {
+	if s.handle == nil {
+		return nil
+	}
+	return s.handle.Close()
+}
+
+// Refuse makes resp a plain error. It removes the fields that describe a file, and
+// keeps those of wrappers, such as the ones for CORS.
+func Refuse(resp *message.Response, status int) {
+	for _, name := range [...]string{
+		message.HeaderCacheControl, message.HeaderContentDisposition, message.HeaderContentEncoding, message.HeaderContentRange,
+		message.HeaderETag, message.HeaderExpires, message.HeaderLastModified,
+	} {
+		resp.Header.Del(name)
+	}
+	resp.SetStatusCode(status)
+	resp.Header.SetContentType(plainText)
+	resp.SetBodyString(message.StatusMessage(status))
+	resp.AppendBodyString("\n")
+}
+
+// Fail makes resp the refusal that err calls for, and reports whether the fault is
+// the server's, and so one to log.
+func Fail(resp *message.Response, err error) (isOurs bool) {
+	switch {
+	case IsMissing(err):
+		Refuse(resp, message.StatusNotFound)
+	case errors.Is(err, fs.ErrPermission):
+		Refuse(resp, message.StatusForbidden)
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		Refuse(resp, message.StatusServiceUnavailable)
+		resp.Header.Set(message.HeaderRetryAfter, "1")
+	default:
+		Refuse(resp, message.StatusInternalServerError)
+	}
+	return resp.StatusCode() >= message.StatusInternalServerError
+}

@@ -1,0 +1,101 @@
+// Package static serves the files of a directory or an fs.FS, with validators,
+// conditional requests and ranges. It hides dotfiles, reaches nothing outside its
+// root, and writes nothing. Small files come from memory, and large ones are sent
+// by the kernel.
+package static
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/files"
+)
+
+// What zero stands for in a Config.
+const (
+	DefaultMaxStale  = time.Second
+	DefaultCacheSize = 32 << 20
+)
+
+// Config says what a Site serves. It needs Dir or FS, and nothing else.
+type Config struct {
+	// Dir is the directory to serve. A symbolic link beneath it is followed only if
+	// it is relative and stays inside. Dir may be replaced while the Site runs.
+	Dir string
+	// FS is served in place of Dir. It decides by itself where its links may lead.
+	FS fs.FS
+
+	// Prefix is the path at which the files appear, such as "/assets". Other paths
+	// are not found. Empty means "/".
+	Prefix string
+	// Rewrite returns the decoded path to use in place of ctx.Path(), before Prefix
+	// is removed. The result is not kept, and is confined like any other.
+	Rewrite func(ctx *tine.RequestCtx) []byte
+
+	// Index names the files that stand for their directory, in order. Nil means
+	// index.html, and an empty slice none.
+	Index []string
+	// Listing shows the entries of a directory that has no index file.
+	Listing bool
+	// Dotfiles serves and lists names that start with a dot. Without it, only
+	// .well-known at the top is served.
+	Dotfiles bool
+	// Precompressed serves NAME.br, NAME.zst or NAME.gz in place of NAME to a client
+	// that accepts the coding.
+	Precompressed bool
+	// DisableRanges ignores Range, and does not announce it.
+	DisableRanges bool
+	// CacheControl is sent with each file. Empty means no such field.
+	CacheControl string
+
+	// Fallback names the page of a single-page app, such as "index.html". It answers a
+	// GET or HEAD for a missing path that has no extension or is asked for as HTML.
+	Fallback string
+	// NotFound answers for any other missing path; the status is 404 when it is called.
+	// Nil means a line of plain text.
+	NotFound tine.RequestHandler
+
+	// MaxStale is how long a change to the files may go unnoticed. Zero means
+	// DefaultMaxStale, and a negative value switches the cache off.
+	MaxStale time.Duration
+	// CacheSize bounds the cache's memory in bytes. Zero means DefaultCacheSize, and
+	// a negative value switches the cache off.
+	CacheSize int
+}
+
+// A Site serves one tree of files, to any number of goroutines. It needs no closing.
+type Site struct {
+	config Config
+	fsys   fs.FS
+	gate   files.Gate
+	cache  cache
+}
+
+// New returns the Site that config describes. It fails if Dir is not a directory.
+func New(config Config) (*Site, error) {
+	s := &Site{fsys: config.FS, gate: files.NewGate()}
+	if (config.Dir == "") == (config.FS == nil) {
+		return nil, errors.New("static: set exactly one of Config.Dir and Config.FS")
+	}
+	if config.FS == nil {
+		dir, err := files.OpenDir(config.Dir)
+		if err != nil {
+			return nil, fmt.Errorf("static: open the directory to serve: %w", err)
+		}
+		s.fsys = dir
+	}
+	if config.Index = slices.Clone(config.Index); config.Index == nil {
+		config.Index = []string{"index.html"}
+	}
+	config.Prefix = strings.TrimSuffix(path.Clean("/"+config.Prefix), "/")
+	s.config = config
+	s.cache.maxAge, s.cache.maxSize = cmp.Or(config.MaxStale, DefaultMaxStale), cmp.Or(config.CacheSize, DefaultCacheSize)
+	return s, nil
+}
