@@ -1,0 +1,166 @@
+package compress
+
+import (
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/message"
+)
+
+const unknownLength = -1
+
+// An exchange is the wrapper's state for one request, until the handler returns.
+type exchange struct {
+	*wrapper
+	hook, outerHook tine.FlushHook
+
+	coding  codec.Coding // empty if the client accepts none
+	level   int
+	isHead  bool
+	tags    tagEditor
+	decided bool    // the header is final
+	flow    *flow   // the body that is being compressed piece by piece, if any
+	whole   encoder // for a body that is in memory
+}
+
+func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
+	x, ok := w.exchanges.Get().(*exchange)
+	if !ok {
+		x = &exchange{wrapper: w}
+		x.hook = x.flush
+	}
+	h := &ctx.Request.Header
+	x.coding, x.isHead, x.decided = "", h.IsHead(), false
+	if i := codec.Negotiate(h.PeekAll(tine.HeaderAcceptEncoding), w.names); i >= 0 {
+		x.coding, x.level = w.names[i], w.levels[i]
+	}
+	x.tags.unmarkConditions(h, x.coding)
+	x.outerHook = ctx.SwapFlushHook(x.hook)
+	return x
+}
+
+// end also runs after a panic.
+func (x *exchange) end(ctx *tine.RequestCtx) {
+	if isLeftToOthers(ctx) {
+		return
+	}
+	ctx.SwapFlushHook(x.outerHook)
+	if x.flow != nil {
+		x.flow.release()
+	}
+	x.flow, x.outerHook = nil, nil
+	x.exchanges.Put(x)
+}
+
+// flush replaces what the handler has written with its encoding.
+func (x *exchange) flush(ctx *tine.RequestCtx) error {
+	resp := &ctx.Response
+	if !x.decided {
+		x.decideGradual(resp)
+	}
+	if x.flow != nil && !resp.IsBodyStream() {
+		if err := x.flow.add(resp.Body()); err != nil {
+			return err
+		}
+		resp.SetBody(x.flow.take())
+	}
+	if x.outerHook != nil {
+		return x.outerHook(ctx)
+	}
+	return nil
+}
+
+// finish deals with the response that the handler has left.
+func (x *exchange) finish(resp *tine.Response) {
+	switch {
+	case x.decided:
+	case resp.IsBodyStream():
+		x.decideGradual(resp)
+	default:
+		x.compressWhole(resp)
+	}
+	switch f := x.flow; {
+	case f == nil:
+	case resp.IsBodyStream():
+		x.flow = nil
+		f.wrapStream(resp)
+	default:
+		if err := f.finish(resp.Body()); err != nil {
+			resp.SetBodyStream(brokenStream{err}, unknownLength)
+		} else {
+			resp.SetBody(f.take())
+		}
+	}
+}
+
+// decideGradual fixes the header of a response whose body is not all there.
+func (x *exchange) decideGradual(resp *tine.Response) {
+	x.decided = true
+	length := resp.Header.ContentLength()
+	if length < 0 || (length == 0 && !resp.IsBodyStream()) {
+		length = unknownLength
+	}
+	if !x.qualifies(resp, length) {
+		return
+	}
+	if x.flow = x.newFlow(x.coding, x.level, length); x.flow == nil {
+		return
+	}
+	x.announce(&resp.Header)
+	resp.Header.SetContentLength(unknownLength)
+}
+
+func (x *exchange) compressWhole(resp *tine.Response) {
+	body, h := resp.Body(), &resp.Header
+	if x.isHead && len(body) == 0 { // the handler spared itself the body
+		if x.qualifies(resp, max(h.ContentLength(), 0)) {
+			x.announce(h)
+		}
+		return
+	}
+	if !x.qualifies(resp, len(body)) {
+		return
+	}
+	e := &x.whole
+	e.output = buffers.Get(len(body) / 2)
+	defer e.release()
+	if e.start(x.coding, x.level) == nil && e.encodeLast(body) == nil && len(e.output) < len(body) {
+		resp.SetBody(e.output)
+		x.announce(h)
+	}
+}
+
+// qualifies reports whether a response is to be compressed for this client. It adds
+// Vary if one like it could be for any.
+func (x *exchange) qualifies(resp *tine.Response, length int) bool {
+	h := &resp.Header
+	status := h.StatusCode()
+	if status == tine.StatusNotModified {
+		x.tags.markIfAsked(h, x.coding)
+	}
+	if status < tine.StatusOK || status == tine.StatusNoContent || status == tine.StatusResetContent ||
+		len(h.ContentEncoding()) > 0 || !x.compressible(h.ContentType()) || mustStayAsItIs(h) {
+		return false
+	}
+	message.AddVary(h, tine.HeaderAcceptEncoding)
+	return x.coding != "" && (length == unknownLength || length >= x.minSize) && (x.isHead || !resp.SkipBody) &&
+		status != tine.StatusNotModified && status != tine.StatusPartialContent && h.Peek(tine.HeaderContentRange) == nil
+}
+
+// mustStayAsItIs reports whether the handler forbids a change, or vouches for the bytes.
+func mustStayAsItIs(h *tine.ResponseHeader) bool {
+	for _, digest := range [...]string{"Content-Digest", "Repr-Digest", "Content-MD5", "Digest"} {
+		if h.Peek(digest) != nil {
+			return true
+		}
+	}
+	return message.ResponseListHas(h, tine.HeaderCacheControl, "no-transform")
+}
+
+// announce makes the header describe the compressed body.
+func (x *exchange) announce(h *tine.ResponseHeader) {
+	h.SetContentEncoding(string(x.coding))
+	h.Del(tine.HeaderContentLength)
+	h.Del(tine.HeaderAcceptRanges) // a range would count other bytes
+	x.tags.mark(h, x.coding)
+}

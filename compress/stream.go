@@ -1,0 +1,119 @@
+package compress
+
+import (
+	"io"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/message"
+)
+
+// pieceSize is how much of a stream is read, and then made decodable, at a time.
+const pieceSize = 32 << 10
+
+// streamWriter is the stream that SetBodyStreamWriter sets.
+type streamWriter interface {
+	RunStreamWriter(w io.Writer) error
+}
+
+// wrapStream replaces the response's stream with its encoding, which then owns f.
+func (f *flow) wrapStream(resp *tine.Response) {
+	if length := resp.Header.ContentLength(); length >= 0 && f.rest == unknownLength {
+		f.rest = length // the stream was set after a Flush
+	}
+	s := &encodedStream{flow: f, source: message.TakeBodyStream(resp)}
+	if writer, ok := s.source.(streamWriter); ok {
+		resp.SetBodyStream(&encodedWriter{s, writer}, unknownLength)
+	} else {
+		resp.SetBodyStream(s, unknownLength)
+	}
+}
+
+// An encodedStream yields each piece of its source as it comes: the next may be far off.
+type encodedStream struct {
+	flow   *flow
+	source io.Reader
+	unread []byte
+	err    error // follows unread
+}
+
+func (s *encodedStream) Read(p []byte) (int, error) {
+	if len(s.unread) == 0 && s.err == nil {
+		s.err = s.encodePiece()
+		s.unread = s.flow.take()
+	}
+	n := copy(p, s.unread)
+	if s.unread = s.unread[n:]; len(s.unread) > 0 {
+		return n, nil
+	}
+	return n, s.err
+}
+
+func (s *encodedStream) encodePiece() error {
+	f := s.flow
+	piece := buffers.Get(pieceSize)[:pieceSize]
+	defer buffers.Put(piece)
+	if f.rest != unknownLength {
+		piece = piece[:min(f.rest, pieceSize)]
+	}
+	n, err := 0, io.EOF
+	if len(piece) > 0 {
+		n, err = s.source.Read(piece)
+	}
+	if err == io.EOF || (err == nil && n == f.rest) { //nolint:errorlint // a wrapped EOF is a failure
+		if err := f.finish(piece[:n]); err != nil {
+			return err
+		}
+		return io.EOF
+	}
+	if err := f.add(piece[:n]); err != nil {
+		return err
+	}
+	return err
+}
+
+func (s *encodedStream) Close() error {
+	s.unread, s.err = nil, io.ErrClosedPipe
+	s.flow.release()
+	if closer, ok := s.source.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// An encodedWriter lets the server run a stream writer as it would without
+// compression: on its own goroutine, with no pipe between.
+type encodedWriter struct {
+	*encodedStream
+	writer streamWriter
+}
+
+func (s *encodedWriter) RunStreamWriter(w io.Writer) error {
+	if s.unread != nil || s.err != nil { // a Read came first
+		_, err := io.Copy(w, s.encodedStream)
+		return err
+	}
+	if err := s.writer.RunStreamWriter(flowWriter{s.flow, w}); err != nil {
+		return err
+	}
+	if err := s.flow.finish(nil); err != nil {
+		return err
+	}
+	_, err := w.Write(s.flow.take())
+	return err
+}
+
+type flowWriter struct {
+	flow *flow
+	dst  io.Writer
+}
+
+func (w flowWriter) Write(p []byte) (int, error) {
+	if err := w.flow.add(p); err != nil {
+		return 0, err
+	}
+	if _, err := w.dst.Write(w.flow.take()); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
