@@ -106,7 +106,7 @@ func (p *page) addWorkers() {
 
 	bySlot := make(map[int]uint64)
 	for _, m := range members {
-		if size, known := residentBytes(m.PID); known {
+		if size, known := m.ResidentBytes(); known {
 			bySlot[m.Slot] += size
 		}
 	}
@@ -114,17 +114,6 @@ func (p *page) addWorkers() {
 	for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
 		p.sample(label("slot", strconv.Itoa(slot)), bySlot[slot])
 	}
-}
-
-// residentBytes reports false for a process that is gone, and without Linux's /proc.
-func residentBytes(pid int) (size uint64, known bool) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/statm")
-	if err != nil {
-		return 0, false
-	}
-	var mapped, resident uint64
-	_, err = fmt.Sscan(string(text), &mapped, &resident)
-	return resident * uint64(os.Getpagesize()), err == nil
 }
 
 // addCounters takes the help of a name from its latest series.

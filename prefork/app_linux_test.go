@@ -47,6 +47,9 @@ func TestMain(m *testing.M) {
 		fmt.Printf("child=%v GOMAXPROCS=%s sockets=%d", IsChild(), os.Getenv("GOMAXPROCS"), countSockets())
 	default:
 		os.Setenv("GORACE", "atexit_sleep_ms=0") // or each process sleeps a second as it exits
+		runDir := must(os.MkdirTemp("", "run"))
+		defer os.RemoveAll(runDir)
+		os.Setenv("TINE_RUN_DIR", runDir) // out of reach of the user's tine command
 		m.Run()
 	}
 }

@@ -87,17 +87,25 @@ func (p *Prefork) Reload(ctx context.Context) error {
 	if c == nil || c.reloads == nil {
 		return prefixed(ErrNotRunning)
 	}
+	err := c.reload(ctx)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return prefixed(err)
+}
+
+func (c *control) reload(ctx context.Context) error {
 	result := make(chan error, 1)
 	select {
 	case c.reloads <- reloadAsked{func(err error) { result <- err }}:
 	case <-c.ended:
-		return prefixed(ErrNotRunning)
+		return ErrNotRunning
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	select {
 	case err := <-result:
-		return prefixed(err)
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}

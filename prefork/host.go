@@ -68,7 +68,8 @@ type event any
 type (
 	stopAsked   struct{}
 	reloadAsked struct{ done func(error) } // nil for a signal
-	childSignal struct{}                   // sent only where orphans become our children
+	statusAsked struct{ done func(report) }
+	childSignal struct{} // sent only where orphans become our children
 	hookFailed  struct{ err error }
 	said        struct {
 		from    process

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/stats"
 )
 
 const (
@@ -33,8 +35,11 @@ type keepAliveServer interface{ SetKeepAlivesEnabled(bool) }
 // request. That server can only close every idle connection at once, also those
 // whose next request is on the wire. So each is first caught as it turns active,
 // and held; what is idle after that has been so for a while.
+//
+// Its view of the connections also gives the figures of "tine status".
 type keepAlives struct {
 	server     keepAliveServer
+	stats      *stats.Block
 	open, held atomic.Int64
 	gathering  atomic.Bool
 	released   chan struct{}
@@ -54,7 +59,7 @@ func watchKeepAlives(server Server) *keepAlives {
 	// The types differ only in the name of that int. reflect.MakeFunc would
 	// allocate on every request.
 	hook := (*func(net.Conn, int))(field.Addr().UnsafePointer())
-	k, own := &keepAlives{server: switcher, released: make(chan struct{})}, *hook
+	k, own := &keepAlives{server: switcher, stats: stats.Counting(), released: make(chan struct{})}, *hook
 	// A connection of the program's own protocol seems new for all its life.
 	protocols := fieldOf(server, "TLSNextProto")
 	onlyHTTP := protocols.Kind() != reflect.Map || protocols.Len() == 0
@@ -84,9 +89,12 @@ func (k *keepAlives) note(state int) {
 	switch state {
 	case connNew:
 		k.open.Add(1)
+		k.stats.AddForeign(1)
 	case connHijacked, connClosed:
 		k.open.Add(-1)
+		k.stats.AddForeign(-1)
 	case connActive:
+		k.stats.AnsweredUntimed()
 		if k.gathering.Load() {
 			k.held.Add(1)
 			<-k.released

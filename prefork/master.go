@@ -34,6 +34,7 @@ type master struct {
 	*control
 	hangUp, orphans chan os.Signal
 	tickets         *worker.TicketRing
+	desk            *desk // nil unless the tine command can reach this master
 }
 
 func (p *Prefork) runMaster(endpoints []Endpoint) error {
@@ -64,6 +65,7 @@ func (p *Prefork) runMaster(endpoints []Endpoint) error {
 	if m.hooks != nil {
 		err = cmp.Or(err, m.finish(max(assignment.Grace, minHookWait)))
 	}
+	m.desk.close(err)
 	return err
 }
 
@@ -83,6 +85,7 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 	}
 	p.addrs.Store(&m.addrs)
 	m.hooks = startHooks(p)
+	m.desk = openDesk(m, p.logger())
 
 	s := newSupervisor(m, p.logger(), m.adapt(p.policy()), first, assignment.Workers)
 	m.loop(s)

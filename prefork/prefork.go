@@ -12,7 +12,10 @@
 // from the executable's path, and no request fails. On SIGTERM or SIGINT the
 // workers finish their requests, and ListenAndServe returns nil everywhere.
 //
-// The operator's manual is docs/prefork.md.
+// The tine command shows, reloads, stops and profiles any such program, through
+// a local socket that only the program's user and root can use.
+//
+// The operator's manuals are docs/prefork.md and docs/command.md.
 package prefork
 
 import (

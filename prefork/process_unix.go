@@ -21,6 +21,7 @@ type osProcess struct {
 	control *worker.Conn
 	seats   *seats
 	member  worker.Member
+	began   time.Time
 }
 
 func (p *osProcess) pid() int { return p.member.PID }

@@ -118,6 +118,8 @@ func (s *supervisor) apply(e event) {
 		s.stop(nil)
 	case reloadAsked:
 		s.queueReload(e)
+	case statusAsked:
+		e.done(s.report())
 	case childSignal:
 		if s.sweepAt.IsZero() {
 			s.sweepAt = s.now.Add(sweepDelay)

@@ -101,6 +101,12 @@ func (*system) publish(phase, string)            {}
 func (*system) countCrash()                      {}
 func (*system) countReload()                     {}
 
+// desk stands for the local socket, which these systems do not have.
+type desk struct{}
+
+func openDesk(*master, Logger) *desk { return nil }
+func (*desk) close(error)            {}
+
 func notifyOrphans() chan os.Signal { return nil }
 
 type osProcess struct {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -104,7 +105,7 @@ func (s *system) start(r release, slot int, proven bool) (process, error) {
 }
 
 func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess, err error) {
-	p := &osProcess{seats: s.seats, member: worker.Member{Slot: slot, SharesListener: !s.ownSockets()}}
+	p := &osProcess{began: time.Now(), seats: s.seats, member: worker.Member{Slot: slot, SharesListener: !s.ownSockets()}}
 	if p.member.Seat, err = s.freeSeat(); err != nil {
 		return nil, err
 	}

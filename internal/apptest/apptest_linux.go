@@ -52,6 +52,7 @@ func Start(t testing.TB, variant string, workers int) *App {
 	t.Helper()
 	cmd := exec.Command(os.Args[0], "app", variant, strconv.Itoa(workers))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(os.Environ(), "TINE_RUN_DIR=off") // out of reach of the user's tine command
 	cmd.Stderr = t.Output()
 	out, err := cmd.StdoutPipe()
 	if err == nil {

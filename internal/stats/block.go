@@ -48,7 +48,8 @@ type Block struct {
 	holder atomic.Int64 // its pid, as the master knows it
 	open   atomic.Int64
 	counts atomic.Uint64 // not zero if its server reports connections and requests
-	_      [5]uint64
+	others atomic.Int64  // the open connections of servers other than tine's
+	_      [4]uint64
 	lanes  [MaxLanes]Lane
 
 	// Counters, which each holder carries on.
@@ -99,8 +100,8 @@ func (b *Block) everAnswered() uint64 {
 	return n
 }
 
-// Counts reports whether the holder has called [Counting], so that Open and
-// Requests mean something.
+// Counts reports whether the holder has called [Counting], so that Connections
+// and Requests mean something.
 func (b *Block) Counts() bool { return b.counts.Load() != 0 }
 
 // Opened counts a new connection. Accepts are balanced by this count, so call it
@@ -112,6 +113,13 @@ func (b *Block) Closed() { b.open.Add(-1) }
 
 // Open returns the number of connections that the holder has now.
 func (b *Block) Open() int { return int(b.open.Load()) }
+
+// AddForeign changes the number of connections that another kind of server holds.
+// It learns of them too late for accepts to be balanced by it.
+func (b *Block) AddForeign(delta int64) { b.others.Add(delta) }
+
+// Connections is Open, with those of other servers.
+func (b *Block) Connections() int { return b.Open() + int(b.others.Load()) }
 
 // Refused counts one refusal at limit.
 func (b *Block) Refused(limit Limit) { b.refused[limit].Add(1) }
@@ -134,6 +142,7 @@ func (b *Block) Lanes() *[MaxLanes]Lane { return &b.lanes }
 func (b *Block) takeOver(pid int) {
 	b.open.Store(0)
 	b.counts.Store(0)
+	b.others.Store(0)
 	b.inherited.Store(b.everAnswered())
 	for i := range b.lanes {
 		b.lanes[i].Socket.Store(0)

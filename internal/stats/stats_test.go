@@ -27,6 +27,19 @@ func members(list ...worker.Member) func(func(worker.Member) bool) { return slic
 
 // Workers of different releases share these bytes. If this test has to change,
 // other than by gaining words, so has the version.
+func TestRequestsAreTheHoldersOwn(t *testing.T) {
+	var b Block
+	for pid := 1; pid <= 2; pid++ {
+		b.takeOver(pid)
+		b.Answered(200, 0)
+		b.AnsweredUntimed()
+		b.Opened()
+		if b.AddForeign(1); b.Requests() != 2 || b.Connections() != 2 || b.Open() != 1 {
+			t.Errorf("holder %d has %d requests and %d connections", pid, b.Requests(), b.Connections())
+		}
+	}
+}
+
 func TestGoldenLayout(t *testing.T) {
 	memory := newMemory(3)
 	b := sit(t, memory, 2, 4321).own

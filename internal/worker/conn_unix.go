@@ -109,6 +109,9 @@ func (c *Conn) Send(m Message) error {
 	return nil
 }
 
+// Stream returns the socket itself, for a pair that carries no control messages.
+func (c *Conn) Stream() net.Conn { return c.socket }
+
 // HangUp makes the other end take this one for dead. Receive goes on working.
 func (c *Conn) HangUp() {
 	_ = c.socket.CloseWrite() // fails only when closed

@@ -12,6 +12,9 @@ import (
 // cleanUpTime is what an orphan gets, after the grace period, to exit by itself.
 const cleanUpTime = time.Second
 
+// maxProfiles is how many requests for a profile may wait to be taken up.
+const maxProfiles = 16
+
 var errMasterDied = errors.New("the master has died")
 
 // link carries messages. Its first is the assignment, and Receive fails once the
@@ -29,6 +32,8 @@ type Line struct {
 	Assignment Message
 	// Orders yields Adopt and Retire messages. The receiver owns their files.
 	Orders <-chan Message
+	// Profiles yields Profile messages in the same way.
+	Profiles <-chan Message
 	// Gone is closed when the master dies.
 	Gone <-chan struct{}
 
@@ -74,9 +79,10 @@ func openLine(master link) (*Line, error) {
 	seat = assignment.Seat
 	// Each socket of another slot comes at most once, and so does Retire.
 	orders, gone := make(chan Message, assignment.Workers*len(assignment.Addresses)+1), make(chan struct{})
-	l := &Line{Assignment: assignment, Orders: orders, Gone: gone, link: master, waiting: map[uint64]chan Message{}}
+	profiles := make(chan Message, maxProfiles)
+	l := &Line{Assignment: assignment, Orders: orders, Profiles: profiles, Gone: gone, link: master, waiting: map[uint64]chan Message{}}
 	l.Tell(Message{Kind: Alive})
-	go l.watch(orders, gone)
+	go l.watch(orders, profiles, gone)
 	if assignment.Beat > 0 {
 		go l.beat()
 	}
@@ -86,7 +92,7 @@ func openLine(master link) (*Line, error) {
 // watch learns of the master's death from the end of the stream. Pdeathsig
 // follows the thread that forked, not the process, and the parent's pid says
 // nothing when the master is PID 1.
-func (l *Line) watch(orders chan<- Message, gone chan<- struct{}) {
+func (l *Line) watch(orders, profiles chan<- Message, gone chan<- struct{}) {
 	for {
 		m, err := l.link.Receive()
 		if err != nil {
@@ -96,6 +102,8 @@ func (l *Line) watch(orders chan<- Message, gone chan<- struct{}) {
 		switch m.Kind {
 		case Adopt, Retire:
 			to = orders
+		case Profile:
+			to = profiles
 		case Answer:
 			to = l.forget(m.ID)
 		}

@@ -30,6 +30,9 @@ const (
 	Adopt Kind = "adopt"
 	// Retire tells the worker to drain, because others have taken its place.
 	Retire Kind = "retire"
+	// Profile carries a socket, on which the worker sends one Answer with Data or
+	// Error. If the master closes that socket, it no longer wants one.
+	Profile Kind = "profile"
 	// Answer ends the request with the same ID.
 	Answer Kind = "answer"
 )
@@ -67,8 +70,10 @@ type Message struct {
 	Error   string        `json:"error,omitempty"`   // Unfit, Answer; Draining, if the worker stops unasked
 	ID      uint64        `json:"id,omitempty"`      // a request and its Answer
 	Address int           `json:"address,omitempty"` // Adopt: an index into Addresses
-	Name    string        `json:"name,omitempty"`    // WantRegion
+	Name    string        `json:"name,omitempty"`    // WantRegion; Profile: "cpu", or one of runtime/pprof
 	Size    int64         `json:"size,omitempty"`    // WantRegion
+	Span    time.Duration `json:"span,omitempty"`    // Profile: how long to watch the CPU
+	Data    []byte        `json:"data,omitempty"`    // the Answer to Profile
 
 	// The rest belong to Assign.
 	Slot      int           `json:"slot,omitempty"`      // the worker's place, from 0

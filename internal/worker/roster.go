@@ -3,6 +3,8 @@ package worker
 import (
 	"fmt"
 	"iter"
+	"os"
+	"strconv"
 	"sync/atomic"
 	"unsafe"
 )
@@ -40,6 +42,18 @@ type Member struct {
 	Accepting bool
 	// SharesListener says that all slots accept from the same sockets.
 	SharesListener bool
+}
+
+// ResidentBytes returns the worker's resident memory. It reports false for a
+// process that is gone, and without Linux's /proc.
+func (m Member) ResidentBytes() (size uint64, known bool) {
+	text, err := os.ReadFile("/proc/" + strconv.Itoa(m.PID) + "/statm")
+	if err != nil {
+		return 0, false
+	}
+	var mapped, resident uint64
+	_, err = fmt.Sscan(string(text), &mapped, &resident)
+	return resident * uint64(os.Getpagesize()), err == nil
 }
 
 var (

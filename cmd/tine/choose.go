@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+
+	"github.com/tinehttp/tine/internal/admin"
+)
+
+// describeTimeout is what a master gets to answer what it can answer at once.
+const describeTimeout = 5 * time.Second
+
+// choose returns the one master that target names, or the only one if it is empty.
+func choose(target string) (admin.Master, error) {
+	places, err := admin.Environment()
+	if errors.Is(err, admin.ErrOff) {
+		err = fmt.Errorf("%w: unset it, or set it as the program has it", err)
+	}
+	if err != nil {
+		return admin.Master{}, err
+	}
+	masters := places.Find()
+	if len(masters) == 0 {
+		return admin.Master{}, fmt.Errorf("no program that uses prefork is running, as far as %v shows\n"+
+			"If one is, run this as its user or as root, and with the same %s if it has one.", places, admin.DirVariable) //nolint:revive,staticcheck // advice is a sentence
+	}
+	pid, notPID := strconv.Atoi(target)
+	chosen := slices.DeleteFunc(slices.Clone(masters), func(m admin.Master) bool { return target != "" && (notPID != nil || m.PID != pid) })
+	if len(chosen) == 1 {
+		return chosen[0], nil
+	}
+	statuses := describeAll(masters)
+	for i, status := range statuses {
+		if status != nil && notPID != nil && slices.ContainsFunc(status.Addresses, func(a string) bool { return namesAddress(target, a) }) {
+			chosen = append(chosen, masters[i])
+		}
+	}
+	var problem string
+	switch {
+	case len(chosen) == 1:
+		return chosen[0], nil
+	case target == "":
+		problem = "several masters are running"
+	case len(chosen) == 0:
+		problem = "no master has the pid or the address " + target
+	default:
+		problem = "several masters match " + target
+	}
+	return admin.Master{}, fmt.Errorf("%s; add the pid or an address of one of these:\n%s", problem, list(masters, statuses))
+}
+
+func describe(m admin.Master) (*admin.Status, error) {
+	silent := fmt.Errorf("master %d did not answer in %v: it may be suspended", m.PID, describeTimeout)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), describeTimeout, silent)
+	defer cancel()
+	response, err := m.Call(ctx, admin.Request{Command: admin.Describe})
+	return response.Status, err
+}
+
+// describeAll has nil for a master that does not answer.
+func describeAll(masters []admin.Master) []*admin.Status {
+	statuses := make([]*admin.Status, len(masters))
+	var calls sync.WaitGroup
+	for i, m := range masters {
+		calls.Go(func() { statuses[i], _ = describe(m) })
+	}
+	calls.Wait()
+	return statuses
+}
+
+func list(masters []admin.Master, statuses []*admin.Status) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for i, m := range masters {
+		if s := statuses[i]; s != nil {
+			fmt.Fprintf(table, "  %d\t%s\t%s\n", m.PID, printable(strings.Join(s.Addresses, " ")), printable(s.Program))
+		} else {
+			fmt.Fprintf(table, "  %d\t(no answer)\t\n", m.PID)
+		}
+	}
+	table.Flush()
+	return text.String()
+}
+
+// namesAddress reports whether target, as a person writes an address, means the
+// one that a master has bound.
+func namesAddress(target, bound string) bool {
+	listening, err := netip.ParseAddrPort(bound)
+	if err != nil { // a Unix socket
+		absolute, _ := filepath.Abs(target)
+		return target == bound || target != "" && absolute == bound
+	}
+	if u, err := url.Parse(target); err == nil && u.Host != "" {
+		target = u.Host
+	}
+	host, port, err := net.SplitHostPort(target)
+	if err != nil || port != strconv.Itoa(int(listening.Port())) {
+		return false
+	}
+	own := listening.Addr().Unmap()
+	ip, err := netip.ParseAddr(host)
+	switch {
+	case host == "":
+		return true
+	case strings.EqualFold(host, "localhost"):
+		return own.IsLoopback() || own.IsUnspecified()
+	case err != nil:
+		return false
+	}
+	return ip.Unmap() == own || own.IsUnspecified() && (ip.IsLoopback() || ip.IsUnspecified())
+}

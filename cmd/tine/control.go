@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"time"
+
+	"github.com/tinehttp/tine/internal/admin"
+)
+
+var errGaveUp = errors.New("gave up waiting")
+
+func defineReload(flags *flag.FlagSet) func(string) error {
+	return defineOrder(flags, admin.Reload, "reloaded")
+}
+
+func defineStop(flags *flag.FlagSet) func(string) error {
+	return defineOrder(flags, admin.Stop, "stopped")
+}
+
+// defineOrder defines a command that tells a master to do something, and waits.
+func defineOrder(flags *flag.FlagSet, order admin.Command, done string) func(string) error {
+	timeout := flags.Duration("timeout", 0, "fail after this long, such as 30s, while the master goes on (default: wait for the master)")
+	return func(target string) error {
+		if *timeout < 0 {
+			return usageError("-timeout cannot be negative")
+		}
+		m, err := choose(target)
+		if err != nil {
+			return err
+		}
+		switch _, err := call(m, admin.Request{Command: order}, *timeout); {
+		case errors.Is(err, errGaveUp):
+			return fmt.Errorf("master %d: %w; the %s goes on, and \"tine status\" shows how far", m.PID, err, order)
+		case err != nil:
+			return fmt.Errorf("master %d: %w; the program's own log may say more", m.PID, err)
+		}
+		_, err = fmt.Println(done, "master", m.PID)
+		return err
+	}
+}
+
+// call waits for as long as it takes if timeout is zero.
+func call(m admin.Master, request admin.Request, timeout time.Duration) (admin.Response, error) {
+	ctx := context.Background()
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v", errGaveUp, timeout))
+		defer cancel()
+	}
+	return m.Call(ctx, request)
+}

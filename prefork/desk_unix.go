@@ -1,0 +1,139 @@
+//go:build unix
+
+package prefork
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tinehttp/tine/internal/admin"
+	"github.com/tinehttp/tine/internal/stats"
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+// desk answers the tine command. It works on its clients' goroutines, and reaches
+// the loop only by events, so no client can hold the loop up.
+type desk struct {
+	master  *master
+	server  *admin.Server
+	began   time.Time
+	decided chan struct{} // closed once outcome is what ListenAndServe returns
+	outcome error
+}
+
+// openDesk returns nil if there can be no socket. The service goes on without.
+func openDesk(m *master, logger Logger) *desk {
+	d := &desk{master: m, began: time.Now(), decided: make(chan struct{})}
+	places, err := admin.Environment()
+	if err != nil {
+		return nil // it is turned off, or the system has no such socket
+	}
+	if d.server, err = admin.Listen(places, d.answer); err != nil {
+		logger.Printf("prefork: the tine command cannot reach this master; set %s to a writable directory, or to off: %v", admin.DirVariable, err)
+		return nil
+	}
+	return d
+}
+
+func (d *desk) close(outcome error) {
+	if d != nil {
+		d.outcome = outcome
+		close(d.decided)
+		d.server.Close()
+	}
+}
+
+func (d *desk) answer(ctx context.Context, request admin.Request) (r admin.Response, err error) {
+	switch request.Command {
+	case admin.Describe:
+		r.Status, err = d.status(ctx)
+	case admin.Reload:
+		err = d.master.reload(ctx)
+	case admin.Stop:
+		return r, d.stop(ctx)
+	case admin.Profile:
+		r.Profile, err = d.profile(ctx, request)
+	default:
+		err = fmt.Errorf("this master does not know the command %q: restart it from a newer release", request.Command)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = ErrNotRunning // or else the client has left, and reads nothing
+	}
+	return r, err
+}
+
+// stop returns when the server closes, by when the ports and this socket are gone.
+func (d *desk) stop(ctx context.Context) error {
+	d.master.askToStop()
+	if <-ctx.Done(); !isClosed(d.decided) {
+		return ctx.Err()
+	}
+	if d.outcome != nil {
+		return fmt.Errorf("the master has stopped with an error: %w", d.outcome)
+	}
+	return nil
+}
+
+func (d *desk) report(ctx context.Context) (report, error) {
+	reported := make(chan report, 1)
+	select {
+	case d.master.events <- statusAsked{func(r report) { reported <- r }}:
+		return <-reported, nil
+	case <-d.master.control.ended:
+		return report{}, ErrNotRunning
+	case <-ctx.Done():
+		return report{}, ctx.Err()
+	}
+}
+
+func (d *desk) status(ctx context.Context) (*admin.Status, error) {
+	r, err := d.report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &admin.Status{
+		PID: os.Getpid(), Program: programPath, State: r.state,
+		Started: d.began, Age: ageOf(d.began), Workers: make([]admin.Worker, len(r.workers)),
+	}
+	status.Crashes, status.Reloads = worker.Restarts()
+	for _, addr := range d.master.addrs {
+		status.Addresses = append(status.Addresses, addr.String())
+	}
+	for i, w := range r.workers {
+		status.Workers[i] = describeWorker(w)
+	}
+	return status, nil
+}
+
+func describeWorker(w reportedWorker) admin.Worker {
+	p := w.process.(*osProcess)
+	described := admin.Worker{Slot: w.slot, PID: p.pid(), State: w.state, Age: ageOf(p.began)}
+	if b := stats.Of(p.member); b != nil && b.Counts() {
+		described.Connections, described.Requests = new(b.Connections()), new(b.Requests())
+	}
+	if size, known := p.member.ResidentBytes(); known {
+		described.Memory = &size
+	}
+	return described
+}
+
+func ageOf(began time.Time) float64 { return float64(time.Since(began).Milliseconds()) / 1000 }
+
+func (d *desk) profile(ctx context.Context, request admin.Request) ([]byte, error) {
+	if request.Duration < 0 || request.Duration > admin.MaxProfileDuration {
+		return nil, errors.New("a profile may run for up to " + admin.MaxProfileDuration.String())
+	}
+	r, err := d.report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range r.workers {
+		if w.pid() == request.PID {
+			return w.process.(*osProcess).fetchProfile(ctx, request.Profile, request.Duration)
+		}
+	}
+	return nil, fmt.Errorf("pid %d is no worker of this master", request.PID)
+}
