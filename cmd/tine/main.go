@@ -23,6 +23,7 @@ type command struct {
 }
 
 var commands = []command{
+	{"serve", "DIR", "Serve the files in DIR, or in this directory", defineServe},
 	{"status", "MASTER", "Show a running program's workers", defineStatus},
 	{"reload", "MASTER", "Replace its workers, and wait until the new ones serve", defineReload},
 	{"stop", "MASTER", "Stop it, and wait until its requests have ended", defineStop},

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// get returns the status and the body, and whether that came compressed.
+func get(config *tls.Config, url string) (text string, compressed bool) {
+	client := http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+	response, err := client.Get(url)
+	check(err)
+	defer response.Body.Close()
+	return response.Status[:4] + string(must(io.ReadAll(response.Body))), response.Uncompressed
+}
+
+func (p *process) expectGet(path, want string) {
+	p.Helper()
+	if got, _ := get(nil, "http://"+p.addr+path); !strings.HasPrefix(got, want) {
+		p.Errorf("GET %s = %.80q, want %.80q", path, got, want)
+	}
+}
+
+func TestServeWithDefaults(t *testing.T) {
+	m := newMachine(t)
+	page, large := strings.Repeat("<p>hello", 500), strings.Repeat("\x00\x01", 1<<20)
+	m.write("index.html", page)
+	m.write("files/large.bin", large)
+	m.write(".env", "secret")
+	server := m.tine("serve", "-addr", "0").ready()
+	if !strings.HasPrefix(server.addr, "127.0.0.1:") {
+		t.Errorf("it listens on %s", server.addr)
+	}
+	if got, compressed := get(nil, "http://"+server.addr); got != "200 "+page || !compressed {
+		t.Errorf("the page is %.80q, compressed: %v", got, compressed)
+	}
+	server.expectGet("/files/large.bin", "200 "+large)
+	for _, path := range []string{"/.env", "/metrics", "/files/"} {
+		server.expectGet(path, "404")
+	}
+	m.tine("serve", "-addr", server.addr).expect(1, "address already in use", "-addr")
+	m.tine("stop").expect(0)
+	if log := server.expect(0, `"GET /files/large.bin HTTP/1.1" 200 2097152 `, `"GET /.env HTTP/1.1" 404 `); strings.Count(log, "\n") != 5 {
+		t.Errorf("the log is\n%s", log)
+	}
+}
+
+func TestServeWithFlags(t *testing.T) {
+	m := newMachine(t)
+	m.write("site/metrics", "a file")
+	m.write("site/app.html", strings.Repeat("app", 500))
+	m.write("site/.env", "shown")
+	server := m.tine("serve", "-addr=0", "-metrics=:0", "site", "-list", "-dotfiles", "-fallback=app.html", "-compress=false", "-workers=2", "-log=access.log").ready()
+	server.expectGet("/metrics", "200 a file")
+	server.expectGet("/.env", "200 shown")
+	if got, compressed := get(nil, "http://"+server.addr+"/route"); !strings.HasPrefix(got, "200 appapp") || compressed {
+		t.Errorf("the fallback is %.80q, compressed: %v", got, compressed)
+	}
+	metricsAddr := m.status().Addresses[1]
+	if got, _ := get(nil, "http://"+metricsAddr+"/metrics"); !strings.Contains(got, `tine_requests_total{class="2xx"} 3`) || !strings.HasPrefix(metricsAddr, "127.0.0.1:") {
+		t.Errorf("the metrics at %s are %q", metricsAddr, got)
+	}
+
+	check(os.Rename(m.path("access.log"), m.path("rotated.log")))
+	m.tine("reload").expect(0)
+	m.awaitStatus("the old workers to exit", serves)
+	if got, _ := get(nil, "http://"+server.addr); !strings.Contains(got, "app.html") {
+		t.Errorf("the listing is %q", got)
+	}
+	m.tine("stop").expect(0)
+	for name, want := range map[string]int{"rotated.log": 3, "access.log": 1} {
+		if log := string(must(os.ReadFile(m.path(name)))); strings.Count(log, "\n") != want {
+			t.Errorf("%s should have %d lines:\n%s", name, want, log)
+		}
+	}
+}
+
+func TestWorkersLogWholeLinesToOnePipe(t *testing.T) {
+	const clients, each = 8, 40
+	m := newMachine(t)
+	server, path := m.tine("serve", "-addr=0", "-workers=3").ready(), "/"+strings.Repeat("x", 1500)
+	var load sync.WaitGroup
+	for range clients {
+		conn := server.send("")
+		load.Go(func() {
+			request := "GET " + path + " HTTP/1.1\r\nHost: a\r\n"
+			must(io.WriteString(conn, strings.Repeat(request+"\r\n", each-1)+request+"Connection: close\r\n\r\n"))
+		})
+		load.Go(func() { must(io.Copy(io.Discard, conn)) })
+	}
+	load.Wait()
+	m.tine("stop").expect(0)
+	lines := strings.Split(strings.TrimSuffix(server.expect(0), "\n"), "\n")
+	for _, line := range lines {
+		if fields := strings.Fields(line); len(fields) != 13 || fields[6] != path || len(lines) != clients*each {
+			t.Fatalf("one of %d lines is %q", len(lines), line)
+		}
+	}
+}
+
+func (m *machine) writeCertificate(certFile, keyFile string) *tls.Config {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
+	m.write(certFile, string(cert))
+	m.write(keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(cert)
+	return &tls.Config{RootCAs: roots}
+}
+
+func TestServeTLS(t *testing.T) {
+	m := newMachine(t)
+	m.write("index.html", "hello")
+	config := m.writeCertificate("cert.pem", ".private/key.pem")
+	server := m.tine("serve", "-addr=0", "-cert=cert.pem", "-key=.private/key.pem", "-log=off").ready()
+	if got, _ := get(config, "https://"+server.addr); got != "200 hello" {
+		t.Errorf("got %q", got)
+	}
+	if m.tine("stop").expect(0); server.expect(0) != "" {
+		t.Errorf("it logged %q", &server.stdout)
+	}
+}
+
+func TestServeRefuses(t *testing.T) {
+	m := newMachine(t)
+	m.writeCertificate("cert.pem", "site/key.pem")
+	check(os.Symlink("site", m.path("link")))
+	serve := func(args ...string) *process { return m.tine(append([]string{"serve", "-addr=0"}, args...)...) }
+	serve("missing").expect(1, "missing", "name a directory")
+	serve("-cert=cert.pem").expect(2, "both -cert and -key")
+	serve("-addr=localhost").expect(2, "HOST:PORT")
+	serve("-addr=65000", "-metrics=:65000").expect(2, "a port of its own")
+	serve("link", "-cert=cert.pem", "-key=site/key.pem").expect(1, "anyone could fetch the private key")
+	serve("site", "-key=cert.pem", "-cert=link/key.pem").expect(1, "anyone could fetch the private key")
+	serve("site", "-log=link/access.log").expect(1, "anyone could fetch the access log")
+	serve("-dotfiles", "-log=.log").expect(1, "anyone could fetch the access log")
+	serve("site", "-log=missing/access.log").expect(1, "-log takes a file")
+}
