@@ -38,9 +38,9 @@ func (e *entry) begin(ctx *tine.RequestCtx) {
 	line = append(appendText(line, ctx.RequestURI(), maxTarget), ' ')
 	e.line = append(appendText(line, ctx.Request.Header.Protocol(), maxWord), `" `...)
 
-	tail := appendText(append(e.tail[:0], ` "`...), ctx.Referer(), maxReferer)
-	tail = appendText(append(tail, `" "`...), ctx.UserAgent(), maxAgent)
-	e.tail = append(tail, `" `...)
+	e.tail = appendText(append(e.tail[:0], ` "`...), ctx.Referer(), maxReferer)
+	e.tail = appendText(append(e.tail, `" "`...), ctx.UserAgent(), maxAgent)
+	e.tail = append(e.tail, `" `...)
 }
 
 // finish returns the line, which lasts until the next begin.

@@ -32,8 +32,8 @@ func choose(target string) (admin.Master, error) {
 	}
 	masters := places.Find()
 	if len(masters) == 0 {
-		return admin.Master{}, fmt.Errorf("no program that uses prefork is running, as far as %v shows\n"+
-			"If one is, run this as its user or as root, and with the same %s if it has one.", places, admin.DirVariable) //nolint:revive,staticcheck // advice is a sentence
+		return admin.Master{}, fmt.Errorf("no program that uses prefork is running (looked in %v);\n"+
+			"if one is, run this as its user or as root, and with the same %s if it has one", places, admin.DirVariable)
 	}
 	pid, notPID := strconv.Atoi(target)
 	chosen := slices.DeleteFunc(slices.Clone(masters), func(m admin.Master) bool { return target != "" && (notPID != nil || m.PID != pid) })

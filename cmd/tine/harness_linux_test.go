@@ -96,13 +96,14 @@ func check(err error) {
 type machine struct {
 	*testing.T
 	dir, runDir string
+	output      *os.File // if not nil, the standard output of the next processes
 }
 
 func newMachine(t *testing.T) *machine {
 	t.Parallel()
 	dir := must(os.MkdirTemp("", "tine")) // t.TempDir can be too long for a socket
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	return &machine{t, dir, filepath.Join(dir, "run")}
+	return &machine{T: t, dir: dir, runDir: filepath.Join(dir, "run")}
 }
 
 func (m *machine) path(name string) string { return filepath.Join(m.dir, name) }
@@ -153,6 +154,9 @@ func (m *machine) start(role string, args ...string) *process {
 	p := &process{machine: m, cmd: exec.Command(must(os.Executable()), args...), ended: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), roleVariable+"="+role, admin.DirVariable+"="+m.runDir, "GORACE=atexit_sleep_ms=0")
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = m.dir, &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}
+	if m.output != nil {
+		p.cmd.Stdout = m.output
+	}
 	check(p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // also waits for the workers, which hold the pipes

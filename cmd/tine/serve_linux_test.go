@@ -109,6 +109,24 @@ func TestWorkersLogWholeLinesToOnePipe(t *testing.T) {
 	}
 }
 
+func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
+	m := newMachine(t)
+	reader, writer, err := os.Pipe()
+	check(err)
+	defer writer.Close()
+	m.output = writer
+	server := m.tine("serve", "-addr=0", "-workers=1").ready()
+	m.output = nil
+
+	server.request(2000) // more lines than the pipe holds
+	reader.Close()
+	server.awaitLog("lines were dropped", 1)
+	server.request(1)
+	if s := m.status(); s.Crashes != 0 || *s.Workers[0].Requests != 2001 {
+		t.Errorf("%d crashes, and %d requests", s.Crashes, *s.Workers[0].Requests)
+	}
+}
+
 func (m *machine) writeCertificate(certFile, keyFile string) *tls.Config {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
