@@ -57,7 +57,38 @@ func TestDecode(t *testing.T) {
 func TestZstdWindowIsLimited(t *testing.T) {
 	// A frame that asks for a window of 256 MiB and holds one byte.
 	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, 0, 18 << 3, 9, 0, 0, 'x'}
+	// The decoder of this is recycled, and must not keep its generous limit.
+	if _, err := Zstd.Decode(encode(t, Zstd, []byte("x")), 1<<30); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := Zstd.Decode(frame, 1<<20); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("error %v, want %v", err, ErrTooLarge)
+	}
+}
+
+func TestRecycledStateDoesNotCarryOver(t *testing.T) {
+	for _, c := range All {
+		for level := -3; level <= 23; level += 3 {
+			var e Encoder
+			var abandoned, encoded bytes.Buffer
+			content := bytes.Repeat([]byte{byte(level)}, 100*(level+3))
+			_, err := io.WriteString(&e, "closed")
+			if err == nil || e.Start(c, &abandoned, level) != nil {
+				t.Fatalf("%s at %d: a closed encoder took a write, or did not start", c, level)
+			}
+			_, err = io.WriteString(&e, "secret")
+			e.Abandon()
+			err = errors.Join(err, e.Start(c, &encoded, level))
+			_, writeErr := e.Write(content)
+			if err = errors.Join(err, writeErr, e.Close(), e.Close()); err != nil {
+				t.Fatalf("%s at %d: %v", c, level, err)
+			}
+			if _, err := c.Decode(encoded.Bytes()[:encoded.Len()-1], 1<<20); err == nil {
+				t.Errorf("%s at %d: cut short, yet no error", c, level)
+			}
+			if got, err := c.Decode(encoded.Bytes(), 1<<20); err != nil || !bytes.Equal(got, content) {
+				t.Errorf("%s at %d: %d bytes, %v", c, level, len(got), err)
+			}
+		}
 	}
 }

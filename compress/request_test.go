@@ -1,0 +1,89 @@
+package compress_test
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/compress"
+	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/race"
+	"github.com/tinehttp/tine/tinetest"
+)
+
+func encode(coding codec.Coding, content string) string {
+	var encoded bytes.Buffer
+	w := must(coding.NewWriter(&encoded, 1))
+	must(w.Write([]byte(content)))
+	must(0, w.Close())
+	return encoded.String()
+}
+
+func post(req *tine.Request, coding, body string) *tine.Request {
+	req.Header.SetMethod("POST")
+	req.Header.Set("Content-Encoding", coding)
+	req.SetBodyString(body)
+	return req
+}
+
+func TestDecodeRequests(t *testing.T) {
+	handler := compress.DecodeRequests(func(ctx *tine.RequestCtx) {
+		h := &ctx.Request.Header
+		fmt.Fprintf(ctx, "%s|%d|%s", h.ContentEncoding(), h.ContentLength(), ctx.PostBody())
+	}, len(text))
+	type row struct {
+		coding, body string
+		status       int
+		answer       string
+	}
+	decoded := fmt.Sprintf("|%d|%s", len(text), text)
+	rows := []row{
+		{"X-GZip", encode(codec.Gzip, text), 200, decoded},
+		{"", text, 200, decoded},
+		{"identity", "x", 200, "identity|1|x"},
+		{"compress", "x", 415, "not one of"},
+		{"gzip, br", "x", 415, "not one of"},
+	}
+	for _, c := range codec.All {
+		encoded := encode(c, text)
+		rows = append(rows, row{string(c), encoded, 200, decoded}, row{string(c), encode(c, text+"!"), 413, "too large"},
+			row{string(c), encoded[:len(encoded)-2], 400, "does not match"})
+	}
+	for _, streamed := range []bool{false, true} {
+		for _, r := range rows {
+			resp := must(tinetest.DoServer(&tine.Server{Handler: handler, StreamRequestBody: streamed}, post(new(tine.Request), r.coding, r.body)))
+			if resp.StatusCode() != r.status || !strings.Contains(string(resp.Body()), r.answer) {
+				t.Errorf("%q, streamed %v: %d %.60q, want %d %.60q", r.coding, streamed, resp.StatusCode(), resp.Body(), r.status, r.answer)
+			}
+		}
+	}
+}
+
+func TestDecodedBodiesAreLimitedTogether(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector multiplies the memory")
+	}
+	body := encode(codec.Zstd, strings.Repeat("0", compress.DefaultMaxDecodedSize))
+	var handler tine.RequestHandler
+	var held, status int
+	ask := func() {
+		var ctx tine.RequestCtx
+		post(&ctx.Request, "zstd", body)
+		handler(&ctx)
+		status = max(status, ctx.Response.StatusCode())
+	}
+	handler = compress.DecodeRequests(func(ctx *tine.RequestCtx) {
+		ctx.Request.Reset() // spares the test the memory
+		if held++; status == 0 && held < 100 {
+			ask()
+		}
+	}, 0)
+	if ask(); held != 64 || status != 503 {
+		t.Errorf("status %d after %d bodies", status, held)
+	}
+	if ask(); held != 65 {
+		t.Error("the room was not given back")
+	}
+}

@@ -1,0 +1,58 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestReadAtWaitsForTheDisk(t *testing.T) {
+	content := bytes.Repeat([]byte("0123456"), 50000)
+	file, err := os.Create(t.TempDir() + "/file")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 8192, 0, unix.FADV_DONTNEED)); err != nil {
+		t.Fatal(err)
+	}
+	got := make([]byte, len(content))
+	if n, err := readAt(file, got, 5); !errors.Is(err, io.EOF) || !bytes.Equal(got[:n], content[5:]) {
+		t.Errorf("read %d of %d bytes, %v", n, len(content)-5, err)
+	}
+}
+
+func TestOpenSlowly(t *testing.T) {
+	dir := t.TempDir()
+	if fd, err := openSlowly(dir); err != nil || unix.Close(fd) != nil {
+		t.Errorf("a directory: %v", err)
+	}
+	if _, err := openSlowly(dir + "/missing"); !errors.Is(err, unix.ENOENT) {
+		t.Errorf("a missing name: %v", err)
+	}
+}
+
+func TestOthersRunAndCollectDuringASlowCall(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(pipe[0])
+	go func() {
+		defer unix.Close(pipe[1])
+		runtime.GC()
+		_, _ = unix.Write(pipe[1], []byte("x")) // the read shows a failure
+	}()
+	var got [1]byte
+	if n, err := slowSyscall(unix.SYS_READ, uintptr(pipe[0]), uintptr(unsafe.Pointer(&got)), 1, 0, 0); n != 1 || got[0] != 'x' {
+		t.Errorf("read %q, %v", got, err)
+	}
+}
