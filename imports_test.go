@@ -29,7 +29,7 @@ var arrows = map[string][]string{
 	"tinetest":                 {""},
 	"client":                   {"message", "internal/http1", "internal/codec"},
 	"static":                   {"", "message", "internal/files", "internal/codec"},
-	"compress":                 {"", "message", "internal/codec"},
+	"compress":                 {"", "message", "internal/codec", "internal/files"},
 	"nethttp":                  {"", "message", "internal/http1"},
 	"websocket":                {""},
 	"accesslog":                {""},
