@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/files"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -21,8 +22,10 @@ func (f *flow) wrapStream(resp *tine.Response) {
 	if length := resp.Header.ContentLength(); length >= 0 && f.rest == unknownLength {
 		f.rest = length // the stream was set after a Flush
 	}
-	s := &encodedStream{flow: f, source: message.TakeBodyStream(resp)}
-	if writer, ok := s.source.(streamWriter); ok {
+	source := message.TakeBodyStream(resp)
+	s := &encodedStream{flow: f, source: files.Patient(source)}
+	s.closer, _ = source.(io.Closer)
+	if writer, ok := source.(streamWriter); ok {
 		resp.SetBodyStream(&encodedWriter{s, writer}, unknownLength)
 	} else {
 		resp.SetBodyStream(s, unknownLength)
@@ -33,6 +36,7 @@ func (f *flow) wrapStream(resp *tine.Response) {
 type encodedStream struct {
 	flow   *flow
 	source io.Reader
+	closer io.Closer // of the source, or nil
 	unread []byte
 	err    error // follows unread
 }
@@ -75,8 +79,8 @@ func (s *encodedStream) encodePiece() error {
 func (s *encodedStream) Close() error {
 	s.unread, s.err = nil, io.ErrClosedPipe
 	s.flow.release()
-	if closer, ok := s.source.(io.Closer); ok {
-		return closer.Close()
+	if s.closer != nil {
+		return s.closer.Close()
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -102,7 +103,11 @@ func TestFlushesAroundTheWrapper(t *testing.T) {
 }
 
 func TestStreamsCanBeRead(t *testing.T) {
+	file := must(os.Create(t.TempDir() + "/file"))
+	must(file.WriteString("before" + text))
+	must(file.Seek(int64(len("before")), io.SeekStart))
 	for name, handler := range map[string]tine.RequestHandler{
+		"file":  func(ctx *tine.RequestCtx) { ctx.SetBodyStream(file, -1) },
 		"sized": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader(text+"beyond"), len(text)) },
 		"eager": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(iotest.DataErrReader(strings.NewReader(text)), -1) },
 		"writer": func(ctx *tine.RequestCtx) {

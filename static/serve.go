@@ -120,12 +120,13 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 	return file.Send(&ctx.Request, &ctx.Response, !s.config.DisableRanges)
 }
 
-// reopen opens a large file, or the original if that is a sibling which has gone.
+// reopen opens a large file. If that has gone, it looks for the original afresh: only
+// a sibling may be missing, or the whole directory may have been replaced.
 func (s *Site) reopen(file, original *files.File) (*files.File, error) {
 	s.gate.Enter()
 	defer s.gate.Leave()
 	opened, err := file.Reopen(s.fsys)
-	if err != nil && file != original {
+	if err != nil {
 		return files.Open(s.fsys, original.Name())
 	}
 	return opened, err

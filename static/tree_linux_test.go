@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/static"
@@ -94,6 +95,13 @@ func TestRootMayBeReplaced(t *testing.T) {
 	s.get("/a").expect(t, 404, "")
 	tree{"v2/a": "rebuilt"}.writeTo(outer)
 	s.get("/a").expect(t, 200, "rebuilt")
+
+	s = serve(t, static.Config{Dir: outer + "/current", MaxStale: time.Hour})
+	for _, content := range []string{letters(large), letters(large + 1)} {
+		check(os.RemoveAll(outer + "/v2"))
+		tree{"v2/a": content}.writeTo(outer)
+		s.get("/a").expect(t, 200, content)
+	}
 }
 
 func TestLargeFileIsHandedOverBareAndClosed(t *testing.T) {

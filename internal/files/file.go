@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"time"
 
@@ -205,6 +206,17 @@ func (f *File) section(r byteRange) io.Reader {
 		return bytes.NewReader(f.content[r.start : r.start+r.length])
 	}
 	return io.NewSectionReader(handleReader{f.handle}, r.start, r.length)
+}
+
+// Patient returns a reader of the rest of stream. If that is a file, the reader holds
+// no event loop while it waits for the disk.
+func Patient(stream io.Reader) io.Reader {
+	if file, ok := stream.(*os.File); ok {
+		if offset, err := file.Seek(0, io.SeekCurrent); err == nil {
+			return io.NewSectionReader(handleReader{file}, offset, math.MaxInt64-offset)
+		}
+	}
+	return stream
 }
 
 // A handleReader reads from an fs.File that is an io.Seeker.
