@@ -1,0 +1,157 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/net/idna"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// A call is one request to one origin, over as many attempts as it takes.
+type call struct {
+	ctx      context.Context
+	deadline instant
+	req      *Request
+	resp     *Response
+
+	secure     bool
+	host       []byte
+	content    []byte
+	length     int64
+	streamed   bool // the request's body is a stream
+	spent      bool // and an attempt has taken it
+	safe       bool // resending the request can do no harm
+	decompress bool
+}
+
+func (c *Client) deadlineOf(req *Request) instant {
+	timeout := req.GetTimeOut()
+	if timeout == 0 {
+		timeout = c.Timeout
+	}
+	if timeout <= 0 {
+		return never
+	}
+	return now() + min(timeout, forever)
+}
+
+// originOf returns whether req is for https, and its host in ASCII.
+func originOf(req *Request) (secure bool, host []byte, err error) {
+	u, err := message.RequestURL(req)
+	if err != nil {
+		return false, nil, fmt.Errorf("%w: it needs a scheme and a valid host, as in https://example.com/", ErrInvalidURL)
+	}
+	if secure = string(u.Scheme()) == "https"; !secure && string(u.Scheme()) != "http" {
+		return false, nil, fmt.Errorf("%w: the scheme is %q, not http or https", ErrInvalidURL, u.Scheme())
+	}
+	if host = u.Host(); slices.ContainsFunc(host, func(c byte) bool { return c >= utf8.RuneSelf }) {
+		host = punycode(string(host))
+	}
+	if len(host) == 0 || host[0] == ':' || !http1.ValidHost(host) {
+		return false, nil, fmt.Errorf("%w: the host is malformed", ErrInvalidURL)
+	}
+	return secure, host, nil
+}
+
+// punycode returns nil for a name that has no ASCII form.
+func punycode(host string) []byte {
+	name, _, err := net.SplitHostPort(host)
+	if err != nil {
+		name = host
+	}
+	ascii, err := idna.Lookup.ToASCII(name)
+	if err != nil {
+		return nil
+	}
+	return []byte(ascii + host[len(name):])
+}
+
+func (c *Client) prepare(k *call) (err error) {
+	if k.secure, k.host, err = originOf(k.req); err != nil {
+		return err
+	}
+	h := &k.req.Header
+	k.streamed = k.req.IsBodyStream()
+	switch string(h.Method()) {
+	case message.MethodGet, message.MethodHead, message.MethodOptions, message.MethodTrace, message.MethodQuery:
+		k.safe = !k.streamed
+	}
+	k.decompress = c.Decompress && h.Peek(message.HeaderAcceptEncoding) == nil && h.Peek(message.HeaderRange) == nil
+	if k.content, k.length, err = message.RequestContent(k.req); err != nil {
+		return err
+	}
+	return k.ended()
+}
+
+// ended returns why no further attempt may begin, or nil.
+func (k *call) ended() error {
+	switch {
+	case k.ctx.Err() != nil:
+		return contextError(k.ctx)
+	case k.deadline != never && now() >= k.deadline:
+		return ErrTimeout
+	}
+	return nil
+}
+
+// send gets a response to req, without following it.
+func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp *Response) *Error {
+	k := call{ctx: ctx, deadline: deadline, req: req, resp: resp}
+	message.ClearResponse(resp)
+	var failure *Error
+	if err := c.prepare(&k); err != nil {
+		failure = &Error{Host: string(k.host), Step: StepPrepare, Err: err}
+	} else if failure = c.persist(&k); failure == nil {
+		return nil
+	}
+	if closer, ok := message.TakeRequestStream(req).(io.Closer); ok {
+		_ = closer.Close() // none of it was read
+	}
+	return failure
+}
+
+// persist makes attempts for as long as Retry asks.
+func (c *Client) persist(k *call) *Error {
+	sent := false
+	for attempt := 1; ; attempt++ {
+		err := c.attempt(k)
+		if err == nil {
+			return nil
+		}
+		message.ClearResponse(k.resp)
+		sent = sent || err.Sent
+		err.Sent = sent
+		if c.Retry == nil || k.spent || k.ended() != nil || !c.Retry(k.req, attempt, err) {
+			return err
+		}
+		if cause := c.prepare(k); cause != nil { // Retry may have slept, or changed the request
+			return &Error{Host: string(k.host), Step: StepPrepare, Sent: sent, Err: cause}
+		}
+	}
+}
+
+// attempt hides the failure of a pooled connection wherever that is safe. The second
+// try takes a new one, so a request that kills connections does not empty the pool.
+func (c *Client) attempt(k *call) *Error {
+	for fresh, sent := false, false; ; fresh = true {
+		cn, err := c.acquire(k, fresh)
+		if err == nil {
+			if err = cn.exchange(k); err == nil {
+				return nil
+			}
+		}
+		stale := errors.Is(err.Err, errStale) || (k.safe && errors.Is(err.Err, ErrConnectionClosed) && cn != nil && cn.reused)
+		if sent = sent || err.Sent; !stale {
+			err.Sent = sent
+			return err
+		}
+	}
+}

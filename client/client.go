@@ -1,0 +1,199 @@
+// Package client makes HTTP/1.1 requests over pooled connections.
+//
+// A [Client] reuses its caller's Request and Response, and allocates nothing on a
+// warm connection. Its zero value verifies TLS, times out on a silent server and
+// limits the size of a response.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"math"
+	"net"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/message"
+)
+
+// The messages are those of package tine, so a handler can pass its own on.
+type (
+	// Request is an HTTP request. Its URL is set with SetRequestURI.
+	Request = message.Request
+	// Response is an HTTP response. Set its StreamBody to read the body as it arrives.
+	Response = message.Response
+)
+
+// Client sends requests. For each limit, zero means the stated default and a negative
+// value means no limit.
+//
+// Its methods may be called concurrently. Its fields must not change, nor the Client
+// be copied, once it is in use.
+type Client struct {
+	// Address, if set, takes the place of every URL's host for connecting and for
+	// verifying a certificate. It is "host:port", or "unix:" and the path of a socket.
+	Address string
+	// Dial opens connections, also to proxies. Its context bounds only the dial.
+	// Nil means a net.Dialer.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// TLSConfig is for https, also to proxies. Nil means the system's roots.
+	TLSConfig *tls.Config
+	// Proxy chooses the proxy of a new connection from the scheme and host of origin:
+	// an http, https, socks5 or socks5h URL, or nil for none. A nil Proxy follows
+	// HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY as they are at first use.
+	Proxy func(origin *url.URL) (*url.URL, error)
+
+	// UserAgent is sent with requests that have none. Empty means "tine".
+	UserAgent string
+	// NoUserAgent sends such requests without one.
+	NoUserAgent bool
+	// Decompress asks for a compressed body and decodes it, unless the request has
+	// its own Accept-Encoding or a Range.
+	Decompress bool
+	// MaxRedirects is how many redirects Do follows. Zero or less means that it
+	// returns them as responses.
+	MaxRedirects int
+	// Retry is asked whether to send req again after attempt number attempt, from 1,
+	// has failed. It may sleep. It is not asked once the call has been cancelled or has
+	// run out of time, or when a body stream is spent. Nil means never.
+	Retry func(req *Request, attempt int, err *Error) bool
+
+	// Timeout limits a whole call, with its retries, redirects and streamed response.
+	// Request.SetTimeout overrides it. Zero means no limit.
+	Timeout time.Duration
+	// DialTimeout limits connecting, with any proxy and TLS handshake. Zero means 10 s.
+	DialTimeout time.Duration
+	// WriteTimeout limits the sending of each 64 KiB of a request. Zero means 30 s.
+	WriteTimeout time.Duration
+	// ReadTimeout limits the wait for the whole head of a response once the request is
+	// sent, and then each wait for more of the body. Zero means 30 s.
+	ReadTimeout time.Duration
+
+	// MaxResponseBodySize limits a body that is read into memory, as it is sent and
+	// once decompressed. It does not limit the reading of a stream. Zero means 64 MiB.
+	MaxResponseBodySize int
+	// MaxHeaderBytes limits the head of a response, and its trailer. Zero means 64 KiB.
+	MaxHeaderBytes int
+
+	// MaxConnsPerHost limits the connections to one scheme, host and port. Further
+	// calls wait their turn. Zero means 1024.
+	MaxConnsPerHost int
+	// WaitTimeout limits that wait, which then ends in ErrNoFreeConn. Zero means 30 s.
+	WaitTimeout time.Duration
+	// NoWait returns ErrNoFreeConn at once instead.
+	NoWait bool
+	// MaxIdleConns limits the idle connections to all hosts together. Zero means 1024.
+	MaxIdleConns int
+	// IdleTimeout is how long an idle connection is kept. Zero means 30 s.
+	IdleTimeout time.Duration
+	// MaxConnAge is the age from which a connection is not reused. Zero means no limit.
+	MaxConnAge time.Duration
+
+	once sync.Once
+	settings
+	idleCount atomic.Int64
+	lastPool  atomic.Pointer[pool]
+	mu        sync.RWMutex
+	pools     map[string]*pool
+}
+
+// settings are the fields of a Client with their defaults filled in.
+type settings struct {
+	dial      func(ctx context.Context, network, address string) (net.Conn, error)
+	proxy     func(*url.URL) (*url.URL, error)
+	tlsConfig *tls.Config
+	userAgent string
+	address   []byte
+
+	dialTimeout, writeTimeout, readTimeout, waitTimeout, idleTimeout, maxConnAge time.Duration
+	maxBodySize, maxHeadSize, maxConns, maxIdle                                  int
+}
+
+func (c *Client) configure() {
+	c.settings = settings{
+		address:      []byte(c.Address),
+		dial:         c.Dial,
+		proxy:        c.Proxy,
+		tlsConfig:    cmp.Or(c.TLSConfig, &tls.Config{}).Clone(),
+		dialTimeout:  limit(c.DialTimeout, 10*time.Second, forever),
+		writeTimeout: limit(c.WriteTimeout, 30*time.Second, forever),
+		readTimeout:  limit(c.ReadTimeout, 30*time.Second, forever),
+		waitTimeout:  limit(c.WaitTimeout, 30*time.Second, forever),
+		idleTimeout:  limit(c.IdleTimeout, 30*time.Second, forever),
+		maxConnAge:   limit(c.MaxConnAge, forever, forever),
+		maxBodySize:  limit(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
+		maxHeadSize:  limit(c.MaxHeaderBytes, 64<<10, math.MaxInt),
+		maxConns:     limit(c.MaxConnsPerHost, 1024, math.MaxInt),
+		maxIdle:      limit(c.MaxIdleConns, 1024, math.MaxInt),
+	}
+	if c.dial == nil {
+		c.dial = new(net.Dialer).DialContext
+	}
+	if c.proxy == nil {
+		c.proxy = proxyFromEnvironment()
+	}
+	if !c.NoUserAgent {
+		c.userAgent = cmp.Or(c.UserAgent, "tine")
+	}
+	// A configuration shared with another client may offer h2.
+	c.tlsConfig.NextProtos = []string{"http/1.1"}
+	if c.tlsConfig.ClientSessionCache == nil {
+		c.tlsConfig.ClientSessionCache = tls.NewLRUClientSessionCache(0)
+	}
+	c.pools = make(map[string]*pool)
+}
+
+func limit[T int | time.Duration](value, byDefault, none T) T {
+	if value < 0 {
+		return none
+	}
+	return min(cmp.Or(value, byDefault), none)
+}
+
+// Do sends req and replaces resp with the answer, whatever its status. An error is an
+// *Error, and leaves resp empty. Cancelling ctx ends the call, and a streamed response.
+//
+// Do changes nothing in req, but uses up and closes its body stream. With
+// resp.StreamBody it returns after the head; the connection is then held until the
+// stream has been read to its end or closed, as resetting or reusing resp does. If
+// req has a body stream and announces a trailer, it is in use for as long.
+func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
+	_, err := c.DoRedirects(ctx, req, resp, c.MaxRedirects)
+	return err
+}
+
+// Get fetches url. The response is the caller's, and needs no closing.
+func (c *Client) Get(ctx context.Context, url string) (*Response, error) {
+	return c.fetch(ctx, message.MethodGet, url, "", nil)
+}
+
+// Post sends body to url. The response is the caller's, and needs no closing.
+func (c *Client) Post(ctx context.Context, url, contentType string, body []byte) (*Response, error) {
+	return c.fetch(ctx, message.MethodPost, url, contentType, body)
+}
+
+func (c *Client) fetch(ctx context.Context, method, url, contentType string, body []byte) (*Response, error) {
+	req, resp := message.AcquireRequest(), new(Response)
+	defer message.ReleaseRequest(req)
+	req.Header.SetMethod(method)
+	req.SetRequestURI(url)
+	req.Header.SetContentType(contentType)
+	req.SetBodyRaw(body)
+	if err := c.Do(ctx, req, resp); err != nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+var defaultClient Client
+
+// Get is [Client.Get] on a shared Client with the default settings.
+func Get(ctx context.Context, url string) (*Response, error) { return defaultClient.Get(ctx, url) }
+
+// Post is [Client.Post] on a shared Client with the default settings.
+func Post(ctx context.Context, url, contentType string, body []byte) (*Response, error) {
+	return defaultClient.Post(ctx, url, contentType, body)
+}

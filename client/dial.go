@@ -1,0 +1,152 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+)
+
+// A link is a connection that is ready for requests.
+type link struct {
+	net.Conn
+	raw       net.Conn // beneath any TLS
+	valve     *valve   // beneath the outermost TLS, if any
+	forwarded bool     // it ends at an HTTP proxy, which wants whole URLs
+	proxyAuth string
+}
+
+// connect dials for a caller that holds a place in p, and frees that on failure.
+func (p *pool) connect(ctx context.Context, deadline instant) (cn *conn, _ *Error) {
+	defer func() {
+		if cn == nil { // also if the user's Dial or Proxy panics
+			p.vacate()
+		}
+	}()
+	timeout := p.client.dialTimeout
+	if deadline != never {
+		timeout = min(timeout, deadline-now())
+	}
+	l, err := p.client.open(ctx, timeout, route{secure: p.secure, host: p.host})
+	if err != nil {
+		return nil, err
+	}
+	return newConn(p, l), nil
+}
+
+// Connect returns a plain connection to address, "host:port", through the proxy that
+// an https request to it would take, if any. It is the caller's, and no pool counts
+// it. ctx and DialTimeout bound only the connecting.
+func (c *Client) Connect(ctx context.Context, address string) (net.Conn, error) {
+	c.once.Do(c.configure)
+	l, err := c.open(ctx, c.dialTimeout, route{secure: true, host: address, bare: true})
+	if err != nil {
+		return nil, err
+	}
+	return l.Conn, nil
+}
+
+// A route is where a link leads.
+type route struct {
+	secure bool
+	host   string
+	bare   bool // the caller speaks to the host, with TLS or without
+}
+
+func (c *Client) open(ctx context.Context, timeout time.Duration, r route) (link, *Error) {
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var l link
+	step, err := c.establish(bounded, &l, r)
+	if err == nil {
+		return l, nil
+	}
+	if l.raw != nil {
+		_ = l.raw.Close() // it has failed already
+	}
+	if end, ok := ctx.Deadline(); ok && !time.Now().Before(end) {
+		<-ctx.Done() // a socket's deadline can be a moment ahead of the context's
+	}
+	if ctx.Err() != nil {
+		err = contextError(ctx)
+	} else if bounded.Err() != nil {
+		err = ErrTimeout
+	}
+	return link{}, &Error{Host: r.host, Step: step, Err: err}
+}
+
+// establish fills in l, and returns the last step that it began.
+func (c *Client) establish(ctx context.Context, l *link, r route) (Step, error) {
+	origin := &url.URL{Scheme: schemeName(r.secure), Host: strings.Replace(r.host, "%25", "%", 1)}
+	if path, ok := strings.CutPrefix(c.Address, "unix:"); ok && !r.bare {
+		origin.Host = "localhost"
+		if err := c.dialLink(ctx, l, "unix", path); err != nil {
+			return StepDial, err
+		}
+	} else if proxy, err := c.proxy(origin); err != nil {
+		return StepProxy, err
+	} else if proxy != nil {
+		if err := c.throughProxy(ctx, l, proxy, origin); err != nil {
+			return StepProxy, err
+		}
+	} else if err := c.dialLink(ctx, l, "tcp", hostPort(origin)); err != nil {
+		return StepDial, err
+	}
+	if !r.secure || r.bare {
+		return StepDial, nil
+	}
+	return StepHandshake, c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, origin.Hostname()))
+}
+
+func (c *Client) dialLink(ctx context.Context, l *link, network, address string) error {
+	raw, err := c.dial(ctx, network, address)
+	if err == nil {
+		l.Conn, l.raw = raw, raw
+	}
+	return err
+}
+
+func (c *Client) handshake(ctx context.Context, l *link, serverName string) error {
+	config := c.tlsConfig.Clone()
+	config.ServerName = serverName
+	l.valve = &valve{Conn: l.Conn}
+	secured := tls.Client(l.valve, config)
+	l.Conn = secured
+	return secured.HandshakeContext(ctx)
+}
+
+// A valve lets crypto/tls be asked for what it holds, without reading any more.
+type valve struct {
+	net.Conn
+	shut bool
+}
+
+// Read fails while v is shut, with an error that crypto/tls survives.
+func (v *valve) Read(p []byte) (int, error) {
+	if v.shut {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return v.Conn.Read(p)
+}
+
+// holdsInput reports whether TLS has read records beyond the response. It overwrites scratch.
+func (l *link) holdsInput(scratch []byte) bool {
+	if l.valve == nil {
+		return false
+	}
+	l.valve.shut = true
+	_, err := l.Read(scratch)
+	l.valve.shut = false
+	return !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+func hostPort(u *url.URL) string {
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}

@@ -1,0 +1,185 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+const (
+	// maxInlineBody is the largest body that leaves with the head, and that socket
+	// buffers take whether or not the server reads.
+	maxInlineBody = 32 << 10
+	// trustedIdle is how long a connection may idle and still carry a safe request unchecked.
+	trustedIdle = time.Millisecond
+	maxInterim  = 32
+)
+
+// exchange sends a request and reads the response. It releases or closes c, unless
+// it leaves that to a stream.
+func (c *conn) exchange(k *call) *Error {
+	start := now()
+	c.sent, c.answered = false, false
+	c.guard.begin(k.ctx, start, k.deadline)
+	if err := c.writeRequest(k, start); err != nil {
+		return c.fail(StepWrite, err)
+	}
+	if err := c.readHead(); err != nil {
+		return c.fail(StepReadHead, err)
+	}
+	head := &c.machine.Head
+	if head.Status == message.StatusRequestTimeout && head.Close && c.reused && k.safe {
+		return c.fail(StepReadHead, errStale) // the server gave up as the request left
+	}
+	message.LoadResponseHead(k.resp, head)
+	k.resp.ParseNetConn(c)
+	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && k.req.Header.IsConnect())
+	if switches || (k.resp.SkipBody && head.Length != 0) {
+		c.reusable = false
+		c.release()
+		return nil
+	}
+	c.reusable = c.reusable && !head.Close
+	if k.resp.StreamBody {
+		c.streamBody(k)
+		return nil
+	}
+	return c.collectBody(k)
+}
+
+func (c *conn) writeRequest(k *call, start instant) error {
+	if c.reused && start >= c.retireAt {
+		return errStale
+	}
+	h := &k.req.Header
+	c.machine.NoBody, c.reusable = h.IsHead(), !h.ConnectionClose()
+	sending := message.Sending{
+		Length: k.length, Host: k.host, Absolute: c.forwarded,
+		UserAgent: c.client.userAgent, ProxyAuthorization: c.proxyAuth,
+	}
+	if c.forwarded && c.client.Address != "" { // the proxy connects to whichever host is named
+		sending.Host = c.client.address
+	}
+	if k.decompress {
+		sending.AcceptEncoding = "gzip, br, zstd"
+	}
+	c.out = message.AppendRequestHead(c.out[:0], k.req, &sending)
+	inline := k.length == 0 || (k.length > 0 && k.length <= maxInlineBody && !k.req.MayContinue())
+	if inline = inline && !k.streamed; inline {
+		c.out = append(c.out, k.content...)
+	}
+	unsent, check := c.out, c.reused && (!k.safe || start-c.idleSince > trustedIdle)
+	if inline && c.reused && c.socket != nil && c.valve == nil {
+		c.guard.readBy.Store(int64(start + c.client.readTimeout))
+		var err error
+		if unsent, err = c.socket.volley(check); err != nil || len(unsent) == 0 {
+			return err
+		}
+		c.guard.readBy.Store(int64(never))
+	} else if check && !c.isQuiet() {
+		return errStale
+	}
+	if c.sent = true; !inline {
+		c.startUpload(k)
+		return nil
+	}
+	// After a failed write there may still be a response that says why.
+	if c.write(unsent) != nil {
+		c.reusable = false
+	}
+	c.awaitInput()
+	return nil
+}
+
+func (c *conn) awaitInput() { c.guard.readBy.Store(int64(now() + c.client.readTimeout)) }
+
+// readHead reads past interim responses. Neither they nor a head that drips in
+// renew the time limit.
+func (c *conn) readHead() error {
+	for interim := 0; interim <= maxInterim; {
+		event, err := c.parse()
+		switch status := c.machine.Head.Status; {
+		case err == io.EOF: //nolint:errorlint // parse returns it bare
+			return io.ErrUnexpectedEOF
+		case err != nil:
+			return err
+		case event == http1.NeedMore:
+			c.fill()
+		case status >= message.StatusOK || status == message.StatusSwitchingProtocols:
+			c.guard.readBy.Store(int64(never))
+			if c.upload != nil {
+				c.upload.answered()
+			}
+			return nil
+		default:
+			if interim++; status == message.StatusContinue && c.upload != nil {
+				signal(c.upload.proceed)
+			}
+			c.machine.EndEmptyMessage()
+		}
+	}
+	return fmt.Errorf("%w: more than %d interim responses", ErrInvalidResponse, maxInterim)
+}
+
+// nextPiece returns more of the body, which lasts until the next call, or io.EOF once
+// resp has the trailer. Unless wait is set, it returns nothing where it would wait.
+func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
+	for {
+		event, err := c.parse()
+		switch {
+		case errors.Is(err, io.EOF) && c.machine.Head.Length != http1.UntilClose:
+			return nil, io.ErrUnexpectedEOF
+		case err != nil:
+			return nil, err
+		case event == http1.GotBody:
+			return c.machine.Data, nil
+		case event == http1.GotEnd:
+			message.LoadResponseTrailer(resp, &c.machine.Trailer)
+			return nil, io.EOF
+		case !wait:
+			return nil, nil
+		}
+		c.awaitInput()
+		c.fill()
+		c.guard.readBy.Store(int64(never))
+	}
+}
+
+// collectBody reads the body into the response. Memory follows the bytes that arrive.
+func (c *conn) collectBody(k *call) *Error {
+	resp, room, length := k.resp, c.client.maxBodySize, c.machine.Head.Length
+	if length > int64(room) {
+		return c.fail(StepReadBody, ErrBodyTooLarge)
+	}
+	for {
+		piece, err := c.nextPiece(resp, true)
+		if room -= len(piece); room < 0 {
+			err = ErrBodyTooLarge
+		}
+		if err == io.EOF { //nolint:errorlint // nextPiece returns it bare
+			break
+		} else if err != nil {
+			return c.fail(StepReadBody, err)
+		}
+		resp.AppendBody(piece)
+	}
+	p := c.pool
+	if c.release(); length == http1.UntilClose {
+		resp.Header.SetContentLength(len(resp.Body()))
+	}
+	if !k.decompress || len(resp.Body()) == 0 || message.ResponseCoding(resp) == "" {
+		return nil
+	}
+	decoded, err := resp.BodyUncompressedWithLimit(p.client.maxBodySize)
+	if err != nil {
+		return &Error{Host: p.host, Step: StepDecompress, Sent: true, Err: err}
+	}
+	resp.SetBodyRaw(decoded)
+	resp.Header.Del(message.HeaderContentEncoding)
+	resp.Header.SetContentLength(len(decoded))
+	return nil
+}

@@ -1,0 +1,127 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tinehttp/tine/client"
+)
+
+// Each way in which a call can be stuck ends by cancellation, by the limit on the
+// whole, and by the limit on its own step.
+func TestStuckCallsEnd(t *testing.T) {
+	const brief = 40 * time.Millisecond
+	silent := func(*peer) {}
+	for _, test := range []struct {
+		name, url string
+		size      int
+		step      client.Step
+		script    func(*peer)
+		limit     func(*client.Client) *time.Duration
+	}{
+		{"dial", "http://h/", 0, client.StepDial, nil, dialTimeout},
+		{"handshake", "https://h/", 0, client.StepHandshake, silent, dialTimeout},
+		{"write", "http://h/", 32 << 20, client.StepWrite, silent, writeTimeout},
+		{"head", "http://h/", 0, client.StepReadHead, silent, readTimeout},
+		{"head after an upload", "http://h/", 40 << 10, client.StepReadHead,
+			func(p *peer) { _, _ = io.Copy(io.Discard, p) }, readTimeout},
+		{"dripping head", "http://h/", 0, client.StepReadHead, func(p *peer) {
+			for err := error(nil); err == nil; time.Sleep(brief / 10) {
+				_, err = io.WriteString(p, "\r\n")
+			}
+		}, readTimeout},
+		{"body", "http://h/", 0, client.StepReadBody, func(p *peer) { p.head(); p.say(okReply[:len(okReply)-1]) }, readTimeout},
+	} {
+		for _, way := range []string{"cancel", "deadline", "Timeout", "own limit"} {
+			t.Run(test.name+"/"+way, func(t *testing.T) {
+				c := use(t, &client.Client{Address: "127.0.0.1:1"})
+				if test.script == nil {
+					c.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() }
+				} else {
+					c.Address = strings.TrimPrefix(mock(t, test.script), "http://")
+				}
+				req := request("POST", test.url, "")
+				req.SetBodyRaw(make([]byte, test.size))
+				ctx, cause := context.Background(), client.ErrTimeout
+				var cancel context.CancelFunc
+				switch way {
+				case "cancel":
+					ctx, cancel = context.WithCancel(ctx)
+					defer time.AfterFunc(2*brief, cancel).Stop()
+					cause = context.Canceled
+				case "deadline":
+					ctx, cancel = context.WithTimeout(ctx, 2*brief)
+					defer cancel()
+					cause = context.DeadlineExceeded
+				case "Timeout":
+					c.Timeout = 2 * brief
+				default:
+					*test.limit(c) = brief
+				}
+				err := c.Do(ctx, req, new(client.Response))
+				fails(t, err, test.step, cause)
+				equal(t, "is a timeout", errors.Is(err, client.ErrTimeout), way != "cancel")
+			})
+		}
+	}
+}
+
+func dialTimeout(c *client.Client) *time.Duration  { return &c.DialTimeout }
+func writeTimeout(c *client.Client) *time.Duration { return &c.WriteTimeout }
+func readTimeout(c *client.Client) *time.Duration  { return &c.ReadTimeout }
+
+func TestDefaultsOnASilentServer(t *testing.T) {
+	for cancelAfter, want := range map[time.Duration]time.Duration{
+		time.Hour: 30 * time.Second, time.Second: time.Second, time.Millisecond: 5 * time.Millisecond,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c := use(t, &client.Client{Address: "127.0.0.1:1", Dial: func(context.Context, string, string) (net.Conn, error) {
+				near, far := net.Pipe()
+				go func() { _, _ = io.Copy(io.Discard, far) }()
+				return near, nil
+			}})
+			ctx, cancel := context.WithTimeout(t.Context(), cancelAfter)
+			defer cancel()
+			start := time.Now()
+			_, err := c.Get(ctx, "http://h/")
+			fails(t, err, client.StepReadHead, client.ErrTimeout)
+			equal(t, "time taken, on the test's clock", time.Since(start), want)
+		})
+	}
+}
+
+func TestLimitsBelongToOneCall(t *testing.T) {
+	eachKind(t, func(t *testing.T, c *client.Client, mock func(func(*peer)) string) {
+		stuck := make(chan struct{})
+		url := mock(func(p *peer) {
+			for head := p.head(); head != ""; head = p.head() {
+				if strings.Contains(head, "/slow") {
+					time.Sleep(80 * time.Millisecond) // beyond the guard's first look
+				} else if strings.Contains(head, "/stuck") {
+					close(stuck)
+					return
+				}
+				p.say(okReply)
+			}
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		first := must(c.Get(ctx, url))
+		cancel()
+		equal(t, "connection", must(c.Get(t.Context(), url+"/slow")).LocalAddr(), first.LocalAddr())
+		_, err := c.Get(ctx, url)
+		fails(t, err, client.StepPrepare, context.Canceled)
+
+		reason := errors.New("reason")
+		ctx, cancelFor := context.WithCancelCause(t.Context())
+		go func() { <-stuck; cancelFor(reason) }()
+		_, err = c.Get(ctx, url+"/stuck")
+		fails(t, err, client.StepReadHead, context.Canceled)
+		fails(t, err, client.StepReadHead, reason)
+	})
+}

@@ -1,0 +1,129 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// contentFields describe a body, and go when it does (RFC 9110 15.4).
+var contentFields = []string{
+	"Content-Type", "Content-Encoding", "Content-Language", "Content-Location", "Content-Disposition",
+	"Content-Range", "Content-Digest", "Content-MD5", "Repr-Digest", "Digest", "Last-Modified", "Expect", "Trailer",
+}
+
+// publicFields and contentFields are all that follows to another origin. Any other
+// field may be a credential, as X-Api-Key is.
+var publicFields = []string{
+	"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Pragma", "User-Agent",
+	"Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
+}
+
+// DoRedirects is Do with its own MaxRedirects. It also returns the URL that the last
+// redirect led to, or "" if it followed none.
+//
+// A 303 turns any method but HEAD into a GET without a body, and a 301 or 302 turns
+// POST into one. A redirect that would need a body stream again is returned as the
+// response. Another scheme, host or port gets no field that could be a credential.
+func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, maxRedirects int) (location string, _ error) {
+	c.once.Do(c.configure)
+	deadline := c.deadlineOf(req)
+	if err := c.send(ctx, deadline, req, resp); err != nil {
+		return "", err
+	}
+	if maxRedirects <= 0 || !isRedirect(req, resp) {
+		return "", nil
+	}
+	_ = resp.CloseBodyStream() // which ends any upload's use of req
+	next := message.AcquireRequest()
+	defer message.ReleaseRequest(next)
+	req.CopyTo(next)
+	for followed := 0; followed == 0 || isRedirect(next, resp); followed++ {
+		host, err := string(next.Host()), ErrTooManyRedirects
+		if followed < maxRedirects {
+			err = redirect(next, resp)
+		}
+		if err != nil {
+			message.ClearResponse(resp)
+			return location, &Error{Host: host, Step: StepRedirect, Sent: true, Err: err}
+		}
+		location = next.URI().String()
+		if err := c.send(ctx, deadline, next, resp); err != nil {
+			err.Sent = true
+			return location, err
+		}
+	}
+	return location, nil
+}
+
+// isRedirect reports whether resp redirects, and req can follow.
+func isRedirect(req *Request, resp *Response) bool {
+	switch status := resp.StatusCode(); status {
+	case message.StatusMovedPermanently, message.StatusFound, message.StatusSeeOther,
+		message.StatusTemporaryRedirect, message.StatusPermanentRedirect:
+		return len(resp.Header.Peek(message.HeaderLocation)) > 0 && (!req.IsBodyStream() || dropsBody(req, status))
+	}
+	return false
+}
+
+func dropsBody(req *Request, status int) bool {
+	return status == message.StatusSeeOther || (status <= message.StatusFound && req.Header.IsPost())
+}
+
+// redirect turns req into the request that resp asks for.
+func redirect(req *Request, resp *Response) error {
+	h, u := &req.Header, req.URI()
+	wasSecure, oldHost, _ := originOf(req) // it has been sent
+	oldHost = bytes.Clone(trimDefaultPort(wasSecure, oldHost))
+	user, password, fragment := string(u.Username()), string(u.Password()), string(u.Hash())
+	u.DisablePathNormalizing = true // the base is the path that was sent
+	if u.UpdateBytesErr(resp.Header.Peek(message.HeaderLocation)) != nil {
+		return ErrInvalidURL
+	}
+	secure, host, err := originOf(req)
+	if err != nil {
+		return err
+	}
+	if len(u.Hash()) == 0 { // RFC 9110 10.2.2
+		u.SetHash(fragment)
+	}
+	if secure != wasSecure || !bytes.Equal(trimDefaultPort(secure, host), oldHost) {
+		user, password = "", ""
+		dropPrivateFields(h)
+	}
+	u.SetUsername(user)
+	u.SetPassword(password)
+	if dropsBody(req, resp.StatusCode()) {
+		dropBody(req)
+	}
+	return nil
+}
+
+func dropPrivateFields(h *message.RequestHeader) {
+	var private []string
+	for name := range h.All() {
+		matches := func(other string) bool { return http1.EqualFold(name, other) }
+		if !slices.ContainsFunc(publicFields, matches) && !slices.ContainsFunc(contentFields, matches) {
+			private = append(private, string(name))
+		}
+	}
+	for _, name := range private {
+		h.Del(name)
+	}
+	h.EnableSpecialHeader() // the caller's Host and framing are gone
+}
+
+func dropBody(req *Request) {
+	if !req.Header.IsHead() {
+		req.Header.SetMethod(message.MethodGet)
+	}
+	req.ResetBody()
+	req.PostArgs().Reset()
+	req.Header.Del(message.HeaderContentLength)
+	for _, name := range contentFields {
+		req.Header.Del(name)
+	}
+}

@@ -1,0 +1,161 @@
+package client
+
+import (
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
+)
+
+// A stream is a body that is still arriving. It is made anew for each response, so
+// one that is kept cannot read another's. Close may be called during a Read.
+type stream struct {
+	resp *Response
+	pool *pool
+
+	mu      sync.Mutex   // held during a Read
+	coding  codec.Coding // to undo, if any
+	decoder io.ReadCloser
+	piece   []byte
+	wireErr error // what ended the bytes from the connection
+	err     error // what ended the stream
+
+	connMu sync.Mutex
+	conn   *conn // nil once the exchange has ended; changed under both locks
+}
+
+func (c *conn) streamBody(k *call) {
+	s, resp := &stream{resp: k.resp, pool: c.pool, conn: c}, k.resp
+	if c.machine.Head.Length == 0 {
+		s.advance(false)
+	} else if k.decompress {
+		if s.coding = message.ResponseCoding(resp); s.coding != "" {
+			resp.Header.Del(message.HeaderContentEncoding)
+			resp.Header.SetContentLength(http1.Chunked)
+		}
+	}
+	message.LoadResponseStream(resp, s)
+}
+
+// advance gets the next piece, or ends the exchange.
+func (s *stream) advance(wait bool) {
+	if s.piece, s.wireErr = s.conn.nextPiece(s.resp, wait); s.wireErr != nil {
+		s.end(s.wireErr)
+	}
+}
+
+func (s *stream) end(cause error) {
+	s.connMu.Lock()
+	c := s.conn
+	s.conn, s.piece = nil, nil
+	s.connMu.Unlock()
+	if cause == io.EOF { //nolint:errorlint // nextPiece returns it bare
+		c.release()
+	} else {
+		s.wireErr = c.fail(StepReadBody, cause)
+	}
+}
+
+// wireReader reads a stream as it was sent.
+type wireReader stream
+
+func (w *wireReader) Read(p []byte) (int, error) {
+	s := (*stream)(w)
+	if len(s.piece) == 0 && s.conn != nil {
+		s.advance(true)
+	}
+	n := copy(p, s.piece)
+	// A caller who knows the length may never ask for the end.
+	if s.piece = s.piece[n:]; len(s.piece) == 0 && s.conn != nil {
+		s.advance(false)
+	}
+	if n > 0 {
+		return n, nil
+	}
+	return 0, s.wireErr
+}
+
+// Read returns io.EOF only for a complete body, and any other error as an *Error.
+func (s *stream) Read(p []byte) (n int, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.err != nil || len(p) == 0:
+	case s.coding == "":
+		n, s.err = (*wireReader)(s).Read(p)
+	default:
+		if n, s.err = s.decode(p); s.err != nil {
+			s.err = s.endDecoding(s.err)
+		}
+	}
+	return n, s.err
+}
+
+func (s *stream) decode(p []byte) (int, error) {
+	if s.decoder == nil {
+		decoder, err := s.coding.NewReader((*wireReader)(s), 0)
+		if err != nil {
+			return 0, err
+		}
+		s.decoder = decoder
+	}
+	return s.decoder.Read(p)
+}
+
+// endDecoding returns the error with which a decoder's err ends the stream.
+func (s *stream) endDecoding(err error) error {
+	if err == io.EOF && s.conn != nil && len(s.piece) == 0 { //nolint:errorlint // a wrapped EOF is a failure
+		s.advance(true) // the last chunk and the trailer
+	}
+	if wireErr, failed := errors.AsType[*Error](s.wireErr); failed {
+		err = wireErr
+	} else if err != io.EOF { //nolint:errorlint // as above
+		err = &Error{Host: s.pool.host, Step: StepDecompress, Sent: true, Err: err}
+	}
+	s.discard()
+	return err
+}
+
+// ReadAll is how Response.Body reads the stream, under the limit on memory.
+func (s *stream) ReadAll() ([]byte, error) {
+	limit := s.pool.client.maxBodySize
+	if s.resp.Header.ContentLength() <= limit || s.wireErr == io.EOF { //nolint:errorlint // it is bare
+		if content, err := io.ReadAll(io.LimitReader(s, int64(limit)+1)); err != nil || len(content) <= limit {
+			return content, err
+		}
+	}
+	return nil, &Error{Host: s.pool.host, Step: StepReadBody, Sent: true, Err: ErrBodyTooLarge}
+}
+
+// Close never waits for the server. It keeps the connection if the rest of the body
+// has been received already.
+func (s *stream) Close() error {
+	if !s.mu.TryLock() {
+		s.connMu.Lock()
+		if s.conn != nil {
+			s.conn.guard.abort(errStreamClosed)
+		}
+		s.connMu.Unlock()
+		s.mu.Lock()
+	}
+	defer s.mu.Unlock()
+	if s.discard(); s.err == nil {
+		s.err = &Error{Host: s.pool.host, Step: StepReadBody, Sent: true, Err: errStreamClosed}
+	}
+	return nil
+}
+
+func (s *stream) discard() {
+	for s.conn != nil {
+		if s.advance(false); s.conn != nil && len(s.piece) == 0 {
+			s.end(errStreamClosed)
+		}
+	}
+	if s.decoder != nil {
+		_ = s.decoder.Close() // Read has told of any fault
+		s.decoder = nil
+	}
+}

@@ -1,0 +1,147 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func upstream(w http.ResponseWriter, r *http.Request) {
+	control := http.NewResponseController(w)
+	switch r.URL.Path {
+	case "/base/echo":
+		_ = control.EnableFullDuplex()
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Trailer", "Sum")
+		for buf := make([]byte, 99); control.Flush() == nil; {
+			n, err := r.Body.Read(buf)
+			if _, _ = w.Write(buf[:n]); err != nil {
+				break
+			}
+		}
+		w.Header().Set("Sum", r.Trailer.Get("Sum"))
+		w.Header().Set(http.TrailerPrefix+"Unannounced", "8")
+	case "/base/silent":
+		<-r.Context().Done()
+	case "/base/cut":
+		fmt.Fprint(w, "part")
+		_ = control.Flush()
+		panic(http.ErrAbortHandler)
+	case "/base/crash":
+		panic(http.ErrAbortHandler)
+	default:
+		body, _ := io.ReadAll(r.Body)
+		w.Header()["Content-Type"] = nil
+		w.Header()["Set-Cookie"] = []string{"a=1", "b=2"}
+		w.Header().Set("Connection", "hop")
+		w.Header().Set("Hop", "1")
+		w.Header().Set("Keep-Alive", "timeout=5")
+		fmt.Fprintf(w, "%s %v %s", r.RequestURI, r.Header, body)
+	}
+}
+
+// start runs the program until the test ends, and returns its address.
+func start(t *testing.T, args ...string) string {
+	binary := filepath.Join(t.TempDir(), "proxy")
+	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cmd := exec.Command(binary, append(args, "-addr", "127.0.0.1:0")...)
+	cmd.Stderr = t.Output()
+	stdout := must(cmd.StdoutPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("after SIGTERM: %v", err)
+		}
+	})
+	_, address, _ := strings.Cut(must(bufio.NewReader(stdout).ReadString('\n')), "http://")
+	return strings.TrimSpace(address)
+}
+
+func TestProxy(t *testing.T) {
+	origin := httptest.NewServer(http.HandlerFunc(upstream))
+	defer origin.Close()
+	address := start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
+	send := func(wire string) (net.Conn, *http.Response) {
+		conn := must(net.Dial("tcp", address))
+		t.Cleanup(func() { conn.Close() })
+		_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+		must(io.WriteString(conn, wire))
+		return conn, must(http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(wire)[0]})) //nolint:bodyclose // conn is closed
+	}
+	check := func(what string, got, want any) {
+		t.Helper()
+		if got != want {
+			t.Errorf("%s:\n got %v\nwant %v", what, got, want)
+		}
+	}
+	const rest = " HTTP/1.1\r\nHost: site.test\r\n"
+
+	_, resp := send("POST /a%2Fb//c/../d?x=%zz&&y" + rest + "Connection: Secret, content-length\r\nConnection: close\r\nSecret: 1\r\n" +
+		"Upgrade: h2c\r\nProxy-Authorization: x\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Host: lie\r\nContent-Length: 4\r\n\r\nbody")
+	check("request", string(must(io.ReadAll(resp.Body))), "/base/a%2Fb//c/../d?x=%zz&&y map[Content-Length:[4] "+
+		"X-Forwarded-For:[192.0.2.1, 127.0.0.1] X-Forwarded-Host:[site.test] X-Forwarded-Proto:[http]] body")
+	resp.Header.Del("Date")
+	check("response", fmt.Sprint(resp.Header), fmt.Sprintf("map[Content-Length:[%d] Set-Cookie:[a=1 b=2]]", resp.ContentLength))
+
+	_, get := send("GET /" + rest + "\r\n")
+	_, head := send("HEAD /" + rest + "\r\n")
+	check("length of HEAD", head.ContentLength, int64(len(must(io.ReadAll(get.Body)))))
+
+	conn, resp := send("POST /echo" + rest + "Trailer: Sum\r\nTransfer-Encoding: chunked\r\n\r\n")
+	events := bufio.NewReader(resp.Body)
+	for _, event := range []string{"data: 1\n", "data: 2\n"} {
+		must(fmt.Fprintf(conn, "%x\r\n%s\r\n", len(event), event))
+		check("event", must(events.ReadString('\n')), event)
+	}
+	must(io.WriteString(conn, "0\r\nSum: 7\r\n\r\n"))
+	check("end", string(must(io.ReadAll(events))), "")
+	check("trailer", fmt.Sprint(resp.Trailer), "map[Sum:[7] Unannounced:[8]]")
+
+	_, resp = send("GET /cut" + rest + "\r\n")
+	_, err := io.ReadAll(resp.Body)
+	check("a cut response", err, io.ErrUnexpectedEOF)
+
+	for wire, want := range map[string]int{
+		"GET /crash" + rest + "\r\n":                                502,
+		"GET /silent" + rest + "\r\n":                               504,
+		"CONNECT site.test:443" + rest + "\r\n":                     501,
+		"POST /" + rest + "Transfer-Encoding: chunked\r\n\r\nz\r\n": 400,
+	} {
+		_, resp = send(wire)
+		check(wire, resp.StatusCode, want)
+	}
+	origin.Close()
+	_, resp = send("GET /" + rest + "\r\n")
+	check("without an upstream", resp.StatusCode, 502)
+}
+
+func TestUpstreamMustBeAURL(t *testing.T) {
+	for _, upstream := range []string{"", "localhost:3000", "ftp://h", "http://h/?a"} {
+		if _, err := newProxy(upstream, 0); err == nil {
+			t.Errorf("%q was accepted", upstream)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"log"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/client"
+)
+
+type proxy struct {
+	upstream *url.URL
+	prefix   string // goes before each path
+	client   client.Client
+}
+
+func newProxy(upstream string, timeout time.Duration) (*proxy, error) {
+	u, err := url.Parse(upstream)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return nil, errors.New("-upstream needs an http or https URL without a user or a query, such as http://localhost:3000")
+	}
+	return &proxy{upstream: u, prefix: strings.TrimSuffix(u.EscapedPath(), "/"), client: client.Client{
+		Proxy:           client.ProxyURL(nil),
+		NoUserAgent:     true,
+		ReadTimeout:     timeout,
+		WriteTimeout:    timeout,
+		MaxConnsPerHost: -1, // each stream holds one, and the server limits its handlers
+	}}, nil
+}
+
+// forward hands the handler's own request and response to the client, so their
+// bodies and trailers pass through as they arrive.
+func (p *proxy) forward(ctx *tine.RequestCtx) {
+	if ctx.IsConnect() {
+		ctx.Error("this proxy makes no tunnels", tine.StatusNotImplemented)
+		return
+	}
+	req, resp := &ctx.Request, &ctx.Response
+	p.rewrite(ctx)
+	resp.StreamBody = !ctx.IsHead()
+	resp.Header.SetNoDefaultContentType(true)
+	if err := p.client.Do(ctx.Context(), req, resp); err != nil {
+		fail(ctx, err)
+		return
+	}
+	if resp.StatusCode() == tine.StatusSwitchingProtocols {
+		fail(ctx, errors.New("the upstream switched protocols unasked"))
+		return
+	}
+	dropHopByHop(&resp.Header)
+	// The server sends each piece of a stream at once. The head of an event stream
+	// must not wait for the first.
+	resp.ImmediateHeaderFlush = resp.Header.ContentLength() < 0
+}
+
+func (p *proxy) rewrite(ctx *tine.RequestCtx) {
+	h, u := &ctx.Request.Header, ctx.URI()
+	host, scheme := string(u.Host()), "http"
+	if ctx.IsTLS() {
+		scheme = "https"
+	}
+	takesTrailers := slices.ContainsFunc(elements(h, "TE"), func(s string) bool { return strings.EqualFold(s, "trailers") })
+	if dropHopByHop(h); takesTrailers {
+		h.Set("TE", "trailers")
+		h.Set("Connection", "TE")
+	}
+	// Only the last address is this proxy's word; the client may have made up the rest.
+	h.Set("X-Forwarded-For", strings.Join(append(elements(h, "X-Forwarded-For"), ctx.RemoteIP().String()), ", "))
+	h.Set("X-Forwarded-Host", host)
+	h.Set("X-Forwarded-Proto", scheme)
+	h.Del("Forwarded")
+	h.SetNoDefaultContentType(true)
+	if h.ContentLength() == 0 {
+		ctx.Request.ResetBody() // a request without a stream can be resent
+	}
+	u.SetScheme(p.upstream.Scheme)
+	u.SetHost(p.upstream.Host)
+	if path := string(u.PathOriginal()); p.prefix != "" && path != "*" {
+		u.SetPath(p.prefix + path)
+	}
+}
+
+type header interface {
+	PeekAll(name string) [][]byte
+	Del(name string)
+}
+
+// elements returns the members of a list that may span several fields.
+func elements(h header, name string) (list []string) {
+	for _, value := range h.PeekAll(name) {
+		for element := range bytes.SplitSeq(value, []byte(",")) {
+			if element = bytes.TrimSpace(element); len(element) > 0 {
+				list = append(list, string(element))
+			}
+		}
+	}
+	return list
+}
+
+var hopByHop = []string{
+	"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
+	"TE", "Transfer-Encoding", "Upgrade",
+}
+
+// dropHopByHop removes the fields that concern one connection only (RFC 9110 7.6.1).
+func dropHopByHop(h header) {
+	for _, name := range append(elements(h, "Connection"), hopByHop...) {
+		if !strings.EqualFold(name, "Content-Length") { // a peer may not unframe the body
+			h.Del(name)
+		}
+	}
+}
+
+func fail(ctx *tine.RequestCtx, err error) {
+	if ctx.Context().Err() == nil { // or else the client has left
+		log.Print(err)
+	}
+	status := tine.StatusBadGateway
+	switch cause, _ := errors.AsType[*client.Error](err); {
+	case errors.Is(err, client.ErrTimeout):
+		status = tine.StatusGatewayTimeout
+	case errors.Is(err, client.ErrBodyTooLarge):
+		status = tine.StatusRequestEntityTooLarge
+	case cause != nil && cause.Step == client.StepWrite: // the request's own body failed
+		status = tine.StatusBadRequest
+	}
+	ctx.Error(tine.StatusMessage(status), status)
+}
