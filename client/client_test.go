@@ -145,7 +145,7 @@ func TestFaultyResponses(t *testing.T) {
 	} {
 		url := mock(t, func(p *peer) { p.head(); p.say(test.reply); p.Close() })
 		c, resp := use(t, &client.Client{MaxResponseBodySize: 100}), new(client.Response)
-		e := fails(t, c.Do(t.Context(), request("GET", url, ""), resp), test.step, test.cause)
+		e := failure(t, c.Do(t.Context(), request("GET", url, ""), resp), test.step, test.cause)
 		equal(t, "host", "http://"+e.Host, url)
 		equal(t, "sent", e.Sent, true)
 		equal(t, "body", string(resp.Body()), "")
@@ -163,7 +163,7 @@ func TestCertificatesAreVerified(t *testing.T) {
 		"https://other.test/": {TLSConfig: trusting, Dial: dial, Proxy: client.ProxyURL(nil)},
 	} {
 		_, err := use(t, c).Get(t.Context(), url)
-		if _, ok := errors.AsType[*tls.CertificateVerificationError](fails(t, err, client.StepHandshake, nil)); !ok {
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](failure(t, err, client.StepHandshake, nil)); !ok {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

@@ -111,7 +111,7 @@ func (c *conn) fill() {
 		c.in = append(buffers.Get(max(largeBuffer, 2*len(rest))), rest...)
 		buffers.Put(old)
 	} else {
-		c.in = append(old[:0], rest...)
+		c.in = old[:copy(old, rest)]
 	}
 	c.consumed = 0
 	c.read()

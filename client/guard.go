@@ -107,12 +107,12 @@ func (g *guard) watch() {
 		if g.blind.CompareAndSwap(true, false) {
 			_ = g.conn.raw.SetReadDeadline(time.Unix(1, 0)) // fails only if closed
 		}
-		left := g.timeLeft()
-		if g.ctx.Err() != nil {
+		switch left := g.timeLeft(); {
+		case g.ctx.Err() != nil:
 			g.interrupt(contextError(g.ctx))
-		} else if left <= 0 {
+		case left <= 0:
 			g.interrupt(ErrTimeout)
-		} else {
+		default:
 			g.sleep(min(left, g.patience()))
 		}
 	}

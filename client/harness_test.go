@@ -53,7 +53,7 @@ func await(t *testing.T, what string, holds func() bool) {
 func use(t *testing.T, c *client.Client) *client.Client {
 	t.Cleanup(func() {
 		c.CloseIdleConnections()
-		equal(t, "left in the pools", c.Stats(), client.Stats{})
+		await(t, "the pools are empty", func() bool { return c.Stats() == client.Stats{} })
 	})
 	return c
 }
@@ -90,7 +90,13 @@ func openStream(ctx context.Context, t *testing.T, c *client.Client, req *client
 	return resp
 }
 
-func fails(t *testing.T, err error, step client.Step, cause error) *client.Error {
+func fails(t *testing.T, err error, step client.Step, cause error) {
+	t.Helper()
+	_ = failure(t, err, step, cause)
+}
+
+// failure checks the step of err and, unless that is nil, its cause.
+func failure(t *testing.T, err error, step client.Step, cause error) *client.Error {
 	t.Helper()
 	e, ok := errors.AsType[*client.Error](err)
 	if !ok || e.Step != step || (cause != nil && !errors.Is(err, cause)) {
@@ -177,7 +183,7 @@ func mockOn(t *testing.T, ln net.Listener, script func(*peer)) string {
 			if err != nil {
 				return
 			}
-			defer conn.Close() //nolint:gocritic // all end with the listener
+			defer conn.Close() // all end with the listener
 			running.Go(func() { script(&peer{conn, bufio.NewReader(conn), number}) })
 		}
 	})

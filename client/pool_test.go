@@ -89,7 +89,7 @@ func TestOnlySafeRequestsAreResentUnasked(t *testing.T) {
 			})
 			fetch(t, c, "GET", url)
 			if err := c.Do(t.Context(), request(method, url+"/drop", ""), new(client.Response)); want == 1 {
-				equal(t, "sent", fails(t, err, client.StepReadHead, client.ErrConnectionClosed).Sent, true)
+				equal(t, "sent", failure(t, err, client.StepReadHead, client.ErrConnectionClosed).Sent, true)
 			} else {
 				equal(t, method, err, nil)
 			}
@@ -158,7 +158,7 @@ func TestWaitingForAConnection(t *testing.T) {
 		full(c)
 		req := request("GET", url, "")
 		req.SetTimeout(c.Timeout / 100)
-		equal(t, "sent", fails(t, c.Do(t.Context(), req, new(client.Response)), client.StepWait, cause).Sent, false)
+		equal(t, "sent", failure(t, c.Do(t.Context(), req, new(client.Response)), client.StepWait, cause).Sent, false)
 	}
 
 	c, holder := full(&client.Client{})

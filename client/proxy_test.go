@@ -93,7 +93,7 @@ func TestSOCKS5Proxy(t *testing.T) {
 func TestFailingProxies(t *testing.T) {
 	refusing := mock(t, func(p *peer) { p.answerAll("HTTP/1.1 407 x\r\n\r\n") })
 	_, err := viaProxy(t, refusing).Get(t.Context(), "https://h.test/")
-	equal(t, "error", fails(t, err, client.StepProxy, nil).Error(),
+	equal(t, "error", failure(t, err, client.StepProxy, nil).Error(),
 		"tine: h.test: connect through proxy: the proxy answered 407 Proxy Authentication Required")
 	silent := mock(t, func(*peer) {})
 	for _, scheme := range []string{"http", "https", "socks5"} {

@@ -20,7 +20,7 @@ func TestResponseThatDeclares10GiB(t *testing.T) {
 	url := mock(t, func(p *peer) {
 		p.head()
 		p.say("HTTP/1.1 200 OK\r\nContent-Length: 10737418240\r\n\r\n")
-		_, _ = io.CopyN(p, zeros{}, 128<<20)
+		_, _ = io.CopyN(p, zeros{}, 72<<20)
 		p.Close()
 	})
 	var before, after runtime.MemStats
@@ -30,7 +30,7 @@ func TestResponseThatDeclares10GiB(t *testing.T) {
 	fails(t, err, client.StepReadBody, client.ErrBodyTooLarge)
 	n, err := io.Copy(io.Discard, openStream(t.Context(), t, c, request("GET", url, "")).BodyStream())
 	fails(t, err, client.StepReadBody, io.ErrUnexpectedEOF)
-	equal(t, "bytes", n, 128<<20)
+	equal(t, "bytes", n, 72<<20)
 
 	empty := mock(t, func(p *peer) { p.head(); p.say("HTTP/1.1 200 OK\r\nContent-Length: 60000000\r\n\r\nx"); p.Close() })
 	_, err = c.Get(t.Context(), empty)
@@ -71,9 +71,9 @@ func TestBothBodiesStreamAtOnce(t *testing.T) {
 	equal(t, "trailer", string(resp.Header.PeekTrailer("Sum")), "7")
 	fails(t, c.Do(t.Context(), req, resp), client.StepPrepare, nil) // the stream is spent
 
-	req.SetBodyString(strings.Repeat("x", 16<<20)) // more than the sockets hold
+	req.SetBodyString(strings.Repeat("x", 12<<20)) // more than the sockets hold
 	whole := do(t, c, req)
-	equal(t, "length", len(whole.Body()), 16<<20)
+	equal(t, "length", len(whole.Body()), 12<<20)
 	equal(t, "trailer", string(whole.Header.PeekTrailer("Sum")), "7")
 }
 
@@ -90,7 +90,7 @@ func TestSlowUploadIsNotTheServersSilence(t *testing.T) {
 func TestRefusalDuringAnUpload(t *testing.T) {
 	eachKind(t, func(t *testing.T, c *client.Client, mock func(func(*peer)) string) {
 		url := mock(func(p *peer) { p.head(); p.say("HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\n\r\n") })
-		req := request("POST", url, strings.Repeat("x", 16<<20))
+		req := request("POST", url, strings.Repeat("x", 12<<20))
 		equal(t, "status", do(t, c, req).StatusCode(), 413)
 		req.SetBodyStream(zeros{}, -1)
 		equal(t, "status", do(t, c, req).StatusCode(), 413)

@@ -127,7 +127,7 @@ func (u *upload) sendStream() (complete bool, _ error) {
 	defer buffers.Put(buf)
 	for {
 		n, err := u.stream.Read(buf)
-		piece, ended := buf[:n], err == io.EOF //nolint:errorlint // a wrapped EOF is a failure
+		piece, ended := buf[:n], err == io.EOF // a wrapped EOF is a failure
 		switch {
 		case err != nil && !ended:
 			return false, err

@@ -80,16 +80,20 @@ func start(t *testing.T, args ...string) string {
 	return strings.TrimSpace(address)
 }
 
+// A response ends with its connection, and needs no closing.
+type response struct{ *http.Response }
+
 func TestProxy(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(upstream))
 	defer origin.Close()
 	address := start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
-	send := func(wire string) (net.Conn, *http.Response) {
+	send := func(wire string) (net.Conn, response) {
 		conn := must(net.Dial("tcp", address))
 		t.Cleanup(func() { conn.Close() })
 		_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
 		must(io.WriteString(conn, wire))
-		return conn, must(http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: strings.Fields(wire)[0]})) //nolint:bodyclose // conn is closed
+		req := &http.Request{Method: strings.Fields(wire)[0]}
+		return conn, response{must(http.ReadResponse(bufio.NewReader(conn), req))} //nolint:bodyclose // conn is closed
 	}
 	check := func(what string, got, want any) {
 		t.Helper()
