@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -47,10 +48,9 @@ func serve(t *testing.T, handler tine.RequestHandler) server {
 	go func() { served <- s.Serve(listener) }()
 	t.Cleanup(func() {
 		client.CloseIdleConnections()
-		if err := s.Shutdown(context.Background()); err != nil {
+		if err := errors.Join(s.Shutdown(context.Background()), <-served); err != nil {
 			t.Error(err)
 		}
-		<-served
 	})
 	return server{t, "http://" + listener.Addr().String(), client}
 }

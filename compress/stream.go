@@ -64,7 +64,7 @@ func (s *encodedStream) encodePiece() error {
 	if len(piece) > 0 {
 		n, err = s.source.Read(piece)
 	}
-	if err == io.EOF || (err == nil && n == f.rest) { //nolint:errorlint // a wrapped EOF is a failure
+	if err == io.EOF || (err == nil && n == f.rest) { // a wrapped EOF is a failure
 		if err := f.finish(piece[:n]); err != nil {
 			return err
 		}

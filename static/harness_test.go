@@ -67,7 +67,7 @@ func serveFunc(t *testing.T, handler tine.RequestHandler) server {
 	t.Cleanup(func() {
 		transport.CloseIdleConnections()
 		check(s.Shutdown(context.Background()))
-		<-served
+		check(<-served)
 	})
 	return server("http://" + listener.Addr().String())
 }
