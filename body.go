@@ -31,6 +31,7 @@ type requestBody struct {
 	pace        pace
 	buffer      []byte // from collect
 	stream      *bodyStream
+	window      int // of an HTTP/2 stream
 }
 
 func (s *session) beginBody(length int64, fault error) {
@@ -137,6 +138,9 @@ func (s *session) growBody() bool {
 func (s *session) readBody(p []byte) (int, error) {
 	b := &s.body
 	direct := min(int64(len(p)), s.parser.Remaining())
+	if s.stream != nil {
+		direct = int64(len(p))
+	}
 	if direct > 0 && b.err == nil && len(b.pending) == 0 && len(s.in.unread()) == 0 {
 		n := s.readPaced(p[:direct])
 		s.parseBody(p[:n])
@@ -214,9 +218,12 @@ func (s *session) readPaced(p []byte) int {
 	if b.received == 0 {
 		s.sendContinue()
 	}
+	if s.stream != nil {
+		return s.readStream(p)
+	}
 	start := svc.clock.coarse()
 	n, err := s.read(p, b.pace.deadline(svc, start))
-	b.pace.record(svc.pace, svc.clock.coarse()-start, n)
+	b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n))
 	b.err = readFault(err, errBodyTimeout)
 	return n
 }
@@ -238,6 +245,11 @@ func (s *session) canSkipRest() bool {
 // it is taken for a request.
 func (s *session) endBody() {
 	b := &s.body
+	if s.stream != nil {
+		s.concludeStream() // which also ends a read
+		s.reclaimStream()
+		return
+	}
 	if b.stream != nil {
 		s.reclaimStream()
 		if len(s.in.unread()) > 0 {

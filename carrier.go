@@ -2,6 +2,7 @@ package tine
 
 import (
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"net"
 	"sync/atomic"
@@ -24,6 +25,8 @@ type carrier struct {
 	early   []byte // the start of the handshake
 	polling bool
 	shaken  bool
+	asked   bool // TLS has read during this poll
+	records records
 }
 
 // NetConn returns the connection that the listener accepted, or the loop's.
@@ -60,21 +63,52 @@ func (nothingYet) Error() string   { return "no input yet" }
 func (nothingYet) Timeout() bool   { return false }
 func (nothingYet) Temporary() bool { return true }
 
-func (t *carrier) Read(p []byte) (int, error) {
-	if len(t.early) > 0 {
-		n := copy(p, t.early)
+func (t *carrier) Read(p []byte) (n int, err error) {
+	switch {
+	case len(t.early) > 0:
+		n = copy(p, t.early)
 		t.early = t.early[n:]
-		return n, nil
+	case !t.polling:
+		n, err = t.Conn.Read(p)
+	default:
+		if !t.asked { // TLS reads only when it holds no whole record
+			t.asked, t.records.held = true, 0
+		}
+		if n, err = t.loop.TryRead(p); n == 0 && err == nil {
+			err = nothingYet{}
+		}
 	}
-	if !t.polling {
-		return t.Conn.Read(p)
-	}
-	n, err := t.loop.TryRead(p)
-	if n == 0 && err == nil {
-		return 0, nothingYet{}
-	}
+	t.records.follow(p[:n])
 	return n, err
 }
+
+// records follows the bounds of TLS records. Asking TLS whether it holds more input costs
+// an allocation, and it holds none once it has returned each record that it was given.
+type records struct {
+	header [5]byte
+	filled uint8
+	owed   int32 // of the body of the current record
+	held   int32 // how many whole ones TLS may have, at most
+}
+
+func (r *records) follow(in []byte) {
+	for len(in) > 0 {
+		if int(r.filled) < len(r.header) {
+			n := copy(r.header[r.filled:], in)
+			if in, r.filled = in[n:], r.filled+uint8(n); int(r.filled) < len(r.header) {
+				return
+			}
+			r.owed = int32(binary.BigEndian.Uint16(r.header[3:]))
+		}
+		n := min(int(r.owed), len(in))
+		if in, r.owed = in[n:], r.owed-int32(n); r.owed == 0 {
+			r.filled, r.held = 0, min(r.held+1, 1<<30)
+		}
+	}
+}
+
+// mayHoldInput reports whether poll could return more of which the socket would give no sign.
+func (c *connection) mayHoldInput() bool { return c.carrier != nil && c.carrier.records.held > 0 }
 
 // secureOnLoop puts TLS on a connection that is on the loop.
 func (c *connection) secureOnLoop(config *tls.Config) {
@@ -105,8 +139,11 @@ func (c *connection) poll(p []byte) (int, error) {
 		}
 		c.idleUntil = c.opened + c.service.headTimeout // a drain gives the request a grace of its own
 	}
-	t.polling = true
+	t.polling, t.asked = true, false
 	n, err := c.conn.Read(p)
+	if 0 < n && n < len(p) && err == nil {
+		t.records.held--
+	}
 	if t.polling = false; errors.Is(err, nothingYet{}) {
 		err = nil
 	}

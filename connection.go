@@ -2,8 +2,11 @@ package tine
 
 import (
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/http2"
 )
 
 // ConnState is a stage in the life of a connection, for Server.ConnState.
@@ -32,7 +35,9 @@ func (s ConnState) String() string {
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
+	SendFile(file *os.File, size int64) (int64, error)
 	Recheck()
+	Wake()
 	HoldUntilClose()
 	BeginBlocking()
 	EndBlocking()
@@ -41,13 +46,15 @@ type loopConn interface {
 }
 
 // A connection is what lasts between requests, and so all that an idle one costs.
-// Exactly one of loop and portable is set.
+// Exactly one of loop, portable and stream is set.
 type connection struct {
 	service  *service
 	conn     net.Conn
 	loop     loopConn
 	portable *portable
-	carrier  *carrier // beneath the server's own TLS
+	stream   *http2.Stream // in the view that one stream has of its connection
+	mux      *multiplexer  // with HTTP/2
+	carrier  *carrier      // beneath the server's own TLS
 
 	id        uint64
 	requests  uint64
@@ -121,14 +128,20 @@ func (c *connection) forgetReadDeadline() {
 
 // watchHangup has f called when the client goes away. A nil f ends the watch.
 func (c *connection) watchHangup(f func()) {
-	if c.portable != nil {
+	switch {
+	case c.stream != nil:
+		c.stream.WatchCancel(f)
+	case c.portable != nil:
 		c.portable.ahead.watch(f)
-	} else {
+	default:
 		c.loop.WatchHangup(f)
 	}
 }
 
 func (c *connection) remoteAddr() net.Addr {
+	if c.stream != nil {
+		c = c.mux.connection
+	}
 	if known := c.remote.Load(); known != nil {
 		return *known
 	}
@@ -164,6 +177,10 @@ func (c *connection) callStateHook(state ConnState) {
 }
 
 func (c *connection) close() {
+	if c.stream != nil {
+		c.stream.Reset(http2.Failed)
+		return
+	}
 	c.conn.Close()
 	c.leave(StateClosed)
 }

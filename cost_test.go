@@ -1,14 +1,17 @@
 package tine_test
 
 import (
+	"bytes"
 	"io"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/race"
+	"golang.org/x/net/http2"
 )
 
 func TestRequestsAllocateNothing(t *testing.T) {
@@ -45,6 +48,35 @@ func TestRequestsAllocateNothing(t *testing.T) {
 			}); n != 0 {
 				t.Errorf("%s, %s: %v allocations", d, name, n)
 			}
+		}
+	}
+}
+
+func TestWarmStreamAllocatesAtMostTwice(t *testing.T) {
+	if race.Enabled {
+		t.Skip("pools drop items under the race detector")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
+	// The framer allocates for HEADERS, and crypto/tls for a read at either end.
+	for d, most := range map[driver]float64{onLoop: 1, wrapped: 1, overTLS: 2 + 1} {
+		var id [8]byte
+		p := serveHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			ctx.Response.Header.SetBytesV("Request-Id", strconv.AppendUint(id[:0], ctx.ConnRequestNum(), 10))
+			ctx.Write(ctx.RemoteIP()[:1])
+			ctx.Write(ctx.PostBody())
+		}}).dialHTTP2()
+		p.check(p.WriteWindowUpdate(0, 1<<20))
+		fields := request("POST", "/path", "accept", "*/*", "cookie", "a=1")
+		p.expect(p.open(true, fields), 200, "")
+		block, body, in := p.encode(fields), []byte("body"), make([]byte, 1<<10)
+		if n := testing.AllocsPerRun(200, func() {
+			p.check(p.WriteHeaders(http2.HeadersFrameParam{StreamID: p.nextID(), BlockFragment: block, EndHeaders: true}))
+			p.check(p.WriteData(p.lastID, true, body))
+			for n := 0; !bytes.HasSuffix(in[:n], body); {
+				n += must(p.conn.Read(in[n:]))
+			}
+		}); n > most {
+			t.Errorf("%s: %v allocations", d, n)
 		}
 	}
 }

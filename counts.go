@@ -24,7 +24,7 @@ func (s *session) countUntimed() {
 }
 
 // countRefusal records fault if it is a limit.
-func (s *session) countRefusal(fault error) {
+func (c *connection) countRefusal(fault error) {
 	refusal, _ := errors.AsType[*RequestError](fault)
 	var limit stats.Limit
 	switch {
@@ -45,5 +45,5 @@ func (s *session) countRefusal(fault error) {
 	default:
 		return
 	}
-	s.service.stats.Refused(limit)
+	c.service.stats.Refused(limit)
 }

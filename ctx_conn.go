@@ -14,8 +14,9 @@ var ErrNilConnection = errors.New("tine: the request has no connection")
 // Conn returns the connection, or nil if there is none. It is the same value for
 // all its requests, and may be kept and closed. Writing to it goes past the
 // server, and reading from it breaks the next request; Hijack is the safe way.
+// Over HTTP/2 other requests share it, and either breaks them all.
 func (ctx *RequestCtx) Conn() net.Conn {
-	if s := ctx.session; s != nil {
+	if s := ctx.session; s != nil && s.stream == nil {
 		// Direct writes follow the earlier responses, and meet no stale deadline.
 		s.out.mu.Lock()
 		defer s.out.mu.Unlock()
@@ -135,6 +136,10 @@ func (ctx *RequestCtx) SetReadDeadline(deadline time.Time) error {
 
 func (s *session) setReadDeadline(deadline time.Time) error {
 	s.body.pace.override.Store(&deadline)
+	if s.stream != nil {
+		s.stream.SetReadDeadline(deadline)
+		return nil
+	}
 	s.forgetReadDeadline()
 	return s.conn.SetReadDeadline(deadline)
 }
@@ -145,8 +150,11 @@ func (ctx *RequestCtx) SetWriteDeadline(deadline time.Time) error {
 	if ctx.conn == nil {
 		return ErrNilConnection
 	}
-	if ctx.session != nil {
-		ctx.session.out.pace.override.Store(&deadline)
+	if s := ctx.session; s != nil {
+		if s.out.pace.override.Store(&deadline); s.stream != nil {
+			s.stream.SetWriteDeadline(deadline)
+			return nil
+		}
 	}
 	return ctx.conn.SetWriteDeadline(deadline)
 }

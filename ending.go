@@ -22,6 +22,7 @@ const (
 	lingerLong           // the client is in the middle of sending
 	reset                // the response is lost, and the kernel need not keep it
 	hijack
+	multiplex // it goes on as HTTP/2
 )
 
 // A close over unread input resets the connection, which can destroy a response
@@ -40,26 +41,30 @@ const smallOutput = 8 << 10
 
 // end closes the connection as s.ending says.
 func (s *session) end() {
-	large := s.sent > smallOutput
-	switch s.ending {
-	case closeNow, lingerBriefly, lingerLong:
-		if s.ending == closeNow && !large {
-			break
-		}
+	if s.ending == reset {
+		s.cut()
+	} else if s.ending != closeNow || s.sent > smallOutput {
 		s.beginBlocking()
-		l := briefLinger
-		if s.ending == lingerLong || (large && !showsDelivery(s.conn)) {
-			l = longLinger
-		}
-		l.stall = s.service.pace.stall
-		l.discard(s.conn, s.read)
-	case reset:
-		s.resetOnClose()
-		if _, isTLS := s.conn.(tlsConn); isTLS {
-			bare(s.conn).Close() // TLS would say that all had been sent
-		}
+		s.linger(s.ending)
 	}
 	s.close()
+}
+
+func (c *connection) linger(how ending) {
+	l := briefLinger
+	if how == lingerLong || (c.sent > smallOutput && !showsDelivery(c.conn)) {
+		l = longLinger
+	}
+	l.stall = c.service.pace.stall
+	l.discard(c.conn, c.read)
+}
+
+// cut makes the close that follows a reset.
+func (c *connection) cut() {
+	c.resetOnClose()
+	if _, isTLS := c.conn.(tlsConn); isTLS {
+		bare(c.conn).Close() // TLS would say that all had been sent
+	}
 }
 
 func showsDelivery(conn net.Conn) bool {

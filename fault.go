@@ -26,6 +26,9 @@ var (
 	// ErrRequestEnded is returned by a read or a flush that comes too late.
 	ErrRequestEnded = errors.New("tine: the request has ended")
 
+	// ErrCannotHijack is returned by HijackNow for a request that came over HTTP/2.
+	ErrCannotHijack = errors.New("tine: an HTTP/2 connection cannot be hijacked")
+
 	// ErrNoResponseBody is returned by Flush when it has sent the head of a
 	// response that can have no body, such as one to HEAD.
 	ErrNoResponseBody = errors.New("tine: this response has no body")
@@ -72,10 +75,13 @@ func (s *session) rescue(value any) {
 		resp.SetConnectionClose()
 		_ = s.sendWhole(&resp) // the connection ends either way
 	}
-	if s.out.lockAndFlush() == nil && s.ending == reset {
+	if s.out.lockAndFlush() == nil && s.ending == reset && s.stream == nil {
 		s.resetOnClose()
 	}
 	s.ending = closeNow
+	if s.stream != nil {
+		s.concludeStream()
+	}
 	s.tellObservers()
 	s.reclaimStream()
 	if s.ctx != nil && s.ctx.timeoutResponse.Load() == nil {

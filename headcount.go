@@ -13,7 +13,8 @@ type headcount struct {
 		n atomic.Int64
 		_ cpu.CacheLinePad
 	}
-	dealt atomic.Uint32
+	dealt       atomic.Uint32
+	multiplexed atomic.Bool // there has been an HTTP/2 connection
 }
 
 // part returns a counter for a session to keep.
@@ -32,8 +33,9 @@ func (s *session) countHandler() bool {
 	if !s.counted {
 		s.counted = true
 		s.handlers.Add(1)
-		// A connection has one handler at most, which mostly spares the sum.
-		if svc := s.service; int64(svc.stats.Open()) > svc.maxHandlers && svc.server.handlers.sum() > svc.maxHandlers {
+		// An HTTP/1 connection has one handler at most, which mostly spares the sum.
+		svc, all := s.service, &s.service.server.handlers
+		if (int64(svc.stats.Open()) > svc.maxHandlers || all.multiplexed.Load()) && all.sum() > svc.maxHandlers {
 			s.uncountHandler()
 		}
 	}

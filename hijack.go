@@ -18,6 +18,8 @@ type HijackHandler func(conn net.Conn)
 // Its first reads return what the client has sent beyond the request. It is not
 // called if the response fails. ctx stays valid until it returns, but for the
 // request's body.
+//
+// Over HTTP/2 the client is told, in place of the response, to use HTTP/1.1.
 func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack = handler }
 
 // HijackAwaited is Hijack for a protocol that takes its leave when Draining is
@@ -63,6 +65,8 @@ func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
 	switch {
 	case s == nil:
 		return nil, ErrNilConnection
+	case s.stream != nil:
+		return nil, ErrCannotHijack
 	case s.ending == hijack:
 		return nil, ErrRequestEnded
 	}

@@ -107,9 +107,18 @@ func (d *loopDriver) stop() <-chan struct{} {
 	return nil
 }
 
-// Serve implements engine.Session. It borrows a session for as long as the
-// connection has a request in progress.
+// Serve implements engine.Session.
 func (c *connection) Serve() (idleUntil time.Time, keep bool) {
+	if c.mux == nil {
+		if idleUntil, keep = c.serveHTTP1(); c.mux == nil {
+			return idleUntil, keep
+		}
+	}
+	return c.mux.serveOnLoop()
+}
+
+// serveHTTP1 borrows a session for as long as the connection has a request in progress.
+func (c *connection) serveHTTP1() (idleUntil time.Time, keep bool) {
 	s := acquireSession(c)
 	defer s.release()
 	c.announce()
@@ -129,8 +138,7 @@ func (c *connection) Serve() (idleUntil time.Time, keep bool) {
 			return time.Time{}, false
 		}
 		c.heedDrain()
-		// TLS may hold more input, of which the socket would give no sign.
-		if n == 0 || !c.secure {
+		if n == 0 || !c.mayHoldInput() {
 			return clock.deadline(c.idleUntil), true
 		}
 	}

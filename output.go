@@ -21,6 +21,7 @@ type output struct {
 	mu      sync.Mutex
 	c       *connection
 	buf     []byte
+	framed  framed
 	flushes uint64 // so far, to tell whether some bytes are still in buf
 	err     error  // the first failure; nothing is sent after it
 	pace    pace
@@ -42,6 +43,13 @@ func (o *output) hold() {
 	}
 }
 
+func (o *output) stopHolding() {
+	if o.holding {
+		o.holding = false
+		o.timer.Stop()
+	}
+}
+
 func (o *output) endHold() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -52,9 +60,12 @@ func (o *output) endHold() {
 
 // write adds p to the output.
 func (o *output) write(p []byte) {
-	if len(p) > outputSize {
+	switch {
+	case len(p) > outputSize:
 		_ = o.send(p) // kept in o.err
-	} else {
+	case o.c.stream != nil:
+		o.framed.data = append(o.framed.data, p...)
+	default:
 		o.buf = append(o.buf, p...)
 	}
 }
@@ -77,6 +88,9 @@ func (o *output) lockAndFlush() error {
 
 // send writes buf and then tail, waiting for the client as the pace allows.
 func (o *output) send(tail []byte) error {
+	if o.c.stream != nil {
+		return o.sendFramed(tail)
+	}
 	head, tail := o.sendNow(tail)
 	for len(head) > 0 && o.err == nil {
 		head = head[o.sendPaced(head):]
@@ -102,10 +116,7 @@ func (o *output) tryFlush() bool {
 
 // sendNow returns the parts of buf and tail that the socket did not take at once.
 func (o *output) sendNow(tail []byte) (_, _ []byte) {
-	if o.holding {
-		o.holding = false
-		o.timer.Stop()
-	}
+	o.stopHolding()
 	o.flushes++
 	if o.err != nil || len(o.buf)+len(tail) == 0 {
 		return nil, nil

@@ -23,21 +23,33 @@ const (
 
 // sendPaced waits for the client to take some of p, and returns how much it took.
 func (o *output) sendPaced(p []byte) int {
+	c := o.c
+	var patience time.Duration
+	if !c.isSocket() {
+		if p = p[:min(len(p), wrappedPiece)]; !c.wakeWriterEarly() && o.pace.override.Load() == nil {
+			patience = c.service.pace.stall
+		}
+	}
+	start := o.armWrite(patience)
+	n, err := c.conn.Write(p)
+	if err != nil {
+		n, err = insist(c.conn, p, n, err, patience)
+	}
+	o.settleWrite(start, int64(n), err)
+	return n
+}
+
+// armWrite sets the deadline of a write that begins now.
+func (o *output) armWrite(patience time.Duration) (start instant) {
 	c, svc := o.c, o.c.service
 	start, wait := svc.clock.coarse(), max(svc.pace.stall-o.pace.debt, 0)
-	var patience time.Duration
-	isSocket := c.isSocket()
-	if isSocket {
+	if c.isSocket() {
 		wait = min(wait, svc.pace.stall/triesPerStall)
-	} else if p = p[:min(len(p), wrappedPiece)]; !c.wakeWriterEarly() {
-		patience = svc.pace.stall
 	}
-
 	// Deadlines fail only on a closed connection, which fails the write too.
-	own := o.pace.override.Load()
-	if own != nil {
+	if own := o.pace.override.Load(); own != nil {
 		_ = c.conn.SetWriteDeadline(*own)
-		o.armed, patience = 0, 0
+		o.armed = 0
 	} else if o.armed != start+wait {
 		o.armed = start + wait
 		_ = c.conn.SetWriteDeadline(svc.clock.deadline(o.armed))
@@ -45,18 +57,20 @@ func (o *output) sendPaced(p []byte) int {
 			c.carrier.ownDeadline(o.armed, patience)
 		}
 	}
+	return start
+}
 
-	n, err := c.conn.Write(p)
+// settleWrite accounts for that write, and keeps its error unless it is worth another try.
+func (o *output) settleWrite(start instant, n int64, err error) {
+	svc := o.c.service
 	if err != nil {
-		n, err = insist(c.conn, p, n, err, patience)
 		o.armed = 0
 		svc.clock.refresh()
 	}
 	o.pace.record(svc.pace, svc.clock.coarse()-start, n)
-	if err != nil && (!isSocket || own != nil || o.pace.debt >= svc.pace.stall || !errors.Is(err, os.ErrDeadlineExceeded)) {
+	if err != nil && (!o.c.isSocket() || !o.pace.allows(svc.pace) || !errors.Is(err, os.ErrDeadlineExceeded)) {
 		o.err = err
 	}
-	return n
 }
 
 // endOverride sends what the handler's own deadline was for, and goes back to the

@@ -32,8 +32,11 @@ func (p *pace) deadline(svc *service, now instant) time.Time {
 	return svc.clock.deadline(now + svc.pace.stall - p.debt)
 }
 
+// allows reports whether the rule is in force, and has time left.
+func (p *pace) allows(rule paceRule) bool { return p.override.Load() == nil && p.debt < rule.stall }
+
 // record accounts for a wait that moved n bytes.
-func (p *pace) record(rule paceRule, waited time.Duration, n int) {
+func (p *pace) record(rule paceRule, waited time.Duration, n int64) {
 	switch p.debt += waited; {
 	case n == 0:
 	case rule.minRate == 0 || p.debt <= 0:

@@ -63,6 +63,14 @@ func (p *portable) serve() error {
 			return err
 		}
 	}
+	err := p.serveHTTP1()
+	if p.mux != nil {
+		p.mux.servePortable()
+	}
+	return err
+}
+
+func (p *portable) serveHTTP1() error {
 	s := acquireSession(&p.connection)
 	defer s.release()
 	for {

@@ -74,14 +74,14 @@ func (s *session) appendContinue() {
 // The body of a gradual reply may be made from that of the request.
 func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	status := resp.StatusCode()
-	if (status < 200 && status != StatusSwitchingProtocols) || status > 999 {
+	if (status < 200 && (status != StatusSwitchingProtocols || s.stream != nil)) || status > 999 {
 		return fmt.Errorf("%d is not the status code of a final response", status)
 	}
 	if gradual && s.reply.owesContinue {
 		s.appendContinue()
 	}
 	r := &s.reply
-	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2)
+	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2 && s.stream == nil)
 	r.mute = true
 	switch {
 	case switches || !http1.StatusAllowsBody(status):
@@ -114,6 +114,9 @@ func (s *session) appendHead(resp *Response) {
 
 // endingAfter decides what becomes of the connection, in time to announce it.
 func (s *session) endingAfter(resp *Response, gradual, mustClose bool) ending {
+	if s.stream != nil {
+		return stayOpen
+	}
 	bodyInTheWay := (s.body.stream != nil || !s.bodyDone()) && !gradual && !s.clearBodyAway()
 	switch {
 	case bodyInTheWay:
@@ -160,11 +163,11 @@ func (s *session) addToReply(p []byte) error {
 		return ErrRequestEnded
 	case r.mute || len(p) == 0:
 		return out.err
-	case r.length == http1.Chunked:
+	case r.length == http1.Chunked && s.stream == nil:
 		out.buf = http1.AppendChunkSize(out.buf, len(p))
 		out.write(p)
 		out.buf = append(out.buf, http1.CRLF...)
-	case r.length == http1.UntilClose:
+	case r.length < 0:
 		out.write(p)
 	case int64(len(p)) > r.length:
 		return errLongerThanDeclared
@@ -182,12 +185,14 @@ func (s *session) finishReply(resp *Response) error {
 	r, out := &s.reply, &s.out
 	switch {
 	case r.mute:
-	case r.length == http1.Chunked:
-		out.buf = message.AppendResponseTrailer(append(out.buf, http1.LastChunk...), &resp.Header)
 	case r.length > 0:
 		return fmt.Errorf("response body is %d bytes short of its Content-Length", r.length)
+	case s.stream == nil && r.length == http1.Chunked:
+		out.buf = message.AppendResponseTrailer(append(out.buf, http1.LastChunk...), &resp.Header)
+	case s.stream != nil && message.HasResponseTrailer(&resp.Header):
+		out.framed.trailer = message.AppendResponseTrailer(out.framed.trailer, &resp.Header)
 	}
-	s.ending = max(s.ending, r.ending)
+	s.ending, out.framed.ends = max(s.ending, r.ending), s.stream != nil
 	return s.replyFinished(resp)
 }
 
@@ -218,6 +223,7 @@ func (s *session) retractReply() bool {
 		return true
 	case r.state == started && r.flushes == s.out.flushes:
 		s.out.buf, r.state = s.out.buf[:r.start], unstarted
+		s.out.framed.clear()
 		return true
 	case r.length == http1.UntilClose && r.state == started:
 		s.ending = reset // a plain close would pass for the end of the body

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -37,6 +38,9 @@ func (s *session) respond() error {
 		if err := s.streamFault(); err != nil {
 			return err // the handler took part of a body for the whole
 		}
+	}
+	if s.stream != nil && !s.respondOnStream(resp) {
+		return nil
 	}
 	if ctx.hijack == nil || !ctx.hijackSilently {
 		if !resp.IsBodyStream() && !s.affordResponse(resp) {
@@ -161,11 +165,7 @@ func (s *session) sendStream(resp *Response) error {
 	s.out.mu.Unlock()
 
 	if err == nil && !mute {
-		if writer, ok := resp.BodyStream().(streamWriter); ok {
-			err = writer.RunStreamWriter((*replyWriter)(s))
-		} else {
-			err = s.copyStream(resp.BodyStream(), declaredLength(resp, -1))
-		}
+		err = s.sendStreamBody(resp.BodyStream(), declaredLength(resp, -1))
 	}
 	if err == nil {
 		err = s.streamFault()
@@ -176,6 +176,19 @@ func (s *session) sendStream(resp *Response) error {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
 	return s.finishReply(resp)
+}
+
+func (s *session) sendStreamBody(stream io.Reader, size int64) error {
+	switch stream := stream.(type) {
+	case streamWriter:
+		return stream.RunStreamWriter((*replyWriter)(s))
+	case *os.File:
+		sent, err := s.sendFile(stream)
+		if size -= sent; err != nil {
+			return err
+		}
+	}
+	return s.copyStream(stream, size)
 }
 
 // copyStream sends each piece as it is read, up to size unless that is negative.

@@ -22,8 +22,8 @@ type Logger interface {
 // ErrServerClosed is returned by a Serve method that is called after Shutdown.
 var ErrServerClosed = errors.New("tine: server is shut down")
 
-// Server serves HTTP/1.0 and HTTP/1.1. With nothing but a Handler it is safe on
-// the open internet. For each limit, zero means the stated default and a
+// Server serves HTTP/1.0, HTTP/1.1 and HTTP/2. With nothing but a Handler it is
+// safe on the open internet. For each limit, zero means the stated default and a
 // negative value means no limit.
 //
 // Each Serve method reads the fields when it starts. Its methods may be called
@@ -53,8 +53,13 @@ type Server struct {
 	Name string
 
 	// TLSConfig is the base of what the TLS methods use. Nil means the defaults
-	// of crypto/tls. It is not modified.
+	// of crypto/tls. It is not modified. HTTP/2 is offered unless NextProtos
+	// names "http/1.1" and not "h2".
 	TLSConfig *tls.Config
+
+	// CleartextHTTP2 also accepts HTTP/2 without TLS, from clients that know to
+	// begin with it, as load balancers do. Upgrade: h2c is never honoured.
+	CleartextHTTP2 bool
 
 	// StreamRequestBody calls the handler as soon as the head is in; it reads
 	// the body from ctx.RequestBodyStream.

@@ -26,13 +26,14 @@ const (
 // A service is one call to Serve or ServeConn: its listener and its connections.
 type service struct {
 	settings
-	server *Server
-	ln     net.Listener // nil for ServeConn
-	tls    *tls.Config  // nil for plain HTTP
-	clock  *clock
-	stats  *stats.Block
-	loops  loopDriver
-	crew   crew
+	server  *Server
+	ln      net.Listener // nil for ServeConn
+	tls     *tls.Config  // nil for plain HTTP
+	clock   *clock
+	stats   *stats.Block
+	loops   loopDriver
+	crew    crew
+	runners runners
 
 	draining   atomic.Bool
 	drainBegun chan struct{}
@@ -169,6 +170,7 @@ func (svc *service) finish() {
 		}
 	}
 	svc.awaitHijacked()
+	svc.runners.retire()
 
 	svc.server.mu.Lock()
 	delete(svc.server.services, svc)

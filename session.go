@@ -64,6 +64,7 @@ func (s *session) release() {
 		s.in.clear()
 		s.parser.Reset()
 		s.out.buf, s.out.err = s.out.buf[:0], nil
+		s.out.framed.clear()
 		s.ending, s.cause = stayOpen, nil
 	}
 	s.connection, s.out.c = nil, nil
@@ -71,7 +72,7 @@ func (s *session) release() {
 }
 
 // serveInput answers every request that has begun in the n bytes just read. It
-// reports whether the connection is still open, and then idle.
+// reports whether the connection still speaks HTTP/1, and then is idle.
 func (s *session) serveInput(n int) (open bool) {
 	s.in.commit(n)
 	s.arrived = s.service.clock.exact()
@@ -87,6 +88,11 @@ func (s *session) serveInput(n int) (open bool) {
 	for s.ending == stayOpen && len(s.in.unread()) > 0 {
 		s.serveRequest()
 	}
+	if s.ending == multiplex {
+		s.multiplex(s.in.unread())
+		returned = true
+		return false
+	}
 	s.uncountHandler()
 	onlyEmptyLines := s.requests == before
 	if onlyEmptyLines && s.service.clock.coarse() > s.idleUntil+clockGrain {
@@ -101,9 +107,16 @@ func (s *session) serveInput(n int) (open bool) {
 
 func (s *session) serveRequest() {
 	found, err := s.readHead()
-	if !found && err == nil {
-		return
+	switch {
+	case err != nil && s.requests == 0 && s.startsHTTP2(err):
+		s.ending = multiplex
+	case found || err != nil:
+		s.answer(err)
 	}
+}
+
+// answer serves the request whose head has been parsed, or refuses it for err.
+func (s *session) answer(err error) {
 	s.beginRequest(err)
 	if err == nil {
 		err = s.protect((*session).handleAndRespond)
@@ -139,7 +152,7 @@ func (s *session) beginRequest(fault error) {
 		method := head.Method.Of(head.Bytes)
 		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0
 		facts.isGet, facts.isHead, facts.isConnect = string(method) == MethodGet, string(method) == MethodHead, string(method) == MethodConnect
-		facts.ordinary = facts.http11 && !facts.close && !facts.isHead && !facts.isConnect
+		facts.ordinary = facts.http11 && !facts.close && !facts.isHead && !facts.isConnect && s.stream == nil
 	}
 	s.beginBody(head.Length, fault)
 	s.reply.begin(head.ExpectContinue)

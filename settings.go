@@ -28,13 +28,14 @@ const forever = 50 * 365 * 24 * time.Hour
 
 // settings are a Server's fields with the defaults applied.
 type settings struct {
-	handler      RequestHandler
-	admit        func(*RequestCtx) Admission
-	errorHandler func(*RequestCtx, error)
-	connState    func(net.Conn, ConnState)
-	logger       Logger
-	name         string
-	streamBodies bool
+	handler        RequestHandler
+	admit          func(*RequestCtx) Admission
+	errorHandler   func(*RequestCtx, error)
+	connState      func(net.Conn, ConnState)
+	logger         Logger
+	name           string
+	streamBodies   bool
+	cleartextHTTP2 bool
 
 	maxHead     int
 	maxBody     int64
@@ -49,13 +50,14 @@ type settings struct {
 
 func (s *Server) settings() settings {
 	return settings{
-		handler:      s.Handler,
-		admit:        s.Admit,
-		errorHandler: s.ErrorHandler,
-		connState:    s.ConnState,
-		logger:       cmp.Or[Logger](s.Logger, log.Default()),
-		name:         s.Name,
-		streamBodies: s.StreamRequestBody,
+		handler:        s.Handler,
+		admit:          s.Admit,
+		errorHandler:   s.ErrorHandler,
+		connState:      s.ConnState,
+		logger:         cmp.Or[Logger](s.Logger, log.Default()),
+		name:           s.Name,
+		streamBodies:   s.StreamRequestBody,
+		cleartextHTTP2: s.CleartextHTTP2,
 
 		maxHead:     limit(s.MaxHeaderBytes, DefaultMaxHeaderBytes, math.MaxInt),
 		maxBody:     int64(limit(s.MaxRequestBodySize, DefaultMaxRequestBodySize, math.MaxInt)),

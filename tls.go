@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
@@ -70,15 +71,24 @@ func (s *Server) tlsConfig(load func() (tls.Certificate, error)) (*tls.Config, e
 	if len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
 		return nil, errors.New("tine: no TLS certificate: pass one, or set it in Server.TLSConfig")
 	}
-	// A config that was made for net/http offers h2, which clients would then speak.
-	protocols := []string{"http/1.1", "http/1.0"}
-	for _, protocol := range config.NextProtos {
-		if protocol != "h2" && protocol != "http/1.1" && protocol != "http/1.0" {
+	config.NextProtos = offeredProtocols(config.NextProtos)
+	return config, nil
+}
+
+const protocolHTTP2 = "h2"
+
+// offeredProtocols puts the server's own protocols ahead of any others that the user lists.
+func offeredProtocols(listed []string) []string {
+	protocols := []string{protocolHTTP2, "http/1.1", "http/1.0"}
+	if slices.Contains(listed, "http/1.1") && !slices.Contains(listed, protocolHTTP2) {
+		protocols = protocols[1:]
+	}
+	for _, protocol := range listed {
+		if !slices.Contains(protocols, protocol) {
 			protocols = append(protocols, protocol)
 		}
 	}
-	config.NextProtos = protocols
-	return config, nil
+	return protocols
 }
 
 // tlsConn is a *tls.Conn, or a wrapper that passes these methods on.

@@ -32,7 +32,8 @@ type Conn struct {
 	serveAgain    bool
 	readable      bool // a read might not end in EAGAIN
 	hungUp        bool
-	burst         uint8 // reads and writes since the loop last came by
+	burst         uint8  // reads and writes since the loop last came by
+	visits        uint32 // by the loop
 	waiters       *waiter
 	idleUntil     atomic.Int64
 	readDeadline  instant
@@ -62,10 +63,13 @@ func (c *Conn) EndBlocking() {
 	}
 }
 
+// Wake has Serve called once more. Any goroutine may call it.
+func (c *Conn) Wake() { c.loop.enqueue(c) }
+
 // notify records events, and reports whether the caller is to call Serve.
 func (c *Conn) notify(events uint32) (serve bool) {
 	c.mu.Lock()
-	c.burst = 0
+	c.burst, c.visits = 0, c.visits+1
 	c.readable = c.readable || events&(unix.EPOLLIN|hangupEvents) != 0
 	c.wakeWaiters()
 	serve = !c.serving

@@ -113,28 +113,39 @@ func (c *Conn) Read(p []byte) (int, error) {
 // Write waits until the socket has taken all of p. Within Serve it needs
 // BeginBlocking. It can be called again after a timeout.
 func (c *Conn) Write(p []byte) (written int, err error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	err = c.writeWith(func() (moved, done bool, _ error) {
+		n, err := c.tryWrite(p[written:], nil)
+		written += n
+		return n > 0, written == len(p), err
+	})
+	return written, err
+}
+
+// writeWith calls try with c.mu held until it is done or fails, and waits for room between.
+func (c *Conn) writeWith(try func() (moved, done bool, _ error)) (err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	watching := false
-	for written < len(p) && err == nil {
-		var n int
+	for moved, done := false, false; !done && err == nil; {
 		if passed(c.writeDeadline) {
 			err = os.ErrDeadlineExceeded
-		} else if n, err = c.tryWrite(p[written:], nil); n == 0 && err == nil {
+		} else if moved, done, err = try(); !moved && err == nil {
 			if !watching && c.burst < maxBurst {
 				watching, err = true, c.askFor(inputEvents|unix.EPOLLOUT)
 				continue
 			}
 			c.await(c.writeDeadline)
 		}
-		written += n
 	}
 	if watching && c.fd >= 0 {
 		_ = c.askFor(inputEvents) // at worst, needless events
 	}
-	return written, err
+	return err
 }
 
 func (c *Conn) askFor(events uint32) error {

@@ -26,7 +26,7 @@ var (
 	errAuthority     = &Error{400, "request target has an invalid host"}
 	errNoPort        = &Error{400, "the target of CONNECT has no port"}
 	errVersion       = &Error{400, "malformed HTTP version"}
-	errMajorVersion  = &Error{505, "only HTTP/1.0 and HTTP/1.1 are supported"}
+	errMajorVersion  = &Error{505, "only HTTP/1.0 and HTTP/1.1 are supported here"}
 	errStatusLine    = &Error{400, "malformed status line"}
 	errLineEnd       = &Error{400, "a line ends in LF alone where CRLF is in use, or the reverse"}
 	errFolded        = &Error{400, "header line starts with whitespace"}

@@ -1,0 +1,92 @@
+package http2
+
+import (
+	frame "golang.org/x/net/http2"
+)
+
+// maxQueuedBytes bounds the heads that wait to be served. A few bytes of HPACK can stand for a large one.
+const maxQueuedBytes = 4 << 20
+
+var (
+	errCompression  = &fault{frame.ErrCodeCompression, "invalid HPACK"}
+	errBlockTooLong = &fault{frame.ErrCodeEnhanceYourCalm, "header fields are far too large"}
+)
+
+func (c *Conn) takeHeaders(f *frame.HeadersFrame) *fault {
+	id := f.StreamID
+	isHead := id > c.highestID
+	switch {
+	case id%2 == 0, !isHead && c.streams[id] == nil && !c.isDropped(id):
+		return errStreamID
+	case f.HasPriority() && f.Priority.StreamDep == id:
+		return errSelfDepends
+	}
+	c.highestID = max(c.highestID, id)
+	c.block.begin(id, isHead, f.StreamEnded())
+	return c.takeFragment(f.HeaderBlockFragment(), f.HeadersEnded())
+}
+
+func (c *Conn) takeFragment(fragment []byte, last bool) *fault {
+	b := &c.block
+	// A head somewhat over the limit gets a 431, which spares the other streams.
+	if b.encoded += frameHeaderSize + len(fragment); b.encoded > 4*c.limits.MaxHeadSize+maxFrameSize {
+		return errBlockTooLong
+	}
+	if _, err := b.decoder.Write(fragment); err != nil {
+		return errCompression
+	}
+	if !last {
+		if len(fragment) < 1<<10 {
+			c.patience.spend(idleFrameCost)
+		}
+		if b.began == 0 {
+			b.began = c.host.Now()
+		}
+		return nil
+	}
+	if b.decoder.Close() != nil {
+		return errCompression
+	}
+	if b.finish(); b.tooLarge {
+		c.patience.spend(oversizeCost)
+	}
+	if b.isHead {
+		c.takeHead()
+	} else {
+		c.takeTrailer()
+	}
+	b.release()
+	return nil
+}
+
+func (c *Conn) takeHead() {
+	b := &c.block
+	switch {
+	case c.phase == closing: // the GOAWAY has told the client to send it elsewhere
+		c.patience.spend(idleFrameCost)
+	case b.malformed || (b.endsStream && b.length > 0):
+		c.refuse(b.id, frame.ErrCodeProtocol)
+	case len(c.streams) >= MaxStreams || c.queuedBytes >= maxQueuedBytes:
+		c.refuse(b.id, frame.ErrCodeRefusedStream)
+	default:
+		s := c.openStream(b.id)
+		s.Head, b.text = b.text, s.Head[:0]
+		s.HasBody, s.requestEnded, s.declared = !b.endsStream, b.endsStream, b.length
+		c.queue, c.queuedBytes = append(c.queue, s), c.queuedBytes+len(s.Head)
+		c.patience.earn(streamCredit)
+	}
+}
+
+func (c *Conn) takeTrailer() {
+	switch b, s := &c.block, c.streams[c.block.id]; {
+	case s == nil:
+		c.patience.spend(idleFrameCost)
+	case s.requestEnded:
+		c.refuse(s.id, frame.ErrCodeStreamClosed)
+	case b.malformed || !b.endsStream:
+		c.refuse(s.id, frame.ErrCodeProtocol)
+	default:
+		s.trailer, b.text = b.text, s.trailer[:0]
+		s.takeData(nil, 0, true)
+	}
+}

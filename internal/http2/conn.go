@@ -1,0 +1,151 @@
+// Package http2 is the server's side of an HTTP/2 connection (RFC 9113): streams, flow
+// control and the bounds on floods. It touches no socket and starts no goroutine.
+//
+// Heads and trailers enter and leave as HTTP/1.1 text, so that one parser judges the
+// requests of both protocols, and one piece of code composes the responses.
+package http2
+
+import (
+	"bytes"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	frame "golang.org/x/net/http2"
+)
+
+const (
+	// MaxStreams is how many streams of a connection may be open, and how many may be served at once.
+	MaxStreams = 250
+
+	// InitialWindow is how much of its body a stream may send before any has been read.
+	InitialWindow = 65535
+
+	// The connection's window is renewed as data arrives, not as it is read, so a
+	// stream that nobody reads cannot shut out the others.
+	connWindow = 16 << 20
+
+	maxWindow       = 1<<31 - 1
+	maxStreamID     = 1<<31 - 1
+	maxFrameSize    = 16 << 10
+	frameHeaderSize = 9
+	tableSize       = 4096
+)
+
+// ErrStreamClosed is what a stream returns once it was reset or its connection has failed.
+var ErrStreamClosed = errors.New("the HTTP/2 stream is closed")
+
+// Host is what a Conn needs of its server. Only Write may block or call the Conn.
+type Host interface {
+	// Now tells the time on a monotonic clock. It is never zero.
+	Now() time.Duration
+	// Write sends all of p to the client. Calls do not overlap.
+	Write(p []byte) error
+	// Summon has another goroutine call Work.
+	Summon()
+	// Wake has the reading goroutine call Review.
+	Wake()
+}
+
+// Limits are the settings of a Conn. None may be zero.
+type Limits struct {
+	MaxHeadSize int           // of a head or a trailer, as text
+	HeadTimeout time.Duration // for the preface, and for each block of fields
+	IdleTimeout time.Duration
+	DrainGrace  time.Duration // for the first request, once a drain has begun
+}
+
+// Conn is one connection. One goroutine at a time passes it the client's input, and never
+// waits in it for anything but its lock. The goroutines that it summons do the rest.
+type Conn struct {
+	host   Host
+	limits Limits
+
+	mu      sync.Mutex
+	settled sync.Cond // a stream or a write has ended
+	framer  *frame.Framer
+	failed  bool // nothing is added to the output any more
+
+	// Input.
+	source   bytes.Reader // what the framer reads
+	partial  []byte       // the start of a frame, or of the preface
+	stage    stage
+	block    fieldBlock
+	received int64 // bytes of body, over all streams
+	unacked  int   // of the connection's window
+	patience patience
+
+	// Streams.
+	streams     map[uint32]*Stream // those that are open or half closed
+	highestID   uint32
+	accepted    uint64
+	dropped     []uint32  // recently reset by us, so that their frames may still arrive
+	queue       []*Stream // not yet served
+	queuedBytes int
+	serving     int
+	summoned    bool
+
+	// Output.
+	encoder      encoder
+	pending      []byte
+	writing      bool
+	controls     int // frames in pending that wait for no window
+	window       int64
+	streamWindow int64     // what a new stream starts with
+	waiting      []*Stream // for a window or for room in pending, longest first
+	sent         int64     // bytes of body, over all streams
+
+	parting
+}
+
+// stage is how far the client's input has got.
+type stage uint8
+
+const (
+	beforePreface stage = iota
+	beforeSettings
+	inFrames
+	inputEnded
+)
+
+// NewConn returns a connection that expects the client's preface.
+func NewConn(host Host, limits Limits) *Conn {
+	limits.MaxHeadSize = min(limits.MaxHeadSize, 1<<28) // so that its multiples fit an int
+	c := &Conn{host: host, limits: limits, streams: map[uint32]*Stream{}, window: InitialWindow, streamWindow: InitialWindow}
+	c.settled.L = &c.mu
+	c.framer = frame.NewFramer((*pendingWriter)(c), &c.source)
+	c.framer.SetReuseFrames()
+	c.block.init(limits.MaxHeadSize)
+	c.encoder.init()
+	c.idleSince = host.Now()
+	c.block.began = c.idleSince
+	c.patience.init(c.idleSince)
+
+	// The framer's writes go to memory, and fail only for an invalid argument.
+	_ = c.framer.WriteSettings(
+		frame.Setting{ID: frame.SettingMaxConcurrentStreams, Val: MaxStreams},
+		frame.Setting{ID: frame.SettingMaxHeaderListSize, Val: 2 * uint32(limits.MaxHeadSize)}, // it counts 32 bytes more for each field
+	)
+	_ = c.framer.WriteWindowUpdate(0, connWindow-InitialWindow)
+	return c
+}
+
+type pendingWriter Conn
+
+func (w *pendingWriter) Write(p []byte) (int, error) {
+	if !w.failed {
+		w.pending = appendPooled(w.pending, p)
+	}
+	return len(p), nil
+}
+
+// appendPooled is append for a slice that comes from package buffers.
+func appendPooled(dst, p []byte) []byte {
+	if len(p) > cap(dst)-len(dst) {
+		larger := append(buffers.Get(max(len(dst)+len(p), 4<<10)), dst...)
+		buffers.Put(dst)
+		dst = larger
+	}
+	return append(dst, p...)
+}

@@ -1,0 +1,172 @@
+package http2
+
+import (
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	frame "golang.org/x/net/http2"
+)
+
+// A connection ends in two steps (RFC 9113 6.8). The first GOAWAY refuses nothing. A PING
+// follows it, whose answer shows that no more requests are on the wire. The second
+// names the last stream, and those up to it are served to their end.
+type phase uint8
+
+const (
+	staying phase = iota
+	warned
+	closing
+)
+
+// answerWait is how long the PING may take. A later request is one that the client may send again.
+const answerWait = time.Second
+
+var partingPing = [8]byte([]byte("farewell"))
+
+type parting struct {
+	phase     phase
+	idleSince time.Duration
+	drainSeen time.Duration
+	warnedAt  time.Duration
+	lastID    uint32 // of the latest stream that was accepted
+	lost      bool   // output has failed or was dropped
+}
+
+// Review applies the timeouts and a drain. It follows each Receive and each Wake, and is due
+// again at the time that it returns. Once it reports that the connection is over, call Finish.
+func (c *Conn) Review(draining bool) (due time.Duration, over bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := c.host.Now()
+	if due = c.leaveAt(now, draining); c.phase == staying && now >= due {
+		c.warn()
+	}
+	if c.phase == warned {
+		due = c.warnedAt + answerWait
+		if now >= due {
+			c.closeToNewStreams()
+		}
+	}
+	if c.phase == closing {
+		due = now + c.limits.IdleTimeout
+	}
+	if began := c.block.began; began != 0 {
+		if due = min(due, began+c.limits.HeadTimeout); now >= began+c.limits.HeadTimeout {
+			c.endInput()
+		}
+	}
+	c.summonIfNeeded()
+	return due, c.stage == inputEnded || (c.phase == closing && len(c.streams) == 0)
+}
+
+func (c *Conn) leaveAt(now time.Duration, draining bool) time.Duration {
+	switch {
+	case draining && c.accepted > 0:
+		return now
+	case draining: // some clients give up on a connection that goes away before their first request
+		if c.drainSeen == 0 {
+			c.drainSeen = now
+		}
+		return c.drainSeen + c.limits.DrainGrace
+	case len(c.streams) == 0:
+		return c.idleSince + c.limits.IdleTimeout
+	}
+	return now + c.limits.IdleTimeout // it cannot be idle for that long any sooner
+}
+
+// GoAway has the client open no more streams here, and the connection end after the last.
+func (s *Stream) GoAway() {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == staying {
+		c.warn()
+		c.host.Wake()
+	}
+}
+
+func (c *Conn) warn() {
+	c.phase, c.warnedAt = warned, c.host.Now()
+	_ = c.framer.WriteGoAway(maxStreamID, frame.ErrCodeNo, nil)
+	_ = c.framer.WritePing(false, partingPing)
+}
+
+func (c *Conn) closeToNewStreams() {
+	if c.phase != closing {
+		c.sayLast(frame.ErrCodeNo, "")
+	}
+}
+
+func (c *Conn) sayLast(code frame.ErrCode, reason string) {
+	c.phase = closing
+	_ = c.framer.WriteGoAway(c.lastID, code, []byte(reason))
+}
+
+func (c *Conn) becameIdle() {
+	c.idleSince = c.host.Now()
+	if c.phase == closing {
+		c.settled.Broadcast()
+		c.host.Wake()
+	}
+}
+
+// EndInput says that the client sends no more. If it has only shut its sending side, it
+// still gets the responses that its windows allow.
+func (c *Conn) EndInput(orderly bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if orderly {
+		c.endInput()
+	} else {
+		c.lose()
+	}
+}
+
+func (c *Conn) endInput() {
+	c.closeToNewStreams()
+	c.stage = inputEnded
+	for _, s := range c.streams {
+		s.cancel()
+	}
+}
+
+// fail ends the connection for a fault of the client's, and tells it why.
+func (c *Conn) fail(f *fault) {
+	c.sayLast(f.code, f.reason)
+	c.abortAll()
+}
+
+// lose ends a connection that can carry nothing more.
+func (c *Conn) lose() {
+	buffers.Put(c.pending)
+	c.pending, c.lost = nil, true
+	c.abortAll()
+}
+
+func (c *Conn) abortAll() {
+	c.phase, c.stage, c.failed = closing, inputEnded, true
+	for _, s := range c.streams {
+		s.abort()
+	}
+}
+
+// Finish waits until all that can be sent has been, and reports whether the socket took it.
+func (c *Conn) Finish() (delivered bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.summonIfNeeded()
+	for len(c.streams) > 0 || c.writing || len(c.pending) > 0 {
+		c.settled.Wait()
+	}
+	c.failed = true
+	return !c.lost
+}
+
+// AwaitHandlers follows Finish, and waits until no stream is being served.
+func (c *Conn) AwaitHandlers() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.serving > 0 {
+		c.settled.Wait()
+	}
+}

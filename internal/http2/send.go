@@ -1,0 +1,136 @@
+package http2
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	frame "golang.org/x/net/http2"
+)
+
+// fullOutput is how much may wait for the socket before streams have to take turns.
+const fullOutput = 64 << 10
+
+// Part is the next stretch of a response.
+type Part struct {
+	Heads   []byte // any number of interim heads and at most one final one, as HTTP/1.1 text
+	Data    []byte
+	Trailer []byte // field lines and an empty line, or nothing; only with Last
+	Last    bool
+}
+
+// Send takes what it can of p without waiting, and leaves the rest in p. It reports whether
+// that was all. The frames leave after a Flush or an AwaitTurn, or when the stream has been served.
+func (s *Stream) Send(p *Part) (all bool, _ error) {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.closed {
+		return false, ErrStreamClosed
+	}
+	if len(c.pending) >= fullOutput && !s.hasTurn {
+		s.wantsWindow = len(p.Heads) == 0 && len(p.Data) > 0
+		return false, nil
+	}
+	c.window, s.reserved, s.hasTurn = c.window+s.reserved, 0, false
+
+	endsInData := p.Last && len(p.Trailer) == 0
+	ended := endsInData && len(p.Heads)+len(p.Data) > 0
+	for len(p.Heads) > 0 {
+		p.Heads = c.writeFields(s.id, p.Heads, true, endsInData && len(p.Data) == 0)
+	}
+	p.Data = s.writeData(p.Data, endsInData)
+	c.dealTurns()
+	switch {
+	case len(p.Data) > 0:
+		s.wantsWindow = true
+		return false, nil
+	case !p.Last:
+		return true, nil
+	case len(p.Trailer) > 0:
+		c.writeFields(s.id, p.Trailer, false, true)
+	case !ended:
+		_ = c.framer.WriteData(s.id, true, nil)
+	}
+	if !s.requestEnded {
+		c.writeReset(s.id, frame.ErrCodeNo) // RFC 9113 8.1: the rest of the request is not needed
+	}
+	c.patience.earn(responseCredit)
+	s.close()
+	return true, nil
+}
+
+// writeData adds frames while the windows allow, and past the first, while there is room.
+func (s *Stream) writeData(data []byte, last bool) (rest []byte) {
+	c := s.conn
+	for room := true; room; room = len(c.pending) < fullOutput {
+		n := min(int64(len(data)), maxFrameSize, s.window, c.window)
+		if n <= 0 {
+			break
+		}
+		_ = c.framer.WriteData(s.id, last && n == int64(len(data)), data[:n])
+		data, s.window, c.window, c.sent = data[n:], s.window-n, c.window-n, c.sent+n
+		c.patience.dataSent(n)
+	}
+	return data
+}
+
+// Flush has what was sent leave soon, although the stream is still being served.
+func (s *Stream) Flush() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.conn.summonIfNeeded()
+}
+
+// AwaitTurn follows a Send that left something, and returns when it is worth another. others
+// is how much other streams sent meanwhile, if it is for them that this one has waited.
+func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.closed {
+		return 0, ErrStreamClosed
+	}
+	c.waiting, s.writable.deadline = append(c.waiting, s), deadline
+	c.dealTurns()
+	c.summonIfNeeded()
+	before := c.sent
+	for !s.hasTurn && err == nil {
+		if s.closed || (c.stage == inputEnded && s.wantsWindow && min(s.window, c.window) <= 0) {
+			err = ErrStreamClosed
+		} else if !s.writable.await(&c.mu) {
+			err = os.ErrDeadlineExceeded
+		}
+	}
+	if c.waiting = without(c.waiting, s); s.window > 0 || !s.wantsWindow {
+		others = c.sent - before
+	}
+	return others, err
+}
+
+// dealTurns gives each waiting stream that can use it the right to one frame. The
+// longest wait comes first, so that a download cannot starve the streams beside it.
+func (c *Conn) dealTurns() {
+	if len(c.waiting) == 0 || len(c.pending) >= fullOutput {
+		return
+	}
+	c.waiting = slices.DeleteFunc(c.waiting, func(s *Stream) bool {
+		if s.wantsWindow {
+			if s.reserved = max(min(s.window, c.window, maxFrameSize), 0); s.reserved == 0 {
+				return false
+			}
+			c.window -= s.reserved
+		}
+		s.hasTurn = true
+		s.writable.poke()
+		return true
+	})
+}
+
+// endTurn passes on a turn that will not be used.
+func (s *Stream) endTurn() {
+	if c := s.conn; s.hasTurn {
+		c.window, s.reserved, s.hasTurn = c.window+s.reserved, 0, false
+		c.dealTurns()
+	}
+}

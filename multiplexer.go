@@ -1,0 +1,161 @@
+package tine
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http2"
+)
+
+// frameInputSize is what one read of an HTTP/2 connection takes at most.
+const frameInputSize = 32 << 10
+
+// A multiplexer joins an HTTP/2 connection to its driver. The driver's goroutine only
+// reads; the service's runners serve the streams and write.
+type multiplexer struct {
+	*connection
+	frames *http2.Conn
+	out    output
+	woken  atomic.Bool // for the portable driver
+
+	reporting sync.Mutex // keeps the calls of ConnState in order
+	active    int
+}
+
+// startsHTTP2 is asked when the first bytes of a connection are no HTTP/1 request.
+func (s *session) startsHTTP2(fault error) bool {
+	refusal, _ := errors.AsType[*RequestError](fault)
+	if refusal == nil || (refusal.Status != StatusBadRequest && refusal.Status != StatusHTTPVersionNotSupported) {
+		return false
+	}
+	if s.secure {
+		return s.conn.(tlsConn).ConnectionState().NegotiatedProtocol == protocolHTTP2
+	}
+	// What does not even claim to be HTTP/1 may be a damaged preface (RFC 9113 3.4).
+	line, _, _ := bytes.Cut(s.in.unread(), []byte("\n"))
+	return s.service.cleartextHTTP2 && !bytes.Contains(line, []byte("HTTP/1"))
+}
+
+// multiplex turns c into an HTTP/2 connection, whose input begins with early.
+func (c *connection) multiplex(early []byte) {
+	svc := c.service
+	m := &multiplexer{connection: c}
+	m.out.c = c
+	m.frames = http2.NewConn(m, http2.Limits{
+		MaxHeadSize: svc.maxHead, HeadTimeout: svc.headTimeout, IdleTimeout: svc.idleTimeout, DrainGrace: drainGrace,
+	})
+	c.mux, c.escaped = m, true
+	svc.server.handlers.multiplexed.Store(true)
+	c.report(StateIdle)
+	m.frames.Receive(early)
+}
+
+// serveOnLoop takes the input that has arrived. It is Serve of engine.Session.
+func (m *multiplexer) serveOnLoop() (due time.Time, keep bool) {
+	in := buffers.Get(frameInputSize)[:frameInputSize]
+	defer buffers.Put(in)
+	for {
+		n, err := m.poll(in)
+		next, over := m.take(in[:n], err)
+		if over {
+			m.end()
+			return time.Time{}, false
+		}
+		if n == 0 || !m.mayHoldInput() {
+			return m.service.clock.deadline(next), true
+		}
+	}
+}
+
+// servePortable reads until the connection ends.
+func (m *multiplexer) servePortable() {
+	ended := make(chan struct{})
+	go func() {
+		select {
+		case <-m.service.drainBegun:
+			m.Wake()
+		case <-ended:
+		}
+	}()
+	in := buffers.Get(frameInputSize)[:frameInputSize]
+	defer buffers.Put(in)
+	for due, over := m.take(nil, nil); !over; {
+		var n int
+		_ = m.conn.SetReadDeadline(m.service.clock.deadline(due)) // a closed connection fails the read too
+		var err error
+		if !m.woken.Swap(false) {
+			if n, err = readSome(m.conn, in); errors.Is(err, os.ErrDeadlineExceeded) {
+				err = nil
+			}
+		}
+		due, over = m.take(in[:n], err)
+	}
+	close(ended)
+	m.end()
+}
+
+func (m *multiplexer) take(in []byte, err error) (due instant, over bool) {
+	if len(in) > 0 {
+		m.frames.Receive(in)
+	}
+	if err != nil {
+		m.frames.EndInput(errors.Is(err, io.EOF))
+	}
+	return m.frames.Review(m.service.draining.Load())
+}
+
+// end closes the connection after its last frame, and returns after its last handler.
+func (m *multiplexer) end() {
+	m.beginBlocking()
+	if m.frames.Finish() {
+		m.linger(lingerBriefly)
+	} else {
+		m.cut()
+	}
+	m.conn.Close()
+	m.frames.AwaitHandlers()
+	m.leave(StateClosed)
+}
+
+// Now implements http2.Host.
+func (m *multiplexer) Now() instant { return m.service.clock.coarse() }
+
+// Write implements http2.Host.
+func (m *multiplexer) Write(p []byte) error {
+	m.out.armed = 0 // a handler may have set a deadline on ctx.Conn
+	err := m.out.send(p)
+	if err != nil {
+		m.countRefusal(err)
+	}
+	return err
+}
+
+// Summon implements http2.Host.
+func (m *multiplexer) Summon() { m.service.runners.call(m) }
+
+// Wake implements http2.Host.
+func (m *multiplexer) Wake() {
+	if m.loop != nil {
+		m.loop.Wake()
+	} else {
+		m.woken.Store(true)
+		_ = m.conn.SetReadDeadline(time.Unix(1, 0)) // a closed connection is awake already
+	}
+}
+
+// reportStream tells ConnState of the first stream that begins and the last that ends.
+func (m *multiplexer) reportStream(view *connection, change int) {
+	m.reporting.Lock()
+	defer m.reporting.Unlock()
+	if m.active += change; m.active == 0 {
+		view.report(StateIdle)
+	} else if m.active == change {
+		view.report(StateActive)
+	}
+}

@@ -1,0 +1,63 @@
+package tine
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/tinehttp/tine/internal/http2"
+)
+
+// framed is the output of an HTTP/2 stream that follows its heads, which are in output.buf.
+type framed struct {
+	data    []byte
+	trailer []byte
+	ends    bool
+}
+
+func (f *framed) clear() { f.data, f.trailer, f.ends = f.data[:0], f.trailer[:0], false }
+
+// part hands over all that has been gathered. Its bytes last until more is added.
+func (o *output) part() http2.Part {
+	part := http2.Part{Heads: o.buf, Data: o.framed.data, Trailer: o.framed.trailer, Last: o.framed.ends}
+	o.flushes++
+	o.buf = o.buf[:0]
+	o.framed.clear()
+	return part
+}
+
+// sendFramed is send for a stream.
+func (o *output) sendFramed(tail []byte) error {
+	o.stopHolding()
+	part := o.part()
+	if len(part.Heads)+len(part.Data) > 0 || part.Last {
+		o.sendPart(&part)
+	}
+	if len(tail) > 0 {
+		o.sendPart(&http2.Part{Data: tail})
+	}
+	o.c.stream.Flush()
+	return o.err
+}
+
+// sendPart waits for the client as the pace allows. A failure is left in o.err.
+func (o *output) sendPart(part *http2.Part) {
+	svc, stream := o.c.service, o.c.stream
+	if own := o.pace.override.Load(); o.err == nil && own != nil && !own.IsZero() && time.Until(*own) <= 0 {
+		o.err = os.ErrDeadlineExceeded
+	}
+	for o.err == nil {
+		before := len(part.Data)
+		all, err := stream.Send(part)
+		o.pace.record(svc.pace, 0, int64(before-len(part.Data)))
+		if o.err = err; all || err != nil {
+			return
+		}
+		start := svc.clock.coarse()
+		others, err := stream.AwaitTurn(o.pace.deadline(svc, start))
+		o.pace.record(svc.pace, svc.clock.coarse()-start, others)
+		if !errors.Is(err, os.ErrDeadlineExceeded) || others == 0 || !o.pace.allows(svc.pace) {
+			o.err = err
+		}
+	}
+}
