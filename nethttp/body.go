@@ -1,0 +1,148 @@
+package nethttp
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// A requestBody reads from the server's stream, or else from its buffer. The fields
+// are under exchange.mu.
+type requestBody struct {
+	x        *exchange
+	stream   io.Reader
+	rest     []byte
+	trailer  http.Header   // nil if none was announced
+	sized    bool          // so no trailer follows
+	err      error         // of every further read
+	closed   chan struct{} // nil unless Close has to end a read that waits
+	isClosed bool
+}
+
+func (x *exchange) readBody() {
+	req, r := &x.ctx.Request, &x.request
+	r.Body, r.ContentLength = http.NoBody, int64(req.Header.ContentLength())
+	stream := req.BodyStream()
+	var whole []byte
+	if stream == nil {
+		if whole = req.Body(); r.ContentLength >= 0 {
+			r.ContentLength = int64(len(whole))
+		}
+	}
+	if stream == nil && r.ContentLength == 0 {
+		return
+	}
+	b := &requestBody{x: x, stream: stream, rest: whole, sized: r.ContentLength >= 0 && r.ProtoMajor == 1}
+	if !b.sized && r.Header[tine.HeaderTrailer] != nil {
+		delete(r.Header, tine.HeaderTrailer)
+		b.trailer = http.Header{}
+		for name := range req.Header.Trailers() {
+			b.trailer[http.CanonicalHeaderKey(string(name))] = nil
+		}
+	}
+	if stream != nil && r.ProtoMajor == 2 {
+		b.closed = make(chan struct{})
+	}
+	r.Body, r.Trailer = b, b.trailer
+}
+
+func (b *requestBody) Read(p []byte) (n int, err error) {
+	x := b.x
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	switch {
+	case b.err != nil:
+		return 0, b.err
+	case x.ctx == nil:
+		return 0, http.ErrBodyReadAfterClose
+	case len(p) == 0:
+		return 0, nil
+	case b.stream != nil:
+		n, err = b.readUnlocked(p)
+	default:
+		n = copy(p, b.rest)
+		if b.rest = b.rest[n:]; len(b.rest) == 0 {
+			err = io.EOF
+		}
+	}
+	if err == io.EOF && !b.sized && x.ctx != nil {
+		b.readTrailer()
+	}
+	if err = asNetHTTP(err); b.err == nil {
+		b.err = err
+	}
+	return n, err
+}
+
+// readUnlocked waits for the client. The server's stream is safe after its request.
+func (b *requestBody) readUnlocked(p []byte) (int, error) {
+	b.x.mu.Unlock()
+	defer b.x.mu.Lock()
+	if b.closed != nil {
+		return b.readUntilClosed(p)
+	}
+	return b.stream.Read(p)
+}
+
+// readUntilClosed lets Close end the wait, which gRPC counts on under HTTP/2. A
+// deadline would fail the request, so the read is left behind until that ends.
+func (b *requestBody) readUntilClosed(p []byte) (int, error) {
+	size := min(len(p), bufferSize)
+	buf, failure := buffers.Get(size)[:size], make(chan error, 1)
+	go func() {
+		n, err := b.stream.Read(buf)
+		buf = buf[:n]
+		failure <- err
+	}()
+	select {
+	case err := <-failure:
+		defer buffers.Put(buf)
+		return copy(p, buf), err
+	case <-b.closed:
+		return 0, http.ErrBodyReadAfterClose
+	}
+}
+
+func (b *requestBody) readTrailer() {
+	head := &b.x.ctx.Request.Header
+	for _, rawName := range head.PeekTrailerKeys() {
+		name := string(rawName)
+		for _, value := range head.PeekAllTrailer(name) {
+			if b.trailer == nil {
+				b.trailer = http.Header{}
+				b.x.request.Trailer = b.trailer
+			}
+			b.trailer.Add(name, string(value))
+		}
+	}
+}
+
+// Close leaves the rest of the body to the server, which skips it or closes.
+func (b *requestBody) Close() error {
+	b.x.mu.Lock()
+	defer b.x.mu.Unlock()
+	if b.closed != nil && !b.isClosed {
+		close(b.closed)
+	}
+	b.err, b.isClosed = http.ErrBodyReadAfterClose, true
+	return nil
+}
+
+// asNetHTTP returns the error that handlers expect for a failed read.
+func asNetHTTP(err error) error {
+	refusal, refused := errors.AsType[*tine.RequestError](err)
+	switch {
+	case errors.Is(err, tine.ErrRequestEnded):
+		return http.ErrBodyReadAfterClose
+	case refused && refusal == http1.ErrIncomplete:
+		return io.ErrUnexpectedEOF
+	case refused && refusal.Status == tine.StatusRequestTimeout:
+		return os.ErrDeadlineExceeded
+	}
+	return err
+}

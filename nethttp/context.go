@@ -1,0 +1,85 @@
+package nethttp
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+)
+
+// A requestContext asks the server for a context, and so has it watch the
+// connection, only once somebody wants to know of its end.
+type requestContext exchange
+
+type contextState struct {
+	lifetime context.Context // nil until first needed
+	values   context.Context // the user values, or nil; fixed before the handler runs
+}
+
+func (s *contextState) addValue(key, value any) {
+	if key != nil {
+		s.values = context.WithValue(cmp.Or(s.values, context.Background()), key, value)
+	}
+}
+
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+func (c *requestContext) lifetime() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.context.lifetime != nil:
+	case c.ctx == nil:
+		c.context.lifetime = ended
+	default:
+		c.context.lifetime = c.ctx.Context()
+	}
+	return c.context.lifetime
+}
+
+func (c *requestContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+
+func (c *requestContext) Done() <-chan struct{} { return c.lifetime().Done() }
+
+func (c *requestContext) Err() error { return c.lifetime().Err() }
+
+func (c *requestContext) Value(key any) any {
+	switch key {
+	case http.ServerContextKey:
+		return c.server
+	case http.LocalAddrContextKey:
+		return c.peer.local
+	case drainingKey{}:
+		return c.peer.connection.service
+	}
+	if values := c.context.values; values != nil {
+		if value := values.Value(key); value != nil {
+			return value
+		}
+	}
+	// Package context asks for a key of its own, to attach a child without a goroutine.
+	c.mu.Lock()
+	lifetime := c.context.lifetime
+	c.mu.Unlock()
+	if lifetime == nil {
+		return nil
+	}
+	return lifetime.Value(key)
+}
+
+// String keeps fmt from walking through the exchange while others use it.
+func (c *requestContext) String() string { return "nethttp request context" }
+
+type drainingKey struct{}
+
+// Draining is RequestCtx.Draining for the context of an http.Request, or one made
+// from it: the channel is closed when an endless stream should end. It may be kept,
+// and is nil if the request did not come through [Handler].
+func Draining(ctx context.Context) <-chan struct{} {
+	draining, _ := ctx.Value(drainingKey{}).(<-chan struct{})
+	return draining
+}

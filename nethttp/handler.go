@@ -1,0 +1,121 @@
+// Package nethttp runs an http.Handler on tine, and a tine handler on net/http, so
+// that a service can move one route at a time.
+//
+// [NewServer] serves a whole http.Handler, and [Handler] makes one a route of a tine
+// server. [ToHTTP] goes the other way.
+package nethttp
+
+import (
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/tinehttp/tine"
+)
+
+// NewServer returns a server of handler that streams request bodies, as net/http
+// does and as proxies, uploads and gRPC need. Its other fields may be set before it serves.
+func NewServer(handler http.Handler) *tine.Server {
+	return &tine.Server{Handler: Handler(handler), StreamRequestBody: true}
+}
+
+// Handler returns a tine handler that calls handler; nil means http.DefaultServeMux.
+// Nothing that handler is given is reused, so it may keep all of it.
+//
+// The request's body is streamed if the server streams it, through
+// Server.StreamRequestBody or Server.Admit. Otherwise it is whole before handler runs.
+// User values show in the request's context, and fields that are already in
+// ctx.Response show in the ResponseWriter's header.
+func Handler(handler http.Handler) tine.RequestHandler {
+	if handler == nil {
+		handler = http.DefaultServeMux
+	}
+	server := &http.Server{Handler: handler} // only to be found in the context
+	return func(ctx *tine.RequestCtx) {
+		x := &exchange{ctx: ctx, server: server}
+		if err := x.readRequest(); err != nil {
+			ctx.Error("request target is not a valid URL\n", tine.StatusBadRequest)
+			return
+		}
+		if x.request.RequestURI == "*" && x.request.Method == http.MethodOptions {
+			return // it asks about the server, and routers would refuse it
+		}
+		x.serve(handler)
+	}
+}
+
+// An exchange is all that a handler gets, in one allocation. Its roles as the
+// ResponseWriter, the context and the body are types of their own.
+type exchange struct {
+	request http.Request
+	url     url.URL
+	values  [inlineValues]string // behind the slices in request.Header
+	server  *http.Server
+	peer    *peer
+
+	// The server reuses ctx, so it is set to nil, under both locks, when the handler
+	// returns. Only writing is held while waiting for the client.
+	writing sync.Mutex
+	mu      sync.Mutex
+	ctx     *tine.RequestCtx
+
+	response responseState // under writing
+	context  contextState  // under mu
+}
+
+func (x *exchange) serve(handler http.Handler) {
+	ctx, returned := x.ctx, false
+	w := (*responseWriter)(x)
+	w.adoptHeader()
+	defer func() {
+		x.end(returned)
+		switch value := recover(); {
+		case value == http.ErrAbortHandler: //nolint:errorlint // net/http compares too
+			abort(ctx)
+		case value != nil:
+			panic(value) // the server logs it, with the handler's frames
+		}
+	}()
+	handler.ServeHTTP(w, &x.request)
+	returned = true
+}
+
+// end takes ctx away from any goroutine that the handler has left behind.
+func (x *exchange) end(returned bool) {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	if returned {
+		(*responseWriter)(x).finish()
+	}
+	x.mu.Lock()
+	x.ctx = nil
+	x.mu.Unlock()
+	if form := x.request.MultipartForm; form != nil {
+		_ = form.RemoveAll() // nobody is left to tell
+	}
+}
+
+// errAborted is a RequestError because the server does not log those.
+var errAborted = &tine.RequestError{Status: tine.StatusInternalServerError, Reason: "the handler gave up"}
+
+// abort ends the response so that the client cannot take it for a whole one.
+func abort(ctx *tine.RequestCtx) {
+	if ctx.Hijacked() {
+		return
+	}
+	ctx.SetStatusCode(tine.StatusInternalServerError)
+	ctx.SetBodyStream(failingReader{}, -1)
+	if isHTTP2(ctx) { // the connection has other requests
+		return
+	}
+	ctx.SetConnectionClose()
+	if conn := ctx.Conn(); conn != nil {
+		conn.Close()
+	}
+}
+
+type failingReader struct{}
+
+func (failingReader) Read([]byte) (int, error) { return 0, errAborted }
+
+func isHTTP2(ctx *tine.RequestCtx) bool { return string(ctx.Request.Header.Protocol()) == "HTTP/2.0" }

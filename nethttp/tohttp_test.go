@@ -1,0 +1,135 @@
+package nethttp_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/nethttp"
+)
+
+func describe(ctx *tine.RequestCtx) {
+	head := &ctx.Request.Header
+	fmt.Fprintf(ctx, "%s %s %s %q %q %q %v", ctx.Method(), ctx.Host(), ctx.RequestURI(), head.PeekAll("X-A"), ctx.PostBody(), head.PeekTrailer("X-T"), ctx.RemoteIP())
+	ctx.Response.Header.Add("Set-Cookie", "a=1")
+	ctx.Response.Header.Add("Set-Cookie", "b=2")
+}
+
+func TestTineHandlersBehaveAsOnTine(t *testing.T) {
+	for _, c := range []struct {
+		name, request string
+		handler       tine.RequestHandler
+	}{
+		{"nothing", request("GET /"), func(*tine.RequestCtx) {}},
+		{"GET", request("GET /a%2Fb?c", "X-A: 1", "X-A: 2"), describe},
+		{"HEAD", request("HEAD /"), describe},
+		{"body", request("POST /", "Content-Length: 3") + "abc", describe},
+		{"request trailer", request("POST /", chunked, "Trailer: X-T") + inChunks + "X-T: 1\r\n\r\n", describe},
+		{"too large", request("POST /", "Content-Length: 5000000", "Expect: 100-continue"), describe},
+		{"304", request("GET /"), (*tine.RequestCtx).NotModified},
+		{"close", request("GET /"), (*tine.RequestCtx).SetConnectionClose},
+		{"panic", request("GET /"), func(*tine.RequestCtx) { panic("crash") }},
+		{"cut", request("GET /"), func(ctx *tine.RequestCtx) { describe(ctx); _ = ctx.Flush(); panic("crash") }},
+		{"stream", request("GET /"), func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader(strings.Repeat("x", 1e5)), -1) }},
+		{"no type", request("GET /"), func(ctx *tine.RequestCtx) { ctx.Response.Header.SetNoDefaultContentType(true); describe(ctx) }},
+		{"hints", request("GET /"), func(ctx *tine.RequestCtx) { ctx.Response.Header.Set("Link", "</a>"); _ = ctx.EarlyHints() }},
+		{"trailers", request("GET /"), func(ctx *tine.RequestCtx) {
+			_ = ctx.Response.Header.SetTrailer("X-A")
+			_ = ctx.Flush()
+			_ = ctx.Response.Header.AddTrailer("X-B")
+			ctx.Response.Header.Set("X-A", "1")
+			ctx.Response.Header.Set("X-B", "2")
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			server := func() *tine.Server {
+				return &tine.Server{Logger: log.New(io.Discard, "", 0), Handler: func(ctx *tine.RequestCtx) {
+					if string(ctx.Path()) != "/next" {
+						c.handler(ctx)
+					}
+				}}
+			}
+			got := observe(t, func(t *testing.T, _ http.Handler) string { return serveNetHTTP(t, nethttp.ServerToHTTP(server())) }, c.request, nil)
+			equal(t, got, observe(t, func(t *testing.T, _ http.Handler) string { return serveTine(t, server()) }, c.request, nil))
+		})
+	}
+}
+
+func TestToHTTPStreamsBothWays(t *testing.T) {
+	expectDuplex(t, serveNetHTTP(t, nethttp.ServerToHTTP(nethttp.NewServer(http.HandlerFunc(echoAsItComes)))))
+}
+
+func TestToHTTPDoesNotWaitForAnUnwantedBody(t *testing.T) {
+	addr := serveNetHTTP(t, nethttp.ServerToHTTP(&tine.Server{StreamRequestBody: true, Handler: (*tine.RequestCtx).NotFound}))
+	resp := dial(t, addr).send(request("POST /", chunked)).expect(404)
+	equal(t, resp.text(), "404 Page not found")
+	equal(t, resp.Close, true)
+}
+
+func TestToHTTPAsksForTheBodyAndReportsItsFaults(t *testing.T) {
+	addr := serveNetHTTP(t, http.MaxBytesHandler(nethttp.ToHTTP(func(ctx *tine.RequestCtx) { ctx.Write(ctx.PostBody()) }), 3))
+	c := dial(t, addr).send(request("PUT /", "Expect: 100-continue", "Content-Length: 1"))
+	c.expect(100)
+	equal(t, c.send("x").expect(200).text(), "x")
+	c.send(request("PUT /", "Content-Length: 5") + "abcde").expect(413)
+	dial(t, addr).send(request("PUT /", chunked) + "zz\r\n").expect(400)
+}
+
+func TestToHTTPCancelsTheContext(t *testing.T) {
+	result := make(chan error, 1)
+	c := dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		ctx.WriteString("first")
+		_ = ctx.Flush()
+		<-ctx.Context().Done()
+		result <- ctx.Context().Err()
+	}))).send(request("GET /"))
+	expectText(t, c.expect(200).Body, "first")
+	c.Close()
+	equal(t, await(t, result), context.Canceled)
+}
+
+func TestToHTTPUpgrades(t *testing.T) {
+	c := dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		ctx.SetStatusCode(tine.StatusSwitchingProtocols)
+		ctx.Response.Header.Set("Upgrade", "echo")
+		ctx.HijackAwaited(func(conn net.Conn) {
+			select {
+			case <-ctx.Draining():
+			default:
+				_, _ = io.Copy(conn, conn)
+			}
+		})
+	}))).send(request("GET /") + "early")
+	equal(t, c.expect(101).Header.Get("Upgrade"), "echo")
+	expectText(t, c.send("late").r, "earlylate")
+}
+
+func TestToHTTPUnderHTTP2AndTLS(t *testing.T) {
+	inner := &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		fmt.Fprintf(ctx, "%s %v %s %s", ctx.URI().FullURI(), ctx.LocalAddr(), nethttp.Request(ctx).Proto, ctx.PostBody())
+	}}
+	server := httptest.NewUnstartedServer(http.StripPrefix("/v1", nethttp.ServerToHTTP(inner)))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	post := func() reply {
+		return reply{must(server.Client().Post(server.URL+"/v1/a", "", io.MultiReader(strings.NewReader("abc"))))} //nolint:bodyclose // it is read to its end
+	}
+	equal(t, post().text(), fmt.Sprint(server.URL, "/a ", server.Listener.Addr(), " HTTP/2.0 abc"))
+	equal(t, inner.Shutdown(t.Context()), nil)
+	equal(t, post().text(), "Service Unavailable\n")
+}
+
+func TestToHTTPKeepsARewrittenTargetOnItsLine(t *testing.T) {
+	r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+	r.URL.RawQuery = "a HTTP/1.1\r\nX-A: forged\r\nX-B:"
+	nethttp.ToHTTP(describe).ServeHTTP(w, r)
+	equal(t, w.Code, http.StatusBadRequest)
+}

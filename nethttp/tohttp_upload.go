@@ -1,0 +1,136 @@
+package nethttp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+var fieldsOfTheHead = map[string]bool{
+	tine.HeaderHost: true, tine.HeaderContentLength: true, tine.HeaderTransferEncoding: true, tine.HeaderTrailer: true,
+}
+
+// bodyLength returns what the request is sent with: a length, or http1.Chunked.
+func bodyLength(r *http.Request) int64 {
+	switch {
+	case r.Body == nil || r.Body == http.NoBody:
+		return 0
+	case r.ContentLength < 0 || len(r.Trailer) > 0:
+		return http1.Chunked
+	}
+	return r.ContentLength
+}
+
+// encodeHead takes the target from r.URL, which http.StripPrefix may have changed.
+func encodeHead(r *http.Request) (_ []byte, ok bool) {
+	method, target := cmp.Or(r.Method, http.MethodGet), r.URL.RequestURI()
+	if method == http.MethodConnect && r.URL.Path == "" {
+		target = r.Host
+	}
+	var head bytes.Buffer
+	fmt.Fprintf(&head, "%s %s HTTP/1.1\r\nHost: %s\r\n", method, target, cmp.Or(r.Host, "localhost"))
+	_ = r.Header.WriteSubset(&head, fieldsOfTheHead) // a Buffer cannot fail
+	if length := bodyLength(r); length != 0 || r.Header[tine.HeaderContentLength] != nil {
+		head.Write(http1.AppendFraming(nil, length))
+	}
+	if len(r.Trailer) > 0 {
+		_ = http.Header{tine.HeaderTrailer: slices.Sorted(maps.Keys(r.Trailer))}.Write(&head)
+	}
+	head.WriteString(http1.CRLF)
+	return head.Bytes(), !strings.ContainsAny(method+target+r.Host, http1.CRLF)
+}
+
+// An upload sends a request to the tine server while the response comes back.
+type upload struct {
+	r      *http.Request
+	left   int64 // of the body, or http1.Chunked
+	read   atomic.Bool
+	err    error // from the body
+	wanted chan struct{}
+	want   func() // closes wanted
+	over   atomic.Bool
+}
+
+func newUpload(r *http.Request) *upload {
+	u := &upload{r: r, left: bodyLength(r), wanted: make(chan struct{})}
+	u.want = sync.OnceFunc(func() { close(u.wanted) })
+	u.read.Store(u.left == 0)
+	// The first read makes net/http send 100 Continue, so it waits for tine's.
+	if !strings.EqualFold(r.Header.Get(tine.HeaderExpect), "100-continue") {
+		u.want()
+	}
+	return u
+}
+
+// send leaves a failed write alone: the response, or its absence, tells more.
+func (u *upload) send(conn net.Conn, head []byte) {
+	if _, err := conn.Write(head); err != nil || u.left == 0 {
+		return
+	}
+	if <-u.wanted; u.over.Load() {
+		return
+	}
+	if u.left > 0 {
+		_, _ = io.Copy(conn, io.LimitReader(u, u.left))
+	} else if _, err := io.Copy(httputil.NewChunkedWriter(conn), u); err == nil {
+		end := bufio.NewWriter(conn)
+		_, _ = end.WriteString(http1.LastChunk)
+		_ = u.r.Trailer.Write(end)
+		_, _ = end.WriteString(http1.CRLF)
+		_ = end.Flush()
+	}
+	if u.err != nil {
+		conn.Close()
+	}
+}
+
+// Read notes the end of the body before the tine server can have answered to it.
+func (u *upload) Read(p []byte) (int, error) {
+	n, err := u.r.Body.Read(p)
+	if u.left > 0 {
+		if u.left -= int64(n); u.left > 0 && err == io.EOF {
+			err = io.ErrUnexpectedEOF
+		}
+	}
+	if err == io.EOF || u.left == 0 {
+		u.read.Store(true)
+	} else {
+		u.err = err
+	}
+	return n, err
+}
+
+// stop makes send return, once the connection is closed, even if the client is silent.
+func (u *upload) stop(control *http.ResponseController) {
+	u.over.Store(true)
+	u.want()
+	if !u.read.Load() {
+		_ = control.SetReadDeadline(time.Unix(1, 0)) // without it, the client's next bytes end the read
+	}
+}
+
+// refusal returns the status for a body that could not be read, or zero. send has returned.
+func (u *upload) refusal() int {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](u.err); tooLarge {
+		return http.StatusRequestEntityTooLarge
+	}
+	if u.err != nil {
+		return http.StatusBadRequest
+	}
+	return 0
+}

@@ -1,0 +1,150 @@
+package nethttp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// bufferSize is the longest body that waits for its handler to return, and so gets
+// a Content-Length by itself.
+const bufferSize = 32 << 10
+
+// A responseWriter is the http.ResponseWriter. Any goroutine may call its methods.
+// Those that are not exported need exchange.writing.
+type responseWriter exchange
+
+type responseState struct {
+	header   http.Header
+	trailers []string // the names that were announced
+	status   int      // zero until the header is fixed
+	declared int64    // the Content-Length, or -1
+	written  int64
+	err      error // of every further write
+	sniffs   bool  // the Content-Type is still to be taken from the body
+	hijacked bool
+}
+
+func (w *responseWriter) Header() http.Header { return w.response.header }
+
+func (w *responseWriter) WriteHeader(status int) {
+	if status < 100 || status > 999 {
+		panic(fmt.Sprintf("nethttp: %d is not a status code", status))
+	}
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	switch {
+	case w.ctx == nil || w.response.hijacked || w.response.status != 0:
+	case status < http.StatusOK && status != http.StatusSwitchingProtocols:
+		w.inform(status)
+	default:
+		w.fixHeader(status)
+	}
+}
+
+// begin fixes the header if the handler has not, or says why nothing can be written.
+func (w *responseWriter) begin() error {
+	switch {
+	case w.response.hijacked:
+		return http.ErrHijacked
+	case w.ctx == nil:
+		return tine.ErrRequestEnded
+	case w.response.status == 0:
+		w.fixHeader(http.StatusOK)
+	}
+	return nil
+}
+
+func (w *responseWriter) Write(p []byte) (int, error) {
+	return write(w, p, (*tine.Response).AppendBody)
+}
+
+func (w *responseWriter) WriteString(s string) (int, error) {
+	return write(w, s, (*tine.Response).AppendBodyString)
+}
+
+func write[Text string | []byte](w *responseWriter, text Text, appendBody func(*tine.Response, Text)) (n int, err error) {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if err := w.admit(len(text)); err != nil {
+		return 0, err
+	}
+	for resp := &w.ctx.Response; n < len(text); {
+		end := min(n+bufferSize, len(text))
+		if appendBody(resp, text[n:end]); len(resp.Body()) > bufferSize {
+			if err := w.flush(); err != nil {
+				return n, err
+			}
+		}
+		n = end
+	}
+	return n, nil
+}
+
+// admit counts size more bytes of body, unless the response cannot have them.
+func (w *responseWriter) admit(size int) error {
+	r := &w.response
+	switch err := w.begin(); {
+	case err != nil || size == 0:
+		return err
+	case !http1.StatusAllowsBody(r.status):
+		return http.ErrBodyNotAllowed
+	case r.err != nil:
+	case r.declared >= 0 && int64(size) > r.declared-r.written:
+		r.err = http.ErrContentLength
+	default:
+		r.written += int64(size)
+	}
+	return r.err
+}
+
+// ReadFrom spares io.Copy its buffer. Some wrappers pass Hijack on only if it exists.
+func (w *responseWriter) ReadFrom(src io.Reader) (int64, error) {
+	buf := buffers.Get(bufferSize)[:bufferSize]
+	defer buffers.Put(buf)
+	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{src}, buf)
+}
+
+func (w *responseWriter) Flush() { _ = w.FlushError() } // the next write fails too
+
+func (w *responseWriter) FlushError() error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if err := w.begin(); err != nil {
+		return err
+	}
+	return w.flush()
+}
+
+func (w *responseWriter) flush() error {
+	w.sniff()
+	if err := w.ctx.Flush(); err != nil && !errors.Is(err, tine.ErrNoResponseBody) {
+		w.response.err = err
+		return err
+	}
+	return nil
+}
+
+func (w *responseWriter) sniff() {
+	if resp := &w.ctx.Response; w.response.sniffs && len(resp.Body()) > 0 {
+		resp.Header.SetContentType(http.DetectContentType(resp.Body()))
+	}
+	w.response.sniffs = false
+}
+
+// finish leaves the rest of the response in ctx, for the server to send.
+func (w *responseWriter) finish() {
+	if w.begin() != nil {
+		return
+	}
+	w.sniff()
+	if r := &w.response; r.written < r.declared && http1.StatusAllowsBody(r.status) && !w.ctx.IsHead() {
+		_ = w.flush() // now the server holds the body to its length, and cuts the response
+	}
+	w.addTrailer()
+}
