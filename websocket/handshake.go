@@ -1,0 +1,45 @@
+package websocket
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+
+	coder "github.com/coder/websocket"
+
+	"github.com/tinehttp/tine"
+)
+
+// shakeHands has the library judge the request, and puts its answer in ctx.Response.
+// The library does no I/O yet, so wire may get its connection afterwards.
+func shakeHands(ctx *tine.RequestCtx, wire *transport, options *coder.AcceptOptions) (*coder.Conn, error) {
+	head := &ctx.Request.Header
+	r := &http.Request{Method: string(head.Method()), Proto: string(head.Protocol()), Host: string(head.Host()), Header: http.Header{}}
+	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // the server has checked it
+	for name, value := range head.All() {
+		r.Header.Add(string(name), string(value))
+	}
+	return coder.Accept(&answer{ctx, http.Header{}, wire}, r, options)
+}
+
+// An answer is the http.ResponseWriter of the opening handshake.
+type answer struct {
+	ctx    *tine.RequestCtx
+	header http.Header
+	wire   *transport
+}
+
+func (a *answer) Header() http.Header { return a.header }
+
+func (a *answer) Write(p []byte) (int, error) { return a.ctx.Write(p) }
+
+func (a *answer) WriteHeader(status int) {
+	a.ctx.SetStatusCode(status)
+	for name := range a.header {
+		a.ctx.Response.Header.Set(name, a.header.Get(name))
+	}
+}
+
+func (a *answer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return a.wire, bufio.NewReadWriter(bufio.NewReader(a.wire), bufio.NewWriter(a.wire)), nil
+}

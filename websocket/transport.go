@@ -1,0 +1,75 @@
+package websocket
+
+import (
+	"errors"
+	"io"
+	"net"
+	"time"
+)
+
+// writePiece is how much a client has to take in each StallTimeout.
+const writePiece = 64 << 10
+
+// errCut stands in for EOF, which the library would take for the end of a message.
+var errCut = errors.New("websocket: the client has gone without a close")
+
+// A transport is the connection as the library sees it.
+type transport struct {
+	net.Conn // nil until the response has been sent
+	onClose  func()
+	stall    time.Duration
+	frames   closeChecker
+	refused  bool
+}
+
+func (t *transport) Read(p []byte) (int, error) {
+	if t.refused {
+		return 0, ErrInvalidText
+	}
+	n, err := t.Conn.Read(p)
+	if good := t.frames.check(p[:n]); good < n {
+		t.refused = true
+		return good, ErrInvalidText
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errCut
+	}
+	return n, err
+}
+
+func (t *transport) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		if t.stall > 0 {
+			_ = t.SetWriteDeadline(time.Now().Add(t.stall)) // a closed connection fails the write too
+		}
+		var n int
+		n, err = t.Conn.Write(p[written:min(written+writePiece, len(p))])
+		written += n
+	}
+	if err != nil { // part of a frame is missing, so nothing can follow
+		t.cut()
+	}
+	return written, err
+}
+
+func (t *transport) Close() error {
+	if t.Conn == nil { // the response failed, and the library's finalizer is calling
+		return nil
+	}
+	defer t.onClose()
+	return t.Conn.Close()
+}
+
+// cut closes beneath TLS, whose farewell could wait on a client that does not read.
+func (t *transport) cut() {
+	defer t.onClose()
+	conn := t.Conn
+	for {
+		wrapper, ok := conn.(interface{ NetConn() net.Conn })
+		if !ok {
+			conn.Close()
+			return
+		}
+		conn = wrapper.NetConn()
+	}
+}

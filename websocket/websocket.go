@@ -1,0 +1,107 @@
+// Package websocket upgrades a request to a WebSocket (RFC 6455). The protocol is
+// that of github.com/coder/websocket. This package joins it to a tine handler,
+// checks that text is UTF-8, and closes with status 1001 on a shutdown or a reload.
+package websocket
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	coder "github.com/coder/websocket"
+
+	"github.com/tinehttp/tine"
+)
+
+const (
+	defaultMaxMessageSize = 1 << 20
+	defaultStallTimeout   = 30 * time.Second
+
+	// farewellTimeout bounds the closing handshake of a drain, well within the
+	// time that prefork gives a worker to stop.
+	farewellTimeout = 2 * time.Second
+)
+
+// Options are the settings of an upgrade. The zero value is safe on the open
+// internet. For each limit, zero means the stated default and a negative value
+// means no limit.
+type Options struct {
+	// Subprotocols lists those that the handler speaks, the preferred one first.
+	// A client that offers none of them is accepted, with an empty Conn.Subprotocol.
+	Subprotocols []string
+
+	// Origins lists the sites whose pages may connect, besides the request's own
+	// host. Each is a pattern of path.Match for a host ("*.example.com") or a whole
+	// origin ("https://example.com"). Other pages get a 403. A client that sends no
+	// Origin is not a browser, and is accepted.
+	Origins []string
+
+	// Compression is used if the client offers it. Zero means none.
+	Compression CompressionMode
+
+	// MaxMessageSize limits a received message, after decompression (status 1009).
+	// The default is 1 MiB.
+	MaxMessageSize int64
+
+	// StallTimeout ends a connection whose client takes no more of what is written.
+	// The default is 30 s.
+	StallTimeout time.Duration
+}
+
+// Handler returns a handler that calls Upgrade for each request.
+func Handler(serve func(ctx context.Context, conn *Conn), options Options) tine.RequestHandler {
+	return func(ctx *tine.RequestCtx) {
+		_ = Upgrade(ctx, serve, options) // the response tells the client
+	}
+}
+
+// Upgrade answers the opening handshake. If it refuses, it fills in ctx.Response
+// and returns the reason. Either way the handler should then return.
+//
+// Once the response has been sent, serve runs on a goroutine of its own. It may
+// use ctx, but for the request's body. Its context is cancelled when the connection
+// has closed. When it returns, the connection is closed with status 1000, or with
+// 1011 after a panic.
+//
+// A shutdown or a reload closes the connection with status 1001, and waits for
+// serve to return.
+func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), options Options) error {
+	wire := &transport{stall: cmp.Or(options.StallTimeout, defaultStallTimeout)}
+	accepted, err := shakeHands(ctx, wire, &coder.AcceptOptions{
+		Subprotocols:    options.Subprotocols,
+		OriginPatterns:  options.Origins,
+		CompressionMode: options.Compression,
+	})
+	if err != nil {
+		return fmt.Errorf("websocket: %w", err)
+	}
+	accepted.SetReadLimit(max(cmp.Or(options.MaxMessageSize, defaultMaxMessageSize), -1))
+	ctx.HijackAwaited(func(conn net.Conn) {
+		open, closed := context.WithCancel(ctx.Context())
+		defer closed()
+		wire.Conn, wire.onClose = conn, closed
+		go leaveOnDrain(open, ctx.Draining(), accepted, wire)
+
+		status := StatusInternalError
+		defer func() { _ = accepted.Close(status, "") }() // it may be closed already
+		serve(open, &Conn{accepted})
+		select {
+		case <-ctx.Draining():
+			status = StatusGoingAway
+		default:
+			status = StatusNormalClosure
+		}
+	})
+	return nil
+}
+
+func leaveOnDrain(open context.Context, draining <-chan struct{}, conn *coder.Conn, wire *transport) {
+	select {
+	case <-open.Done():
+	case <-draining:
+		defer time.AfterFunc(farewellTimeout, wire.cut).Stop()
+		_ = conn.Close(StatusGoingAway, "") // a client that has gone needs no farewell
+	}
+}
