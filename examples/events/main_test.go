@@ -1,0 +1,44 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tinehttp/tine/examples/internal/exampletest"
+)
+
+func TestTheCountGoesOnAfterAReload(t *testing.T) {
+	p := exampletest.Start(t, "-period", "5ms")
+	p.Do(http.MethodGet, "/", nil).Expect(200, "EventSource")
+
+	last := 0
+	for range 2 {
+		first := last + 1
+		events := bufio.NewReader(p.Do(http.MethodGet, "/events", nil, "Last-Event-ID", strconv.Itoa(last)).Body)
+		for {
+			line, err := events.ReadString('\n')
+			if err == io.EOF && last > first {
+				break
+			} else if err != nil {
+				t.Fatalf("after event %d: %v", last, err)
+			}
+			if !strings.HasPrefix(line, "id:") {
+				continue
+			}
+			if last++; line != fmt.Sprintf("id: %d\n", last) {
+				t.Fatalf("got %q, want event %d", line, last)
+			}
+			if last == first+1 {
+				p.Signal(syscall.SIGHUP)
+			}
+		}
+	}
+}
