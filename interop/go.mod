@@ -1,0 +1,24 @@
+module github.com/tinehttp/tine/interop
+
+go 1.26.0
+
+replace github.com/tinehttp/tine => ../
+
+require (
+	github.com/chromedp/chromedp v0.25.0
+	github.com/go-chi/chi/v5 v5.5.0
+	github.com/tinehttp/tine v0.0.0
+	google.golang.org/grpc v1.86.0
+)
+
+require (
+	github.com/andybalholm/brotli v1.3.0 // indirect
+	github.com/chromedp/cdproto v0.162.7 // indirect
+	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+	github.com/klauspost/compress v1.21.0 // indirect
+	golang.org/x/net v0.65.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.45.0 // indirect
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect
+)

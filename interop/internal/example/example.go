@@ -1,0 +1,54 @@
+// Package example builds and runs one of tine's example programs.
+package example
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Program is a running example.
+type Program struct {
+	URL string // such as http://127.0.0.1:41234
+	cmd *exec.Cmd
+}
+
+// Start builds the example of that name into dir, and returns once it serves on loopback.
+func Start(dir, name string, args ...string) (*Program, error) {
+	binary := filepath.Join(dir, name)
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/tinehttp/tine").Output()
+	if err != nil {
+		return nil, fmt.Errorf("find tine's module, from within interop: %w", err)
+	}
+	if out, err := exec.Command("go", "build", "-C", strings.TrimSpace(string(root)), "-o", binary, "./examples/"+name).CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("build %s: %w\n%s", name, err, out)
+	}
+	p := &Program{cmd: exec.Command(binary, append(args, "-addr", "127.0.0.1:0")...)}
+	p.cmd.Stderr = os.Stderr
+	stdout, err := p.cmd.StdoutPipe()
+	if err == nil {
+		err = p.cmd.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, err)
+	}
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, p.Stop()))
+	}
+	p.URL = strings.TrimSpace(line[strings.LastIndex(line, " "):])
+	return p, nil
+}
+
+// Reload has the program replace its workers, and does not wait for that.
+func (p *Program) Reload() error { return p.cmd.Process.Signal(syscall.SIGHUP) }
+
+// Stop ends the program, and returns an error unless it exits with status 0.
+func (p *Program) Stop() error {
+	return errors.Join(p.cmd.Process.Signal(syscall.SIGTERM), p.cmd.Wait())
+}
