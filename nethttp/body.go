@@ -70,7 +70,7 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 			err = io.EOF
 		}
 	}
-	if err == io.EOF && !b.sized && x.ctx != nil {
+	if errors.Is(err, io.EOF) && !b.sized && x.ctx != nil {
 		b.readTrailer()
 	}
 	if err = asNetHTTP(err); b.err == nil {

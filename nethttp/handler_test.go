@@ -2,6 +2,7 @@ package nethttp_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/compress"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/nethttp"
 )
@@ -305,6 +307,28 @@ func TestTineMiddlewareShowsThrough(t *testing.T) {
 	resp = c.send(request("GET /b?wait")).expect(200)
 	go server.Shutdown(t.Context()) //nolint:errcheck // the response ends only if it works
 	equal(t, resp.text(), "ada /v2/b 192.0.2.1:2\n")
+}
+
+func TestUnderCompress(t *testing.T) {
+	long, next := strings.Repeat("0123456789", 20_000), make(chan struct{})
+	addr := serveTine(t, &tine.Server{Handler: compress.Handler(nethttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/sized" {
+			w.Header().Set("Content-Length", fmt.Sprint(len(long)))
+		}
+		if fmt.Fprint(w, long); r.URL.Path == "/flushed" {
+			w.(http.Flusher).Flush()
+			<-next
+		}
+	})))})
+	defer close(next)
+	for _, path := range []string{"/", "/sized", "/flushed"} {
+		resp := dial(t, addr).send(request("GET "+path, "Accept-Encoding: gzip")).expect(200)
+		equal(t, resp.Header.Get("Content-Encoding"), "gzip")
+		plain := must(gzip.NewReader(resp.Body))
+		if expectText(t, plain, long); path != "/flushed" {
+			equal(t, string(must(io.ReadAll(plain))), "")
+		}
+	}
 }
 
 type logLines chan string

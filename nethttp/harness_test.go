@@ -61,7 +61,9 @@ func serveOn(t *testing.T, server *tine.Server, ln net.Listener, serve func(net.
 		if err := server.Shutdown(limit); err != nil {
 			t.Errorf("Shutdown: %v", err)
 		}
-		<-served
+		if err := <-served; err != nil {
+			t.Errorf("Serve: %v", err)
+		}
 	})
 	return ln.Addr().String()
 }

@@ -57,10 +57,11 @@ func (s shelf) storeAll(ctx *tine.RequestCtx) (receipts []receipt, _ error) {
 	form := multipart.NewReader(ctx.RequestBodyStream(), string(boundary))
 	for {
 		part, err := form.NextPart()
+		ended := err == io.EOF //nolint:errorlint // a wrapped EOF is a form that was cut short
 		switch {
-		case err == io.EOF && receipts != nil: // a wrapped EOF is a form that was cut short
+		case ended && receipts != nil:
 			return receipts, nil
-		case err == io.EOF:
+		case ended:
 			return nil, errors.New("the form has no file")
 		case err != nil:
 			return nil, err
