@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"slices"
 	"time"
 )
 
@@ -55,6 +56,11 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	}
 	if err := installMissing(ctx, "wrk"); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(b.workloads, func(w workload) bool { return w.streams > 0 }) {
+		if err := installMissing(ctx, "h2load"); err != nil {
+			return err
+		}
 	}
 	return b.prepareServers(ctx)
 }

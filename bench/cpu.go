@@ -78,7 +78,11 @@ func (b *bench) wholeTurn(ctx context.Context, in *instance, w workload) (figure
 	if err != nil {
 		return nil, err
 	}
-	results, loadErr := b.runWrk(ctx, in, w)
+	run := b.runWrk
+	if w.streams > 0 {
+		run = b.runH2load
+	}
+	results, loadErr := run(ctx, in, w)
 	after, err := in.settle() // after a failed run too, for the next server's sake
 	if err := cmp.Or(loadErr, err); err != nil {
 		return nil, err

@@ -20,13 +20,14 @@ type packageManager struct {
 	refresh  []string // fetches the package lists, which a fresh machine lacks; nil if install does
 	install  []string
 	compiler []string // the packages that give a working cc
+	h2load   string
 }
 
 var packageManagers = []packageManager{
-	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}, []string{"gcc", "libc6-dev"}},
-	{"dnf", nil, []string{"install", "-y"}, []string{"gcc"}},
-	{"zypper", nil, []string{"--non-interactive", "install"}, []string{"gcc"}},
-	{"apk", nil, []string{"add", "--no-cache"}, []string{"gcc", "musl-dev"}},
+	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}, []string{"gcc", "libc6-dev"}, "nghttp2-client"},
+	{"dnf", nil, []string{"install", "-y"}, []string{"gcc"}, "nghttp2"},
+	{"zypper", nil, []string{"--non-interactive", "install"}, []string{"gcc"}, "nghttp2"},
+	{"apk", nil, []string{"add", "--no-cache"}, []string{"gcc", "musl-dev"}, "nghttp2"},
 }
 
 // installMissing installs a program, unless it is on the PATH.
@@ -52,8 +53,11 @@ func install(ctx context.Context, name string) error {
 		}
 	}
 	packages := []string{name}
-	if name == "cc" {
+	switch name {
+	case "cc":
 		packages = manager.compiler
+	case "h2load":
+		packages = []string{manager.h2load}
 	}
 	return runAsRoot(ctx, manager.program, slices.Concat(manager.install, packages)...)
 }

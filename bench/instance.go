@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,13 @@ type instance struct {
 
 // startServer starts s as w asks, and checks its answer to each of w's requests.
 func (b *bench) startServer(ctx context.Context, s server, w workload, backend string) (*instance, error) {
-	flags := site.Flags{Backend: backend}
+	flags := site.Flags{Backend: backend, HTTP2: w.streams > 0}
+	if w.files {
+		flags.Dir = filepath.Join(b.dir, "files")
+		if err := writeAnswer(flags.Dir, w.loads[0].request); err != nil {
+			return nil, err
+		}
+	}
 	if w.tls {
 		flags.Cert, flags.Key = b.tls.certFile, b.tls.keyFile
 	}
@@ -44,12 +51,30 @@ func (b *bench) startServer(ctx context.Context, s server, w workload, backend s
 		in.tls = b.tls.client
 	}
 	for _, l := range w.loads {
-		if err := in.withConn(ctx, l.check); err != nil {
+		if flags.HTTP2 {
+			err = in.checkHTTP2(l.request)
+		} else {
+			err = in.withConn(ctx, l.check)
+		}
+		if err != nil {
 			in.stop()
 			return nil, fmt.Errorf("check %s: %w", s.name, in.withOutput(err))
 		}
 	}
 	return in, nil
+}
+
+// writeAnswer makes the file that r asks for. It is an hour old, as most files are at least.
+func writeAnswer(dir string, r request) error {
+	path, then := filepath.Join(dir, r.target), time.Now().Add(-time.Hour)
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, []byte(r.wantBody), 0o600), os.Chtimes(path, then, then))
+}
+
+func (in *instance) url(target string) string {
+	if in.tls != nil {
+		return "https://" + in.addr + target
+	}
+	return "http://" + in.addr + target
 }
 
 // startBackend runs the backend on the load's CPU, where it costs the servers nothing.
@@ -67,6 +92,7 @@ func runtimeEnv(procs int) []string {
 		name, _, _ := strings.Cut(setting, "=")
 		return slices.Contains([]string{"GOMAXPROCS", "GOGC", "GOMEMLIMIT", "GODEBUG"}, name)
 	})
+	env = append(env, "TINE_RUN_DIR=off") // or the tine command would find these masters
 	if procs > 0 {
 		env = append(env, "GOMAXPROCS="+strconv.Itoa(procs))
 	}

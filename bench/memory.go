@@ -44,15 +44,15 @@ func memoryWorkload(shape replay.Shape) workload {
 
 func (b *bench) measureMemory(ctx context.Context, w workload, entrants []server) ([]series, error) {
 	return takeTurns(ctx, b.rounds, entrants, func(i int) (figures, error) {
-		return b.memoryTurn(ctx, entrants[i], w)
+		return b.selfMeasuredTurn(ctx, entrants[i], w, site.Flags{Replay: w.shape, ReplayFor: b.duration / memoryTurns})
 	})
 }
 
-// memoryTurn starts a process that warms up and measures itself.
-func (b *bench) memoryTurn(ctx context.Context, s server, w workload) (figures, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.duration+requestTimeout)
+// selfMeasuredTurn starts a process that warms up and measures itself.
+func (b *bench) selfMeasuredTurn(ctx context.Context, s server, w workload, flags site.Flags) (figures, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*b.duration+requestTimeout)
 	defer cancel()
-	args, err := b.commands[s.name](site.Flags{Replay: w.shape, ReplayFor: b.duration / memoryTurns})
+	args, err := b.commands[s.name](flags)
 	if err != nil {
 		return nil, err
 	}

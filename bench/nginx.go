@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,13 +12,18 @@ import (
 
 // nginxConfig keeps every file under the prefix. It lifts the limits that would
 // end connections, and turns off the access log, which no other server has.
+// Files are sent as Debian's configuration has it.
 const nginxConfig = `daemon off;
+%s
 worker_processes 1;
 pid nginx.pid;
 error_log stderr;
 events { worker_connections 17000; }
 http {
 	access_log off;
+	sendfile on;
+	tcp_nopush on;
+	default_type ` + site.TypeBinary + `;
 	keepalive_requests 2000000000;
 	client_body_temp_path temp;
 	proxy_temp_path temp;
@@ -26,6 +32,7 @@ http {
 	scgi_temp_path temp;
 	server {
 		listen %s backlog=4096 %s;
+		root "%s";
 		location = ` + site.PathHello + ` {
 			default_type "` + site.TypeText + `";
 			return 200 "` + site.Hello + `";
@@ -54,12 +61,18 @@ func prepareNginx(ctx context.Context, dir string) (command, error) {
 		if err != nil {
 			return nil, err
 		}
-		var secure string
+		var user, options string
+		if os.Geteuid() == 0 { // or its worker could not read the files
+			user = "user root;"
+		}
+		if flags.HTTP2 {
+			options = "http2 "
+		}
 		if flags.Cert != "" {
-			secure = fmt.Sprintf(nginxTLS, flags.Cert, flags.Key)
+			options += fmt.Sprintf(nginxTLS, flags.Cert, flags.Key)
 		}
 		config := filepath.Join(prefix, "nginx.conf")
-		err = os.WriteFile(config, fmt.Appendf(nil, nginxConfig, flags.Addr, secure), 0o600)
+		err = os.WriteFile(config, fmt.Appendf(nil, nginxConfig, user, flags.Addr, options, cmp.Or(flags.Dir, prefix)), 0o600)
 		return []string{binary, "-p", prefix, "-c", config, "-e", "stderr"}, err
 	}, nil
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	stopTimeout    = 3 * time.Second
-	maxOutputBytes = 4 << 10
+	maxOutputBytes = 32 << 10 // h2load has a few lines for each connection
 )
 
 // guardScript leads a process group, and kills all of it when its input ends.

@@ -69,6 +69,10 @@ func (r request) check(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
+	return r.compare(contentType, body)
+}
+
+func (r request) compare(contentType, body string) error {
 	if contentType != r.wantType || body != r.wantBody {
 		return fmt.Errorf("%s answered %d bytes of %q, %.100q; want %d bytes of %q, %.100q",
 			r.target, len(body), contentType, body, len(r.wantBody), r.wantType, r.wantBody)

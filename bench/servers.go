@@ -20,6 +20,14 @@ const (
 	nethttp         = "nethttp"
 	nginx           = "nginx"
 	floor           = "floor"
+
+	tineStatic      = "tine-static"
+	tineAdapted     = "tine-nethttp"
+	fiberOnTine     = "fiber-tine"
+	fiberOnFasthttp = "fiber-fasthttp"
+	tineClient      = "tine-client"
+	fasthttpClient  = "fasthttp-client"
+	nethttpClient   = "nethttp-client"
 )
 
 var servers = []server{
@@ -33,6 +41,13 @@ var servers = []server{
 		"keep", "pipe", "app", "apppipe", "close", "c1", "c10k", "tls", "idle", "idle-tls", "quiet",
 	}},
 	{name: floor, prepare: prepareFloor, only: []string{"keep", "pipe", "close", "c1", "c10k"}},
+	{name: tineStatic, prepare: goProgram("files"), preforks: true, only: []string{}},
+	{name: tineAdapted, prepare: taggedGoProgram("nethttp", "adapted"), only: []string{}},
+	{name: fiberOnTine, prepare: fiberApp(true), only: []string{}},
+	{name: fiberOnFasthttp, prepare: fiberApp(false), only: []string{}},
+	{name: tineClient, prepare: goProgram("clients", "-library", "tine"), only: []string{}},
+	{name: fasthttpClient, prepare: goProgram("clients", "-library", "fasthttp"), only: []string{}},
+	{name: nethttpClient, prepare: goProgram("clients", "-library", "nethttp"), only: []string{}},
 }
 
 // A server is a program that answers the routes of package site, or some of them.
@@ -40,13 +55,16 @@ type server struct {
 	name     string
 	prepare  preparer
 	preforks bool
-	only     []string // for a server that is not built on package site, the workloads whose work it can do
+	only     []string // unless nil, the open workloads whose work it can do
 }
 
 func (s server) inGo() bool { return s.only == nil }
 
 // canRun reports whether s can do the same work in w as the others.
 func (s server) canRun(w workload) bool {
+	if w.closed {
+		return slices.Contains(w.usual, s.name)
+	}
 	if !s.inGo() {
 		return slices.Contains(s.only, w.name)
 	}
@@ -66,16 +84,18 @@ func goProgram(name string, args ...string) preparer { return taggedGoProgram(na
 
 func taggedGoProgram(name, tag string, args ...string) preparer {
 	return func(ctx context.Context, dir string) (command, error) {
-		binary := filepath.Join(dir, name+tag)
-		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-tags", tag, "-o", binary,
-			"github.com/tinehttp/tine/bench/servers/"+name)
-		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+dir)
-		build.Stderr = os.Stderr
-		if err := build.Run(); err != nil {
-			return nil, fmt.Errorf("build servers/%s: %w", name, err)
-		}
-		return func(flags site.Flags) ([]string, error) {
-			return slices.Concat([]string{binary}, flags.Args(), args), nil
-		}, nil
+		return build(ctx, filepath.Join(dir, name+tag), []string{"-tags", tag}, "github.com/tinehttp/tine/bench/servers/"+name, args...)
 	}
+}
+
+func build(ctx context.Context, binary string, buildFlags []string, path string, args ...string) (command, error) {
+	cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"build"}, buildFlags, []string{"-buildvcs=false", "-o", binary, path})...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+filepath.Dir(binary))
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return nil, fmt.Errorf("build %s: %w", filepath.Base(binary), err)
+	}
+	return func(flags site.Flags) ([]string, error) {
+		return slices.Concat([]string{binary}, flags.Args(), args), nil
+	}, nil
 }

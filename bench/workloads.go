@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,6 +32,13 @@ var workloads = append([]workload{
 	{name: "body-4k", group: "body", meter: cpuMeter, loads: []load{{echo(4 << 10), 512}}, usual: rivals},
 	{name: "body-1m", group: "body", meter: cpuMeter, loads: []load{{echo(1 << 20), 16}}, usual: rivals},
 	{name: "tls", meter: cpuMeter, loads: keep, tls: true, steady: true, usual: rivalsAnd(nethttp, nginx)},
+	{name: "h2", meter: cpuMeter, loads: []load{{hello, 64}}, streams: 32, closed: true, usual: []string{tinePrefork, nethttp, nginx}},
+	{name: "h2-tls", meter: cpuMeter, loads: []load{{hello, 64}}, streams: 32, tls: true, stretch: 2, closed: true, usual: []string{tinePrefork, nethttp, nginx}},
+	{name: "static-1k", group: "static", meter: cpuMeter, loads: []load{{file(1 << 10), 512}}, files: true, closed: true, usual: []string{tineStatic, nginx}},
+	{name: "static-1m", group: "static", meter: cpuMeter, loads: []load{{file(1 << 20), 16}}, files: true, closed: true, usual: []string{tineStatic, nginx}},
+	{name: "adapted", meter: cpuMeter, loads: keep, closed: true, usual: []string{tineAdapted, nethttp}},
+	{name: "fiber", meter: cpuMeter, loads: []load{{fiberUser, 512}}, closed: true, usual: []string{fiberOnTine, fiberOnFasthttp}},
+	{name: "client", meter: clientMeter, closed: true, usual: []string{tineClient, fasthttpClient, nethttpClient}},
 	{name: "reference", meter: cpuMeter, loads: keep, unpinned: true, wrkThreads: 4, stretch: 3, usual: rivalsAnd(tine, fasthttp, nethttp)},
 	{name: "idle", meter: idleMeter, loads: idle, usual: rivalsAnd(nethttp, nginx)},
 	{name: "idle-tls", meter: idleMeter, loads: idle, tls: true, usual: rivals},
@@ -49,12 +57,13 @@ func rivalsAnd(others ...string) []string { return slices.Concat(rivals, others)
 
 // A workload says what the servers are asked, how they are run and what is measured.
 type workload struct {
-	name  string
-	group string // a second name, which chooses several workloads
-	meter *meter
-	loads []load   // applied at the same time
-	shape string   // what a workload without loads replays from memory
-	usual []string // the servers that take part unless the command line names some
+	name   string
+	group  string // a second name, which chooses several workloads
+	meter  *meter
+	loads  []load   // applied at the same time
+	shape  string   // what a workload without loads replays from memory
+	usual  []string // the servers that take part unless the command line names some
+	closed bool     // no others can
 
 	procs      int  // the GOMAXPROCS of servers, which then have one process; 0 leaves it to them
 	cpus       int  // how many CPUs the servers get at most; 0 means 1, and the second is the load's
@@ -62,7 +71,10 @@ type workload struct {
 	wrkThreads int  // 0 means 1
 	stretch    int  // the length of a turn, in units of -duration; 0 means 1
 
+	streams int // at once on each connection, over HTTP/2; 0 means HTTP/1.1
+
 	tls          bool
+	files        bool // the answers are files
 	steady       bool // setting up the connections is dear, and is left out
 	needsBackend bool
 	countAllocs  bool // needs a single serving process
@@ -128,4 +140,18 @@ func echo(size int) request {
 	r.bodySize = size
 	r.wantType, r.wantBody = site.TypeBinary, strings.Repeat(bodyFiller, size)
 	return r
+}
+
+func file(size int) request {
+	r := get("file", fmt.Sprintf("/%d.bin", size))
+	r.wantType, r.wantBody = site.TypeBinary, strings.Repeat(bodyFiller, size)
+	return r
+}
+
+var fiberUser = request{
+	kind:     "user",
+	target:   "/users/42",
+	headers:  hello.headers,
+	wantType: "application/json; charset=utf-8",
+	wantBody: `{"id":"42","name":"Ada"}`,
 }

@@ -72,11 +72,8 @@ func (b *bench) startWrk(in *instance, w workload, l load, length time.Duration)
 		}
 		args = append(args, "-s", path)
 	}
-	scheme, env := "http://", os.Environ()
-	if w.tls {
-		scheme, env = "https://", append(env, "OPENSSL_CONF="+b.tls.opensslFile)
-	}
-	return startProcess(append(args, scheme+in.addr+l.target), b.loadCPUs(w), env)
+	env := append(os.Environ(), "OPENSSL_CONF="+b.tls.opensslFile)
+	return startProcess(append(args, in.url(l.target)), b.loadCPUs(w), env)
 }
 
 // wrkScript returns the Lua for whatever in r wrk has no flag for.

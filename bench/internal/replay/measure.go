@@ -41,10 +41,15 @@ func Print(serve ServeFunc, shapeName string, length time.Duration) error {
 
 // Measure is Play with an account of its cost.
 func (p *Player) Measure(requests int) (Totals, error) {
+	return Account(func() (int, error) { return requests, p.Play(requests) })
+}
+
+// Account returns what work costs, which says how many requests it has made.
+func Account(work func() (requests int, _ error)) (Totals, error) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	start, startCPU := time.Now(), processCPU()
-	err := p.Play(requests)
+	requests, err := work()
 	elapsed, cpu := time.Since(start), processCPU()-startCPU
 	runtime.ReadMemStats(&after)
 	return Totals{requests, after.Mallocs - before.Mallocs, cpu, elapsed}, err

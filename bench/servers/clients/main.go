@@ -1,0 +1,123 @@
+// Clients has 64 callers share one HTTP client, and prints what their requests cost.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/client"
+	"github.com/valyala/fasthttp"
+
+	"github.com/tinehttp/tine/bench/internal/replay"
+	"github.com/tinehttp/tine/bench/internal/site"
+)
+
+const callers = 64
+
+// A caller makes one request and returns the body, which lasts until its next.
+type caller func() ([]byte, error)
+
+var libraries = map[string]func(ctx context.Context, url string) func() caller{
+	"tine": func(ctx context.Context, url string) func() caller {
+		shared := new(client.Client)
+		return func() caller {
+			req, resp := new(client.Request), new(client.Response)
+			req.SetRequestURI(url)
+			return func() ([]byte, error) {
+				err := shared.Do(ctx, req, resp)
+				return resp.Body(), err
+			}
+		}
+	},
+	"fasthttp": func(_ context.Context, url string) func() caller {
+		shared := new(fasthttp.Client)
+		return func() caller {
+			req, resp := new(fasthttp.Request), new(fasthttp.Response)
+			req.SetRequestURI(url)
+			return func() ([]byte, error) {
+				err := shared.Do(req, resp)
+				return resp.Body(), err
+			}
+		}
+	},
+	"nethttp": func(ctx context.Context, url string) func() caller {
+		// By default it would keep two connections, and dial for most requests.
+		shared := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}}
+		return func() caller {
+			req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+			var body bytes.Buffer
+			return func() ([]byte, error) {
+				if err != nil {
+					return nil, err
+				}
+				resp, err := shared.Do(req)
+				if err != nil {
+					return nil, err
+				}
+				defer resp.Body.Close()
+				body.Reset()
+				_, err = body.ReadFrom(resp.Body)
+				return body.Bytes(), err
+			}
+		}
+	},
+}
+
+func main() {
+	library := flag.String("library", "tine", "whose client: tine, fasthttp or nethttp")
+	flags := site.ParseFlags()
+	if err := run(flags, *library); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(flags site.Flags, library string) error {
+	if libraries[library] == nil {
+		return fmt.Errorf("no library is named %q", library)
+	}
+	ctx, cancel := context.WithCancel(context.Background()) // as a service's would be
+	defer cancel()
+	newCaller := libraries[library](ctx, "http://"+flags.Backend+site.PathHello)
+	if _, err := call(newCaller, flags.ReplayFor/5); err != nil { // warm up
+		return err
+	}
+	totals, err := replay.Account(func() (int, error) { return call(newCaller, flags.ReplayFor) })
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(totals)
+}
+
+// call keeps all the callers busy for a time, and checks each answer.
+func call(newCaller func() caller, length time.Duration) (requests int, _ error) {
+	var over atomic.Bool
+	time.AfterFunc(length, func() { over.Store(true) })
+	var all sync.WaitGroup
+	var counts [callers]int
+	var errs [callers]error
+	for i := range callers {
+		all.Go(func() {
+			for next := newCaller(); !over.Load() && errs[i] == nil; counts[i]++ {
+				var body []byte
+				if body, errs[i] = next(); errs[i] == nil && string(body) != site.Hello {
+					errs[i] = fmt.Errorf("the answer was %q", string(body))
+				}
+			}
+		})
+	}
+	all.Wait()
+	for _, n := range counts {
+		requests += n
+	}
+	return requests, errors.Join(errs[:]...)
+}
