@@ -20,6 +20,14 @@ import (
 	"github.com/tinehttp/tine/nethttp"
 )
 
+func TestGRPC(t *testing.T) {
+	testGRPC(t, func(rpc http.Handler) string {
+		server := nethttp.NewServer(rpc)
+		server.CleartextHTTP2 = true
+		return serve(t, server)
+	})
+}
+
 // net/http speaks HTTP/2 to the client, and the calls cross both adapters.
 func TestGRPCThroughBothAdapters(t *testing.T) {
 	testGRPC(t, func(rpc http.Handler) string {
@@ -41,7 +49,7 @@ func testGRPC(t *testing.T, host func(rpc http.Handler) string) {
 	rpc, checks := grpc.NewServer(), health.NewServer()
 	healthpb.RegisterHealthServer(rpc, checks)
 	reflection.Register(rpc)
-	conn := must(grpc.NewClient(host(rpc), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
+	conn := must(grpc.NewClient(host(nethttp.AllowIdleBody(rpc)), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	defer conn.Close()
 	ctx, client := patiently(t), healthpb.NewHealthClient(conn)
 

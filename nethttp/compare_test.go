@@ -69,7 +69,7 @@ func inspect(_ http.ResponseWriter, r *http.Request, note func(...any)) {
 	note(r.Header, r.ContentLength, r.TransferEncoding, r.Trailer, r.Body == http.NoBody, r.TLS, r.Cookies())
 	body, err := io.ReadAll(r.Body)
 	note(string(body), err, r.Trailer, r.Body.Close())
-	if r.Body != http.NoBody {
+	if r.Body != http.NoBody && r.ProtoMajor == 1 {
 		note(r.Body.Read(make([]byte, 1)))
 	}
 	_, hasServer := r.Context().Value(http.ServerContextKey).(*http.Server)

@@ -9,14 +9,26 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"github.com/tinehttp/tine"
 )
 
 // NewServer returns a server of handler that streams request bodies, as net/http
-// does and as proxies, uploads and gRPC need. Its other fields may be set before it serves.
+// does and as proxies, uploads and gRPC need. Its other fields may be set before it
+// serves. For gRPC see also [AllowIdleBody].
 func NewServer(handler http.Handler) *tine.Server {
 	return &tine.Server{Handler: Handler(handler), StreamRequestBody: true}
+}
+
+// AllowIdleBody lets handler's clients pause for as long as they like within a
+// request's body, which StallTimeout and MinTransferRate would end. It is for
+// handlers whose body is a conversation, as a gRPC server's streams are.
+func AllowIdleBody(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // a closed connection fails the read too
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // Handler returns a tine handler that calls handler; nil means http.DefaultServeMux.

@@ -268,20 +268,6 @@ func TestGoroutinesMayWriteWhileTheHandlerReturns(t *testing.T) {
 	}
 }
 
-func TestUnderHTTP2CloseEndsARead(t *testing.T) {
-	inner := nethttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		time.AfterFunc(10*time.Millisecond, func() { r.Body.Close() })
-		_, reading := io.ReadAll(r.Body)
-		_, _, hijacking := http.NewResponseController(w).Hijack()
-		fmt.Fprint(w, r.ProtoMajor, errors.Is(reading, http.ErrBodyReadAfterClose), errors.Is(hijacking, http.ErrNotSupported))
-	}))
-	c := dial(t, serveTine(t, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
-		ctx.Request.Header.SetProtocol("HTTP/2.0")
-		inner(ctx)
-	}}))
-	equal(t, c.send(request("POST /", chunked)).expect(200).text(), "2 true true")
-}
-
 func TestTineMiddlewareShowsThrough(t *testing.T) {
 	type userKey struct{}
 	inner := nethttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

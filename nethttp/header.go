@@ -127,7 +127,7 @@ func (w *responseWriter) inform(status int) {
 		addAll(&ctx.Response.Header, tine.HeaderLink, w.response.header[tine.HeaderLink])
 		_ = ctx.EarlyHints() // the final response fails too
 		ctx.Response.Header.Del(tine.HeaderLink)
-	case isHTTP2(ctx) || !ctx.Request.Header.IsHTTP11():
+	case isHTTP2(ctx), !ctx.Request.Header.IsHTTP11():
 	default:
 		conn := ctx.Conn()
 		if conn == nil {
