@@ -17,6 +17,8 @@ import (
 func TestCommandLine(t *testing.T) {
 	m := newMachine(t)
 	m.tine("-h").expect(0, "tine reload [MASTER]")
+	m.tine("help", "help").expect(0, "tine reload [MASTER]")
+	m.tine("-h", "-h").expect(0, "tine reload [MASTER]")
 	m.tine("help", "profile").expect(0, "-duration")
 	m.tine("status", "123", "--help").expect(0, "-json")
 	m.tine("--version").expect(0, "tine ", " linux/")

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -30,6 +31,8 @@ var commands = []command{
 	{"profile", "MASTER", "Fetch a profile of one of its workers, for go tool pprof", defineProfile},
 	{"version", "", "Print the version", defineVersion},
 }
+
+var helpWords = []string{"help", "-h", "-help", "--help"}
 
 const aboutMasters = `MASTER is the pid or an address (such as :8080) of a program that uses prefork.
 It can be left out when only one runs.
@@ -59,14 +62,14 @@ func run(args []string) error {
 		return usageError("name a command\n\n" + usage())
 	}
 	name, args := args[0], args[1:]
-	switch name {
-	case "help", "-h", "-help", "--help":
-		if len(args) > 0 {
+	switch {
+	case slices.Contains(helpWords, name):
+		if len(args) > 0 && !slices.Contains(helpWords, args[0]) {
 			return run([]string{args[0], "-h"})
 		}
 		_, err := fmt.Print(usage())
 		return err
-	case "-v", "-version", "--version":
+	case name == "-v", name == "-version", name == "--version":
 		name = "version"
 	}
 	for _, c := range commands {

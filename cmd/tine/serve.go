@@ -131,6 +131,14 @@ func (o *serveOptions) handler() (tine.RequestHandler, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; name a directory to serve", err)
 	}
+	// A worker must start while the site is being built again.
+	if page := o.site.Fallback; page != "" && !prefork.IsChild() {
+		var probe tine.RequestCtx
+		defer probe.Response.Reset()
+		if site.ServeFile(&probe, page); probe.Response.StatusCode() != tine.StatusOK {
+			return nil, fmt.Errorf("-fallback %q is no file that %s serves: give its path within that directory", page, realPath(o.site.Dir))
+		}
+	}
 	// Prefork takes the two files in either order, and they may be one.
 	for _, file := range []string{o.key, o.cert} {
 		if pem, _ := os.ReadFile(file); strings.Contains(string(pem), "PRIVATE KEY-----") && o.wouldServe(file) {

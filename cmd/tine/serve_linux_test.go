@@ -157,6 +157,7 @@ func TestServeRefuses(t *testing.T) {
 	check(os.Symlink("site", m.path("link")))
 	serve := func(args ...string) *process { return m.tine(append([]string{"serve", "-addr=0"}, args...)...) }
 	serve("missing").expect(1, "missing", "name a directory")
+	serve("site", "-fallback=site/index.html").expect(1, "-fallback", "within that directory")
 	serve("-cert=cert.pem").expect(2, "both -cert and -key")
 	serve("-addr=localhost").expect(2, "HOST:PORT")
 	serve("-addr=65000", "-metrics=:65000").expect(2, "a port of its own")
