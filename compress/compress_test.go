@@ -50,6 +50,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 		{200, "Content-Encoding: mine", text, ""},
 		{200, "Cache-Control: public, No-Transform", text, ""},
 		{200, "Content-Digest: sha-256=:x:", text, ""},
+		{200, "Trailer: content-digest", text, ""},
 		{206, "Content-Range: bytes 0-2199/9999", text, "Accept-Encoding"},
 		{204, "X: y", "", ""},
 	} {

@@ -150,7 +150,7 @@ func (x *exchange) qualifies(resp *tine.Response, length int) bool {
 // mustStayAsItIs reports whether the handler forbids a change, or vouches for the bytes.
 func mustStayAsItIs(h *tine.ResponseHeader) bool {
 	for _, digest := range [...]string{"Content-Digest", "Repr-Digest", "Content-MD5", "Digest"} {
-		if h.Peek(digest) != nil {
+		if h.Peek(digest) != nil || message.ResponseListHas(h, tine.HeaderTrailer, digest) {
 			return true
 		}
 	}
