@@ -199,3 +199,10 @@ func TestErrorsOfTheFileSystem(t *testing.T) {
 		}
 	}
 }
+
+func TestEmptyFileHasALength(t *testing.T) {
+	s := serve(t, static.Config{Dir: tree{"empty": ""}.writeTo(t.TempDir())})
+	for _, method := range []string{"GET", "HEAD"} {
+		s.do(method, "/empty").expect(t, 200, "", "Content-Length: 0")
+	}
+}

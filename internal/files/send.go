@@ -44,6 +44,11 @@ func (f *File) Send(req *message.Request, resp *message.Response, withRanges boo
 			return f.sendRanges(resp, field)
 		}
 	}
+	if f.size == 0 && req.Header.IsHead() { // an empty body in memory would pass for one that was spared
+		f.setType(h)
+		resp.SetBodyStream(bytes.NewReader(nil), 0)
+		return nil
+	}
 	return f.sendRange(resp, byteRange{0, f.size})
 }
 
