@@ -183,10 +183,7 @@ func (s *session) sendStreamBody(stream io.Reader, size int64) error {
 	case streamWriter:
 		return stream.RunStreamWriter((*replyWriter)(s))
 	case *os.File:
-		sent, err := s.sendFile(stream)
-		if size -= sent; err != nil {
-			return err
-		}
+		return s.sendFile(stream, size)
 	}
 	return s.copyStream(stream, size)
 }

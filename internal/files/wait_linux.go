@@ -7,13 +7,21 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tinehttp/tine/internal/buffers"
 )
 
 // A goroutine in an ordinary system call keeps its P, and with it an event loop,
 // until the runtime's monitor notices, for up to 20 ms. So each call here first asks
 // the kernel to answer from memory, and gives the P away before it waits for a disk.
 
-const resolveCached = 0x20 // RESOLVE_CACHED, since Linux 5.12
+const (
+	resolveCached = 0x20 // RESOLVE_CACHED, since Linux 5.12
+	warmPiece     = 32 << 10
+)
+
+// slowCalls bounds the threads of downloads too, which pass no other gate.
+var slowCalls = NewGate()
 
 // warmPath brings a path into the kernel's cache, so that the calls that follow
 // need no disk. It opens no file, and those calls meet any error again.
@@ -35,6 +43,35 @@ func openSlowly(path string) (int, error) {
 	}
 	directory := unix.AT_FDCWD
 	return slowSyscall(unix.SYS_OPENAT, uintptr(directory), uintptr(unsafe.Pointer(name)), unix.O_PATH|unix.O_CLOEXEC, 0, 0)
+}
+
+// Warm brings a part of file into memory, so that a read or a sendfile of it needs no
+// disk. Those meet any error again. It does nothing on a file system that cannot tell
+// what is in memory, since most of those have no disk.
+func Warm(file *os.File, offset, length int64) {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		// The last byte stands for all, since read-ahead fills a file from its front.
+		var last [1]byte
+		if _, err := unix.Preadv2(int(fd), [][]byte{last[:]}, offset+length-1, unix.RWF_NOWAIT); err != unix.EAGAIN { //nolint:errorlint // a bare errno
+			return
+		}
+		scratch := buffers.Get(warmPiece)[:warmPiece]
+		defer buffers.Put(scratch)
+		vectors := make([]unix.Iovec, (length+warmPiece-1)/warmPiece)
+		for i := range vectors {
+			vectors[i].Base = &scratch[0]
+			vectors[i].SetLen(warmPiece)
+		}
+		_, _ = readSlowly(fd, vectors, offset)
+	})
+}
+
+func readSlowly(fd uintptr, vectors []unix.Iovec, offset int64) (int, error) {
+	return slowSyscall(unix.SYS_PREADV, fd, uintptr(unsafe.Pointer(&vectors[0])), uintptr(len(vectors)), uintptr(offset), uintptr(offset>>32))
 }
 
 // readAt is file.ReadAt.
@@ -59,9 +96,9 @@ func readSome(fd uintptr, p []byte, offset int64) (int, error) {
 		return n, nil
 	}
 	// The pages are not in memory, or this file system cannot tell.
-	vector := unix.Iovec{Base: &p[0]}
-	vector.SetLen(len(p))
-	n, err = slowSyscall(unix.SYS_PREADV, fd, uintptr(unsafe.Pointer(&vector)), 1, uintptr(offset), uintptr(offset>>32))
+	vectors := []unix.Iovec{{Base: &p[0]}}
+	vectors[0].SetLen(len(p))
+	n, err = readSlowly(fd, vectors, offset)
 	switch {
 	case err == unix.EINTR: //nolint:errorlint // a bare errno
 		return 0, nil
@@ -77,6 +114,8 @@ func readSome(fd uintptr, p []byte, offset int64) (int, error) {
 //
 //go:uintptrescapes
 func slowSyscall(trap, a1, a2, a3, a4, a5 uintptr) (int, error) {
+	slowCalls.Enter()
+	defer slowCalls.Leave()
 	result, errno := withoutP(trap, a1, a2, a3, a4, a5)
 	if errno != 0 {
 		return -1, errno

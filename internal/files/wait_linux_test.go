@@ -56,3 +56,24 @@ func TestOthersRunAndCollectDuringASlowCall(t *testing.T) {
 		t.Errorf("read %q, %v", got, err)
 	}
 }
+
+func TestWarmLeavesNothingForTheDisk(t *testing.T) {
+	const offset, length = 1<<20 + 5, 2 << 20
+	file, err := os.Create(t.TempDir() + "/file")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	_, err = file.Write(make([]byte, 4<<20))
+	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
+		t.Fatal(err)
+	}
+	Warm(file, offset, length)
+	n, err := unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		t.Skip("this file system cannot tell what is in memory")
+	}
+	if n != length {
+		t.Errorf("%d of %d bytes are in memory: %v", n, length, err)
+	}
+}
