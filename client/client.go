@@ -160,6 +160,9 @@ func limit[T int | time.Duration](value, byDefault, none T) T {
 // resp.StreamBody it returns after the head; the connection is then held until the
 // stream has been read to its end or closed, as resetting or reusing resp does. If
 // req has a body stream and announces a trailer, it is in use for as long.
+//
+// If the server accepts an Upgrade or a CONNECT, that stream is a net.Conn, to which
+// neither ctx nor any limit applies. Without resp.StreamBody the connection is closed.
 func (c *Client) Do(ctx context.Context, req *Request, resp *Response) error {
 	_, err := c.DoRedirects(ctx, req, resp, c.MaxRedirects)
 	return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -36,12 +37,13 @@ type conn struct {
 	upload   *upload       // of this exchange, if it has one
 	uploader upload
 
-	retireAt  instant
-	idleSince instant
-	reused    bool
-	sent      bool // some of this request has left
-	answered  bool // some of its response has come
-	reusable  bool // as far as both heads say
+	retireAt    instant
+	idleSince   instant
+	maxIdleTime time.Duration // by the server's word
+	reused      bool
+	sent        bool // some of this request has left
+	answered    bool // some of its response has come
+	reusable    bool // as far as both heads say
 }
 
 func newConn(p *pool, l link) *conn {

@@ -31,6 +31,8 @@ var (
 
 var (
 	errStale          = errors.New("the idle connection is no longer usable")
+	errHandedOver     = errors.New("the connection is the caller's")
+	errEarlySwitch    = errors.New("the server switched protocols before it had the whole request")
 	errStreamClosed   = errors.New("the response's stream is closed")
 	errStreamTooLong  = errors.New("the body stream is longer than its declared size")
 	errStreamTooShort = errors.New("the body stream is shorter than its declared size")

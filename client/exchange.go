@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,11 @@ func (c *conn) exchange(k *call) *Error {
 	}
 	message.LoadResponseHead(k.resp, head)
 	k.resp.ParseNetConn(c)
+	c.maxIdleTime = maxIdleTime(k.resp.Header.Peek(message.HeaderKeepAlive))
 	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && k.req.Header.IsConnect())
+	if switches && k.resp.StreamBody && (k.req.Header.IsConnect() || len(k.req.Header.Peek(message.HeaderUpgrade)) > 0) {
+		return c.handOver(k.resp)
+	}
 	if switches || (k.resp.SkipBody && head.Length != 0) {
 		c.reusable = false
 		c.release()
@@ -51,8 +56,26 @@ func (c *conn) exchange(k *call) *Error {
 	return c.collectBody(k)
 }
 
+// maxIdleTime stays short of the timeout in a Keep-Alive field, so that no request
+// crosses the server's close.
+func maxIdleTime(keepAlive []byte) time.Duration {
+	for len(keepAlive) > 0 {
+		var parameter []byte
+		parameter, keepAlive, _ = bytes.Cut(keepAlive, []byte{','})
+		name, value, _ := bytes.Cut(parameter, []byte{'='})
+		if seconds, ok := http1.ParseLength(bytes.TrimSpace(value)); ok && seconds > 0 && http1.EqualFold(bytes.TrimSpace(name), "timeout") {
+			timeout := min(time.Duration(seconds), forever/time.Second) * time.Second
+			return timeout - min(time.Second, timeout/2)
+		}
+	}
+	return forever
+}
+
 func (c *conn) writeRequest(k *call, start instant) error {
-	if c.reused && start >= c.retireAt {
+	if k.ctx.Err() != nil { // during the dial or the wait; the guard looks only later
+		return contextError(k.ctx)
+	}
+	if c.reused && (start >= c.retireAt || start-c.idleSince >= c.maxIdleTime) {
 		return errStale
 	}
 	h := &k.req.Header

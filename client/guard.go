@@ -177,11 +177,25 @@ func (g *guard) abort(cause error) {
 
 func (g *guard) abortLocked(cause error) {
 	if g.cause == nil {
-		g.cause = cause
-		g.alarm.Stop()
 		_ = g.conn.raw.Close() // nothing more is wanted from it
-		g.conn.pool.vacate()
+		g.resign(cause)
 	}
+}
+
+// letGo leaves the connection open and out of its pool, unless it is closed already.
+func (g *guard) letGo() (ok bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if ok = g.cause == nil; ok {
+		g.resign(errHandedOver)
+	}
+	return ok
+}
+
+func (g *guard) resign(cause error) {
+	g.cause = cause
+	g.alarm.Stop()
+	g.conn.pool.vacate()
 }
 
 // contextError matches both the error of an ended context and its cause.

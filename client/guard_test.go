@@ -125,3 +125,32 @@ func TestLimitsBelongToOneCall(t *testing.T) {
 		fails(t, err, client.StepReadHead, reason)
 	})
 }
+
+// The guard looks at a context only after a moment. Nothing may leave in that time.
+func TestNothingIsSentAfterCancelling(t *testing.T) {
+	received := make(chan string)
+	url := mock(t, func(p *peer) { all, _ := io.ReadAll(p); received <- string(all) })
+
+	ctx, cancel := context.WithCancel(t.Context())
+	c := use(t, &client.Client{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		defer cancel()
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}})
+	_, err := c.Post(ctx, url, "text/plain", []byte("order"))
+	equal(t, "request", <-received, "")
+	equal(t, "Sent", failure(t, err, client.StepWrite, context.Canceled).Sent, false)
+
+	// A producer that gives up cancels and closes. Its part must not pass for the whole.
+	ctx, cancel = context.WithCancel(t.Context())
+	body, producer := io.Pipe()
+	go func() {
+		_, _ = io.WriteString(producer, "part")
+		cancel()
+		producer.Close()
+	}()
+	req := request("POST", url, "")
+	req.SetBodyStream(body, -1)
+	err = use(t, &client.Client{}).Do(ctx, req, new(client.Response))
+	equal(t, "the body has its end", strings.HasSuffix(<-received, "0\r\n\r\n"), false)
+	equal(t, "cancelled", errors.Is(err, context.Canceled), true)
+}

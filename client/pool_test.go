@@ -190,3 +190,19 @@ func TestIdleConnectionsAreLimited(t *testing.T) {
 	equal(t, "closed", <-closed, "first")
 	equal(t, "pools", c.Stats(), client.Stats{Open: 2, Idle: 2})
 }
+
+// A POST that crosses the server's close could not be resent.
+func TestConnectionIsNotUsedNearTheServersIdleLimit(t *testing.T) {
+	for hint, kept := range map[string]bool{"timeout=1": false, "max=5, Timeout = 1": false, "timeout=5, max=1": true, "timeout=soon": true} {
+		t.Run(hint, func(t *testing.T) {
+			t.Parallel()
+			c := use(t, &client.Client{})
+			url := mock(t, func(p *peer) {
+				p.answerAll(fmt.Sprintf("HTTP/1.1 200 OK\r\nKeep-Alive: %s\r\nContent-Length: 1\r\n\r\n%d", hint, p.number))
+			})
+			first := fetch(t, c, "POST", url)
+			time.Sleep(600 * time.Millisecond)
+			equal(t, "the connection was kept", fetch(t, c, "POST", url) == first, kept)
+		})
+	}
+}

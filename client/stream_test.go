@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"runtime"
 	"strings"
@@ -161,5 +162,32 @@ func TestEndingAStreamedResponse(t *testing.T) {
 		equal(t, "after closing a body that had arrived", c.Stats(), client.Stats{Open: 1, Idle: 1})
 		_, err = io.ReadAll(kept)
 		fails(t, err, client.StepReadBody, nil)
+	})
+}
+
+func TestUpgradeHandsTheConnectionOver(t *testing.T) {
+	eachKind(t, func(t *testing.T, c *client.Client, mock func(func(*peer)) string) {
+		url := mock(func(p *peer) {
+			p.head()
+			p.say(okReply)
+			p.head()
+			p.say("HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\nearly ")
+			line, _ := p.in.ReadString('\n')
+			p.say(line)
+			p.Close()
+		})
+		fetch(t, c, "GET", url)
+		req := request("GET", url, "")
+		req.Header.Set("Connection", "upgrade")
+		req.Header.Set("Upgrade", "echo")
+		ctx, cancel := context.WithCancel(t.Context())
+		conn, ok := openStream(ctx, t, c, req).BodyStream().(net.Conn)
+		if cancel(); !ok {
+			t.Fatal("the stream is no connection")
+		}
+		equal(t, "the pool", c.Stats(), client.Stats{})
+		time.Sleep(20 * time.Millisecond) // beyond the guard's first look
+		must(io.WriteString(conn, "late\n"))
+		equal(t, "input", string(must(io.ReadAll(conn))), "early late\n")
 	})
 }

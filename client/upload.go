@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"io"
 	"net"
 	"slices"
@@ -29,6 +30,7 @@ type upload struct {
 	proceed chan struct{}
 	timer   *time.Timer
 
+	ctx     context.Context
 	content []byte
 	stream  io.Reader
 	length  int64
@@ -51,7 +53,7 @@ func (c *conn) startUpload(k *call) {
 	if len(u.proceed) > 0 {
 		<-u.proceed
 	}
-	u.content, u.stream, u.length = k.content, message.TakeRequestStream(k.req), k.length
+	u.ctx, u.content, u.stream, u.length = k.ctx, k.content, message.TakeRequestStream(k.req), k.length
 	u.waits, u.hasHead, k.spent = k.req.MayContinue(), false, k.streamed
 	u.closer, _ = u.stream.(io.Closer)
 	switch {
@@ -120,7 +122,7 @@ func (u *upload) send() bool {
 	return complete
 }
 
-// sendStream sends each piece as it is read. Its error is that of the stream.
+// sendStream sends each piece as it is read. Its error is that of the stream or the context.
 func (u *upload) sendStream() (complete bool, _ error) {
 	c, left := u.conn, u.length
 	buf := buffers.Get(maxInlineBody)[:maxInlineBody]
@@ -129,6 +131,8 @@ func (u *upload) sendStream() (complete bool, _ error) {
 		n, err := u.stream.Read(buf)
 		piece, ended := buf[:n], err == io.EOF // a wrapped EOF is a failure
 		switch {
+		case u.ctx.Err() != nil: // the stream may have ended early for that reason
+			return false, contextError(u.ctx)
 		case err != nil && !ended:
 			return false, err
 		case u.length == http1.Chunked:
@@ -188,7 +192,7 @@ func (u *upload) finish(keep bool) bool {
 		select {
 		case complete := <-u.done:
 			u.timer.Stop()
-			u.content, u.stream = nil, nil
+			u.ctx, u.content, u.stream = nil, nil, nil
 			return complete
 		case <-u.timer.C:
 		}
