@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -39,6 +40,17 @@ func upstream(w http.ResponseWriter, r *http.Request) {
 		}
 		w.Header().Set("Sum", r.Trailer.Get("Sum"))
 		w.Header().Set(http.TrailerPrefix+"Unannounced", "8")
+	case "/base/socket":
+		conn, buffered, _ := control.Hijack()
+		defer conn.Close()
+		fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: %s\r\n\r\nhello\n", r.Header.Get("Upgrade"))
+		line, _ := buffered.ReadString('\n')
+		fmt.Fprint(conn, line)
+	case "/base/events":
+		w.Header().Set("Content-Type", "text/event-stream")
+		for ; control.Flush() == nil && r.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
+			fmt.Fprint(w, ":\n")
+		}
 	case "/base/silent":
 		<-r.Context().Done()
 	case "/base/cut":
@@ -58,14 +70,14 @@ func upstream(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// start runs the program until the test ends, and returns its address.
-func start(t *testing.T, args ...string) string {
+// start runs the program until the test ends, and returns its address and its master.
+func start(t *testing.T, args ...string) (string, *os.Process) {
 	binary := filepath.Join(t.TempDir(), "proxy")
 	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	cmd := exec.Command(binary, append(args, "-addr", "127.0.0.1:0")...)
-	cmd.Stderr = t.Output()
+	cmd.Stderr, cmd.Env = t.Output(), append(os.Environ(), "TINE_RUN_DIR=off")
 	stdout := must(cmd.StdoutPipe())
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -77,7 +89,7 @@ func start(t *testing.T, args ...string) string {
 		}
 	})
 	_, address, _ := strings.Cut(must(bufio.NewReader(stdout).ReadString('\n')), "http://")
-	return strings.TrimSpace(address)
+	return strings.TrimSpace(address), cmd.Process
 }
 
 // A response ends with its connection, and needs no closing.
@@ -86,7 +98,7 @@ type response struct{ *http.Response }
 func TestProxy(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(upstream))
 	defer origin.Close()
-	address := start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
+	address, master := start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
 	send := func(wire string) (net.Conn, response) {
 		conn := must(net.Dial("tcp", address))
 		t.Cleanup(func() { conn.Close() })
@@ -128,11 +140,26 @@ func TestProxy(t *testing.T) {
 	_, err := io.ReadAll(resp.Body)
 	check("a cut response", err, io.ErrUnexpectedEOF)
 
+	conn = must(net.Dial("tcp", address))
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+	must(io.WriteString(conn, "GET /socket"+rest+"Connection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\n\r\nping\n"))
+	frames := bufio.NewReader(conn)
+	resp = response{must(http.ReadResponse(frames, nil))} //nolint:bodyclose // conn is closed
+	check("upgrade", resp.Status+resp.Header.Get("Connection")+resp.Header.Get("Upgrade"), "101 Switching ProtocolsUpgradewebsocket")
+	check("tunnel", string(must(io.ReadAll(frames))), "hello\nping\n")
+
+	_, resp = send("GET /events" + rest + "\r\n")
+	check("reload", master.Signal(syscall.SIGHUP), nil)
+	_, err = io.ReadAll(resp.Body)
+	check("the end of an event stream", err, nil)
+
 	for wire, want := range map[string]int{
-		"GET /crash" + rest + "\r\n":                                502,
-		"GET /silent" + rest + "\r\n":                               504,
-		"CONNECT site.test:443" + rest + "\r\n":                     501,
-		"POST /" + rest + "Transfer-Encoding: chunked\r\n\r\nz\r\n": 400,
+		"GET /socket" + rest + "Connection: Upgrade\r\nUpgrade: h2c\r\n\r\n": 502,
+		"GET /crash" + rest + "\r\n":                                         502,
+		"GET /silent" + rest + "\r\n":                                        504,
+		"CONNECT site.test:443" + rest + "\r\n":                              501,
+		"POST /" + rest + "Transfer-Encoding: chunked\r\n\r\nz\r\n":          400,
 	} {
 		_, resp = send(wire)
 		check(wire, resp.StatusCode, want)

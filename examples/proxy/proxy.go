@@ -41,7 +41,10 @@ func (p *proxy) forward(ctx *tine.RequestCtx) {
 		return
 	}
 	req, resp := &ctx.Request, &ctx.Response
-	p.rewrite(ctx)
+	upgrades := ctx.IsGet() && req.Header.IsHTTP11() && lists(&req.Header, "Connection", "upgrade") && lists(&req.Header, "Upgrade", "websocket")
+	if p.rewrite(ctx); upgrades {
+		nameUpgrade(&req.Header)
+	}
 	resp.StreamBody = !ctx.IsHead()
 	resp.Header.SetNoDefaultContentType(true)
 	if err := p.client.Do(ctx.Context(), req, resp); err != nil {
@@ -49,10 +52,11 @@ func (p *proxy) forward(ctx *tine.RequestCtx) {
 		return
 	}
 	if resp.StatusCode() == tine.StatusSwitchingProtocols {
-		fail(ctx, errors.New("the upstream switched protocols unasked"))
+		tunnel(ctx)
 		return
 	}
 	dropHopByHop(&resp.Header)
+	endEventsOnDrain(ctx)
 	// The server sends each piece of a stream at once. The head of an event stream
 	// must not wait for the first.
 	resp.ImmediateHeaderFlush = resp.Header.ContentLength() < 0
@@ -64,7 +68,7 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 	if ctx.IsTLS() {
 		scheme = "https"
 	}
-	takesTrailers := slices.ContainsFunc(elements(h, "TE"), func(s string) bool { return strings.EqualFold(s, "trailers") })
+	takesTrailers := lists(h, "TE", "trailers")
 	if dropHopByHop(h); takesTrailers {
 		h.Set("TE", "trailers")
 		h.Set("Connection", "TE")
@@ -87,6 +91,7 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 
 type header interface {
 	PeekAll(name string) [][]byte
+	Set(name, value string)
 	Del(name string)
 }
 
@@ -100,6 +105,10 @@ func elements(h header, name string) (list []string) {
 		}
 	}
 	return list
+}
+
+func lists(h header, name, element string) bool {
+	return slices.ContainsFunc(elements(h, name), func(s string) bool { return strings.EqualFold(s, element) })
 }
 
 var hopByHop = []string{
