@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"mime/multipart"
 	"os"
 	"runtime"
-	"slices"
 )
 
 const (
@@ -155,38 +153,7 @@ func (req *Request) restoreBodyFromForm() {
 }
 
 func (req *Request) writeForm(w io.Writer) error {
-	parts := multipart.NewWriter(w)
-	if err := parts.SetBoundary(string(req.Header.MultipartFormBoundary())); err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(req.form.Value)) {
-		for _, value := range req.form.Value[name] {
-			if err := parts.WriteField(name, value); err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(req.form.File)) {
-		for _, file := range req.form.File[name] {
-			if err := writeFilePart(parts, file); err != nil {
-				return err
-			}
-		}
-	}
-	return parts.Close()
-}
-
-func writeFilePart(parts *multipart.Writer, file *multipart.FileHeader) error {
-	src, err := file.Open()
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := parts.CreatePart(file.Header)
-	if err == nil {
-		_, err = io.Copy(dst, src)
-	}
-	return err
+	return WriteMultipartForm(w, req.form, string(req.Header.MultipartFormBoundary()))
 }
 
 // SaveMultipartFile copies an uploaded file to path, on any file system. The path is

@@ -24,3 +24,21 @@ func TakeBodyStream(resp *Response) io.Reader {
 	resp.ResetBody()
 	return stream
 }
+
+// AppendQuotedArg appends src as Args encodes a key or a value.
+func AppendQuotedArg(dst, src []byte) []byte { return appendArg(dst, src) }
+
+// AppendUnquotedArg appends src as Args decodes it. dst may be src[:0].
+func AppendUnquotedArg(dst, src []byte) []byte {
+	start := len(dst)
+	dst = append(dst, src...)
+	return dst[:start+len(unescape(dst[start:], ' '))]
+}
+
+// AppendNormalizedName appends a field's name in the form Content-Type.
+func AppendNormalizedName[T string | []byte](dst []byte, name T) []byte {
+	start := len(dst)
+	dst = append(dst, name...)
+	normalizeName(dst[start:])
+	return dst
+}

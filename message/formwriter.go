@@ -1,0 +1,72 @@
+package message
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"mime/multipart"
+	"slices"
+)
+
+var errBoundaryInPart = errors.New("tine: a line of the form starts with its boundary")
+
+// WriteMultipartForm writes f to w as multipart/form-data. It fails if a line of a
+// value or a file starts with the boundary.
+func WriteMultipartForm(w io.Writer, f *multipart.Form, boundary string) error {
+	form := multipart.NewWriter(w)
+	if err := form.SetBoundary(boundary); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Value)) {
+		for _, value := range f.Value[name] {
+			part, err := form.CreateFormField(name)
+			if err == nil {
+				_, err = io.WriteString(guardPart(part, boundary), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.File)) {
+		for _, file := range f.File[name] {
+			if err := writeFormFile(form, file); err != nil {
+				return err
+			}
+		}
+	}
+	return form.Close()
+}
+
+func writeFormFile(form *multipart.Writer, header *multipart.FileHeader) error {
+	file, err := header.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	part, err := form.CreatePart(header.Header)
+	if err == nil {
+		_, err = io.Copy(guardPart(part, form.Boundary()), file)
+	}
+	return err
+}
+
+// A partGuard refuses content that would end its part, and start a forged one.
+type partGuard struct {
+	part      io.Writer
+	delimiter []byte
+	seen      []byte // the end of what was written, where a delimiter may have begun
+}
+
+func guardPart(part io.Writer, boundary string) io.Writer {
+	return &partGuard{part: part, delimiter: []byte("\n--" + boundary), seen: []byte("\n")}
+}
+
+func (g *partGuard) Write(p []byte) (int, error) {
+	if g.seen = append(g.seen, p...); bytes.Contains(g.seen, g.delimiter) {
+		return 0, errBoundaryInPart
+	}
+	g.seen = slices.Delete(g.seen, 0, max(len(g.seen)-len(g.delimiter), 0))
+	return g.part.Write(p)
+}
