@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -102,10 +103,21 @@ func (l *lifetime) end() (kept bool) {
 // Done makes RequestCtx a context.Context that ends when Context does. Libraries
 // keep their contexts, so a RequestCtx whose Done has been called is not reused,
 // which costs more than passing Context.
-func (ctx *RequestCtx) Done() <-chan struct{} { return ctx.context(true).Done() }
+func (ctx *RequestCtx) Done() <-chan struct{} {
+	if other := ctx.dialect().Context; other != nil {
+		ctx.life.keep()
+		return other.Done()
+	}
+	return ctx.context(true).Done()
+}
 
 // Err returns context.Canceled once Done is closed, and nil before.
-func (ctx *RequestCtx) Err() error { return ctx.Context().Err() }
+func (ctx *RequestCtx) Err() error {
+	if other := ctx.dialect().Context; other != nil {
+		return other.Err()
+	}
+	return ctx.Context().Err()
+}
 
 // Deadline reports that there is none.
 func (ctx *RequestCtx) Deadline() (deadline time.Time, ok bool) { return time.Time{}, false }
@@ -114,7 +126,7 @@ func (ctx *RequestCtx) Deadline() (deadline time.Time, ok bool) { return time.Ti
 func (ctx *RequestCtx) Value(key any) any {
 	// Package context asks for a key of its own, to attach a child without a goroutine.
 	ctx.life.mu.Lock()
-	own := ctx.life.context
+	own := cmp.Or(ctx.dialect().Context, ctx.life.context)
 	ctx.life.mu.Unlock()
 	if own != nil {
 		if value := own.Value(key); value != nil {

@@ -11,6 +11,15 @@ var diskGate = files.NewGate()
 // The path is taken literally and is not confined, so never build it from a client's
 // text: package static does that safely, and has a cache.
 func (ctx *RequestCtx) SendFile(path string) {
+	if other := ctx.dialect().SendFile; other != nil {
+		other(ctx, path)
+		return
+	}
+	ctx.SendFileLiteral(path)
+}
+
+// SendFileLiteral is SendFile, which never decodes its path either.
+func (ctx *RequestCtx) SendFileLiteral(path string) {
 	diskGate.Enter()
 	defer diskGate.Leave()
 	file, err := files.Open(files.Disk{}, path)
@@ -24,6 +33,3 @@ func (ctx *RequestCtx) SendFile(path string) {
 
 // SendFileBytes is SendFile for bytes.
 func (ctx *RequestCtx) SendFileBytes(path []byte) { ctx.SendFile(string(path)) }
-
-// SendFileLiteral is SendFile, which never decodes its path either.
-func (ctx *RequestCtx) SendFileLiteral(path string) { ctx.SendFile(path) }

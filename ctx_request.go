@@ -94,7 +94,12 @@ func (ctx *RequestCtx) RequestBodyStream() io.Reader {
 
 // FormValue returns the first value of key in the query, a URL-encoded body or a
 // multipart body, in that order. It is empty if there is none.
-func (ctx *RequestCtx) FormValue(key string) []byte { return message.FormValue(&ctx.Request, key) }
+func (ctx *RequestCtx) FormValue(key string) []byte {
+	if other := ctx.dialect().FormValue; other != nil {
+		return other(ctx, key)
+	}
+	return message.FormValue(&ctx.Request, key)
+}
 
 // MultipartForm parses a multipart/form-data body, or returns ErrNoMultipartForm.
 // Its temporary files are removed when the request ends.

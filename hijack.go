@@ -156,8 +156,14 @@ func (ctx *RequestCtx) serveHijacked() {
 	}()
 	defer ctx.retire()
 	defer ctx.life.end()
-	defer ctx.conn.Close()
+	keep := false
+	defer func() {
+		if !keep {
+			ctx.conn.Close()
+		}
+	}()
 	ctx.hijack(ctx.conn)
+	keep = ctx.dialect().KeepHijacked
 }
 
 // A hijackedConn gives back the input that the server had already read.

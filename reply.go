@@ -40,16 +40,19 @@ type reply struct {
 
 	framing   message.Framing
 	dateUntil instant
+	deadline  time.Time // where defaultWriteDeadline keeps it, to allocate nothing
 }
 
 func (r *reply) begin(expectsContinue bool) {
 	r.state, r.status, r.owesContinue, r.ending, r.closesNothing = unstarted, 0, expectsContinue, stayOpen, false
 }
 
-func (r *reply) renewDate(c *clock) {
+func (r *reply) renewDate(svc *service) {
 	now := time.Now()
-	r.framing.Date = message.AppendHTTPDate(r.framing.Date[:0], now)
-	r.dateUntil = now.Sub(c.epoch) + time.Second - time.Duration(now.Nanosecond())
+	if r.framing.Date = r.framing.Date[:0]; !svc.dialect.OmitDate {
+		r.framing.Date = message.AppendHTTPDate(r.framing.Date, now)
+	}
+	r.dateUntil = now.Sub(svc.clock.epoch) + time.Second - time.Duration(now.Nanosecond())
 }
 
 // sendContinue asks for the body, if the client waits for that. It locks.
@@ -106,7 +109,7 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 
 func (s *session) appendHead(resp *Response) {
 	if s.service.clock.coarse() >= s.reply.dateUntil {
-		s.reply.renewDate(s.service.clock)
+		s.reply.renewDate(s.service)
 	}
 	s.out.pace.debt = 0
 	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &s.reply.framing)

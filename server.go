@@ -103,6 +103,9 @@ type Server struct {
 	// IdleTimeout limits the wait for the next request. The default is 120 s.
 	IdleTimeout time.Duration
 
+	// Dialect is set by a package that offers another server's API on tine.
+	Dialect *Dialect
+
 	clock    clock
 	sessions sync.Pool
 	handlers headcount
@@ -194,7 +197,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		case <-svc.drained:
 		case <-ctx.Done():
 			for _, svc := range services {
-				svc.abort()
+				if s.Dialect == nil {
+					svc.abort()
+				}
 			}
 			return ctx.Err()
 		}

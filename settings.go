@@ -46,10 +46,12 @@ type settings struct {
 	headTimeout time.Duration
 	idleTimeout time.Duration
 	pace        paceRule
+
+	dialect Dialect
 }
 
 func (s *Server) settings() settings {
-	return settings{
+	made := settings{
 		handler:        s.Handler,
 		admit:          s.Admit,
 		errorHandler:   s.ErrorHandler,
@@ -72,6 +74,10 @@ func (s *Server) settings() settings {
 			minRate: max(cmp.Or(s.MinTransferRate, DefaultMinTransferRate), 0),
 		},
 	}
+	if s.Dialect != nil {
+		made.speak(s.Dialect)
+	}
+	return made
 }
 
 func limit[T int | int64 | time.Duration](value, standard, none T) T {

@@ -1,0 +1,70 @@
+package tine
+
+import (
+	"context"
+	"time"
+)
+
+// Dialect is for a package that offers another server's API on tine, as compat
+// does. It holds those differences that no wrapper of a handler can bring about.
+// A program that is written for tine needs none.
+//
+// Under any Dialect, a response stream of unknown length is exempt from
+// StallTimeout and MinTransferRate, and a Shutdown whose context ends leaves the
+// remaining connections to go on draining.
+type Dialect struct {
+	// Context, if set, is what a RequestCtx stands for when it is used as a
+	// context, in place of RequestCtx.Context.
+	Context context.Context
+
+	// FormValue and SendFile, if set, replace the RequestCtx methods of these names.
+	FormValue func(ctx *RequestCtx, key string) []byte
+	SendFile  func(ctx *RequestCtx, path string)
+
+	// WriteTimeout, if positive, bounds the sending of a response from the return
+	// of its handler, unless that has set a deadline.
+	WriteTimeout time.Duration
+
+	// OmitDate sends no Date header but a handler's own.
+	OmitDate bool
+
+	// KeepHijacked leaves a connection open when its HijackHandler returns.
+	KeepHijacked bool
+}
+
+var noDialect Dialect
+
+// dialect is never nil.
+func (ctx *RequestCtx) dialect() *Dialect {
+	if ctx.connection == nil {
+		return &noDialect
+	}
+	return &ctx.connection.service.dialect
+}
+
+func (s *settings) speak(d *Dialect) {
+	s.dialect = *d
+	handler, timeout := s.handler, d.WriteTimeout
+	s.handler = func(ctx *RequestCtx) {
+		handler(ctx)
+		switch resp := &ctx.Response; {
+		case ctx.timeoutResponse.Load() != nil:
+		case timeout > 0:
+			ctx.session.defaultWriteDeadline(time.Now().Add(timeout))
+		case resp.IsBodyStream() && resp.Header.ContentLength() < 0:
+			ctx.session.defaultWriteDeadline(time.Time{})
+		}
+	}
+}
+
+// defaultWriteDeadline takes effect with the next write that has to wait.
+func (s *session) defaultWriteDeadline(deadline time.Time) {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	if s.out.pace.override.Load() == nil {
+		s.reply.deadline = deadline
+		if s.out.pace.override.Store(&s.reply.deadline); s.stream != nil {
+			s.stream.SetWriteDeadline(deadline)
+		}
+	}
+}
