@@ -1,0 +1,172 @@
+package fasthttp
+
+import (
+	"crypto/tls"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// DefaultConcurrency is the default of Server.Concurrency.
+	DefaultConcurrency = 256 * 1024
+	// DefaultMaxRequestBodySize is the default of Server.MaxRequestBodySize.
+	DefaultMaxRequestBodySize = 4 * 1024 * 1024
+)
+
+// ServeHandler serves a TLS connection that has agreed on a protocol of Server.NextProto.
+type ServeHandler func(c net.Conn) error
+
+// FormValueFunc stands in for RequestCtx.FormValue.
+type FormValueFunc func(*RequestCtx, string) []byte
+
+// RequestConfig is what Server.HeaderReceived sets for one request. A zero field
+// keeps the server's.
+type RequestConfig struct {
+	ReadTimeout        time.Duration
+	WriteTimeout       time.Duration
+	MaxRequestBodySize int
+}
+
+// Server serves HTTP/1.0 and HTTP/1.1 on tine's engine. Set its fields before it
+// serves. Its methods may be called concurrently, and it must not be copied.
+type Server struct {
+	// Logger receives panics, faults of the server and what RequestCtx.Logger is
+	// given. Nil means the standard logger.
+	Logger Logger
+
+	// Handler answers each request. If it panics, the stack is logged and the
+	// client gets a 500.
+	Handler RequestHandler
+
+	// ErrorHandler, if set, answers a request that could not be read. The response
+	// comes with a fitting status and no body.
+	ErrorHandler func(ctx *RequestCtx, err error)
+
+	// HeaderReceived, if set, sees each request before its body is read.
+	HeaderReceived func(header *RequestHeader) RequestConfig
+
+	// ContinueHandler, if set, decides on a request with Expect: 100-continue.
+	// False means 417.
+	ContinueHandler func(header *RequestHeader) bool
+
+	// ExpectHandler takes the place of ContinueHandler. It returns StatusContinue,
+	// or the status that refuses the request.
+	ExpectHandler func(ctx *RequestCtx) int
+
+	// ConnState, if set, is told when a connection changes state.
+	ConnState func(net.Conn, ConnState)
+
+	// TLSConfig is the base of what the TLS methods use. HTTP/2 is offered only if
+	// NextProtos names "h2".
+	TLSConfig *tls.Config
+
+	// FormValueFunc, if set, stands in for RequestCtx.FormValue.
+	FormValueFunc FormValueFunc
+
+	// Name is the Server header. Empty means "fasthttp".
+	Name string
+
+	// Concurrency limits the open connections (503). Zero means DefaultConcurrency.
+	Concurrency int
+
+	// ReadBufferSize limits the request line with the header fields (431). Zero
+	// means 64 KiB. A high limit costs small requests no memory.
+	ReadBufferSize int
+
+	// WriteBufferSize has nothing to do: buffers are borrowed as they are needed.
+	WriteBufferSize int
+
+	// ReadTimeout limits the wait for a request's head, and again that for its
+	// body. Zero gives a head 10 s, and ends a body that stalls for 30 s unless it
+	// is streamed.
+	ReadTimeout time.Duration
+
+	// WriteTimeout limits the sending of a response. Zero ends one whose client
+	// stalls for 30 s, unless it is a stream of unknown length.
+	WriteTimeout time.Duration
+
+	// IdleTimeout limits the wait for the next request. Zero means ReadTimeout, or
+	// without that 120 s.
+	IdleTimeout time.Duration
+
+	// MaxConnsPerIP limits the open connections of one address (429). Zero means no limit.
+	MaxConnsPerIP int
+
+	// MaxRequestsPerConn closes a connection after so many requests. Zero means no limit.
+	MaxRequestsPerConn int
+
+	// MaxKeepaliveDuration has nothing to do.
+	//
+	// Deprecated: use IdleTimeout.
+	MaxKeepaliveDuration time.Duration
+
+	// MaxIdleWorkerDuration has nothing to do: there is no pool of workers.
+	MaxIdleWorkerDuration time.Duration
+
+	// TCPKeepalivePeriod is the time between probes, with TCPKeepalive. Zero keeps
+	// the listener's.
+	TCPKeepalivePeriod time.Duration
+
+	// MaxRequestBodySize limits a body that is read into memory (413). Zero or less
+	// means DefaultMaxRequestBodySize.
+	MaxRequestBodySize int
+
+	// SleepWhenConcurrencyLimitsExceeded pauses accepting after Concurrency has
+	// refused a connection.
+	SleepWhenConcurrencyLimitsExceeded time.Duration
+
+	// DisableKeepalive closes each connection after its first response.
+	DisableKeepalive bool
+
+	// TCPKeepalive turns TCP's probes on. False leaves them as the listener has them.
+	TCPKeepalive bool
+
+	// ReduceMemoryUsage has nothing to do: an idle socket holds no buffer.
+	ReduceMemoryUsage bool
+
+	// LazyRequestTime has nothing to do: the time is always made on first use.
+	LazyRequestTime bool
+
+	// GetOnly refuses every method but GET and HEAD with ErrGetOnly, and limits a
+	// body as ReadBufferSize does a head.
+	GetOnly bool
+
+	// DisablePreParseMultipartForm has nothing to do: a form is parsed on first use.
+	DisablePreParseMultipartForm bool
+
+	// LogAllErrors also logs each request that could not be read.
+	LogAllErrors bool
+
+	// SecureErrorLogMessage has nothing to do: errors never quote a request.
+	SecureErrorLogMessage bool
+
+	// DisableHeaderNamesNormalizing keeps the spelling of header names.
+	DisableHeaderNamesNormalizing bool
+
+	// NoDefaultServerHeader sends no Server header but a handler's own.
+	NoDefaultServerHeader bool
+
+	// NoDefaultDate sends no Date header but a handler's own.
+	NoDefaultDate bool
+
+	// NoDefaultContentType sends no Content-Type but a handler's own.
+	NoDefaultContentType bool
+
+	// KeepHijackedConns leaves a connection open when its HijackHandler returns.
+	KeepHijackedConns bool
+
+	// CloseOnShutdown has nothing to do: a drain always says Connection: close.
+	CloseOnShutdown bool
+
+	// StreamRequestBody calls the handler as soon as the head is in. It reads the
+	// body, of any size, from RequestCtx.RequestBodyStream.
+	StreamRequestBody bool
+
+	census census
+
+	mu         sync.Mutex
+	term       *term   // nil before the first Serve, and after Shutdown
+	ending     []*term // shut down, and not known to have drained
+	nextProtos map[string]ServeHandler
+}

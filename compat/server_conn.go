@@ -1,0 +1,144 @@
+package fasthttp
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// turnAwayTime is what a refused client gets to take its answer.
+const turnAwayTime = 250 * time.Millisecond
+
+// A census counts a Server's connections, for its limits and its getters.
+type census struct {
+	open     atomic.Int32
+	rejected atomic.Uint32
+	timed    atomic.Int64 // handlers that a TimeoutHandler is running
+	crowded  atomic.Bool  // Concurrency has refused a connection since the last pause
+
+	mu   sync.Mutex
+	byIP map[netip.Addr]int
+}
+
+// add counts conn in or out, and returns the limit that the new count exceeds. A
+// change of zero only asks whether one more would.
+func (c *census) add(s *Server, conn net.Conn, change int) error {
+	asked := 0
+	if change == 0 {
+		asked = 1
+	}
+	open := int(c.open.Add(int32(change))) + asked
+	if s.MaxConnsPerIP > 0 && c.addByIP(conn, change)+asked > s.MaxConnsPerIP {
+		return ErrPerIPConnLimit
+	}
+	if open > s.concurrency() {
+		return ErrConcurrencyLimit
+	}
+	return nil
+}
+
+func (c *census) addByIP(conn net.Conn, change int) int {
+	tcp, ok := conn.RemoteAddr().(*net.TCPAddr)
+	if !ok {
+		return 0
+	}
+	ip := tcp.AddrPort().Addr().Unmap()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byIP == nil {
+		c.byIP = make(map[netip.Addr]int)
+	}
+	count := c.byIP[ip] + change
+	if c.byIP[ip] = count; count <= 0 {
+		delete(c.byIP, ip)
+	}
+	return count
+}
+
+func (s *Server) concurrency() int { return cmp.Or(max(s.Concurrency, 0), DefaultConcurrency) }
+
+// noteState stands in for a wrapper around each connection, which would keep it
+// off the event loop.
+func (s *Server) noteState(conn net.Conn, state ConnState) {
+	var excess error
+	switch state {
+	case StateNew:
+		if excess = s.census.add(s, conn, +1); excess != nil {
+			defer s.turnAway(conn, excess) // also if the program's hook panics
+		}
+	case StateClosed, StateHijacked:
+		_ = s.census.add(s, conn, -1) // no limit keeps a connection from leaving
+	}
+	if s.ConnState != nil {
+		s.ConnState(conn, state)
+	}
+	if state == StateNew && excess == nil && len(s.nextProtos) > 0 {
+		s.serveNextProto(conn)
+	}
+}
+
+// turnAway answers a connection that is over a limit, and closes it.
+func (s *Server) turnAway(conn net.Conn, limit error) {
+	defer conn.Close()
+	var resp Response
+	if resp.SetStatusCode(StatusTooManyRequests); errors.Is(limit, ErrConcurrencyLimit) {
+		resp.SetStatusCode(StatusServiceUnavailable)
+		s.census.rejected.Add(1)
+		s.census.crowded.Store(true)
+	}
+	resp.SetConnectionClose()
+	resp.SetBodyString(limit.Error())
+	// Whatever fails from here on, the connection ends. A close over an unread
+	// request would reset it, and the answer with it.
+	_ = conn.SetDeadline(time.Now().Add(turnAwayTime))
+	_, err := resp.WriteTo(conn)
+	if half, ok := conn.(interface{ CloseWrite() error }); ok && err == nil && half.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, conn)
+	}
+}
+
+// GetOpenConnectionsCount returns the number of open connections that are not hijacked.
+func (s *Server) GetOpenConnectionsCount() int32 { return s.census.open.Load() }
+
+// GetCurrentConcurrency returns the same as GetOpenConnectionsCount.
+func (s *Server) GetCurrentConcurrency() uint32 { return uint32(s.census.open.Load()) }
+
+// GetRejectedConnectionsCount returns how many connections Concurrency has refused.
+func (s *Server) GetRejectedConnectionsCount() uint32 { return s.census.rejected.Load() }
+
+// needsTuning reports whether a field bears on accepting. Otherwise a listener
+// stays as it is, so that the event loop can accept from one of tine's own.
+func (s *Server) needsTuning() bool {
+	return s.TCPKeepalive || s.SleepWhenConcurrencyLimitsExceeded > 0
+}
+
+func (s *Server) tuned(ln net.Listener) net.Listener {
+	if s.needsTuning() {
+		return &tunedListener{ln, s}
+	}
+	return ln
+}
+
+type tunedListener struct {
+	net.Listener
+	server *Server
+}
+
+func (l *tunedListener) Accept() (net.Conn, error) {
+	s := l.server
+	if s.census.crowded.Swap(false) {
+		time.Sleep(s.SleepWhenConcurrencyLimitsExceeded)
+	}
+	conn, err := l.Listener.Accept()
+	if tcp, ok := conn.(*net.TCPConn); ok && err == nil && s.TCPKeepalive {
+		period := cmp.Or(s.TCPKeepalivePeriod, -1) // negative keeps what is set
+		// This fails only for a client that has gone, which the first read finds.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: period, Interval: period, Count: -1})
+	}
+	return conn, err
+}

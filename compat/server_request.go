@@ -1,0 +1,139 @@
+package fasthttp
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/tinehttp/tine"
+)
+
+// writeTimeoutKey carries RequestConfig.WriteTimeout from admit to handle.
+type writeTimeoutKey struct{}
+
+// admit applies the fields that bear on a request before its body is read.
+func (s *Server) admit(ctx *RequestCtx) tine.Admission {
+	header := &ctx.Request.Header
+	if s.DisableHeaderNamesNormalizing {
+		header.DisableNormalizing()
+	}
+	s.prepareResponse(ctx)
+
+	var config RequestConfig
+	if s.HeaderReceived != nil {
+		config = s.HeaderReceived(header)
+		if header.ConnectionClose() {
+			ctx.SetConnectionClose()
+		}
+		if config.WriteTimeout > 0 {
+			ctx.SetUserValue(writeTimeoutKey{}, config.WriteTimeout)
+		}
+	}
+	verdict := tine.Admission{StreamBody: s.StreamRequestBody, MaxBodySize: int64(max(config.MaxRequestBodySize, 0))}
+	if s.GetOnly {
+		if !header.IsGet() && !header.IsHead() {
+			ctx.Error("only GET and HEAD are allowed\n", StatusMethodNotAllowed)
+			ctx.Response.Header.Set(HeaderAllow, "GET, HEAD")
+			s.reportUnread(ctx, ErrGetOnly)
+			return tine.Admission{Refuse: true}
+		}
+		if head := cmp.Or(max(s.ReadBufferSize, 0), tine.DefaultMaxHeaderBytes); config.MaxRequestBodySize <= 0 {
+			verdict.MaxBodySize = int64(min(head, cmp.Or(max(s.MaxRequestBodySize, 0), head)))
+		}
+	}
+	if status := s.expectation(ctx); status != StatusContinue {
+		ctx.SetStatusCode(status)
+		ctx.SetConnectionClose()
+		return tine.Admission{Refuse: true}
+	}
+	s.timeBody(ctx, cmp.Or(max(config.ReadTimeout, 0), s.ReadTimeout))
+	return verdict
+}
+
+func (s *Server) expectation(ctx *RequestCtx) (status int) {
+	switch {
+	case (s.ExpectHandler == nil && s.ContinueHandler == nil) || !ctx.Request.MayContinue():
+	case s.ExpectHandler != nil:
+		return s.ExpectHandler(ctx)
+	case !s.ContinueHandler(&ctx.Request.Header):
+		return StatusExpectationFailed
+	}
+	return StatusContinue
+}
+
+func (s *Server) timeBody(ctx *RequestCtx, timeout time.Duration) {
+	if timeout <= 0 && !s.StreamRequestBody {
+		return
+	}
+	if length := ctx.Request.Header.ContentLength(); length > 0 || length == -1 {
+		var deadline time.Time
+		if timeout > 0 {
+			deadline = time.Now().Add(timeout)
+		}
+		_ = ctx.SetReadDeadline(deadline) // a closed connection fails the read too
+	}
+}
+
+// prepareResponse comes after the handler too, which may have reset the response.
+func (s *Server) prepareResponse(ctx *RequestCtx) {
+	if s.DisableHeaderNamesNormalizing {
+		ctx.Response.Header.DisableNormalizing()
+	}
+	if s.NoDefaultContentType {
+		ctx.Response.Header.SetNoDefaultContentType(true)
+	}
+}
+
+func (s *Server) handle(ctx *RequestCtx) {
+	writeTimeout, own := ctx.UserValue(writeTimeoutKey{}).(time.Duration)
+	if own {
+		ctx.RemoveUserValue(writeTimeoutKey{})
+	}
+	s.Handler(ctx)
+	if ctx.LastTimeoutErrorResponse() != nil { // ctx is another goroutine's now
+		return
+	}
+	s.prepareResponse(ctx)
+	last := s.DisableKeepalive || (s.MaxRequestsPerConn > 0 && ctx.ConnRequestNum() >= uint64(s.MaxRequestsPerConn))
+	if last && !ctx.Hijacked() {
+		ctx.SetConnectionClose()
+	}
+	if own {
+		_ = ctx.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed connection fails the write too
+	}
+}
+
+// handleFault leaves a panic or an overload to tine: ErrorHandler expects neither.
+func (s *Server) handleFault(ctx *RequestCtx, err error) {
+	s.prepareResponse(ctx)
+	if refusal, ok := errors.AsType[*tine.RequestError](err); ok && refusal.Status != StatusServiceUnavailable {
+		s.reportUnread(ctx, translate(err))
+	}
+}
+
+// reportUnread offers the refusal in ctx.Response to ErrorHandler.
+func (s *Server) reportUnread(ctx *RequestCtx, err error) {
+	if s.LogAllErrors {
+		(*serverLogger)(s).Printf("error when serving connection %v<->%v: %v", ctx.LocalAddr(), ctx.RemoteAddr(), err)
+	}
+	if s.ErrorHandler != nil {
+		ctx.ResetBody()
+		s.ErrorHandler(ctx, err)
+	}
+	if ctx.LastTimeoutErrorResponse() == nil {
+		ctx.SetConnectionClose()
+	}
+}
+
+// NetHttpFormValueFunc is a FormValueFunc that prefers the body to the query, as net/http does.
+var NetHttpFormValueFunc = func(ctx *RequestCtx, key string) []byte { //nolint:revive // the name is the API's
+	if form, err := ctx.MultipartForm(); err == nil && len(form.Value[key]) > 0 {
+		return []byte(form.Value[key][0])
+	}
+	for _, args := range [...]*Args{ctx.PostArgs(), ctx.QueryArgs()} {
+		if value := args.Peek(key); len(value) > 0 {
+			return value
+		}
+	}
+	return nil
+}
