@@ -39,6 +39,10 @@ type Client struct {
 	// Dial opens connections, also to proxies. Its context bounds only the dial.
 	// Nil means a net.Dialer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// DialTLS, if set, opens the connections for https in place of Dial and Proxy. The
+	// Client shakes hands for serverName, or TLSConfig's, and then clears any deadline of
+	// conn. An empty serverName means that conn has TLS of its own.
+	DialTLS func(ctx context.Context, address string) (conn net.Conn, serverName string, err error)
 	// TLSConfig is for https, also to proxies. Nil means the system's roots.
 	TLSConfig *tls.Config
 	// Proxy chooses the proxy of a new connection from the scheme and host of origin:
@@ -71,6 +75,9 @@ type Client struct {
 	// ReadTimeout limits the wait for the whole head of a response once the request is
 	// sent, and then each wait for more of the body. Zero means 30 s.
 	ReadTimeout time.Duration
+	// WholeWrite makes WriteTimeout cover the whole request, and WholeRead makes
+	// ReadTimeout cover the whole response, however steadily they flow.
+	WholeWrite, WholeRead bool
 
 	// MaxResponseBodySize limits a body that is read into memory, as it is sent and
 	// once decompressed. It does not limit the reading of a stream. Zero means 64 MiB.
@@ -94,6 +101,7 @@ type Client struct {
 
 	once sync.Once
 	settings
+	maxConns  atomic.Int64
 	idleCount atomic.Int64
 	lastPool  atomic.Pointer[pool]
 	mu        sync.RWMutex
@@ -109,7 +117,7 @@ type settings struct {
 	address   []byte
 
 	dialTimeout, writeTimeout, readTimeout, waitTimeout, idleTimeout, maxConnAge time.Duration
-	maxBodySize, maxHeadSize, maxConns, maxIdle                                  int
+	maxBodySize, maxHeadSize, maxIdle                                            int
 }
 
 func (c *Client) configure() {
@@ -126,9 +134,9 @@ func (c *Client) configure() {
 		maxConnAge:   limit(c.MaxConnAge, forever, forever),
 		maxBodySize:  limit(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
 		maxHeadSize:  limit(c.MaxHeaderBytes, 64<<10, math.MaxInt),
-		maxConns:     limit(c.MaxConnsPerHost, 1024, math.MaxInt),
 		maxIdle:      limit(c.MaxIdleConns, 1024, math.MaxInt),
 	}
+	c.maxConns.Store(connLimit(c.MaxConnsPerHost))
 	if c.dial == nil {
 		c.dial = new(net.Dialer).DialContext
 	}
@@ -145,6 +153,8 @@ func (c *Client) configure() {
 	}
 	c.pools = make(map[string]*pool)
 }
+
+func connLimit(n int) int64 { return int64(limit(n, 1024, math.MaxInt)) }
 
 func limit[T int | time.Duration](value, byDefault, none T) T {
 	if value < 0 {

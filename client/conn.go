@@ -37,6 +37,7 @@ type conn struct {
 	upload   *upload       // of this exchange, if it has one
 	uploader upload
 
+	began       instant // this exchange
 	retireAt    instant
 	idleSince   instant
 	maxIdleTime time.Duration // by the server's word
@@ -84,7 +85,14 @@ func (c *conn) isQuiet() bool {
 
 func (c *conn) write(p []byte) error {
 	for len(p) > 0 {
-		c.guard.writeBy.Store(int64(now() + c.client.writeTimeout))
+		start := now()
+		if c.client.WholeWrite {
+			if start-c.began >= c.client.writeTimeout {
+				c.guard.abort(earlierStep{StepWrite, ErrTimeout})
+			}
+			start = c.began
+		}
+		c.guard.writeBy.Store(int64(start + c.client.writeTimeout))
 		n, err := c.Write(p[:min(len(p), largeBuffer)])
 		c.guard.writeBy.Store(int64(never))
 		if err != nil {

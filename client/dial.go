@@ -83,6 +83,9 @@ func (c *Client) open(ctx context.Context, timeout time.Duration, r route) (link
 // establish fills in l, and returns the last step that it began.
 func (c *Client) establish(ctx context.Context, l *link, r route) (Step, error) {
 	origin := &url.URL{Scheme: schemeName(r.secure), Host: strings.Replace(r.host, "%25", "%", 1)}
+	if c.DialTLS != nil && r.secure && !r.bare {
+		return c.establishTLS(ctx, l, hostPort(origin))
+	}
 	if path, ok := strings.CutPrefix(c.Address, "unix:"); ok && !r.bare {
 		origin.Host = "localhost"
 		if err := c.dialLink(ctx, l, "unix", path); err != nil {
@@ -101,6 +104,18 @@ func (c *Client) establish(ctx context.Context, l *link, r route) (Step, error) 
 		return StepDial, nil
 	}
 	return StepHandshake, c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, origin.Hostname()))
+}
+
+func (c *Client) establishTLS(ctx context.Context, l *link, address string) (Step, error) {
+	raw, serverName, err := c.DialTLS(ctx, address)
+	if err != nil {
+		return StepDial, err
+	}
+	if l.Conn, l.raw = raw, raw; serverName != "" {
+		err = c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, serverName))
+	}
+	_ = raw.SetDeadline(time.Time{}) // it has none if this fails
+	return StepHandshake, err
 }
 
 func (c *Client) dialLink(ctx context.Context, l *link, network, address string) error {

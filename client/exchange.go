@@ -24,7 +24,7 @@ const (
 // it leaves that to a stream.
 func (c *conn) exchange(k *call) *Error {
 	start := now()
-	c.sent, c.answered = false, false
+	c.began, c.sent, c.answered = start, false, false
 	c.guard.begin(k.ctx, start, k.deadline)
 	if err := c.writeRequest(k, start); err != nil {
 		return c.fail(StepWrite, err)
@@ -133,6 +133,9 @@ func (c *conn) readHead() error {
 		case event == http1.NeedMore:
 			c.fill()
 		case status >= message.StatusOK || status == message.StatusSwitchingProtocols:
+			if c.client.WholeRead {
+				c.guard.keepReadLimit()
+			}
 			c.guard.readBy.Store(int64(never))
 			if c.upload != nil {
 				c.upload.answered()

@@ -78,6 +78,14 @@ func (g *guard) begin(ctx context.Context, start, deadline instant) {
 	g.mu.Unlock()
 }
 
+// keepReadLimit makes the limit on the head that of the rest of the exchange. The
+// guard already wakes by then, unless the response has overtaken an upload.
+func (g *guard) keepReadLimit() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.deadline = min(g.deadline, instant(g.readBy.Load()), now()+g.conn.client.readTimeout)
+}
+
 // end returns why the exchange was cut short, if it was.
 func (g *guard) end() error {
 	g.mu.Lock()

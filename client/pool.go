@@ -93,11 +93,11 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 	p := c.lockPool(k.secure, host)
 	var cn *conn
 	switch last := len(p.idle) - 1; {
-	case last >= 0 && (!fresh || p.open >= c.maxConns):
+	case last >= 0 && (!fresh || p.spare() <= 0):
 		cn, p.idle[last], p.idle = p.idle[last], nil, p.idle[:last]
 		c.idleCount.Add(-1)
 		p.mu.Unlock()
-	case p.open < c.maxConns:
+	case p.spare() > 0:
 		p.open++
 		p.mu.Unlock()
 	default:
@@ -114,6 +114,24 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 		_ = cn.raw.Close() // the new connection takes its place
 	}
 	return p.connect(k.ctx, k.deadline)
+}
+
+// spare returns how many more connections p may open, which is negative for a while
+// after the limit was lowered.
+func (p *pool) spare() int64 { return p.client.maxConns.Load() - int64(p.open) }
+
+// SetMaxConnsPerHost replaces MaxConnsPerHost while c is in use. Connections beyond a
+// lower limit are closed as they come free.
+func (c *Client) SetMaxConnsPerHost(n int) {
+	c.once.Do(c.configure)
+	c.maxConns.Store(connLimit(n))
+	for _, p := range c.allPools() {
+		p.mu.Lock()
+		for p.spare() > 0 && p.grant(nil) {
+			p.open++
+		}
+		p.closeOldest(int(min(max(-p.spare(), 0), int64(len(p.idle)))))
+	}
 }
 
 // wait unlocks p, and waits for a grant behind those who came earlier.
@@ -185,6 +203,11 @@ func (p *pool) grant(cn *conn) bool {
 func (p *pool) put(cn *conn) {
 	c := p.client
 	p.mu.Lock()
+	if p.spare() < 0 {
+		p.mu.Unlock()
+		cn.close()
+		return
+	}
 	if p.grant(cn) {
 		p.mu.Unlock()
 		return
@@ -203,7 +226,7 @@ func (p *pool) put(cn *conn) {
 func (p *pool) vacate() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.grant(nil) {
+	if p.spare() >= 0 && p.grant(nil) {
 		return
 	}
 	if p.open--; p.open > 0 {

@@ -44,7 +44,7 @@ func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, 
 	for followed := 0; followed == 0 || isRedirect(next, resp); followed++ {
 		host, err := string(next.Host()), ErrTooManyRedirects
 		if followed < maxRedirects {
-			err = redirect(next, resp)
+			err = Redirect(next, resp)
 		}
 		if err != nil {
 			message.ClearResponse(resp)
@@ -73,8 +73,9 @@ func dropsBody(req *Request, status int) bool {
 	return status == message.StatusSeeOther || (status <= message.StatusFound && req.Header.IsPost())
 }
 
-// redirect turns req into the request that resp asks for.
-func redirect(req *Request, resp *Response) error {
+// Redirect turns req, which has been sent, into the request that the redirect resp asks
+// for, by the rules of DoRedirects. It is for callers with a loop of their own.
+func Redirect(req *Request, resp *Response) error {
 	h, u := &req.Header, req.URI()
 	wasSecure, oldHost, _ := originOf(req) // it has been sent
 	oldHost = bytes.Clone(trimDefaultPort(wasSecure, oldHost))

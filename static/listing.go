@@ -29,8 +29,12 @@ func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
 		return err
 	}
 	page := fmt.Appendf(nil, listingHead, asText(string(ctx.Path())))
+	base := "" // links resolve against the path up to its last slash
+	if requested := string(ctx.Path()); !strings.HasSuffix(requested, "/") {
+		base = linkTo(path.Base(requested)) + "/"
+	}
 	if dir != "." {
-		page = appendLink(page, "..", "/")
+		page = appendLink(page, base, "..", "/")
 	}
 	for _, entry := range entries {
 		if s.hides(entry.Name(), dir == ".") {
@@ -38,9 +42,9 @@ func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
 		}
 		switch kind := s.kindOf(dir, entry); {
 		case kind.IsDir():
-			page = appendLink(page, entry.Name(), "/")
+			page = appendLink(page, base, entry.Name(), "/")
 		case kind.IsRegular():
-			page = appendLink(page, entry.Name(), "")
+			page = appendLink(page, base, entry.Name(), "")
 		}
 	}
 	ctx.SetContentType("text/html; charset=utf-8")
@@ -58,8 +62,8 @@ func (s *Site) kindOf(dir string, entry fs.DirEntry) fs.FileMode {
 	return entry.Type()
 }
 
-func appendLink(page []byte, name, slash string) []byte {
-	return fmt.Appendf(page, "<li><a href=\"%s\">%s</a>\n", html.EscapeString(linkTo(name)+slash), asText(name+slash))
+func appendLink(page []byte, base, name, slash string) []byte {
+	return fmt.Appendf(page, "<li><a href=\"%s\">%s</a>\n", html.EscapeString(base+linkTo(name)+slash), asText(name+slash))
 }
 
 // asText escapes a name for HTML. It replaces what is not UTF-8, and the characters

@@ -46,6 +46,43 @@ func (s *Site) ServeFile(ctx *tine.RequestCtx, name string) {
 	}
 }
 
+// Kind is what a name leads to.
+type Kind int
+
+// The kinds of names.
+const (
+	Missing   Kind = iota // nothing that may be served
+	File                  // or something for which ServeFile reports an error
+	Indexed               // a directory with an index file
+	Directory             // one without, which is Missing unless Config.Listing is set
+)
+
+// KindOf looks a name up as ServeFile does, for a handler with its own redirects and refusals.
+func (s *Site) KindOf(name []byte) Kind {
+	switch e, err := s.find(name); {
+	case err != nil && files.IsMissing(err):
+		return Missing
+	case err != nil || !e.isDir:
+		return File
+	case e.file != nil:
+		return Indexed
+	}
+	return Directory
+}
+
+// ServeName is ServeFile for a name in bytes, and also lists a Directory.
+func (s *Site) ServeName(ctx *tine.RequestCtx, name []byte) {
+	e, err := s.find(name)
+	if err == nil && e.file == nil {
+		err = s.list(ctx, e.name)
+	} else if err == nil {
+		err = s.send(ctx, e)
+	}
+	if err != nil {
+		fail(ctx, err)
+	}
+}
+
 // nameOf returns the part of the path that follows the prefix.
 func (s *Site) nameOf(ctx *tine.RequestCtx) (name []byte, ok bool) {
 	if s.config.Rewrite != nil {

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"time"
+)
+
+// A Loan is a pooled connection on which the borrower makes exchanges by itself, under
+// its own deadlines. It holds a place in the pool until one call of Return or Discard.
+type Loan struct{ c *conn }
+
+// Borrow lends an idle or a new connection to host, with TLS if secure is set. ctx
+// bounds only the wait and the connecting. The connection may be older than MaxConnAge.
+// For plain HTTP through a proxy, it ends at the proxy.
+func (c *Client) Borrow(ctx context.Context, secure bool, host string) (Loan, error) {
+	c.once.Do(c.configure)
+	k := call{ctx: ctx, deadline: never, secure: secure, host: []byte(host)}
+	for {
+		cn, err := c.acquire(&k, false)
+		if err != nil {
+			return Loan{}, err
+		}
+		if !cn.reused || cn.isQuiet() {
+			return Loan{cn}, nil
+		}
+		cn.close()
+	}
+}
+
+// Conn returns the connection, which must not be used once the loan has ended.
+func (l Loan) Conn() net.Conn {
+	if l.c.socket != nil {
+		return l.c.Conn
+	}
+	return watchedConn{l.c.Conn, l.c}
+}
+
+// Opened returns when the connection was made.
+func (l Loan) Opened() time.Time { return epoch.Add(l.c.retireAt - l.c.client.maxConnAge) }
+
+// LastUsed returns when the connection's last exchange ended, or zero for a new one.
+func (l Loan) LastUsed() time.Time {
+	if !l.c.reused {
+		return time.Time{}
+	}
+	return epoch.Add(l.c.idleSince)
+}
+
+// Return puts the connection back. Each response on it must have been read to its end.
+func (l Loan) Return() {
+	c := l.c
+	if c.SetDeadline(time.Time{}) != nil || c.posted { // a lookout that is still out was never used
+		c.close()
+		return
+	}
+	c.reusable, c.maxIdleTime = true, cmp.Or(c.maxIdleTime, forever)
+	c.release()
+}
+
+// Discard closes the connection.
+func (l Loan) Discard() { l.c.close() }
+
+// A watchedConn passes on what the lookout has read before it reads by itself.
+type watchedConn struct {
+	net.Conn
+	c *conn
+}
+
+func (w watchedConn) Read(p []byte) (int, error) {
+	c := w.c
+	if c.posted {
+		c.fill()
+	}
+	if n := copy(p, c.in[c.consumed:]); n > 0 || len(p) == 0 {
+		c.consumed += n
+		return n, nil
+	}
+	if c.inErr != nil {
+		return 0, c.inErr
+	}
+	return w.Conn.Read(p)
+}
