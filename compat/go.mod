@@ -4,12 +4,14 @@ go 1.26.0
 
 replace github.com/tinehttp/tine => ../
 
-require github.com/tinehttp/tine v0.0.0
+require (
+	github.com/tinehttp/tine v0.0.0
+	golang.org/x/net v0.65.0
+)
 
 require (
 	github.com/andybalholm/brotli v1.3.0 // indirect
 	github.com/klauspost/compress v1.21.0 // indirect
-	golang.org/x/net v0.65.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 )

@@ -1,0 +1,99 @@
+package fasthttp
+
+import (
+	"time"
+
+	"github.com/tinehttp/tine/client"
+)
+
+// DefaultMaxRedirectsCount is how many redirects Get and Post follow.
+const DefaultMaxRedirectsCount = 16
+
+type doer interface {
+	Do(req *Request, resp *Response) error
+}
+
+// bufferedKey is the user value that exempts a request from StreamResponseBody.
+type bufferedKey struct{}
+
+func doTimeout(c doer, req *Request, resp *Response, timeout time.Duration) error {
+	if timeout <= 0 {
+		return ErrTimeout
+	}
+	defer req.SetTimeout(req.GetTimeOut())
+	req.SetTimeout(timeout)
+	return c.Do(req, resp)
+}
+
+// doRedirects passes each hop through Do, so that hooks and diallers see all of them.
+// The request's timeout covers them together.
+func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
+	if resp == nil {
+		resp = AcquireResponse()
+		defer ReleaseResponse(resp)
+	}
+	start, timeout := time.Now(), req.GetTimeOut()
+	for followed := 0; ; followed++ {
+		isStream := req.IsBodyStream()
+		var err error
+		if timeout > 0 {
+			err = doTimeout(c, req, resp, timeout-time.Since(start))
+		} else {
+			err = c.Do(req, resp)
+		}
+		status := resp.StatusCode()
+		switch {
+		case err != nil || !isRedirectStatus(status):
+			return err
+		case followed >= maxRedirects:
+			return ErrTooManyRedirects
+		case len(resp.Header.Peek(HeaderLocation)) == 0:
+			return ErrMissingLocation
+		case isStream && status != StatusSeeOther && (status > StatusFound || !req.Header.IsPost()):
+			return ErrRedirectBodyStream
+		}
+		_ = resp.CloseBodyStream() // which ends any upload's use of req
+		if client.Redirect(req, resp) != nil {
+			return ErrorInvalidURI
+		}
+		req.URI().DisablePathNormalizing = req.DisableRedirectPathNormalizing
+	}
+}
+
+func isRedirectStatus(status int) bool {
+	switch status {
+	case StatusMovedPermanently, StatusFound, StatusSeeOther, StatusTemporaryRedirect, StatusPermanentRedirect:
+		return true
+	}
+	return false
+}
+
+func fetch(c doer, dst []byte, url string, prepare func(*Request)) (statusCode int, body []byte, err error) {
+	req, resp := AcquireRequest(), AcquireResponse()
+	defer ReleaseRequest(req)
+	defer ReleaseResponse(resp)
+	req.SetRequestURI(url)
+	req.SetUserValue(bufferedKey{}, true)
+	prepare(req)
+	if err := doRedirects(c, req, resp, DefaultMaxRedirectsCount); err != nil {
+		return 0, dst[:0], err
+	}
+	return resp.StatusCode(), append(dst[:0], resp.Body()...), nil
+}
+
+func getTimeout(c doer, dst []byte, url string, timeout time.Duration) (statusCode int, body []byte, err error) {
+	if timeout <= 0 {
+		return 0, dst, ErrTimeout
+	}
+	return fetch(c, dst, url, func(req *Request) { req.SetTimeout(timeout) })
+}
+
+func post(c doer, dst []byte, url string, form *Args) (statusCode int, body []byte, err error) {
+	return fetch(c, dst, url, func(req *Request) {
+		req.Header.SetMethod(MethodPost)
+		req.Header.SetContentType("application/x-www-form-urlencoded")
+		if form != nil {
+			req.SetBody(form.QueryString())
+		}
+	})
+}

@@ -1,0 +1,53 @@
+// Package fasthttpadaptor runs handlers of net/http, and converts requests to and from its.
+package fasthttpadaptor
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/tinehttp/tine/nethttp"
+
+	"github.com/valyala/fasthttp"
+)
+
+// NewFastHTTPHandler returns a handler that calls h, as tine's nethttp.Handler does.
+func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler { return nethttp.Handler(h) }
+
+// NewFastHTTPHandlerFunc is NewFastHTTPHandler for a function.
+func NewFastHTTPHandlerFunc(h http.HandlerFunc) fasthttp.RequestHandler { return NewFastHTTPHandler(h) }
+
+// ConvertRequest fills in r from the request of ctx, whose whole body it reads and lends
+// to r until the handler returns. forServer sets RequestURI, which a client must not have.
+func ConvertRequest(ctx *fasthttp.RequestCtx, r *http.Request, forServer bool) error {
+	target := string(ctx.RequestURI())
+	u, err := url.ParseRequestURI(target)
+	if err != nil {
+		return err
+	}
+	body := ctx.PostBody()
+	r.Method, r.URL, r.Host, r.Proto = string(ctx.Method()), u, string(ctx.Host()), string(ctx.Request.Header.Protocol())
+	var known bool
+	if r.ProtoMajor, r.ProtoMinor, known = http.ParseHTTPVersion(r.Proto); r.Proto == "HTTP/2" {
+		r.ProtoMajor = 2
+	} else if !known {
+		r.ProtoMajor, r.ProtoMinor = 1, 1
+	}
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	r.RemoteAddr, r.TLS, r.Close = ctx.RemoteAddr().String(), ctx.TLSConnectionState(), ctx.Request.ConnectionClose()
+	if forServer {
+		r.RequestURI = target
+	}
+	r.Header, r.TransferEncoding = make(http.Header), nil
+	for name, value := range ctx.Request.Header.All() {
+		switch key := http.CanonicalHeaderKey(string(name)); key {
+		case fasthttp.HeaderHost:
+		case fasthttp.HeaderTransferEncoding:
+			r.TransferEncoding = append(r.TransferEncoding, string(value))
+		default:
+			r.Header.Add(key, string(value))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+// Package fasthttpproxy makes diallers that reach a server through an HTTP, HTTPS or
+// SOCKS5 proxy.
+package fasthttpproxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tinehttp/tine/client"
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/valyala/fasthttp"
+)
+
+// defaultConnectTimeout keeps a silent proxy from holding a dial for ever.
+const defaultConnectTimeout = 30 * time.Second
+
+// Dialer holds the proxies, and the way to reach them. If both proxies are the same and
+// NoProxy is empty, even loopback is reached through it.
+type Dialer struct {
+	fasthttp.TCPDialer
+	httpproxy.Config
+	// DialDualStack uses IPv6 too.
+	DialDualStack bool
+	// Timeout limits connecting to the proxy. Zero means fasthttp.DefaultDialTimeout.
+	Timeout time.Duration
+	// ConnectTimeout limits the wait for its tunnel. Zero means 30 s.
+	ConnectTimeout time.Duration
+}
+
+// DialerFunc makes a function a proxy.Dialer of golang.org/x/net.
+type DialerFunc func(network, addr string) (net.Conn, error)
+
+// Dial calls d.
+func (d DialerFunc) Dial(network, addr string) (net.Conn, error) { return d(network, addr) }
+
+// Dial connects without a proxy. The network is "tcp4", or "tcp" for either family.
+func (d *Dialer) Dial(network, addr string) (net.Conn, error) {
+	timeout := cmp.Or(max(d.Timeout, 0), fasthttp.DefaultDialTimeout)
+	switch network {
+	case "tcp4":
+		return d.DialTimeout(addr, timeout)
+	case "tcp":
+		return d.DialDualStackTimeout(addr, timeout)
+	}
+	return nil, fmt.Errorf("fasthttpproxy: the network is %q, not tcp or tcp4", network)
+}
+
+// GetDialFunc returns a dialler that uses HTTPSProxy for port 443 and HTTPProxy for any
+// other. With useEnv the environment takes the place of Config.
+func (d *Dialer) GetDialFunc(useEnv bool) (fasthttp.DialFunc, error) {
+	return d.dialFunc(useEnv, func(addr string) bool { return strings.HasSuffix(addr, ":443") })
+}
+
+// GetDialFuncForTLS is GetDialFunc with isTLS choosing the proxy, whatever the port.
+func (d *Dialer) GetDialFuncForTLS(useEnv, isTLS bool) (fasthttp.DialFunc, error) {
+	return d.dialFunc(useEnv, func(string) bool { return isTLS })
+}
+
+func (d *Dialer) dialFunc(useEnv bool, isTLS func(addr string) bool) (fasthttp.DialFunc, error) {
+	config := &d.Config
+	if useEnv {
+		config = httpproxy.FromEnvironment()
+	}
+	choose, err := chooser(config)
+	if err != nil {
+		return nil, err
+	}
+	network := "tcp4"
+	if d.DialDualStack {
+		network = "tcp"
+	}
+	route := &client.Client{
+		DialTimeout: cmp.Or(max(d.Timeout, 0), fasthttp.DefaultDialTimeout) + cmp.Or(max(d.ConnectTimeout, 0), defaultConnectTimeout),
+		Dial:        func(_ context.Context, _, addr string) (net.Conn, error) { return d.Dial(network, addr) },
+		Proxy: func(origin *url.URL) (*url.URL, error) {
+			if !isTLS(origin.Host) {
+				return choose(&url.URL{Scheme: "http", Host: origin.Host})
+			}
+			return choose(origin)
+		},
+	}
+	return func(addr string) (net.Conn, error) {
+		conn, err := route.Connect(context.Background(), addr)
+		if secured, ok := conn.(*tls.Conn); ok {
+			conn = tunnel{secured}
+		}
+		return conn, err
+	}, nil
+}
+
+// A tunnel hides the TLS to a proxy, which a client would take for TLS to the server.
+type tunnel struct{ net.Conn }
+
+// chooser checks the proxies first: httpproxy would pass over a bad one, and connect directly.
+func chooser(config *httpproxy.Config) (func(*url.URL) (*url.URL, error), error) {
+	plain, err := parseProxy(config.HTTPProxy)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := parseProxy(config.HTTPSProxy); err != nil {
+		return nil, err
+	}
+	if config.HTTPProxy == config.HTTPSProxy && config.NoProxy == "" && !config.CGI {
+		return client.ProxyURL(plain), nil
+	}
+	return config.ProxyFunc(), nil
+}
+
+// parseProxy keeps the address out of its errors, since it may hold a password.
+func parseProxy(address string) (*url.URL, error) {
+	if address == "" {
+		return nil, nil //nolint:nilnil // no proxy
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" {
+		return nil, errors.New("fasthttpproxy: the proxy's address is malformed")
+	}
+	switch u.Scheme {
+	case "http", "https", "socks5", "socks5h":
+		return u, nil
+	}
+	return nil, fmt.Errorf("fasthttpproxy: the proxy's scheme is %q, not http, https, socks5 or socks5h", u.Scheme)
+}

@@ -1,0 +1,158 @@
+package fasthttp
+
+import (
+	"bytes"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/static"
+)
+
+// Names that programs pass to fields of FS.
+const (
+	FSHandlerCacheDuration = 10 * time.Second
+	FSCompressedFileSuffix = ".fasthttp.gz"
+)
+
+// FSCompressedFileSuffixes has nothing to do: no compressed copy is written.
+var FSCompressedFileSuffixes = map[string]string{"gzip": FSCompressedFileSuffix, "br": ".fasthttp.br", "zstd": ".fasthttp.zst"}
+
+// FS describes a handler of static files. It must not be copied.
+type FS struct {
+	// FS is served in place of the disk. Root is then a name in it.
+	FS fs.FS
+	// Root is the directory or the one file to serve. Empty means the working directory.
+	// Names beneath a directory on disk that start with a dot are hidden, apart from
+	// .well-known; to serve them, set FS to os.DirFS of it.
+	Root string
+	// AllowEmptyRoot makes an empty Root mean the whole disk.
+	AllowEmptyRoot bool
+	// AllowSymlinksOutsideRoot follows links that are absolute or leave Root.
+	AllowSymlinksOutsideRoot bool
+	// PathRewrite returns the path to use. Nil means ctx.Path().
+	PathRewrite PathRewriteFunc
+	// PathNotFound answers for a missing path; the status is 404 when it is called.
+	PathNotFound RequestHandler
+	// IndexNames are the files that stand for their directory, in order.
+	IndexNames []string
+	// GenerateIndexPages lists a directory that has none of them, which is otherwise a 403.
+	GenerateIndexPages bool
+	// AcceptByteRange honours Range.
+	AcceptByteRange bool
+	// GenerateETag sends a weak ETag.
+	GenerateETag bool
+	// Compress offers gzip, and with the other two brotli and zstd. Compressed copies are
+	// kept in memory.
+	Compress, CompressBrotli, CompressZstd bool
+	// CacheDuration is how long a change to a file may go unnoticed, up to a second.
+	// Zero means a second.
+	CacheDuration time.Duration
+	// SkipCache keeps nothing from one request to the next.
+	SkipCache bool
+
+	// CompressRoot and the suffixes have nothing to do: nothing is written to disk.
+	CompressRoot, CompressedFileSuffix string
+	CompressedFileSuffixes             map[string]string
+	// CleanStop has nothing to do: the handler has no goroutine.
+	CleanStop chan struct{}
+
+	once    sync.Once
+	handler RequestHandler
+}
+
+// NewRequestHandler returns the handler. The fields are read at the first call.
+func (f *FS) NewRequestHandler() RequestHandler {
+	f.once.Do(func() { f.handler = newFileHandler(f).serve })
+	return f.handler
+}
+
+// FSHandler serves root with index.html, listings and ranges, after it has taken
+// stripSlashes segments off the path.
+func FSHandler(root string, stripSlashes int) RequestHandler {
+	f := &FS{Root: root, IndexNames: []string{"index.html"}, GenerateIndexPages: true, AcceptByteRange: true}
+	if stripSlashes > 0 {
+		f.PathRewrite = NewPathSlashesStripper(stripSlashes)
+	}
+	return f.NewRequestHandler()
+}
+
+type fileHandler struct {
+	root         *fileRoot
+	rewrite      PathRewriteFunc
+	notFound     RequestHandler
+	lists, etags bool
+	compressor   *fileCompressor // nil unless Compress is set
+}
+
+func newFileHandler(f *FS) *fileHandler {
+	h := &fileHandler{root: newFileRoot(f), rewrite: f.PathRewrite, notFound: f.PathNotFound, lists: f.GenerateIndexPages, etags: f.GenerateETag}
+	if f.Compress {
+		h.compressor = newFileCompressor(f)
+	}
+	return h
+}
+
+func (h *fileHandler) serve(ctx *RequestCtx) {
+	if h.rewrite != nil {
+		h.servePath(ctx, h.rewrite(ctx), h.compressor)
+	} else {
+		h.servePath(ctx, ctx.Path(), h.compressor)
+	}
+}
+
+func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCompressor) {
+	site, name := h.root.locate(path)
+	kind := static.Missing
+	if site != nil {
+		kind = site.KindOf(name)
+	}
+	switch {
+	case bytes.IndexByte(path, 0) >= 0:
+		ctx.Error("The path has a NUL byte", StatusBadRequest)
+	case kind == static.Missing && h.notFound != nil:
+		ctx.SetStatusCode(StatusNotFound)
+		h.notFound(ctx)
+	case kind == static.Missing:
+		ctx.Error("Cannot open requested path", StatusNotFound)
+	case kind != static.File && !endsInSlash(ctx.Path()) && !endsInSlash(path):
+		redirectToDirectory(ctx)
+	case kind == static.Directory && !h.lists:
+		ctx.Error("Directory index is forbidden", StatusForbidden)
+	default:
+		h.send(ctx, site, name, compressor)
+	}
+}
+
+func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, compressor *fileCompressor) {
+	header := &ctx.Response.Header
+	hadTag := len(header.Peek(HeaderETag)) > 0
+	ctx.SetStatusCode(StatusOK)
+	site.ServeName(ctx, name)
+	var room [64]byte
+	weakTag := room[:0]
+	if tag := header.Peek(HeaderETag); !hadTag && len(tag) > 0 {
+		weakTag = append(append(weakTag, "W/"...), tag...)
+		if header.Del(HeaderETag); h.etags {
+			header.SetBytesV(HeaderETag, weakTag)
+		}
+	}
+	if compressor != nil {
+		compressor.apply(ctx, name, weakTag)
+	}
+}
+
+func endsInSlash(path []byte) bool { return len(path) > 0 && path[len(path)-1] == '/' }
+
+func redirectToDirectory(ctx *RequestCtx) {
+	u := AcquireURI()
+	defer ReleaseURI(u)
+	ctx.URI().CopyTo(u)
+	u.DisablePathNormalizing = false // a path that begins with // must not name a host
+	path, query, asks := bytes.Cut(u.RequestURI(), []byte{'?'})
+	location := string(path) + "/"
+	if asks {
+		location += "?" + string(query)
+	}
+	ctx.Redirect(location, StatusFound)
+}

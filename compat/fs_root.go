@@ -1,0 +1,122 @@
+package fasthttp
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tinehttp/tine/static"
+)
+
+// A fileRoot finds the site of a path, for each thing that FS.Root can mean.
+type fileRoot struct {
+	config     static.Config // complete if it has an FS
+	dir        string        // on disk; empty for the whole disk
+	unconfined bool
+
+	opened  atomic.Pointer[mount]
+	volumes sync.Map // of the whole disk: *static.Site by volume name
+}
+
+// A mount is a site, and the name in it at which the served tree begins.
+type mount struct {
+	site   *static.Site
+	prefix string
+}
+
+func newFileRoot(f *FS) *fileRoot {
+	r := &fileRoot{unconfined: f.AllowSymlinksOutsideRoot, config: static.Config{
+		Index: append([]string{}, f.IndexNames...), Listing: true, Dotfiles: true, DisableRanges: !f.AcceptByteRange,
+		MaxStale: min(max(f.CacheDuration, 0), static.DefaultMaxStale),
+	}}
+	if f.SkipCache {
+		r.config.MaxStale = noLimit
+	}
+	switch {
+	case f.FS != nil:
+		config := r.config
+		config.FS = f.FS
+		site, _ := static.New(config) // fails only for a Dir
+		r.opened.Store(&mount{site, strings.Trim(path.Clean("/"+filepath.ToSlash(f.Root)), "/")})
+	case f.Root != "" || !f.AllowEmptyRoot:
+		dir, err := filepath.Abs(f.Root)
+		if r.dir = dir; err != nil {
+			r.dir = cmp.Or(f.Root, ".")
+		}
+	}
+	return r
+}
+
+// locate returns a nil site for as long as the root does not exist.
+func (r *fileRoot) locate(requested []byte) (site *static.Site, name []byte) {
+	m := r.opened.Load()
+	if m == nil && r.dir == "" {
+		return r.locateOnDisk(requested)
+	}
+	if m == nil {
+		if m = r.open(); m == nil {
+			return nil, nil
+		}
+		r.opened.Store(m)
+	}
+	if m.prefix == "" {
+		return m.site, requested
+	}
+	return m.site, append([]byte(m.prefix+"/"), requested...)
+}
+
+func (r *fileRoot) open() *mount {
+	info, err := os.Stat(r.dir)
+	if err != nil {
+		return nil
+	}
+	config, dir, prefix := r.config, r.dir, ""
+	isVolume := filepath.Dir(dir) == dir
+	if config.Dotfiles = isVolume || !info.IsDir(); !info.IsDir() {
+		dir, prefix = filepath.Split(dir)
+	}
+	if r.unconfined || isVolume || prefix != "" { // a Root that is a link is the program's own choice
+		config.FS = openDisk(dir)
+	} else {
+		config.Dir = dir
+	}
+	site, err := static.New(config)
+	if err != nil {
+		return nil
+	}
+	return &mount{site, prefix}
+}
+
+func (r *fileRoot) locateOnDisk(requested []byte) (*static.Site, []byte) {
+	volume := ""
+	if filepath.Separator != '/' {
+		requested = bytes.TrimPrefix(requested, []byte{'/'})
+		volume = filepath.VolumeName(string(requested))
+	}
+	site, ok := r.volumes.Load(volume)
+	if !ok {
+		config := r.config
+		config.FS = openDisk(volume + "/")
+		made, _ := static.New(config) // fails only for a Dir
+		site, _ = r.volumes.LoadOrStore(volume, made)
+	}
+	return site.(*static.Site), requested[len(volume):]
+}
+
+// openDisk is a directory whose links may lead anywhere. Unlike os.DirFS it takes names
+// that are not UTF-8; the site has refused those with "..".
+type openDisk string
+
+func (d openDisk) Open(name string) (fs.File, error) {
+	return os.Open(filepath.Join(string(d), name)) //nolint:gosec // see above
+}
+
+func (d openDisk) Stat(name string) (fs.FileInfo, error) {
+	return os.Stat(filepath.Join(string(d), name))
+}
