@@ -10,8 +10,8 @@ import (
 // A program that is written for tine needs none.
 //
 // Under any Dialect, a response stream of unknown length is exempt from
-// StallTimeout and MinTransferRate, and a Shutdown whose context ends leaves the
-// remaining connections to go on draining.
+// StallTimeout and MinTransferRate, TLS offers just the protocols of NextProtos,
+// and a Shutdown whose context ends leaves the remaining connections to go on draining.
 type Dialect struct {
 	// Context, if set, is what a RequestCtx stands for when it is used as a
 	// context, in place of RequestCtx.Context.

@@ -71,7 +71,9 @@ func (s *Server) tlsConfig(load func() (tls.Certificate, error)) (*tls.Config, e
 	if len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
 		return nil, errors.New("tine: no TLS certificate: pass one, or set it in Server.TLSConfig")
 	}
-	config.NextProtos = offeredProtocols(config.NextProtos)
+	if s.Dialect == nil {
+		config.NextProtos = offeredProtocols(config.NextProtos)
+	}
 	return config, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/message"
 )
 
 // writeTimeoutKey carries RequestConfig.WriteTimeout from admit to handle.
@@ -15,7 +16,7 @@ type writeTimeoutKey struct{}
 func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 	header := &ctx.Request.Header
 	if s.DisableHeaderNamesNormalizing {
-		header.DisableNormalizing()
+		message.KeepSpelling(header)
 	}
 	s.prepareResponse(ctx)
 

@@ -75,7 +75,9 @@ func (s *Server) tlsEngine() (*tine.Server, *term) {
 	if config == nil {
 		config = new(tls.Config)
 	}
-	config.NextProtos = append(slices.Clip(config.NextProtos), "http/1.1")
+	if listed := config.NextProtos; len(listed) > 0 && !slices.Contains(listed, "http/1.1") {
+		config.NextProtos = append(slices.Clip(listed), "http/1.1")
+	}
 	return s.engine(config)
 }
 

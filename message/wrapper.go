@@ -25,6 +25,10 @@ func TakeBodyStream(resp *Response) io.Reader {
 	return stream
 }
 
+// KeepSpelling is DisableNormalizing for a head that has just been loaded: the names
+// that were received keep their spelling too, unless they have been shown.
+func KeepSpelling(h *RequestHeader) { h.keepsSpelling, h.namesAsReceived = true, false }
+
 // AppendQuotedArg appends src as Args encodes a key or a value.
 func AppendQuotedArg(dst, src []byte) []byte { return appendArg(dst, src) }
 
