@@ -196,3 +196,37 @@ func TestCallersShareOneSite(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+// Each listing holds all the entries of its directory.
+func TestFewListingsAreMadeAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reading atomic.Int32
+		release := make(chan struct{})
+		site := must(static.New(static.Config{Listing: true, FS: dirHook{fstest.MapFS{"a": {}}, func() {
+			reading.Add(1)
+			<-release
+		}}}))
+		for range 50 {
+			go func() {
+				var ctx tine.RequestCtx
+				if site.Serve(&ctx); !strings.Contains(string(ctx.Response.Body()), "./a") {
+					t.Errorf("got %q", ctx.Response.Body())
+				}
+			}()
+		}
+		if synctest.Wait(); reading.Load() != 4 {
+			t.Errorf("%d at once", reading.Load())
+		}
+		close(release)
+	})
+}
+
+type dirHook struct {
+	fstest.MapFS
+	hook func()
+}
+
+func (d dirHook) ReadDir(name string) ([]fs.DirEntry, error) {
+	d.hook()
+	return d.MapFS.ReadDir(name)
+}

@@ -11,6 +11,9 @@ import (
 	"github.com/tinehttp/tine"
 )
 
+// maxListings bounds those that are made at one time, since each holds a whole directory.
+const maxListings = 4
+
 const listingHead = `<!doctype html>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
@@ -22,8 +25,8 @@ const listingHead = `<!doctype html>
 
 // list answers with a page that links to each entry of dir that would be served.
 func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
-	s.gate.Enter()
-	defer s.gate.Leave()
+	s.listings.Enter()
+	defer s.listings.Leave()
 	entries, err := fs.ReadDir(s.fsys, dir)
 	if err != nil {
 		return err

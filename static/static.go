@@ -72,15 +72,16 @@ type Config struct {
 
 // A Site serves one tree of files, to any number of goroutines. It needs no closing.
 type Site struct {
-	config Config
-	fsys   fs.FS
-	gate   files.Gate
-	cache  cache
+	config   Config
+	fsys     fs.FS
+	gate     files.Gate
+	listings files.Gate
+	cache    cache
 }
 
 // New returns the Site that config describes. It fails if Dir is not a directory.
 func New(config Config) (*Site, error) {
-	s := &Site{fsys: config.FS, gate: files.NewGate()}
+	s := &Site{fsys: config.FS, gate: files.NewGate(), listings: make(files.Gate, maxListings)}
 	if (config.Dir == "") == (config.FS == nil) {
 		return nil, errors.New("static: set exactly one of Config.Dir and Config.FS")
 	}
