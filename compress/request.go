@@ -3,6 +3,7 @@ package compress
 import (
 	"bytes"
 	"errors"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/tinehttp/tine"
@@ -25,13 +26,17 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 		limit = DefaultMaxDecodedSize
 	}
 	var held atomic.Int64
+	// More decoders than processors would only hold more bodies that are half made.
+	turns := make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
 	return func(ctx *tine.RequestCtx) {
 		req := &ctx.Request
 		if !isEncoded(req) {
 			next(ctx)
 			return
 		}
+		turns <- struct{}{}
 		body, err := req.BodyUncompressedWithLimit(limit)
+		<-turns
 		if err != nil {
 			refuseBody(ctx, err)
 			return
@@ -50,10 +55,12 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 	}
 }
 
+// isEncoded reads a body that has a coding, so that no slow client holds a turn. What
+// is then still a stream has failed.
 func isEncoded(req *tine.Request) bool {
 	for _, coding := range req.Header.PeekAll(tine.HeaderContentEncoding) {
 		if len(coding) > 0 && !bytes.EqualFold(coding, []byte("identity")) {
-			return req.IsBodyStream() || len(req.Body()) > 0
+			return len(req.Body()) > 0 || req.IsBodyStream()
 		}
 	}
 	return false

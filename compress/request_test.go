@@ -3,7 +3,10 @@ package compress_test
 import (
 	"bytes"
 	"fmt"
+	"runtime"
+	"runtime/metrics"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tinehttp/tine"
@@ -86,4 +89,28 @@ func TestDecodedBodiesAreLimitedTogether(t *testing.T) {
 	if ask(); held != 65 {
 		t.Error("the room was not given back")
 	}
+}
+
+// A body counts as held only once it is decoded, and a refused one never does.
+func TestBodiesInTheMakingAreLimitedTogether(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector multiplies the memory")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	const limit = 16 << 20
+	body, handler := encode(codec.Zstd, strings.Repeat("0", limit+1)), compress.DecodeRequests(writeText, limit)
+	runtime.GC()
+	var asking sync.WaitGroup
+	for range 40 {
+		asking.Go(func() {
+			var ctx tine.RequestCtx
+			post(&ctx.Request, "zstd", body)
+			handler(&ctx)
+			live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+			if metrics.Read(live); ctx.Response.StatusCode() != 413 || live[0].Value.Uint64() > 20*limit {
+				t.Errorf("status %d with %d MiB in use", ctx.Response.StatusCode(), live[0].Value.Uint64()>>20)
+			}
+		})
+	}
+	asking.Wait()
 }
