@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -122,6 +123,8 @@ func (s *session) logFault(fault error) {
 		if refusal.Status == StatusServiceUnavailable {
 			s.service.complain("tine: refusing requests: %v", refusal)
 		}
+	} else if errors.Is(fault, context.Canceled) && s.ctx.Context().Err() != nil {
+		return // the client has left, and the body's source has noticed first
 	} else if _, logged := errors.AsType[*PanicError](fault); !logged {
 		s.service.logger.Printf("tine: serving %v: %q", s.remoteAddr(), fault)
 	}

@@ -3,6 +3,7 @@ package tine_test
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -338,6 +339,30 @@ func TestHijack(t *testing.T) {
 		for _, c := range clients {
 			expectText(t, c.send("late").closeWrite().r, "latebye")
 			c.expectClosed()
+		}
+	})
+}
+
+type untilCancelled struct{ context.Context }
+
+func (r untilCancelled) Read([]byte) (int, error) {
+	<-r.Done()
+	return 0, r.Err()
+}
+
+func TestClientThatLeavesAStreamIsNotLogged(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		ended := make(chan struct{})
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.SetBodyStream(untilCancelled{ctx.Context()}, -1)
+			ctx.AfterResponse(func(int, int64) { close(ended) })
+		})
+		c := s.dial().send(get("/"))
+		c.receiveHead("GET")
+		c.Close()
+		await(t, "the end of the response", ended)
+		if lines := s.log.take(); len(lines) > 0 {
+			t.Errorf("logged %q", lines)
 		}
 	})
 }
