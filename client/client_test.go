@@ -270,3 +270,14 @@ func TestWarmConnectionAllocatesNothing(t *testing.T) {
 		equal(t, "allocations, "+test.name, allocs, 0)
 	}
 }
+
+// RFC 9112 5.2 has a client read a fold as spaces.
+func TestFoldedFields(t *testing.T) {
+	const head = "HTTP/1.1 200 OK\r\nPolicy: a;\r\n b;\r\n \r\n\tc \r\nContent-Length:\r\n 2\r\n\r\n"
+	for _, head := range []string{head, strings.ReplaceAll(head, "\r", "")} {
+		resp := do(t, use(t, &client.Client{}), request("GET", mock(t, func(p *peer) { p.answerAll(head + "ok") }), ""))
+		policy := string(resp.Header.Peek("Policy"))
+		equal(t, "line breaks", strings.ContainsAny(policy, "\r\n"), false)
+		equal(t, "field and body", strings.Join(strings.Fields(policy), " ")+string(resp.Body()), "a; b; cok")
+	}
+}

@@ -96,6 +96,12 @@ func (s *stream) Read(p []byte) (n int, _ error) {
 
 func (s *stream) decode(p []byte) (int, error) {
 	if s.decoder == nil {
+		if len(s.piece) == 0 && s.conn != nil {
+			s.advance(true)
+		}
+		if len(s.piece) == 0 && s.conn == nil { // no body at all is no damaged one
+			return 0, s.wireErr
+		}
 		decoder, err := s.coding.NewReader((*wireReader)(s), 0)
 		if err != nil {
 			return 0, err

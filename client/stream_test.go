@@ -191,3 +191,15 @@ func TestUpgradeHandsTheConnectionOver(t *testing.T) {
 		equal(t, "input", string(must(io.ReadAll(conn))), "early late\n")
 	})
 }
+
+func TestEmptyBodyWithACoding(t *testing.T) {
+	c := use(t, &client.Client{Decompress: true})
+	for _, coding := range []string{"gzip", "deflate", "br", "zstd"} {
+		url := mock(t, func(p *peer) {
+			p.answerAll("HTTP/1.1 200 OK\r\nContent-Encoding: " + coding + "\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
+		})
+		equal(t, coding, fetch(t, c, "GET", url), "")
+		_, err := io.ReadAll(openStream(t.Context(), t, c, request("GET", url, "")).BodyStream())
+		equal(t, coding+", streamed", err, nil)
+	}
+}

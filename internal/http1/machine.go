@@ -105,6 +105,7 @@ func (m *Machine) Reset() {
 // Next returns the first event in the input, and how many bytes it consumed,
 // which NeedMore may do too. The next call must be given all the rest again,
 // followed by whatever has arrived. An error is an *Error, and is final.
+// Only a folded field of a response makes it write to the input.
 func (m *Machine) Next(in []byte) (Event, int, error) {
 	consumed := 0
 	for m.state != failed {

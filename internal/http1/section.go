@@ -52,12 +52,38 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 			s.Bytes = in[: lf+1 : lf+1]
 			return true, nil
 		}
+		if m.Responses && isSpace(in[start]) && len(s.Fields) > 0 {
+			if err := unfold(in[:end], start, &s.Fields[len(s.Fields)-1]); err != nil {
+				return false, err
+			}
+			continue
+		}
 		field, err := parseField(in[:end], start)
 		if err != nil {
 			return false, err
 		}
 		s.Fields = append(s.Fields, field)
 	}
+}
+
+// unfold makes the line from start part of the field before it, and writes spaces over
+// the line end between them, as a client must (RFC 9112 5.2).
+func unfold(in []byte, start int, f *Field) *Error {
+	more := skipSpace(in[start:])
+	if HasControl(more) {
+		return errFieldValue
+	}
+	if in[start-1] = ' '; in[start-2] == '\r' {
+		in[start-2] = ' '
+	}
+	if from := len(in) - len(more); len(more) > 0 {
+		added := span(from, from+len(trimSpace(more)))
+		if f.Value.Start == f.Value.End {
+			f.Value.Start = added.Start
+		}
+		f.Value.End = added.End
+	}
+	return nil
 }
 
 // parseField parses the line that runs from start to the end of in.
