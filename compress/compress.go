@@ -55,6 +55,8 @@ type Config struct {
 	// time, since each holds an encoder for as long as its client likes. Further ones
 	// go out as they are. Zero means DefaultMaxStreams, and a negative value no limit.
 	MaxStreams int
+	// KeepETags leaves tags and conditions as they are, for a caller that deals with them.
+	KeepETags bool
 }
 
 // Handler compresses the responses of next, with the zero Config.
@@ -64,6 +66,7 @@ func Handler(next tine.RequestHandler) tine.RequestHandler { return Config{}.Han
 func (c Config) Handler(next tine.RequestHandler) tine.RequestHandler {
 	w := &wrapper{
 		next:         next,
+		keepsTags:    c.KeepETags,
 		minSize:      max(cmp.Or(c.MinSize, DefaultMinSize), 1),
 		compressible: c.Compressible,
 		maxStreams:   int64(cmp.Or(c.MaxStreams, DefaultMaxStreams)),
@@ -92,6 +95,7 @@ type wrapper struct {
 	minSize      int
 	compressible func([]byte) bool
 	maxStreams   int64
+	keepsTags    bool
 
 	streams   atomic.Int64
 	exchanges sync.Pool

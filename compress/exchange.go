@@ -34,7 +34,9 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 	if i := codec.Negotiate(h.PeekAll(tine.HeaderAcceptEncoding), w.names); i >= 0 {
 		x.coding, x.level = w.names[i], w.levels[i]
 	}
-	x.tags.unmarkConditions(h, x.coding)
+	if !w.keepsTags {
+		x.tags.unmarkConditions(h, x.coding)
+	}
 	x.outerHook = ctx.SwapFlushHook(x.hook)
 	return x
 }
@@ -162,5 +164,7 @@ func (x *exchange) announce(h *tine.ResponseHeader) {
 	h.SetContentEncoding(string(x.coding))
 	h.Del(tine.HeaderContentLength)
 	h.Del(tine.HeaderAcceptRanges) // a range would count other bytes
-	x.tags.mark(h, x.coding)
+	if !x.keepsTags {
+		x.tags.mark(h, x.coding)
+	}
 }

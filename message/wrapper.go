@@ -1,14 +1,38 @@
 package message
 
-import "io"
+import (
+	"bytes"
+	"io"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
 
 // This file is what a wrapper of handlers needs of a response beyond what a handler does.
 
 // HasContentType reports whether Content-Type was set, as opposed to the default.
 func HasContentType(h *ResponseHeader) bool { return h.index(HeaderContentType, 0, anyCase) >= 0 }
 
-// ResponseListHas reports whether any field of this name lists token, in any case.
-func ResponseListHas(h *ResponseHeader, name, token string) bool { return h.listHas(name, token) }
+// ResponseListHas reports whether any field of this name lists token, in any case
+// and outside quotes.
+func ResponseListHas(h *ResponseHeader, name, token string) bool {
+	for _, list := range h.PeekAll(name) {
+		start, quoted := 0, false
+		for i := 0; i <= len(list); i++ {
+			switch {
+			case i == len(list) || (list[i] == ',' && !quoted):
+				if http1.EqualFold(bytes.TrimSpace(list[start:i]), token) {
+					return true
+				}
+				start = i + 1
+			case list[i] == '"':
+				quoted = !quoted
+			case list[i] == '\\' && quoted:
+				i++
+			}
+		}
+	}
+	return false
+}
 
 // AddVary makes Vary list a request field's name, unless it covers that already.
 func AddVary(h *ResponseHeader, name string) {
