@@ -71,6 +71,10 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 	if err := c.prepare(req, resp); err != nil {
 		return err
 	}
+	if u := req.URI(); c.DisablePathNormalizing && !u.DisablePathNormalizing {
+		u.DisablePathNormalizing = true
+		defer func() { u.DisablePathNormalizing = false }() // req may go to another client next
+	}
 	start, timeout := time.Now(), req.GetTimeOut()
 	defer req.SetTimeout(timeout)
 	c.lastUse.Store(start.Unix())
@@ -108,7 +112,6 @@ func (c *HostClient) prepare(req *Request, resp *Response) error {
 	case c.ConnPoolStrategy != FIFO && c.ConnPoolStrategy != LIFO:
 		return ErrConnPoolStrategyNotImpl
 	}
-	u.DisablePathNormalizing = u.DisablePathNormalizing || c.DisablePathNormalizing
 	if !c.NoDefaultUserAgentHeader && len(req.Header.UserAgent()) == 0 {
 		req.Header.SetUserAgent(cmp.Or(c.Name, defaultClientName))
 	}

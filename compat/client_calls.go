@@ -43,7 +43,7 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 		}
 		status := resp.StatusCode()
 		switch {
-		case err != nil || !isRedirectStatus(status):
+		case err != nil || !StatusCodeIsRedirect(status):
 			return err
 		case followed >= maxRedirects:
 			return ErrTooManyRedirects
@@ -60,8 +60,9 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 	}
 }
 
-func isRedirectStatus(status int) bool {
-	switch status {
+// StatusCodeIsRedirect reports whether clients follow a status: 301, 302, 303, 307 or 308.
+func StatusCodeIsRedirect(statusCode int) bool {
+	switch statusCode {
 	case StatusMovedPermanently, StatusFound, StatusSeeOther, StatusTemporaryRedirect, StatusPermanentRedirect:
 		return true
 	}

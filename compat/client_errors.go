@@ -55,6 +55,8 @@ func (c *HostClient) translate(err error) (retry bool, _ error) {
 		return false, ErrNoFreeConns
 	case errors.Is(e, ErrBodyTooLarge):
 		return false, ErrBodyTooLarge
+	case errors.Is(e, client.ErrHeadTooLarge):
+		return true, &ErrSmallBuffer{e}
 	case e.Timeout():
 		return e.Sent, ErrTimeout
 	case errors.Is(e, client.ErrConnectionClosed):

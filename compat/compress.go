@@ -65,7 +65,7 @@ func CompressHandlerBrotliLevel(h RequestHandler, brotliLevel, otherLevel int) R
 }
 
 func compressWith(h RequestHandler, codings ...compress.Coding) RequestHandler {
-	return compress.Config{Codings: codings, MinSize: minCompressSize, Compressible: isCompressible}.Handler(h)
+	return compress.Config{Codings: codings, MinSize: minCompressSize, Compressible: isCompressible, KeepETags: true}.Handler(h)
 }
 
 // isCompressible adds the whole families that programs expect to be compressed.

@@ -3,9 +3,12 @@ package fasthttp
 import (
 	"bytes"
 	"io/fs"
+	"net/http"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/tinehttp/tine/message"
 	"github.com/tinehttp/tine/static"
 )
 
@@ -126,9 +129,14 @@ func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCo
 
 func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, compressor *fileCompressor) {
 	header := &ctx.Response.Header
-	hadTag := len(header.Peek(HeaderETag)) > 0
+	hadTag, hadType := len(header.Peek(HeaderETag)) > 0, message.HasContentType(header)
 	ctx.SetStatusCode(StatusOK)
 	site.ServeName(ctx, name)
+	if header.StatusCode() == StatusRequestedRangeNotSatisfiable {
+		ctx.SetBodyString("Range Not Satisfiable")
+	} else if !hadType {
+		recogniseMedia(&ctx.Response)
+	}
 	var room [64]byte
 	weakTag := room[:0]
 	if tag := header.Peek(HeaderETag); !hadTag && len(tag) > 0 {
@@ -139,6 +147,19 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	}
 	if compressor != nil {
 		compressor.apply(ctx, name, weakTag)
+	}
+}
+
+// recogniseMedia types a small file by its content if its name says nothing. It guesses
+// nothing that could run a script.
+func recogniseMedia(resp *Response) {
+	if resp.IsBodyStream() || resp.StatusCode() != StatusOK || string(resp.Header.ContentType()) != "application/octet-stream" {
+		return
+	}
+	guess := http.DetectContentType(resp.Body())
+	switch family, _, _ := strings.Cut(guess, "/"); family {
+	case "image", "audio", "video", "font":
+		resp.Header.SetContentType(guess)
 	}
 }
 

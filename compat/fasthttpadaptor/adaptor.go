@@ -39,10 +39,10 @@ func ConvertRequest(ctx *fasthttp.RequestCtx, r *http.Request, forServer bool) e
 	if forServer {
 		r.RequestURI = target
 	}
-	r.Header, r.TransferEncoding = make(http.Header), nil
+	r.Header, r.Trailer, r.TransferEncoding = make(http.Header), trailerOf(&ctx.Request.Header), nil
 	for name, value := range ctx.Request.Header.All() {
 		switch key := http.CanonicalHeaderKey(string(name)); key {
-		case fasthttp.HeaderHost:
+		case fasthttp.HeaderHost, fasthttp.HeaderTrailer:
 		case fasthttp.HeaderTransferEncoding:
 			r.TransferEncoding = append(r.TransferEncoding, string(value))
 		default:
@@ -50,4 +50,16 @@ func ConvertRequest(ctx *fasthttp.RequestCtx, r *http.Request, forServer bool) e
 		}
 	}
 	return nil
+}
+
+func trailerOf(h *fasthttp.RequestHeader) (trailer http.Header) {
+	for _, key := range h.PeekTrailerKeys() {
+		if trailer == nil {
+			trailer = make(http.Header)
+		}
+		for _, value := range h.PeekAllTrailer(string(key)) {
+			trailer.Add(string(key), string(value))
+		}
+	}
+	return trailer
 }
