@@ -56,7 +56,7 @@ func Warm(file *os.File, offset, length int64) {
 	_ = raw.Control(func(fd uintptr) {
 		// The last byte stands for all, since read-ahead fills a file from its front.
 		var last [1]byte
-		if _, err := unix.Preadv2(int(fd), [][]byte{last[:]}, offset+length-1, unix.RWF_NOWAIT); err != unix.EAGAIN { //nolint:errorlint // a bare errno
+		if _, err := unix.Preadv2(int(fd), [][]byte{last[:]}, offset+length-1, unix.RWF_NOWAIT); err != unix.EAGAIN {
 			return
 		}
 		scratch := buffers.Get(warmPiece)[:warmPiece]
