@@ -15,13 +15,14 @@ var leaves = []string{"internal/buffers", "internal/race", "internal/socket"}
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                         {"message", "internal/engine", "internal/files", "internal/http1", "internal/http2", "internal/stats"},
+	"":                         {"message", "internal/engine", "internal/files", "internal/http1", "internal/http2", "internal/proxied", "internal/stats", "internal/worker"},
 	"message":                  {"internal/http1", "internal/codec"},
 	"prefork":                  {"reuseport", "internal/admin", "internal/balance", "internal/stats", "internal/worker"},
 	"metrics":                  {"", "internal/stats", "internal/worker"},
 	"internal/stats":           {"internal/worker"},
 	"internal/balance":         {"internal/stats", "internal/worker"},
 	"state":                    {"internal/worker", "state/internal/table"},
+	"state/valkey":             {"state"},
 	"state/internal/table":     {},
 	"state/internal/storetest": {"state"},
 	"internal/apptest":         {"prefork"},
@@ -37,6 +38,7 @@ var arrows = map[string][]string{
 	"internal/admin":           {},
 	"internal/files":           {"message", "internal/http1", "internal/codec"},
 	"internal/http2":           {"internal/http1"},
+	"internal/proxied":         {},
 	"internal/codec":           {},
 	"internal/engine":          {},
 	"internal/http1":           {},
@@ -83,6 +85,15 @@ func TestImportsFollowTheArrows(t *testing.T) {
 					t.Errorf("on %s, %s imports %s", system, paths[0], path)
 				}
 			}
+		}
+	}
+}
+
+func TestAPlainServerLinksNoIntegration(t *testing.T) {
+	linked := string(must(exec.Command("go", "list", "-deps", ".", "./prefork", "./state").Output()))
+	for _, name := range []string{"valkey", "prometheus", "websocket"} {
+		if strings.Contains(linked, name) {
+			t.Errorf("tine, prefork or state links %s code", name)
 		}
 	}
 }

@@ -143,6 +143,9 @@ func counters(s subject) {
 	count := s.add("n", 2, 0)
 	s.want("text as a counter, with its expiry", count.Value == 42 && count.TTL > 59*time.Minute && count.TTL <= time.Hour, true)
 
+	s.want("all 64 bits", s.add("wide", math.MaxInt64-1, 0).Value, int64(math.MaxInt64-1))
+	s.want("the longest ttl", s.add("lasting", 1, math.MaxInt64).TTL > 100*365*24*time.Hour, true)
+
 	refused := func(text string, delta int64, want error) {
 		s.set("bad", text, 0)
 		if _, err := s.store.Add(s.ctx, []byte("bad"), delta, 0); !errors.Is(err, want) {
@@ -188,6 +191,11 @@ func negativeTTL(s subject) {
 	s.set("k", "v", -time.Second)
 	s.want("Add", s.add("k", 3, -1).Value, int64(3))
 	s.lacks("k")
+	s.want("claim", s.claim("k", "v", -1), true)
+	s.lacks("k")
+	s.add("k", 1, 0)
+	s.want("claim of a present key", s.claim("k", "v", -1), false)
+	s.want("Add to a counter that exists", s.add("k", 1, -1), state.Count{Value: 2})
 }
 
 const callers, calls = 8, 200

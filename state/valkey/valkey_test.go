@@ -1,0 +1,165 @@
+//go:build unix
+
+package valkey_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	driver "github.com/valkey-io/valkey-go"
+	"go.uber.org/goleak"
+
+	"github.com/tinehttp/tine/state"
+	"github.com/tinehttp/tine/state/internal/storetest"
+	"github.com/tinehttp/tine/state/valkey"
+)
+
+func TestMain(m *testing.M) {
+	// After a failure to connect, valkey-go sleeps on for up to a second.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valkey-io/valkey-go.(*call).DelayDo.func1"))
+}
+
+var key = []byte("key")
+
+func expect(t *testing.T, err, want error, text string) {
+	t.Helper()
+	if !errors.Is(err, want) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got %v, want %v with %q", err, want, text)
+	}
+}
+
+func add(t *testing.T, store state.Store) (int64, error) {
+	count, err := store.Add(t.Context(), key, 1, 0)
+	return count.Value, err
+}
+
+// The prefixes are all that keeps these stores apart.
+func TestContract(t *testing.T) {
+	s := newServer(t).start()
+	storetest.Run(t, func(t *testing.T) state.Store { return open(t, s.url(), valkey.Options{Prefix: t.Name()}) })
+}
+
+func TestStartsWithoutTheServerAndOutlivesIt(t *testing.T) {
+	s := newServer(t)
+	store := open(t, s.url(), valkey.Options{})
+	for range 2 {
+		for range 3 {
+			_, err := add(t, store)
+			expect(t, err, valkey.ErrUnavailable, s.socket)
+		}
+		s.start()
+		eventually(t, func() error { return store.Ping(t.Context()) })
+		if n, err := add(t, store); n != 1 || err != nil { // the new server knows no script either
+			t.Fatalf("got %d, %v; want 1", n, err)
+		}
+		s.kill()
+	}
+	check(t, store.Close())
+	expect(t, store.Ping(t.Context()), valkey.ErrClosed, "")
+}
+
+func TestASilentServerHoldsUpOnlyTheFirstCalls(t *testing.T) {
+	s := newServer(t).start()
+	store := open(t, s.url(), valkey.Options{Timeout: 300 * time.Millisecond})
+	eventually(t, func() error { return store.Ping(t.Context()) })
+	s.signal(syscall.SIGSTOP)
+	eventually(t, func() error { // the signal takes a moment
+		if store.Ping(t.Context()) == nil {
+			return errors.New("the server still answers")
+		}
+		return nil
+	})
+	// If each waited, these would outlast the context by far.
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for range 1000 {
+		_, err := store.Add(ctx, key, 1, 0)
+		expect(t, err, valkey.ErrUnavailable, s.socket)
+	}
+	s.signal(syscall.SIGCONT)
+	eventually(t, func() error { return store.Ping(t.Context()) })
+	if _, found, err := store.Get(ctx, nil, key); found || err != nil {
+		t.Errorf("refused calls were sent later: %v, %v", found, err)
+	}
+}
+
+func TestMoreCallersThanTheQueueHolds(t *testing.T) {
+	store := open(t, newServer(t).start().url(), valkey.Options{})
+	var group sync.WaitGroup
+	for range 3000 {
+		group.Go(func() {
+			if _, err := add(t, store); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+	if n, err := add(t, store); n != 3001 {
+		t.Errorf("got %d, %v; want 3001", n, err)
+	}
+}
+
+func TestAnAddWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
+	var lose atomic.Bool
+	store := open(t, newServer(t).start().relay(&lose), valkey.Options{})
+	check(t, store.Ping(t.Context()))
+	lose.Store(true)
+	_, err := add(t, store)
+	expect(t, err, valkey.ErrUnavailable, "")
+	eventually(t, func() error { return store.Ping(t.Context()) })
+	if n, err := add(t, store); n != 2 {
+		t.Errorf("the second Add gave %d, %v", n, err)
+	}
+}
+
+func TestACallerThatGivesUpFailsNoOther(t *testing.T) {
+	s := newServer(t).start()
+	store := open(t, s.url(), valkey.Options{})
+	check(t, store.Ping(t.Context()))
+	s.signal(syscall.SIGSTOP)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	var err error
+	for err == nil {
+		err = store.Ping(ctx)
+	}
+	if err != context.DeadlineExceeded { //nolint:errorlint // it is the caller's own
+		t.Errorf("got %v", err)
+	}
+	s.signal(syscall.SIGCONT)
+	check(t, store.Ping(t.Context()))
+}
+
+func TestAFullServerRefusesWrites(t *testing.T) {
+	store := open(t, newServer(t, "--maxmemory", "1").start().url(), valkey.Options{})
+	expect(t, store.Set(t.Context(), key, key, 0), state.ErrFull, "maxmemory")
+	_, err := add(t, store)
+	expect(t, err, state.ErrFull, "maxmemory")
+	expect(t, store.Set(t.Context(), make([]byte, state.MaxKeyBytes+1), nil, 0), state.ErrTooLarge, "")
+}
+
+func TestPasswords(t *testing.T) {
+	s := newServer(t, "--requirepass", "right").start()
+	check(t, open(t, "unix://:right@"+s.socket, valkey.Options{}).Ping(t.Context()))
+	expect(t, open(t, "unix://:wrong@"+s.socket, valkey.Options{}).Ping(t.Context()), valkey.ErrUnavailable, "WRONGPASS")
+}
+
+func TestBadSettings(t *testing.T) {
+	for url, options := range map[string]valkey.Options{
+		"":                             {},
+		"127.0.0.1:6379":               {},
+		"valkey://:secret@127.0.0.1:x": {},
+		"valkey://127.0.0.1:1":         {Timeout: -1},
+		"valkey://127.0.0.1:2":         {Configure: func(o *driver.ClientOption) { o.ConnLifetime = time.Hour }},
+	} {
+		if _, err := valkey.Open(url, options); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v", url, err)
+		}
+	}
+}
