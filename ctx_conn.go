@@ -52,7 +52,7 @@ func (ctx *RequestCtx) ConnTime() time.Time {
 }
 
 // RemoteAddr returns the client's address, which may be kept but not changed. It
-// is 0.0.0.0:0 if unknown.
+// is 0.0.0.0:0 if unknown. Behind a proxy, see Server.TrustedProxies.
 func (ctx *RequestCtx) RemoteAddr() net.Addr {
 	switch {
 	case ctx.remoteAddr != nil:
@@ -65,7 +65,7 @@ func (ctx *RequestCtx) RemoteAddr() net.Addr {
 	return orUnknown(nil)
 }
 
-// SetRemoteAddr replaces RemoteAddr for this request. Nil restores it.
+// SetRemoteAddr replaces RemoteAddr for this request. Nil restores the connection's.
 func (ctx *RequestCtx) SetRemoteAddr(addr net.Addr) { ctx.remoteAddr = addr }
 
 // LocalAddr returns the address that the client connected to, which may be kept

@@ -79,7 +79,7 @@ func (c *connection) resetOnClose() {
 }
 
 func (l linger) discard(conn net.Conn, read func([]byte, time.Time) (int, error)) {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() != nil {
+	if err := closeWrite(conn); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return
 	}
 	scratch := buffers.Get(outputSize)[:outputSize]
@@ -101,4 +101,11 @@ func (l linger) discard(conn net.Conn, read func([]byte, time.Time) (int, error)
 			return
 		}
 	}
+}
+
+func closeWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }

@@ -3,7 +3,6 @@ package tine
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"slices"
@@ -184,9 +183,4 @@ func (c *hijackedConn) Read(p []byte) (int, error) {
 func (c *hijackedConn) NetConn() net.Conn { return c.Conn }
 
 // CloseWrite lets a tunnel pass a half-close on.
-func (c *hijackedConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c *hijackedConn) CloseWrite() error { return closeWrite(c.Conn) }

@@ -39,15 +39,23 @@ func (d *loopDriver) start(svc *service) (*engine.Engine, error) {
 		return e, nil
 	}
 	e, err := engine.New(runtime.GOMAXPROCS(0), func(conn *engine.Conn) engine.Session {
-		c := &connection{loop: conn}
-		c.init(svc, conn)
-		if svc.tls != nil {
-			c.secureOnLoop(svc.tls)
+		if svc.proxies.sendsHeader(conn) {
+			return newProxiedOnLoop(svc, conn)
 		}
-		return c
+		return newOnLoop(svc, conn, conn)
 	})
 	d.engine.Store(e)
 	return e, err
+}
+
+// newOnLoop takes one connection in its two roles.
+func newOnLoop(svc *service, conn net.Conn, loop loopConn) *connection {
+	c := &connection{loop: loop}
+	c.init(svc, conn)
+	if svc.tls != nil {
+		c.secureOnLoop(svc.tls)
+	}
+	return c
 }
 
 // acceptDirectly has the loop do the accepting, if the listener allows that, and

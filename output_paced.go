@@ -102,7 +102,7 @@ func insist(conn net.Conn, p []byte, n int, err error, patience time.Duration) (
 }
 
 func (c *connection) isSocket() bool {
-	switch c.conn.(type) {
+	switch withoutPreamble(c.conn).(type) {
 	case *net.TCPConn, *net.UnixConn:
 		return true
 	}

@@ -54,6 +54,9 @@ func (p *portable) work() {
 }
 
 func (p *portable) serve() error {
+	if open, err := p.receivePreamble(); !open {
+		return err
+	}
 	p.announce()
 	if p.secure {
 		p.beginWait(handshakeGrace)

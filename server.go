@@ -103,6 +103,26 @@ type Server struct {
 	// IdleTimeout limits the wait for the next request. The default is 120 s.
 	IdleTimeout time.Duration
 
+	// TrustedProxies lists the peers that are believed about their clients'
+	// addresses: networks ("10.0.0.0/8"), single addresses, and "unix" for any peer
+	// on a Unix socket. It goes with ProxyProtocol, ForwardedHeader or both.
+	// Other peers are served under their own address.
+	TrustedProxies []string
+
+	// ProxyProtocol has each connection from TrustedProxies begin with a PROXY
+	// header, of version 1 or 2, before any TLS. One without it is closed.
+	ProxyProtocol bool
+
+	// ForwardedHeader names the one field to which TrustedProxies add the client's
+	// address: "Forwarded", or a list of addresses such as "X-Forwarded-For".
+	// RemoteAddr is then the last address in it that is not a trusted proxy's.
+	ForwardedHeader string
+
+	// ShutdownDelay is how long Shutdown goes on serving after Ready has turned
+	// false, so that a load balancer can notice. Under prefork the master waits
+	// instead, on a stop and never on a reload. Zero means no delay.
+	ShutdownDelay time.Duration
+
 	// Dialect is set by a package that offers another server's API on tine.
 	Dialect *Dialect
 
@@ -114,6 +134,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	services map[*service]struct{}
+	closesAt time.Time // zero until Shutdown is called
 	shutDown bool
 }
 
@@ -168,19 +189,21 @@ func (s *Server) ServeConn(conn net.Conn) error {
 		return err
 	}
 	defer svc.finish()
-	p := svc.crew.enlist(svc, conn)
+	p := svc.crew.enlist(svc, svc.expectHeader(conn))
 	defer svc.crew.dismiss(p)
 	return p.serve()
 }
 
-// Shutdown closes the listeners and waits for the connections to end. Each
-// request in progress is answered, with Connection: close. An idle connection
-// gets half a second first, because its next request may be on the wire.
+// Shutdown turns Ready false, serves on for ShutdownDelay, closes the listeners
+// and waits for the connections to end. Each request in progress is answered,
+// with Connection: close. An idle connection gets half a second first, because
+// its next request may be on the wire.
 //
 // If ctx ends sooner, Shutdown closes what remains, cancels those requests'
 // contexts and returns ctx.Err(). It leaves hijacked connections alone. A Server
 // cannot serve again afterwards.
 func (s *Server) Shutdown(ctx context.Context) error {
+	s.takeLeave(ctx)
 	s.mu.Lock()
 	s.shutDown = true
 	services := make([]*service, 0, len(s.services))

@@ -29,6 +29,7 @@ type service struct {
 	server  *Server
 	ln      net.Listener // nil for ServeConn
 	tls     *tls.Config  // nil for plain HTTP
+	proxies proxyRule
 	clock   *clock
 	stats   *stats.Block
 	loops   loopDriver
@@ -60,7 +61,12 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 	if s.Handler == nil {
 		return nil, errors.New("tine: Server.Handler is nil")
 	}
+	proxies, err := s.proxyRule()
+	if err != nil {
+		return nil, err
+	}
 	svc := &service{
+		proxies:    proxies,
 		settings:   s.settings(),
 		server:     s,
 		ln:         ln,
@@ -93,9 +99,9 @@ func (svc *service) accept() error {
 		switch {
 		case err == nil && svc.loops.adopt(svc, conn):
 		case err == nil && svc.tls != nil:
-			svc.crew.serve(svc, tls.Server(&carrier{Conn: conn, service: svc}, svc.tls))
+			svc.crew.serve(svc, tls.Server(&carrier{Conn: svc.expectHeader(conn), service: svc}, svc.tls))
 		case err == nil:
-			svc.crew.serve(svc, conn)
+			svc.crew.serve(svc, svc.expectHeader(conn))
 		case svc.draining.Load() || errors.Is(err, net.ErrClosed):
 			return nil
 		case mayPass(err):

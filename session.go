@@ -149,6 +149,9 @@ func (s *session) beginRequest(fault error) {
 		head.Length, head.ExpectContinue = 0, false
 	} else {
 		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
+		if s.service.proxies.field != "" {
+			s.believeForwarded()
+		}
 		method := head.Method.Of(head.Bytes)
 		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0
 		facts.isGet, facts.isHead, facts.isConnect = string(method) == MethodGet, string(method) == MethodHead, string(method) == MethodConnect

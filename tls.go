@@ -99,15 +99,15 @@ type tlsConn interface {
 	ConnectionState() tls.ConnectionState
 }
 
-// bare returns the connection beneath TLS.
+// bare returns the connection beneath TLS and any PROXY header.
 func bare(conn net.Conn) net.Conn {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
 	if t, ok := conn.(*carrier); ok {
-		return t.Conn
+		conn = t.Conn
 	}
-	return conn
+	return withoutPreamble(conn)
 }
 
 const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +

@@ -61,6 +61,7 @@ type options struct {
 	server, producer  string
 	fault             string
 	embed, cycles     bool
+	delay             time.Duration
 }
 
 func parseOptions(p *Prefork, args []string) (o options) {
@@ -73,6 +74,7 @@ func parseOptions(p *Prefork, args []string) (o options) {
 	flags.IntVar(&p.RecoverThreshold, "threshold", 0, "")
 	flags.DurationVar(&p.RecoverInterval, "interval", 0, "")
 	flags.DurationVar(&p.ShutdownGracePeriod, "grace", patience, "")
+	flags.DurationVar(&o.delay, "delay", 0, "the ShutdownDelay of a tine server")
 	flags.DurationVar(&p.HeartbeatTimeout, "heartbeat", 0, "")
 	flags.DurationVar(&p.StartTimeout, "start-timeout", 0, "")
 	flags.StringVar(&o.addr, "addr", "127.0.0.1:0", "")
@@ -94,13 +96,16 @@ func newServer(p *Prefork, o options, name string) Server {
 	if o.server == "net/http" {
 		return &appServer{Server: http.Server{Handler: httpHandler(routes)}, fault: o.fault}
 	}
-	return &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+	server := &tine.Server{ShutdownDelay: o.delay}
+	routes["/ready"] = func() any { return server.Ready() }
+	server.Handler = func(ctx *tine.RequestCtx) {
 		if string(ctx.Path()) == "/stream" {
 			log.Print("streaming")
 			<-ctx.Draining()
 		}
 		ctx.SetBodyString(fmt.Sprint(routes[string(ctx.Path())]()))
-	}}
+	}
+	return server
 }
 
 // producers are written as for fasthttp.

@@ -27,6 +27,8 @@ type host interface {
 
 	// publish tells the service manager of a new phase.
 	publish(p phase, status string)
+	// markStopping has the workers fail readiness checks.
+	markStopping()
 	countCrash()
 	countReload()
 }

@@ -48,6 +48,7 @@ func (p *Prefork) runMaster(endpoints []Endpoint) error {
 		}
 	}
 	assignment := p.assignment()
+	assignment.Delay = p.shutdownDelay(routes)
 	if !runningSlots.CompareAndSwap(0, int32(assignment.Workers)) {
 		return errSecondCall
 	}
@@ -88,6 +89,7 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 	m.desk = openDesk(m, p.logger())
 
 	s := newSupervisor(m, p.logger(), m.adapt(p.policy()), first, assignment.Workers)
+	s.delay = assignment.Delay
 	m.loop(s)
 	s.current.release.close()
 	s.log.flush()

@@ -108,6 +108,12 @@ type Prefork struct {
 	// RecoverInterval is the least wait before a crashed worker is replaced.
 	RecoverInterval time.Duration
 
+	// ShutdownDelay is how long the workers go on serving after SIGTERM, while
+	// Stopping is true, so that a load balancer can notice. The grace period comes
+	// after it, and a reload has none. Zero means the longest ShutdownDelay of the
+	// servers, if they are of type *tine.Server.
+	ShutdownDelay time.Duration
+
 	// ShutdownGracePeriod is how long a worker may take to finish its requests
 	// after SIGTERM, before it is killed. Zero means 5 seconds.
 	ShutdownGracePeriod time.Duration
@@ -167,6 +173,10 @@ func New(server Server) *Prefork {
 // IsChild reports whether this process is a worker. It is right from the start
 // of the program, and false in a worker's own subprocesses.
 func IsChild() bool { return worker.Marked() }
+
+// Stopping reports, in a worker, whether the master has begun to stop or has died:
+// the time for a readiness check to fail. A reload does not make it true.
+func Stopping() bool { return worker.Stopping() }
 
 // Slot returns this worker's place, from 0 to WorkerCount()-1, or -1 in a process
 // that no master started. A replacement has the slot of the worker that it

@@ -38,8 +38,12 @@ func (p *osProcess) retire(limit time.Duration) {
 	}
 }
 
-func (p *osProcess) terminate() { p.signal(syscall.SIGTERM) }
-func (p *osProcess) kill()      { p.signal(syscall.SIGKILL) }
+func (p *osProcess) terminate() {
+	p.signal(syscall.SIGTERM)
+	_ = p.control.Send(worker.Message{Kind: worker.Dismiss}) // one that cannot hear is killed in time
+}
+
+func (p *osProcess) kill() { p.signal(syscall.SIGKILL) }
 
 // dumpStacks uses the signal that programs are less apt to catch than SIGQUIT.
 func (p *osProcess) dumpStacks() {

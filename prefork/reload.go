@@ -9,7 +9,7 @@ import (
 // queueReload lets all who ask during one reload share the next. Each must get a
 // release that was opened after it asked.
 func (s *supervisor) queueReload(e reloadAsked) {
-	if s.stopping {
+	if s.stopping || s.leaving() {
 		answerAll([]reloadAsked{e}, ErrNotRunning)
 	} else if e.done != nil || len(s.forReload) == 0 {
 		s.forReload = append(s.forReload, e)

@@ -26,6 +26,7 @@ type script struct {
 	releaseErr       error
 	hooks, published []string
 	crashes, reloads int
+	unready          bool
 }
 
 type fakeRelease struct{ closed bool }
@@ -70,6 +71,7 @@ func (x *script) start(r release, slot int, proven bool) (process, error) {
 
 func (x *script) spawned(pid int)        { x.hooks = append(x.hooks, fmt.Sprint("spawn ", pid)) }
 func (x *script) recovered(old, pid int) { x.hooks = append(x.hooks, fmt.Sprint("recover ", old, pid)) }
+func (x *script) markStopping()          { x.unready = true }
 func (x *script) countCrash()            { x.crashes++ }
 func (x *script) countReload()           { x.reloads++ }
 

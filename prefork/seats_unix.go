@@ -58,5 +58,6 @@ func (s *seats) unseat(seat int) {
 	s.roster.Clear(seat)
 }
 
-func (s *seats) countCrash()  { s.roster.CountCrash() }
-func (s *seats) countReload() { s.roster.CountReload() }
+func (s *seats) markStopping() { s.roster.MarkStopping() }
+func (s *seats) countCrash()   { s.roster.CountCrash() }
+func (s *seats) countReload()  { s.roster.CountReload() }

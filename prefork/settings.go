@@ -33,6 +33,7 @@ func (p *Prefork) checkSettings() error {
 		notNegative("WorkerProcs", p.WorkerProcs),
 		notNegative("MaxOldGenerations", p.MaxOldGenerations),
 		notNegative("RecoverInterval", p.RecoverInterval),
+		notNegative("ShutdownDelay", p.ShutdownDelay),
 		notNegative("ShutdownGracePeriod", p.ShutdownGracePeriod),
 		notNegative("ReloadGracePeriod", p.ReloadGracePeriod),
 		notNegative("StartTimeout", p.StartTimeout),

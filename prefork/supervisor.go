@@ -18,6 +18,7 @@ const (
 // policy holds the settings that the supervisor goes by.
 type policy struct {
 	grace, reloadGrace time.Duration
+	delay              time.Duration // from a request to stop until the drain
 	startTimeout       time.Duration
 	heartbeat          time.Duration // zero for no limit
 	recoverInterval    time.Duration
@@ -66,6 +67,7 @@ type supervisor struct {
 	heard     bool // some worker has spoken
 	announced bool
 	stopping  bool
+	stopAt    time.Time // zero unless a stop has been delayed
 	sweepAt   time.Time
 	now       time.Time
 	err       error // why the master stops, if not by request
@@ -100,6 +102,7 @@ func (s *supervisor) deadline() (first time.Time) {
 		consider(c.killAt, c.startBy, c.beatBy, c.presumeAt)
 	}
 	if !s.stopping {
+		consider(s.stopAt)
 		for _, slot := range s.current.slots {
 			consider(slot.startAt, slot.lendAt)
 		}
@@ -115,7 +118,7 @@ func (s *supervisor) due(t time.Time) bool { return !t.IsZero() && !t.After(s.no
 func (s *supervisor) apply(e event) {
 	switch e := e.(type) {
 	case stopAsked:
-		s.stop(nil)
+		s.askedToStop()
 	case reloadAsked:
 		s.queueReload(e)
 	case statusAsked:
@@ -134,6 +137,9 @@ func (s *supervisor) apply(e event) {
 }
 
 func (s *supervisor) reconcile() {
+	if s.due(s.stopAt) {
+		s.stop(nil)
+	}
 	for _, c := range s.children {
 		s.enforceLimits(c)
 	}
@@ -161,7 +167,9 @@ func (s *supervisor) stop(cause error) {
 		return
 	}
 	s.stopping = true
-	s.host.publish(stopping, "stopping")
+	if !s.leaving() {
+		s.announceStop()
+	}
 	s.cancelReloads()
 	var spared []*child
 	if cause == nil {
@@ -253,7 +261,7 @@ func (s *supervisor) coverSockets() {
 }
 
 func (s *supervisor) announce() {
-	if s.announced || !s.current.allServe() {
+	if s.announced || s.leaving() || !s.current.allServe() {
 		return
 	}
 	s.announced = true

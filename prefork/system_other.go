@@ -98,6 +98,7 @@ func (*system) lend(int, process) error          { return errors.ErrUnsupported 
 func (*system) closeSockets()                    {}
 func (*system) sweepOrphans([]int)               {}
 func (*system) publish(phase, string)            {}
+func (*system) markStopping()                    {}
 func (*system) countCrash()                      {}
 func (*system) countReload()                     {}
 

@@ -152,7 +152,7 @@ func (w *workerRun) serve(address int, ln net.Listener) {
 func (w *workerRun) waitForEnd() ending {
 	settled := time.NewTimer(settleTime)
 	defer settled.Stop()
-	for {
+	for signalled := false; ; {
 		select {
 		case <-settled.C:
 			if err := w.startFailure(); err != nil { // Serve opens regions too
@@ -162,12 +162,17 @@ func (w *workerRun) waitForEnd() ending {
 				w.tell(worker.Message{Kind: worker.Ready})
 			}
 		case <-w.stop:
-			return ending{asked: true}
+			if signalled = true; !w.masterTakesLeave() {
+				return ending{asked: true}
+			}
 		case <-w.gone:
 			return ending{asked: true}
 		case order := <-w.orders:
-			if order.Kind == worker.Retire {
+			switch order.Kind {
+			case worker.Retire:
 				return ending{asked: true, retire: &order}
+			case worker.Dismiss:
+				return ending{asked: true}
 			}
 			ln, err := w.adopt(order)
 			if err != nil {
@@ -175,7 +180,7 @@ func (w *workerRun) waitForEnd() ending {
 			}
 			w.serve(order.Address, ln)
 		case err := <-w.served:
-			if len(w.stop) > 0 { // the program's own signal handler called Shutdown first
+			if signalled || len(w.stop) > 0 { // the program's own signal handler called Shutdown first
 				return ending{asked: true}
 			}
 			return ending{err: err}

@@ -30,6 +30,9 @@ const (
 	Adopt Kind = "adopt"
 	// Retire tells the worker to drain, because others have taken its place.
 	Retire Kind = "retire"
+	// Dismiss follows the master's own SIGTERM, and tells it from one to the whole
+	// group, which a worker passes over while a stop is being delayed.
+	Dismiss Kind = "dismiss"
 	// Profile carries a socket, on which the worker sends one Answer with Data or
 	// Error. If the master closes that socket, it no longer wants one.
 	Profile Kind = "profile"
@@ -83,6 +86,7 @@ type Message struct {
 	Memory    int64         `json:"memory,omitempty"`    // its GOMEMLIMIT, unless it has one; zero for none
 	Pin       bool          `json:"pin,omitempty"`       // whether it keeps to CPUs of its own
 	Beat      time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
+	Delay     time.Duration `json:"delay,omitempty"`     // how long a stop leaves the workers serving
 	Restore   []string      `json:"restore,omitempty"`   // see Environ
 	Addresses []Address     `json:"addresses,omitempty"` // what the master listens on
 

@@ -31,7 +31,8 @@ type Roster struct {
 	version          atomic.Uint64
 	end              atomic.Uint64 // the seats from here on are free
 	crashes, reloads atomic.Uint64
-	_                [12]uint64
+	stopping         atomic.Uint64 // 1 once the master has begun to stop
+	_                [11]uint64
 	seats            [MaxSeats]atomic.Uint64
 }
 
@@ -95,6 +96,20 @@ func Restarts() (crashes, reloads uint64) {
 	return 0, 0
 }
 
+// Stopping reports whether this worker's master has begun to stop, or has died.
+func Stopping() bool {
+	if line == nil {
+		return false
+	}
+	select {
+	case <-line.Gone:
+		return true
+	default:
+		r := roster.Load()
+		return r != nil && r.stopping.Load() != 0
+	}
+}
+
 // KeepRoster returns the roster for a master to write, and the descriptor that
 // goes with each [Assign]. Both last as long as the process.
 func KeepRoster() (*Roster, int, error) {
@@ -105,7 +120,9 @@ func KeepRoster() (*Roster, int, error) {
 	if err != nil {
 		return nil, -1, err
 	}
-	return roster.Load(), region.FD, nil
+	r := roster.Load()
+	r.stopping.Store(0) // an earlier master of this process may have left it set
+	return r, region.FD, nil
 }
 
 func useRoster(memory []byte) error {
@@ -147,3 +164,6 @@ func (r *Roster) CountCrash() { r.crashes.Add(1) }
 
 // CountReload adds one to the second result of [Restarts].
 func (r *Roster) CountReload() { r.reloads.Add(1) }
+
+// MarkStopping makes [Stopping] true in every worker.
+func (r *Roster) MarkStopping() { r.stopping.Store(1) }
