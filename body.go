@@ -3,6 +3,7 @@ package tine
 import (
 	"io"
 	"math"
+	"sync"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -29,7 +30,8 @@ type requestBody struct {
 	err         error  // io.EOF at the end
 	done        bool   // err is io.EOF
 	pace        pace
-	buffer      []byte // from collect
+	arming      sync.Mutex // keeps a read from undoing the deadline that another goroutine sets
+	buffer      []byte     // from collect
 	stream      *bodyStream
 	window      int // of an HTTP/2 stream
 }
@@ -222,7 +224,11 @@ func (s *session) readPaced(p []byte) int {
 		return s.readStream(p)
 	}
 	start := svc.clock.coarse()
-	n, err := s.read(p, b.pace.deadline(svc, start))
+	n, err := s.readAfter(p, func() {
+		b.arming.Lock()
+		defer b.arming.Unlock()
+		_ = s.conn.SetReadDeadline(b.pace.deadline(svc, start)) // a closed connection fails the read too
+	})
 	b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n))
 	b.err = readFault(err, errBodyTimeout)
 	return n

@@ -1,32 +1,46 @@
 package tine
 
 import (
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// reclaimStream waits out a read by a goroutine that the handler left behind.
+// StopRequestBody ends the reading of a streamed body: a read that waits in another
+// goroutine fails with ErrRequestEnded, as do all later ones. The server deals with
+// the rest as with any body that was left unread. Any goroutine may call it while
+// the handler runs.
+func (ctx *RequestCtx) StopRequestBody() {
+	if ctx.session != nil {
+		ctx.session.reclaimStream()
+	}
+}
+
+// reclaimStream takes a streamed body back from whichever goroutine has it.
 func (s *session) reclaimStream() {
 	stream := s.body.stream
 	if stream == nil {
 		return
 	}
-	if !stream.mu.TryLock() {
-		_ = s.out.lockAndFlush() // conclude sees a failure
-		if s.ending != stayOpen {
-			_ = s.setReadDeadline(time.Unix(1, 0))
+	stream.reclaimed.Do(func() {
+		if !stream.mu.TryLock() {
+			stream.interrupted.Store(true)
+			_ = s.setReadDeadline(time.Unix(1, 0)) // a closed connection ends the read too
+			stream.mu.Lock()
 		}
-		stream.mu.Lock()
-	}
-	stream.session = nil
-	stream.mu.Unlock()
+		stream.session = nil
+		stream.mu.Unlock()
+	})
 }
 
 // A bodyStream is the reader that a handler gets. It is made anew for each
 // request, so one that is kept cannot read the body of another.
 type bodyStream struct {
-	mu      sync.Mutex
-	session *session // nil once the request has ended
+	mu          sync.Mutex
+	session     *session // nil once the request has ended
+	reclaimed   sync.Once
+	interrupted atomic.Bool
 }
 
 func (r *bodyStream) Read(p []byte) (int, error) {
@@ -35,7 +49,8 @@ func (r *bodyStream) Read(p []byte) (int, error) {
 	if r.session == nil {
 		return 0, ErrRequestEnded
 	}
-	return r.session.readBody(p)
+	n, err := r.session.readBody(p)
+	return n, r.excuse(err)
 }
 
 // ReadAll is how Request.Body reads the stream, under the limits on memory.
@@ -45,7 +60,17 @@ func (r *bodyStream) ReadAll() ([]byte, error) {
 	if r.session == nil {
 		return nil, ErrRequestEnded
 	}
-	return r.session.collect()
+	body, err := r.session.collect()
+	return body, r.excuse(err)
+}
+
+// excuse keeps the timeout that reclaimStream has caused from counting as the client's fault.
+func (r *bodyStream) excuse(err error) error {
+	if r.interrupted.Load() && errors.Is(err, errBodyTimeout) {
+		r.session.body.err, r.session = nil, nil
+		return ErrRequestEnded
+	}
+	return err
 }
 
 // withBody calls f unless another goroutine is reading the body just now.

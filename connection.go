@@ -101,11 +101,16 @@ func (c *connection) isBareOnLoop() bool { return c.loop != nil && !c.secure }
 
 // read returns at least one byte, or an error.
 func (c *connection) read(p []byte, deadline time.Time) (int, error) {
+	return c.readAfter(p, func() { _ = c.conn.SetReadDeadline(deadline) }) // a closed connection fails the read too
+}
+
+// readAfter is read under the deadline that arm sets.
+func (c *connection) readAfter(p []byte, arm func()) (int, error) {
 	if c.portable != nil {
 		c.forgetReadDeadline()
-		return c.portable.ahead.readBefore(p, deadline)
+		return c.portable.ahead.readAfter(p, arm)
 	}
-	_ = c.conn.SetReadDeadline(deadline) // a closed connection fails the read too
+	arm()
 	return readSome(c.conn, p)
 }
 

@@ -34,6 +34,8 @@ type RequestCtx struct {
 	life            lifetime
 	connLent        bool
 	flushed         bool
+	aborted         bool
+	hijackAwaited   bool
 	hijackSilently  bool
 	hijack          HijackHandler
 	flushHook       FlushHook
@@ -49,7 +51,7 @@ func (ctx *RequestCtx) begin(s *session) {
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
 	ctx.Request.Reset()
-	ctx.flushHook = nil
+	ctx.flushHook, ctx.aborted, ctx.hijackAwaited = nil, false, false
 	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }
 

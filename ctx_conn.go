@@ -135,6 +135,8 @@ func (ctx *RequestCtx) SetReadDeadline(deadline time.Time) error {
 }
 
 func (s *session) setReadDeadline(deadline time.Time) error {
+	s.body.arming.Lock()
+	defer s.body.arming.Unlock()
 	s.body.pace.override.Store(&deadline)
 	if s.stream != nil {
 		s.stream.SetReadDeadline(deadline)

@@ -2,6 +2,7 @@ package tine
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 
 	"github.com/tinehttp/tine/message"
@@ -105,10 +106,34 @@ func (ctx *RequestCtx) IsBodyStream() bool { return ctx.Response.IsBodyStream() 
 // EarlyHints sends the response's Link headers ahead, in a 103. It does nothing
 // if there are none, after Flush, or for an HTTP/1.0 client.
 func (ctx *RequestCtx) EarlyHints() error {
-	if ctx.session == nil {
+	links := ctx.Response.Header.PeekAll(HeaderLink)
+	if len(links) == 0 {
 		return nil
 	}
-	return ctx.session.sendEarlyHints(ctx.Response.Header.PeekAll(HeaderLink))
+	var head ResponseHeader
+	head.SetStatusCode(StatusEarlyHints)
+	head.SetBytesV(HeaderLink, bytes.Join(links, []byte(", ")))
+	return ctx.SendInterim(&head)
+}
+
+// SendInterim sends head ahead of the response. Its status has to be a 1xx other
+// than 101. It does nothing after Flush, for an HTTP/1.0 client or without a server.
+func (ctx *RequestCtx) SendInterim(head *ResponseHeader) error {
+	switch status := head.StatusCode(); {
+	case status/100 != 1 || status == StatusSwitchingProtocols:
+		return fmt.Errorf("tine: %d is not the status code of an interim response", status)
+	case ctx.session == nil:
+		return nil
+	}
+	return ctx.session.sendInterim(head)
+}
+
+// Abort gives the response up, so that the client cannot take it for a whole one.
+// Nothing more of it is sent. When the handler returns, the connection is closed,
+// or over HTTP/2 the stream is reset. Wrappers and tests see status 500.
+func (ctx *RequestCtx) Abort() {
+	ctx.SetStatusCode(StatusInternalServerError)
+	ctx.aborted, ctx.flushed = true, true
 }
 
 // Success sets the response's Content-Type and a copy of its body.

@@ -19,24 +19,13 @@ type HijackHandler func(conn net.Conn)
 // request's body.
 //
 // Over HTTP/2 the client is told, in place of the response, to use HTTP/1.1.
-func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack = handler }
+func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack, ctx.hijackAwaited = handler, false }
 
 // HijackAwaited is Hijack for a protocol that takes its leave when Draining is
 // closed. A drain waits for handler to return, and so does ServeConn. If the
 // context of Shutdown ends first, the connection is closed.
 func (ctx *RequestCtx) HijackAwaited(handler HijackHandler) {
-	if ctx.connection == nil {
-		ctx.Hijack(handler)
-		return
-	}
-	svc := ctx.connection.service
-	svc.awaited.Add(1)
-	context.AfterFunc(ctx.Context(), svc.awaited.Done) // also if the response fails
-	socket := bare(ctx.conn)                           // the farewell of TLS could block
-	ctx.Hijack(func(conn net.Conn) {
-		defer context.AfterFunc(svc.aborted, func() { socket.Close() })()
-		handler(conn)
-	})
+	ctx.hijack, ctx.hijackAwaited = handler, true
 }
 
 // awaitHijacked returns after the last handler of HijackAwaited, or on abort. No
@@ -66,7 +55,7 @@ func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
 		return nil, ErrNilConnection
 	case s.stream != nil:
 		return nil, ErrCannotHijack
-	case s.ending == hijack:
+	case ctx.timeoutResponse.Load() != nil || s.ending == hijack:
 		return nil, ErrRequestEnded
 	}
 	s.ending = hijack
@@ -96,6 +85,11 @@ func (s *session) hijack() {
 		s.recycleCtx(true)
 		return
 	}
+	svc := s.service
+	if ctx.hijackAwaited { // a drain must not end between the connection and its handler
+		svc.awaited.Add(1)
+		defer svc.awaited.Done()
+	}
 	conn, err := s.letGo()
 	if err != nil {
 		s.ending, s.cause = reset, err
@@ -105,7 +99,15 @@ func (s *session) hijack() {
 	}
 	ctx.Request.ResetBody()
 	ctx.session, ctx.conn, s.ctx = nil, conn, nil
-	go ctx.serveHijacked()
+	if !ctx.hijackAwaited {
+		go ctx.serveHijacked()
+		return
+	}
+	socket := bare(conn) // the farewell of TLS could block
+	svc.awaited.Go(func() {
+		defer context.AfterFunc(svc.aborted, func() { socket.Close() })()
+		ctx.serveHijacked()
+	})
 }
 
 // letGo ends the server's part in the connection, and returns it.

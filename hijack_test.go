@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 )
@@ -58,5 +59,22 @@ func TestADrainWaitsForHijackAwaited(t *testing.T) {
 			t.Errorf("Shutdown did not wait: %v", err)
 		}
 		c.expectClosed()
+	})
+}
+
+func TestADrainWaitsForHijackAwaitedAfterAHalfClose(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		g := newGate()
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.HijackAwaited(func(net.Conn) { g.pass() })
+			<-ctx.Context().Done()
+		})
+		defer g.open()
+		s.dial().send(get("/")).closeWrite().expect(200, "")
+		limit, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if err := s.Shutdown(limit); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("Shutdown did not wait: %v", err)
+		}
 	})
 }

@@ -32,7 +32,9 @@ func routes(ctx *tine.RequestCtx) {
 		ctx.Response.Header.Set(arg("name"), arg("value"))
 		ctx.SetBodyString("body")
 	case "/empty":
-		ctx.Response.Header.SetContentLength(must(strconv.Atoi(arg("size"))))
+		if size, err := strconv.Atoi(arg("size")); err == nil {
+			ctx.Response.Header.SetContentLength(size)
+		}
 	case "/skip":
 		ctx.SetBodyString("body")
 		ctx.Response.SkipBody = true
@@ -74,7 +76,8 @@ func TestWire(t *testing.T) {
 		{"HEAD", head("HEAD", "/abc"), ok + "Content-Length: 4\r\n\r\n" + end},
 		{"HEAD with a length alone", head("HEAD", "/empty?size=9"), ok + "Content-Length: 9\r\n\r\n" + end},
 		{"malformed HEAD", "HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 400 Bad Request\r\nContent-Length: 20\r\nConnection: close\r\n\r\n"},
-		{"HEAD with no length", head("HEAD", "/empty?size=0"), ok + "\r\n" + end},
+		{"HEAD with no length", head("HEAD", "/empty"), ok + "\r\n" + end},
+		{"HEAD with a length of zero", head("HEAD", "/empty?size=0"), body("") + end},
 		{"HEAD of a stream", head("HEAD", "/stream?size=-1"), ok + chunked + "\r\n\r\n" + end},
 		{"GET with a length alone", get("/empty?size=9"), body("") + end},
 		{"SkipBody", get("/skip"), body("") + end},

@@ -26,7 +26,7 @@ type readAhead struct {
 	data     []byte
 	err      error // what ended the input
 	running  bool  // the goroutine exists
-	reading  bool  // a caller of readBefore owns the deadline
+	reading  bool  // a caller of readAfter owns the deadline
 	hungUp   bool
 	onHangup func()
 }
@@ -84,13 +84,13 @@ func (r *readAhead) readOnce() {
 	r.resume()
 }
 
-// readBefore is Read with a deadline, and may be called during a watch.
-func (r *readAhead) readBefore(p []byte, deadline time.Time) (int, error) {
+// readAfter is Read under the deadline that arm sets, and may be called during a watch.
+func (r *readAhead) readAfter(p []byte, arm func()) (int, error) {
 	r.mu.Lock()
 	r.reading = true
 	r.mu.Unlock()
 
-	_ = r.conn.SetReadDeadline(deadline)
+	arm()
 	n, err := r.Read(p)
 
 	r.mu.Lock()

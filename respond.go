@@ -1,7 +1,6 @@
 package tine
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -33,6 +32,10 @@ func (s *session) respond() error {
 		if body := resp.Body(); len(body) <= outputSize {
 			return s.sendOrdinary(resp, body)
 		}
+	}
+	if ctx.aborted {
+		s.abortReply()
+		return nil
 	}
 	if s.body.stream != nil && resp.StatusCode() < StatusBadRequest {
 		if err := s.streamFault(); err != nil {
@@ -132,7 +135,7 @@ func (s *session) sendWhole(resp *Response) error {
 
 func declaredLength(resp *Response, otherwise int64) int64 {
 	length := int64(resp.Header.ContentLength())
-	if length > 0 || (length == 0 && resp.IsBodyStream()) {
+	if length > 0 || (length == 0 && (resp.IsBodyStream() || resp.Header.Peek(HeaderContentLength) != nil)) {
 		return length
 	}
 	return otherwise
@@ -234,7 +237,7 @@ func (w *replyWriter) Write(p []byte) (int, error) {
 func (s *session) flushResponse(resp *Response) error {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	if s.ctx.timeoutResponse.Load() != nil {
+	if s.ctx.timeoutResponse.Load() != nil || s.ctx.aborted {
 		return ErrRequestEnded
 	}
 	if err := s.startGradually(resp); err != nil {
@@ -253,15 +256,23 @@ func (s *session) flushResponse(resp *Response) error {
 	return ErrNoResponseBody
 }
 
-// sendEarlyHints is RequestCtx.EarlyHints.
-func (s *session) sendEarlyHints(links [][]byte) error {
+// sendInterim is RequestCtx.SendInterim.
+func (s *session) sendInterim(head *ResponseHeader) error {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	if s.reply.state != unstarted || !s.request.http11 || len(links) == 0 {
+	if s.reply.state != unstarted || !s.request.http11 {
 		return nil
 	}
-	s.out.buf = http1.AppendStatusLine(s.out.buf, StatusEarlyHints, nil)
-	s.out.buf = http1.AppendField(s.out.buf, "Link", bytes.Join(links, []byte(", ")))
-	s.out.buf = append(s.out.buf, http1.CRLF...)
+	if head.StatusCode() == StatusContinue {
+		s.reply.owesContinue = false
+	}
+	s.out.buf = message.AppendResponseHead(s.out.buf, head, &message.Framing{Length: http1.UntilClose})
 	return s.out.flush()
+}
+
+// abortReply ends the stream or the connection in place of the response.
+func (s *session) abortReply() {
+	if s.retractReply() {
+		s.reply.state, s.reply.status, s.ending = finished, 0, max(s.ending, lingerBriefly)
+	}
 }

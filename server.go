@@ -200,8 +200,10 @@ func (s *Server) ServeConn(conn net.Conn) error {
 // its next request may be on the wire.
 //
 // If ctx ends sooner, Shutdown closes what remains, cancels those requests'
-// contexts and returns ctx.Err(). It leaves hijacked connections alone. A Server
-// cannot serve again afterwards.
+// contexts and returns ctx.Err(). A Server cannot serve again afterwards.
+//
+// A connection taken with HijackAwaited, as a WebSocket is, is waited for and closed
+// like any other. Shutdown leaves the other hijacked connections alone.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.takeLeave(ctx)
 	s.mu.Lock()

@@ -101,6 +101,9 @@ type tlsConn interface {
 
 // bare returns the connection beneath TLS and any PROXY header.
 func bare(conn net.Conn) net.Conn {
+	if hijacked, ok := conn.(*hijackedConn); ok {
+		conn = hijacked.Conn
+	}
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}

@@ -91,7 +91,8 @@ func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
 	if s.closed {
 		return 0, ErrStreamClosed
 	}
-	c.waiting, s.writable.deadline = append(c.waiting, s), deadline
+	c.waiting = append(c.waiting, s)
+	s.writable.propose(deadline)
 	c.dealTurns()
 	c.summonIfNeeded()
 	before := c.sent

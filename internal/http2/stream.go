@@ -67,6 +67,7 @@ func (c *Conn) openStream(id uint32) *Stream {
 func (s *Stream) recycle() {
 	if !s.kept {
 		s.conn, s.Head, s.trailer = nil, keepIfSmall(s.Head), keepIfSmall(s.trailer)
+		s.readable.fixed, s.writable.fixed = false, false
 		spareStreams.Put(s)
 	}
 }
@@ -110,7 +111,7 @@ func (s *Stream) Read(p []byte, deadline time.Time) (n int, others int64, _ erro
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.readable.deadline = deadline
+	s.readable.propose(deadline)
 	for before := c.received; len(s.body) == 0; {
 		switch {
 		case s.closed:
@@ -149,16 +150,16 @@ func (s *Stream) Widen(n int) {
 	}
 }
 
-// SetReadDeadline changes the deadline of a Read that is waiting.
+// SetReadDeadline replaces the deadline of every Read, also of one that is waiting.
 func (s *Stream) SetReadDeadline(deadline time.Time) { s.setDeadline(&s.readable, deadline) }
 
-// SetWriteDeadline changes the deadline of an AwaitTurn that is waiting.
+// SetWriteDeadline is SetReadDeadline for AwaitTurn.
 func (s *Stream) SetWriteDeadline(deadline time.Time) { s.setDeadline(&s.writable, deadline) }
 
 func (s *Stream) setDeadline(w *waiter, deadline time.Time) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	w.deadline = deadline
+	w.deadline, w.fixed = deadline, true
 	w.poke()
 }
 

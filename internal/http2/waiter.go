@@ -9,7 +9,14 @@ import (
 type waiter struct {
 	poked    chan struct{}
 	deadline time.Time // zero means none
+	fixed    bool      // propose leaves it alone
 	timer    *time.Timer
+}
+
+func (w *waiter) propose(deadline time.Time) {
+	if !w.fixed {
+		w.deadline = deadline
+	}
 }
 
 func (w *waiter) poke() {
