@@ -7,21 +7,18 @@ import (
 	"os"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
 // A requestBody reads from the server's stream, or else from its buffer. The fields
 // are under exchange.mu.
 type requestBody struct {
-	x        *exchange
-	stream   io.Reader
-	rest     []byte
-	trailer  http.Header   // nil if none was announced
-	sized    bool          // so no trailer follows
-	err      error         // of every further read
-	closed   chan struct{} // nil unless Close has to end a read that waits
-	isClosed bool
+	x       *exchange
+	stream  io.Reader
+	rest    []byte
+	trailer http.Header // nil if none was announced
+	sized   bool        // so no trailer follows
+	err     error       // of every further read
 }
 
 func (x *exchange) readBody() {
@@ -44,9 +41,6 @@ func (x *exchange) readBody() {
 		for name := range req.Header.Trailers() {
 			b.trailer[http.CanonicalHeaderKey(string(name))] = nil
 		}
-	}
-	if stream != nil && r.ProtoMajor == 2 {
-		b.closed = make(chan struct{})
 	}
 	r.Body, r.Trailer = b, b.trailer
 }
@@ -81,30 +75,20 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 
 // readUnlocked waits for the client. The server's stream is safe after its request.
 func (b *requestBody) readUnlocked(p []byte) (int, error) {
-	b.x.mu.Unlock()
-	defer b.x.mu.Lock()
-	if b.closed != nil {
-		return b.readUntilClosed(p)
-	}
+	x := b.x
+	x.readers++
+	x.mu.Unlock()
+	defer func() {
+		x.mu.Lock()
+		x.readers--
+	}()
 	return b.stream.Read(p)
 }
 
-// readUntilClosed lets Close end the wait, which gRPC counts on under HTTP/2. A
-// deadline would fail the request, so the read is left behind until that ends.
-func (b *requestBody) readUntilClosed(p []byte) (int, error) {
-	size := min(len(p), bufferSize)
-	buf, failure := buffers.Get(size)[:size], make(chan error, 1)
-	go func() {
-		n, err := b.stream.Read(buf)
-		buf = buf[:n]
-		failure <- err
-	}()
-	select {
-	case err := <-failure:
-		defer buffers.Put(buf)
-		return copy(p, buf), err
-	case <-b.closed:
-		return 0, http.ErrBodyReadAfterClose
+// endReads fails the reads that wait for the client. It needs exchange.mu.
+func (x *exchange) endReads() {
+	if x.readers > 0 && x.ctx != nil {
+		x.ctx.StopRequestBody()
 	}
 }
 
@@ -126,10 +110,8 @@ func (b *requestBody) readTrailer() {
 func (b *requestBody) Close() error {
 	b.x.mu.Lock()
 	defer b.x.mu.Unlock()
-	if b.closed != nil && !b.isClosed {
-		close(b.closed)
-	}
-	b.err, b.isClosed = http.ErrBodyReadAfterClose, true
+	b.x.endReads() // gRPC counts on it
+	b.err = http.ErrBodyReadAfterClose
 	return nil
 }
 

@@ -85,6 +85,8 @@ func limitBody(w http.ResponseWriter, r *http.Request, note func(...any)) {
 	w.WriteHeader(http.StatusRequestEntityTooLarge)
 }
 
+func readAll(_ http.ResponseWriter, r *http.Request, note func(...any)) { note(io.ReadAll(r.Body)) }
+
 func readForm(_ http.ResponseWriter, r *http.Request, note func(...any)) {
 	note(r.FormValue("a"), r.PostFormValue("b"))
 }
@@ -133,6 +135,7 @@ var comparisons = []struct {
 	{"304", "", steps(set("Content-Length", "7"), status(304, say("x")))},
 	{"1xx", "", steps(set("Link", "</a>", "</b>"), code(103), set("X-A", "1"), code(102), say("x"))},
 	{"1xx alone", "", code(102)},
+	{"100 of the handler's", request("PUT /", "Expect: 100-continue", "Content-Length: 1") + "a", steps(code(100), readAll)},
 	{"close", "", say("x", "Connection", "close")},
 	{"declared trailer", "", steps(say("x", "Trailer", "X-A, x-b", "Trailer", "X-Unset"), set("X-A", "1", "2"), set("X-B", "3"), set("X-C", "4"))},
 	{"declared trailer after a flush", "", steps(set("Trailer", "X-A"), flush, set("X-A", "1"))},
@@ -146,6 +149,9 @@ var comparisons = []struct {
 	{"declared and flushed", "", steps(say("abc", "Content-Length", "5"), flush, say("de"))},
 	{"HEAD", request("HEAD /"), say("<html>")},
 	{"HEAD with a length", request("HEAD /"), say("", "Content-Length", "99")},
+	{"HEAD of an empty body", request("HEAD /"), say("", "Content-Length", "0")},
+	{"HEAD with part of the body", request("HEAD /"), say("abc", "Content-Length", "99")},
+	{"empty and flushed", "", steps(set("Content-Length", "0"), flush)},
 	{"HEAD with nothing", request("HEAD /"), steps()},
 	{"HEAD with flushes", request("HEAD /"), steps(say("a"), flush, say("b"), flush)},
 	{"abort", "", steps(say("x"), giveUp)},

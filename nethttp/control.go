@@ -22,7 +22,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, http.ErrHijacked
 	case w.ctx == nil:
 		return nil, nil, tine.ErrRequestEnded
-	case isHTTP2(w.ctx):
+	case string(w.ctx.Request.Header.Protocol()) == "HTTP/2.0":
 		return nil, nil, fmt.Errorf("nethttp: hijack an HTTP/2 connection: %w", http.ErrNotSupported)
 	case w.response.status != 0:
 		if err := w.flush(); err != nil {

@@ -73,6 +73,7 @@ type exchange struct {
 
 	response responseState // under writing
 	context  contextState  // under mu
+	readers  int           // of the body, that wait for the client; under mu
 }
 
 func (x *exchange) serve(handler http.Handler) {
@@ -83,7 +84,7 @@ func (x *exchange) serve(handler http.Handler) {
 		x.end(returned)
 		switch value := recover(); {
 		case value == http.ErrAbortHandler: //nolint:errorlint // net/http compares too
-			abort(ctx)
+			ctx.Abort()
 		case value != nil:
 			panic(value) // the server logs it, with the handler's frames
 		}
@@ -100,34 +101,10 @@ func (x *exchange) end(returned bool) {
 		(*responseWriter)(x).finish()
 	}
 	x.mu.Lock()
+	x.endReads()
 	x.ctx = nil
 	x.mu.Unlock()
 	if form := x.request.MultipartForm; form != nil {
 		_ = form.RemoveAll() // nobody is left to tell
 	}
 }
-
-// errAborted is a RequestError because the server does not log those.
-var errAborted = &tine.RequestError{Status: tine.StatusInternalServerError, Reason: "the handler gave up"}
-
-// abort ends the response so that the client cannot take it for a whole one.
-func abort(ctx *tine.RequestCtx) {
-	if ctx.Hijacked() {
-		return
-	}
-	ctx.SetStatusCode(tine.StatusInternalServerError)
-	ctx.SetBodyStream(failingReader{}, -1)
-	if isHTTP2(ctx) { // the connection has other requests
-		return
-	}
-	ctx.SetConnectionClose()
-	if conn := ctx.Conn(); conn != nil {
-		conn.Close()
-	}
-}
-
-type failingReader struct{}
-
-func (failingReader) Read([]byte) (int, error) { return 0, errAborted }
-
-func isHTTP2(ctx *tine.RequestCtx) bool { return string(ctx.Request.Header.Protocol()) == "HTTP/2.0" }

@@ -370,3 +370,49 @@ func TestAllocations(t *testing.T) {
 	// The exchange, the head, two for each map, and the handler's own slice.
 	equal(t, testing.AllocsPerRun(500, func() { must(c.Write(wire)); must(c.Read(buf)) }), 7)
 }
+
+// leaveARead returns while another goroutine waits for the body, as a proxy does
+// whose upstream has answered early.
+func leaveARead(result chan<- error) http.HandlerFunc {
+	return func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			return
+		}
+		go func() {
+			_, err := io.ReadAll(r.Body)
+			result <- err
+		}()
+		time.Sleep(20 * time.Millisecond) // nothing shows that a read has begun to wait
+	}
+}
+
+func TestAReadEndsWithItsHandler(t *testing.T) {
+	for _, name := range []string{"loop", "portable"} {
+		result := make(chan error, 1)
+		c := dial(t, streamingHosts[name](t, nethttp.AllowIdleBody(leaveARead(result))))
+		equal(t, c.send(request("POST /", "Content-Length: 3")+"a").expect(200).Close, false)
+		equal(t, await(t, result), http.ErrBodyReadAfterClose)
+		c.send("bc" + request("GET /")).expect(200)
+
+		// A rest of unknown length is not worth the wait, which the client has to be told.
+		equal(t, c.send(request("POST /", chunked)).expect(200).Close, true)
+		equal(t, await(t, result), http.ErrBodyReadAfterClose)
+		c.Close()
+	}
+}
+
+func TestATypeInAnySpellingIsNotSniffedOver(t *testing.T) {
+	c := dial(t, serveTine(t, nethttp.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		say("<html>", "content-type", "text/plain")(w, r, func(...any) {})
+	}))))
+	equal(t, fmt.Sprint(c.send(request("GET /")).expect(200).Header["Content-Type"]), "[text/plain]")
+}
+
+func TestAnAbortCutsAResponseThatEndsWithItsConnection(t *testing.T) {
+	c := dial(t, serveTine(t, nethttp.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		steps(say("x"), flush, giveUp)(w, r, func(...any) {})
+	}))))
+	if _, err := io.ReadAll(c.send("GET / HTTP/1.0\r\n\r\n")); err == nil {
+		t.Error("the response looks whole")
+	}
+}

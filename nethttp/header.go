@@ -4,14 +4,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/http1"
 )
-
-// informTimeout bounds the sending of a 1xx, which goes past the server's limits.
-const informTimeout = 30 * time.Second
 
 // adoptHeader moves what tine's handlers have set to where the http.Handler sees it.
 func (w *responseWriter) adoptHeader() {
@@ -36,14 +32,9 @@ func (w *responseWriter) fixHeader(status int) {
 	head.DisableNormalizing() // a handler that wants a spelling writes to the map
 	w.announceTrailer()
 
-	names := make([]string, 0, 16)
-	for name := range r.header {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	for _, name := range sortedNames(make([]string, 0, 16), r.header) {
 		values := r.header[name]
-		switch name {
+		switch http.CanonicalHeaderKey(name) {
 		case tine.HeaderTrailer:
 			continue
 		case tine.HeaderContentType:
@@ -51,9 +42,9 @@ func (w *responseWriter) fixHeader(status int) {
 				continue
 			}
 		case tine.HeaderContentEncoding:
-			r.sniffs = r.sniffs && r.header.Get(name) == ""
+			r.sniffs = r.sniffs && first(values) == ""
 		case tine.HeaderContentLength:
-			length, ok := http1.ParseLength([]byte(strings.TrimSpace(r.header.Get(name))))
+			length, ok := http1.ParseLength([]byte(strings.TrimSpace(first(values))))
 			if !ok {
 				continue
 			}
@@ -62,10 +53,28 @@ func (w *responseWriter) fixHeader(status int) {
 			head.Set(name, strings.Join(values, ", "))
 			continue
 		}
-		if isToken(name) && !slices.Contains(r.trailers, name) { // http.TrailerPrefix makes no token
+		if !slices.Contains(r.trailers, name) {
 			addAll(head, name, values)
 		}
 	}
+}
+
+// sortedNames appends those that may be sent. One with http.TrailerPrefix is no token.
+func sortedNames(names []string, header http.Header) []string {
+	for name := range header {
+		if isToken(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
 }
 
 func (w *responseWriter) announceTrailer() {
@@ -117,29 +126,13 @@ func isToken(name string) bool {
 	return true
 }
 
-var framingFields = map[string]bool{tine.HeaderContentLength: true, tine.HeaderTransferEncoding: true}
-
 // inform sends a 1xx with the header as it stands.
 func (w *responseWriter) inform(status int) {
-	ctx := w.ctx
-	switch {
-	case isHTTP2(ctx) && status == http.StatusEarlyHints:
-		addAll(&ctx.Response.Header, tine.HeaderLink, w.response.header[tine.HeaderLink])
-		_ = ctx.EarlyHints() // the final response fails too
-		ctx.Response.Header.Del(tine.HeaderLink)
-	case isHTTP2(ctx), !ctx.Request.Header.IsHTTP11():
-	default:
-		conn := ctx.Conn()
-		if conn == nil {
-			return
-		}
-		var head strings.Builder
-		head.Write(http1.AppendStatusLine(nil, status, nil))
-		_ = w.response.header.WriteSubset(&head, framingFields) // a Builder cannot fail
-		stalled := time.AfterFunc(informTimeout, func() { conn.Close() })
-		defer stalled.Stop()
-		if _, err := conn.Write([]byte(head.String() + http1.CRLF)); err != nil {
-			conn.Close() // nothing can follow half a head
-		}
+	var head tine.ResponseHeader
+	head.SetStatusCode(status)
+	head.DisableNormalizing()
+	for _, name := range sortedNames(nil, w.response.header) {
+		addAll(&head, name, w.response.header[name])
 	}
+	_ = w.ctx.SendInterim(&head) // the final response fails too
 }

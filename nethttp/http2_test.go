@@ -10,7 +10,9 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"net/http/httputil"
+	"net/textproto"
 	"net/url"
 	"slices"
 	"strings"
@@ -65,7 +67,15 @@ func observeHTTP2(t *testing.T, serve host, wire string, play script) string {
 			seen.Reset() // net/http's two servers differ in what their writes return
 		}
 	}))
-	resp, err := transportHTTP2(t).RoundTrip(req)
+	var interim strings.Builder
+	resp, err := transportHTTP2(t).RoundTrip(req.WithContext(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
+		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
+			if status != http.StatusContinue { // a body that has already come need not be asked for
+				fmt.Fprintln(&interim, status, header)
+			}
+			return nil
+		},
+	})))
 	if err != nil {
 		return err.Error()
 	}
@@ -74,13 +84,13 @@ func observeHTTP2(t *testing.T, serve host, wire string, play script) string {
 	if resp.Header.Del("Date"); resp.Trailer != nil {
 		resp.Header.Del("Content-Length")
 	}
-	return fmt.Sprintf("%s %v %.20q %.4x cut=%v %v\n%s", resp.Status, resp.Header, body, sha256.Sum256(body), err != nil, resp.Trailer, await(t, notes))
+	return fmt.Sprintf("%s%s %v %.20q %.4x cut=%v %v\n%s", &interim, resp.Status, resp.Header, body, sha256.Sum256(body), err != nil, resp.Trailer, await(t, notes))
 }
 
 func TestHandlersBehaveAsOnNetHTTPUnderHTTP2(t *testing.T) {
 	// In these, net/http departs from its own HTTP/1 and tine does not.
 	skipped := []string{"line break in a value", "304", "longer than declared", "empty body"}
-	skipped = append(skipped, "OPTIONS *", "abort") // no handler runs; a 500 in place of a reset
+	skipped = append(skipped, "OPTIONS *") // no handler runs
 	for _, c := range comparisons {
 		if slices.Contains(skipped, c.name) {
 			continue

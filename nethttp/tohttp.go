@@ -2,16 +2,19 @@ package nethttp
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
-	"net/netip"
 	"sync"
+	"time"
 
 	"github.com/tinehttp/tine"
 )
+
+// lateReturn is how long a whole response waits for the tine handler that flushed it.
+const lateReturn = 5 * time.Millisecond
 
 // ToHTTP returns an http.Handler that calls handler, under the limits of a default
 // tine.Server.
@@ -29,21 +32,32 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 			http.Error(w, "request line or host holds a line break", http.StatusBadRequest)
 			return
 		}
-		near, far := net.Pipe()
+		near, far := newPipe()
 		rel := &relay{w: w, r: r, control: http.NewResponseController(w), conn: near, upload: newUpload(r)}
 		rel.responses = bufio.NewReader(rel)
 
-		var running sync.WaitGroup
-		var served error
-		running.Go(func() { served = server.ServeConn(newInnerConn(far, r)) })
-		running.Go(func() { rel.upload.send(near, head) })
-		end := sync.OnceFunc(func() {
+		var uploading sync.WaitGroup
+		served := make(chan error, 1)
+		go func() { served <- server.ServeConn(newInnerConn(far, r)) }()
+		uploading.Go(func() { rel.upload.send(near, head) })
+		whole := false
+		end := sync.OnceValue(func() error {
 			near.Close()
 			rel.upload.stop(rel.control)
-			running.Wait()
+			uploading.Wait()
+			if whole {
+				select {
+				case err := <-served:
+					return err
+				case <-time.After(lateReturn):
+					_ = rel.control.Flush() // nothing is left to write
+				}
+			}
+			return <-served
 		})
-		defer end()
-		defer context.AfterFunc(r.Context(), func() { near.Close() })()
+		defer end() //nolint:errcheck // it matters only where there is no response
+		// A half-close cancels the tine handler's context, and lets its answer through.
+		defer context.AfterFunc(r.Context(), func() { <-rel.upload.headSent; near.closeWrite() })()
 
 		resp, err := rel.awaitResponse()
 		if err == nil {
@@ -51,12 +65,13 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 			err = rel.pass(resp)
 		}
 		if err == nil {
+			whole = rel.passing
 			return
 		}
-		end()
-		status := rel.upload.refusal()
-		if errors.Is(served, tine.ErrServerClosed) {
-			status = http.StatusServiceUnavailable
+		closed := errors.Is(end(), tine.ErrServerClosed)
+		status, reason := rel.upload.refusal()
+		if closed {
+			status, reason = http.StatusServiceUnavailable, ""
 		}
 		if resp != nil || status == 0 {
 			panic(http.ErrAbortHandler)
@@ -64,58 +79,19 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 		if r.ProtoMajor == 1 { // the body may have been cut off
 			w.Header().Set(tine.HeaderConnection, "close")
 		}
-		http.Error(w, http.StatusText(status), status)
+		http.Error(w, cmp.Or(reason, http.StatusText(status)), status)
 	})
 }
 
 // Request returns the request that [ToHTTP] was given, for its path values and its
 // context, or nil if ctx did not come that way. Its body must not be read.
 func Request(ctx *tine.RequestCtx) *http.Request {
-	if conn, ok := ctx.Conn().(interface{ origin() *http.Request }); ok {
+	conn := ctx.Conn()
+	if hijacked, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = hijacked.NetConn()
+	}
+	if conn, ok := conn.(interface{ origin() *http.Request }); ok {
 		return conn.origin()
 	}
 	return nil
-}
-
-// An innerConn shows the tine server the addresses of the real connection.
-type innerConn struct {
-	net.Conn
-	r *http.Request
-}
-
-// A secureInnerConn shows it the TLS state too.
-type secureInnerConn struct{ innerConn }
-
-func newInnerConn(conn net.Conn, r *http.Request) net.Conn {
-	if r.TLS != nil {
-		return &secureInnerConn{innerConn{conn, r}}
-	}
-	return &innerConn{conn, r}
-}
-
-func (c *innerConn) origin() *http.Request { return c.r }
-
-func (c *innerConn) LocalAddr() net.Addr {
-	addr, _ := c.r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	return addr
-}
-
-func (c *innerConn) RemoteAddr() net.Addr {
-	if addr, err := netip.ParseAddrPort(c.r.RemoteAddr); err == nil {
-		return net.TCPAddrFromAddrPort(addr)
-	}
-	if ip, err := netip.ParseAddr(c.r.RemoteAddr); err == nil { // as middleware for proxies leaves it
-		return net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
-	}
-	return nil
-}
-
-func (c *secureInnerConn) Handshake() error { return nil }
-
-func (c *secureInnerConn) ConnectionState() tls.ConnectionState {
-	state := *c.r.TLS
-	if state.NegotiatedProtocol == "h2" { // which this connection does not speak
-		state.NegotiatedProtocol = "http/1.1"
-	}
-	return state
 }

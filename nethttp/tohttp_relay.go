@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -19,7 +18,7 @@ type relay struct {
 	w         http.ResponseWriter
 	r         *http.Request
 	control   *http.ResponseController
-	conn      net.Conn
+	conn      pipeEnd
 	responses *bufio.Reader // of the relay itself
 	upload    *upload
 	passing   bool // the body
@@ -113,7 +112,7 @@ func (rel *relay) tunnel(resp *http.Response) error {
 		return err
 	}
 	go func() {
-		defer rel.conn.Close()
+		defer rel.conn.closeWrite()
 		_, _ = io.Copy(rel.conn, buffered.Reader) // either side may end a tunnel in any way
 	}()
 	_, _ = io.Copy(client, rel.responses)

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/nethttp"
@@ -132,4 +133,55 @@ func TestToHTTPKeepsARewrittenTargetOnItsLine(t *testing.T) {
 	r.URL.RawQuery = "a HTTP/1.1\r\nX-A: forged\r\nX-B:"
 	nethttp.ToHTTP(describe).ServeHTTP(w, r)
 	equal(t, w.Code, http.StatusBadRequest)
+}
+
+func TestToHTTPPassesOnTheAnswerToAnEndedContext(t *testing.T) {
+	inner := nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		<-ctx.Context().Done()
+		ctx.Error("too slow", tine.StatusGatewayTimeout)
+	})
+	c := dial(t, serveNetHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		limit, cancel := context.WithTimeout(r.Context(), must(time.ParseDuration(r.URL.RawQuery)))
+		defer cancel()
+		inner.ServeHTTP(w, r.WithContext(limit))
+	})))
+	for _, limit := range []string{"10ms", "0s"} {
+		equal(t, c.send(request("GET /?"+limit)).expect(504).text(), "too slow")
+	}
+}
+
+func TestToHTTPKeepsTheRequestAndHalfClosesAfterAHijack(t *testing.T) {
+	c := dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		ctx.SetStatusCode(tine.StatusSwitchingProtocols)
+		_ = ctx.Context() // its watch puts a wrapper around the connection
+		ctx.Hijack(func(conn net.Conn) {
+			fmt.Fprint(conn, nethttp.Request(ctx) != nil)
+			text, _ := io.ReadAll(conn)
+			fmt.Fprintf(conn, "got %s", text)
+		})
+	}))).send(request("GET /"))
+	c.expect(101)
+	expectText(t, c.r, "true")
+	_ = c.send("all").CloseWrite()
+	equal(t, string(must(io.ReadAll(c.r))), "got all")
+}
+
+func TestToHTTPTakesNoPartOfABodyForTheWhole(t *testing.T) {
+	r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("abc")), httptest.NewRecorder()
+	r.Body = io.NopCloser(strings.NewReader("abcdef")) // as middleware that decompresses leaves it
+	nethttp.ToHTTP(describe).ServeHTTP(w, r)
+	equal(t, w.Code, http.StatusInternalServerError)
+	equal(t, strings.Contains(w.Body.String(), "ContentLength"), true)
+}
+
+func TestToHTTPSendsAFlushedWholeBodyBeforeTheHandlerReturns(t *testing.T) {
+	received := make(chan struct{})
+	defer close(received)
+	c := dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		ctx.Response.Header.SetContentLength(2)
+		ctx.WriteString("ok")
+		_ = ctx.Flush()
+		<-received
+	})))
+	equal(t, c.send(request("GET /")).expect(200).text(), "ok")
 }

@@ -57,17 +57,18 @@ func encodeHead(r *http.Request) (_ []byte, ok bool) {
 
 // An upload sends a request to the tine server while the response comes back.
 type upload struct {
-	r      *http.Request
-	left   int64 // of the body, or http1.Chunked
-	read   atomic.Bool
-	err    error // from the body
-	wanted chan struct{}
-	want   func() // closes wanted
-	over   atomic.Bool
+	r        *http.Request
+	left     int64 // of the body, or http1.Chunked
+	read     atomic.Bool
+	err      error // from the body
+	headSent chan struct{}
+	wanted   chan struct{}
+	want     func() // closes wanted
+	over     atomic.Bool
 }
 
 func newUpload(r *http.Request) *upload {
-	u := &upload{r: r, left: bodyLength(r), wanted: make(chan struct{})}
+	u := &upload{r: r, left: bodyLength(r), headSent: make(chan struct{}), wanted: make(chan struct{})}
 	u.want = sync.OnceFunc(func() { close(u.wanted) })
 	u.read.Store(u.left == 0)
 	// The first read makes net/http send 100 Continue, so it waits for tine's.
@@ -79,7 +80,8 @@ func newUpload(r *http.Request) *upload {
 
 // send leaves a failed write alone: the response, or its absence, tells more.
 func (u *upload) send(conn net.Conn, head []byte) {
-	if _, err := conn.Write(head); err != nil || u.left == 0 {
+	_, err := conn.Write(head)
+	if close(u.headSent); err != nil || u.left == 0 {
 		return
 	}
 	if <-u.wanted; u.over.Load() {
@@ -105,6 +107,11 @@ func (u *upload) Read(p []byte) (int, error) {
 	if u.left > 0 {
 		if u.left -= int64(n); u.left > 0 && err == io.EOF {
 			err = io.ErrUnexpectedEOF
+		} else if u.left == 0 && err == nil {
+			if more, _ := io.ReadFull(u.r.Body, make([]byte, 1)); more > 0 {
+				u.err = errLongerBody
+				return 0, u.err // without its last piece, the body cannot pass for whole
+			}
 		}
 	}
 	if err == io.EOF || u.left == 0 {
@@ -124,13 +131,19 @@ func (u *upload) stop(control *http.ResponseController) {
 	}
 }
 
-// refusal returns the status for a body that could not be read, or zero. send has returned.
-func (u *upload) refusal() int {
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](u.err); tooLarge {
-		return http.StatusRequestEntityTooLarge
+// errLongerBody comes of middleware that decompresses the body and leaves its length.
+var errLongerBody = errors.New("Request.Body is longer than Request.ContentLength")
+
+// refusal returns the status for a body that could not be read, or zero, and the
+// reason if the status does not tell it. send has returned.
+func (u *upload) refusal() (status int, reason string) {
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](u.err); {
+	case tooLarge:
+		return http.StatusRequestEntityTooLarge, ""
+	case errors.Is(u.err, errLongerBody):
+		return http.StatusInternalServerError, u.err.Error()
+	case u.err != nil:
+		return http.StatusBadRequest, ""
 	}
-	if u.err != nil {
-		return http.StatusBadRequest
-	}
-	return 0
+	return 0, ""
 }

@@ -143,8 +143,8 @@ func (w *responseWriter) finish() {
 		return
 	}
 	w.sniff()
-	if r := &w.response; r.written < r.declared && http1.StatusAllowsBody(r.status) && !w.ctx.IsHead() {
-		_ = w.flush() // now the server holds the body to its length, and cuts the response
+	if r := &w.response; r.written < r.declared && http1.StatusAllowsBody(r.status) && (r.written > 0 || !w.ctx.IsHead()) {
+		_ = w.flush() // now the server keeps to the declared length, and cuts a body that is short
 	}
 	w.addTrailer()
 }
