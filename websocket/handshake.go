@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net"
 	"net/http"
+	"strings"
 
 	coder "github.com/coder/websocket"
 
@@ -18,6 +19,11 @@ func shakeHands(ctx *tine.RequestCtx, wire *transport, options *coder.AcceptOpti
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // the server has checked it
 	for name, value := range head.All() {
 		r.Header.Add(string(name), string(value))
+	}
+	// The library trusts any origin whose host is r.Host, even if that is empty. But
+	// anybody on the way can write a page that comes without TLS.
+	if r.Host == "" || (ctx.IsTLS() && strings.HasPrefix(strings.ToLower(r.Header.Get(tine.HeaderOrigin)), "http:")) {
+		r.Host = "https://" + r.Host
 	}
 	return coder.Accept(&answer{ctx, http.Header{}, wire}, r, options)
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
 )
 
 // writePiece is how much a client has to take in each StallTimeout.
@@ -18,6 +20,7 @@ type transport struct {
 	net.Conn // nil until the response has been sent
 	onClose  func()
 	stall    time.Duration
+	sent     int // counted as far as writePiece
 	frames   closeChecker
 	refused  bool
 }
@@ -38,6 +41,13 @@ func (t *transport) Read(p []byte) (int, error) {
 }
 
 func (t *transport) Write(p []byte) (written int, err error) {
+	// Left alone, Linux wakes a writer only after a megabyte or so, and a slow reader
+	// would look like a stalled one. Most connections never send that much.
+	if before := t.sent; t.stall > 0 && before < writePiece {
+		if t.sent += len(p); t.sent >= writePiece {
+			socket.LimitUnsent(t.socket(), writePiece)
+		}
+	}
 	for written < len(p) && err == nil {
 		if t.stall > 0 {
 			_ = t.SetWriteDeadline(time.Now().Add(t.stall)) // a closed connection fails the write too
@@ -63,12 +73,14 @@ func (t *transport) Close() error {
 // cut closes beneath TLS, whose farewell could wait on a client that does not read.
 func (t *transport) cut() {
 	defer t.onClose()
-	conn := t.Conn
-	for {
+	t.socket().Close()
+}
+
+func (t *transport) socket() net.Conn {
+	for conn := t.Conn; ; {
 		wrapper, ok := conn.(interface{ NetConn() net.Conn })
 		if !ok {
-			conn.Close()
-			return
+			return conn
 		}
 		conn = wrapper.NetConn()
 	}

@@ -33,7 +33,8 @@ type Options struct {
 	Subprotocols []string
 
 	// Origins lists the sites whose pages may connect, besides the request's own
-	// host. Each is a pattern of path.Match for a host ("*.example.com") or a whole
+	// host, whose pages have to be https if the request came over TLS.
+	// Each is a pattern of path.Match for a host ("*.example.com") or a whole
 	// origin ("https://example.com"). Other pages get a 403. A client that sends no
 	// Origin is not a browser, and is accepted.
 	Origins []string
@@ -79,6 +80,9 @@ func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), 
 	}
 	accepted.SetReadLimit(max(cmp.Or(options.MaxMessageSize, defaultMaxMessageSize), -1))
 	ctx.HijackAwaited(func(conn net.Conn) {
+		if ctx.Response.StatusCode() != tine.StatusSwitchingProtocols { // a wrapper has refused after all
+			return
+		}
 		open, closed := context.WithCancel(ctx.Context())
 		defer closed()
 		wire.Conn, wire.onClose = conn, closed

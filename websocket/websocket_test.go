@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -58,9 +59,13 @@ type site struct {
 }
 
 func serve(t *testing.T, secure bool, handler func(context.Context, *websocket.Conn), options websocket.Options) *site {
+	return serveHandler(t, secure, websocket.Handler(handler, options))
+}
+
+func serveHandler(t *testing.T, secure bool, handler tine.RequestHandler) *site {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	s := &site{t: t, addr: ln.Addr().String()}
-	s.Server = &tine.Server{Handler: websocket.Handler(handler, options), Logger: log.New(io.Discard, "", 0)}
+	s.Server = &tine.Server{Handler: handler, Logger: log.New(io.Discard, "", 0)}
 	run := s.Serve
 	if secure {
 		certified := httptest.NewTLSServer(nil)
@@ -251,5 +256,63 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 		}
 	case <-patiently(t).Done():
 		t.Error("the write still waits")
+	}
+}
+
+func TestWhatOnlyLooksLikeTheOwnOrigin(t *testing.T) {
+	s := serve(t, true, echo, websocket.Options{})
+	allowing := serve(t, true, echo, websocket.Options{Origins: []string{"http://127.0.0.1:*"}})
+	for _, c := range []struct {
+		site   *site
+		scheme string
+		want   int
+	}{{s, "https://", 101}, {s, "http://", 403}, {s, "HTTP://", 403}, {allowing, "http://", 101}} {
+		options := &coder.DialOptions{HTTPClient: c.site.client, HTTPHeader: http.Header{"Origin": {c.scheme + c.site.addr}}}
+		conn, resp, err := coder.Dial(patiently(t), "wss://"+c.site.addr, options) //nolint:bodyclose // the library does
+		if err == nil {
+			_ = conn.CloseNow()
+		}
+		if resp == nil || resp.StatusCode != c.want {
+			t.Errorf("a page from %s: got %v, want %d", c.scheme, err, c.want)
+		}
+	}
+
+	hostless := serveHandler(t, false, func(ctx *tine.RequestCtx) {
+		ctx.Request.Header.SetHost("")
+		_ = websocket.Upgrade(ctx, echo, websocket.Options{})
+	})
+	if got, _ := hostless.open(upgrade+"Origin: null\r\n", ""); got != 403 {
+		t.Errorf("no host and no origin's host: got %d", got)
+	}
+}
+
+func TestARefusalAfterUpgradeHolds(t *testing.T) {
+	s := serveHandler(t, false, func(ctx *tine.RequestCtx) {
+		_ = websocket.Upgrade(ctx, echo, websocket.Options{})
+		ctx.Error("", tine.StatusUnauthorized)
+	})
+	status, r := s.open(upgrade, "\x82\x81maska\x88\x80mask")
+	if rest, _ := io.ReadAll(r); status != 401 || len(rest) > 0 {
+		t.Errorf("got %d and then %q", status, rest)
+	}
+}
+
+func TestASlowReaderIsNotDropped(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only there is the kernel told to wake a writer early")
+	}
+	t.Parallel()
+	result := make(chan error, 1)
+	s := serve(t, false, func(ctx context.Context, conn *websocket.Conn) {
+		result <- conn.Write(ctx, websocket.MessageBinary, make([]byte, 16<<20))
+	}, websocket.Options{StallTimeout: time.Second})
+	_, r := s.open(upgrade, "")
+	for range 40 { // ten times the pace that is asked for
+		time.Sleep(50 * time.Millisecond)
+		must(r.Discard(32 << 10))
+	}
+	_, _ = r.Discard(16<<20 - 40*32<<10)
+	if err := <-result; err != nil {
+		t.Error(err)
 	}
 }
