@@ -79,6 +79,7 @@ func (s *Server) engine(config *tls.Config) (*tine.Server, *term) {
 func (s *Server) newEngine(t *term, set settings) *tine.Server {
 	dialect := &tine.Dialect{
 		Context:      t.context,
+		SendFile:     ServeFile,
 		WriteTimeout: set.writeTimeout,
 		OmitDate:     set.omitDate,
 		KeepHijacked: set.keepHijacked,
