@@ -40,7 +40,7 @@ func (h *header) AddBytesV(key string, value []byte) { h.Add(key, asString(value
 // AddBytesKV is Add with both as bytes.
 func (h *header) AddBytesKV(key, value []byte) { h.Add(asString(key), asString(value)) }
 
-// Del removes all fields of this name.
+// Del removes all fields of this name, also from a received trailer.
 func (h *header) Del(key string) {
 	switch roleOf(key) {
 	case roleConnection:
@@ -48,7 +48,9 @@ func (h *header) Del(key string) {
 	case roleContentLength:
 		h.length = min(h.length, 0)
 	}
-	h.remove(key, 0, anyCase)
+	if h.remove(key, 0, anyCase); h.extra != nil {
+		h.extra.trailer.remove(key, 0, anyCase)
+	}
 }
 
 // DelBytes is Del with the name as bytes.
