@@ -30,6 +30,7 @@ type call struct {
 	spent      bool // and an attempt has taken it
 	safe       bool // resending the request can do no harm
 	decompress bool
+	borrows    bool // the caller wants only a connection
 }
 
 func (c *Client) deadlineOf(req *Request) instant {

@@ -14,6 +14,8 @@ import (
 const (
 	smallBuffer = 4 << 10
 	largeBuffer = 64 << 10
+	// maxEmptyReads keeps a broken wrapper of a connection from spinning for ever.
+	maxEmptyReads = 100
 )
 
 // A conn is a connection with all that one exchange at a time needs.
@@ -104,9 +106,14 @@ func (c *conn) write(p []byte) error {
 }
 
 func (c *conn) read() {
-	var n int
-	n, c.inErr = c.Read(c.in[len(c.in):cap(c.in)])
-	c.in = c.in[:len(c.in)+n]
+	for range maxEmptyReads {
+		var n int
+		n, c.inErr = c.Read(c.in[len(c.in):cap(c.in)])
+		if c.in = c.in[:len(c.in)+n]; n > 0 || c.inErr != nil {
+			return
+		}
+	}
+	c.inErr = io.ErrNoProgress
 }
 
 // fill waits for more input, or for its end.

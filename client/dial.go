@@ -22,17 +22,17 @@ type link struct {
 }
 
 // connect dials for a caller that holds a place in p, and frees that on failure.
-func (p *pool) connect(ctx context.Context, deadline instant) (cn *conn, _ *Error) {
+func (p *pool) connect(k *call) (cn *conn, _ *Error) {
 	defer func() {
 		if cn == nil { // also if the user's Dial or Proxy panics
 			p.vacate()
 		}
 	}()
 	timeout := p.client.dialTimeout
-	if deadline != never {
-		timeout = min(timeout, deadline-now())
+	if k.deadline != never {
+		timeout = min(timeout, k.deadline-now())
 	}
-	l, err := p.client.open(ctx, timeout, route{secure: p.secure, host: p.host})
+	l, err := p.client.open(k.ctx, timeout, route{secure: p.secure, host: p.host, lazy: k.borrows})
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,7 @@ type route struct {
 	secure bool
 	host   string
 	bare   bool // the caller speaks to the host, with TLS or without
+	lazy   bool // the TLS handshake with the host is left to the first use
 }
 
 func (c *Client) open(ctx context.Context, timeout time.Duration, r route) (link, *Error) {
@@ -84,7 +85,7 @@ func (c *Client) open(ctx context.Context, timeout time.Duration, r route) (link
 func (c *Client) establish(ctx context.Context, l *link, r route) (Step, error) {
 	origin := &url.URL{Scheme: schemeName(r.secure), Host: strings.Replace(r.host, "%25", "%", 1)}
 	if c.DialTLS != nil && r.secure && !r.bare {
-		return c.establishTLS(ctx, l, hostPort(origin))
+		return c.establishTLS(ctx, l, hostPort(origin), r.lazy)
 	}
 	if path, ok := strings.CutPrefix(c.Address, "unix:"); ok && !r.bare {
 		origin.Host = "localhost"
@@ -103,16 +104,16 @@ func (c *Client) establish(ctx context.Context, l *link, r route) (Step, error) 
 	if !r.secure || r.bare {
 		return StepDial, nil
 	}
-	return StepHandshake, c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, origin.Hostname()))
+	return StepHandshake, c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, origin.Hostname()), r.lazy)
 }
 
-func (c *Client) establishTLS(ctx context.Context, l *link, address string) (Step, error) {
+func (c *Client) establishTLS(ctx context.Context, l *link, address string, lazy bool) (Step, error) {
 	raw, serverName, err := c.DialTLS(ctx, address)
 	if err != nil {
 		return StepDial, err
 	}
 	if l.Conn, l.raw = raw, raw; serverName != "" {
-		err = c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, serverName))
+		err = c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, serverName), lazy)
 	}
 	_ = raw.SetDeadline(time.Time{}) // it has none if this fails
 	return StepHandshake, err
@@ -126,12 +127,14 @@ func (c *Client) dialLink(ctx context.Context, l *link, network, address string)
 	return err
 }
 
-func (c *Client) handshake(ctx context.Context, l *link, serverName string) error {
+func (c *Client) handshake(ctx context.Context, l *link, serverName string, lazy bool) error {
 	config := c.tlsConfig.Clone()
 	config.ServerName = serverName
 	l.valve = &valve{Conn: l.Conn}
 	secured := tls.Client(l.valve, config)
-	l.Conn = secured
+	if l.Conn = secured; lazy {
+		return nil
+	}
 	return secured.HandshakeContext(ctx)
 }
 

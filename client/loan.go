@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"time"
 )
@@ -12,11 +13,12 @@ import (
 type Loan struct{ c *conn }
 
 // Borrow lends an idle or a new connection to host, with TLS if secure is set. ctx
-// bounds only the wait and the connecting. The connection may be older than MaxConnAge.
-// For plain HTTP through a proxy, it ends at the proxy.
+// bounds only the wait and the dial: a TLS handshake is left to Handshake, or to the
+// first read or write. The connection may be older than MaxConnAge. For plain HTTP
+// through a proxy, it ends at the proxy.
 func (c *Client) Borrow(ctx context.Context, secure bool, host string) (Loan, error) {
 	c.once.Do(c.configure)
-	k := call{ctx: ctx, deadline: never, secure: secure, host: []byte(host)}
+	k := call{ctx: ctx, deadline: never, secure: secure, host: []byte(host), borrows: true}
 	for {
 		cn, err := c.acquire(&k, false)
 		if err != nil {
@@ -35,6 +37,14 @@ func (l Loan) Conn() net.Conn {
 		return l.c.Conn
 	}
 	return watchedConn{l.c.Conn, l.c}
+}
+
+// Handshake completes the TLS handshake, if one is due.
+func (l Loan) Handshake(ctx context.Context) error {
+	if secured, ok := l.c.Conn.(*tls.Conn); ok {
+		return secured.HandshakeContext(ctx)
+	}
+	return nil
 }
 
 // Opened returns when the connection was made.

@@ -88,3 +88,21 @@ func TestWholeTimeoutsEndASteadyDrip(t *testing.T) {
 	req.SetBodyStream(endlessDrip{}, -1)
 	fails(t, c.Do(t.Context(), req, new(client.Response)), client.StepWrite, client.ErrTimeout)
 }
+
+func TestALoanLeavesTheHandshakeToTheBorrower(t *testing.T) {
+	s := serveTLS(t, sayOK)
+	loan := must(use(t, &client.Client{}).Borrow(t.Context(), true, s.Listener.Addr().String()))
+	defer loan.Discard()
+	equal(t, "the unknown certificate is refused", loan.Handshake(t.Context()) != nil, true)
+}
+
+type emptyReads struct{ net.Conn }
+
+func (emptyReads) Read([]byte) (int, error) { return 0, nil }
+
+func TestEmptyReadsEnd(t *testing.T) {
+	c := use(t, &client.Client{Dial: func(_ context.Context, network, address string) (net.Conn, error) {
+		return emptyReads{must(net.Dial(network, address))}, nil
+	}})
+	fails(t, c.Do(t.Context(), request("GET", serve(t, sayOK).URL, ""), new(client.Response)), client.StepReadHead, io.ErrNoProgress)
+}

@@ -113,7 +113,7 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 		cn.guard.alarm.Stop()
 		_ = cn.raw.Close() // the new connection takes its place
 	}
-	return p.connect(k.ctx, k.deadline)
+	return p.connect(k)
 }
 
 // spare returns how many more connections p may open, which is negative for a while

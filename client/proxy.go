@@ -39,7 +39,7 @@ func (c *Client) throughProxy(ctx context.Context, l *link, proxy, origin *url.U
 	case "socks5", "socks5h":
 		return socksConnect(ctx, l.raw, proxy, hostPort(origin))
 	case "https":
-		if err := c.handshake(ctx, l, proxy.Hostname()); err != nil {
+		if err := c.handshake(ctx, l, proxy.Hostname(), false); err != nil {
 			return err
 		}
 	}
