@@ -33,10 +33,8 @@ type transport struct{}
 
 func (transport) RoundTrip(hc *HostClient, req *Request, resp *Response) (retry bool, err error) {
 	if u := req.URI(); !u.DisablePathNormalizing && !isNormalPath(u.PathOriginal()) {
-		given := bytes.Clone(u.PathOriginal())
-		defer u.SetPathBytes(given)
-		normal, _, _ := bytes.Cut(u.RequestURI(), []byte{'?'})
-		u.SetPathBytes(normal)
+		defer u.SetPathBytes(bytes.Clone(u.PathOriginal()))
+		normalizePath(u)
 	}
 	if hc.DisableHeaderNamesNormalizing {
 		resp.Header.DisableNormalizing()
@@ -45,6 +43,13 @@ func (transport) RoundTrip(hc *HostClient, req *Request, resp *Response) (retry 
 		return hc.translate(err)
 	}
 	return false, nil
+}
+
+// normalizePath is needed because package client sends the path as it was given.
+func normalizePath(u *URI) {
+	u.DisablePathNormalizing = false
+	normal, _, _ := bytes.Cut(u.RequestURI(), []byte{'?'})
+	u.SetPathBytes(normal)
 }
 
 // isNormalPath reports whether normalising would surely leave path as it is.
@@ -70,10 +75,6 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 	}
 	if err := c.prepare(req, resp); err != nil {
 		return err
-	}
-	if u := req.URI(); c.DisablePathNormalizing && !u.DisablePathNormalizing {
-		u.DisablePathNormalizing = true
-		defer func() { u.DisablePathNormalizing = false }() // req may go to another client next
 	}
 	start, timeout := time.Now(), req.GetTimeOut()
 	defer req.SetTimeout(timeout)
@@ -112,6 +113,7 @@ func (c *HostClient) prepare(req *Request, resp *Response) error {
 	case c.ConnPoolStrategy != FIFO && c.ConnPoolStrategy != LIFO:
 		return ErrConnPoolStrategyNotImpl
 	}
+	u.DisablePathNormalizing = c.DisablePathNormalizing
 	if !c.NoDefaultUserAgentHeader && len(req.Header.UserAgent()) == 0 {
 		req.Header.SetUserAgent(cmp.Or(c.Name, defaultClientName))
 	}

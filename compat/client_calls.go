@@ -56,7 +56,9 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 		if client.Redirect(req, resp) != nil {
 			return ErrorInvalidURI
 		}
-		req.URI().DisablePathNormalizing = req.DisableRedirectPathNormalizing
+		if !req.DisableRedirectPathNormalizing {
+			normalizePath(req.URI())
+		}
 	}
 }
 

@@ -23,7 +23,8 @@ func (cc *clientConn) CreatedTime() time.Time { return cc.loan.Opened() }
 func (cc *clientConn) LastUseTime() time.Time { return cc.loan.LastUsed() }
 
 // AcquireConn lends a connection of the pool, within reqTimeout unless that is zero.
-// The caller ends the loan with ReleaseConn or CloseConn.
+// The caller ends the loan with ReleaseConn or CloseConn. Without a WriteTimeout, a TLS
+// handshake is left to the first write, under the caller's deadlines.
 func (c *HostClient) AcquireConn(reqTimeout time.Duration, _ bool) (*clientConn, error) { //nolint:revive // the type is unexported in this API
 	ctx := context.Background()
 	if reqTimeout > 0 {
@@ -35,6 +36,16 @@ func (c *HostClient) AcquireConn(reqTimeout time.Duration, _ bool) (*clientConn,
 	if err != nil {
 		_, err = c.translate(err)
 		return nil, err
+	}
+	if c.IsTLS && c.WriteTimeout > 0 {
+		ctx, cancel := context.WithTimeout(ctx, c.WriteTimeout)
+		defer cancel()
+		if err := loan.Handshake(ctx); err != nil {
+			if loan.Discard(); isDeadline(err) {
+				err = ErrTLSHandshakeTimeout
+			}
+			return nil, err
+		}
 	}
 	return &clientConn{loan}, nil
 }

@@ -1,0 +1,100 @@
+package fasthttp_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+func writeFiles(t *testing.T, dir string, files map[string]string) string {
+	for name, content := range files {
+		name = filepath.Join(dir, name)
+		expectErr(t, name, os.MkdirAll(filepath.Dir(name), 0o700), nil)
+		expectErr(t, name, os.WriteFile(name, []byte(content), 0o600), nil)
+	}
+	return dir
+}
+
+func getFile(t *testing.T, handler fasthttp.RequestHandler, target, coding string) *fasthttp.Response {
+	ctx := new(fasthttp.RequestCtx)
+	ctx.Request.SetRequestURI("http://a.test" + target)
+	ctx.Request.Header.Set(fasthttp.HeaderAcceptEncoding, coding)
+	handler(ctx)
+	t.Cleanup(ctx.Response.Reset)
+	return &ctx.Response
+}
+
+func TestFSStaysInsideItsRoot(t *testing.T) {
+	top := writeFiles(t, t.TempDir(), map[string]string{"secret": "s", "root/a": "a", "root/.env": "e"})
+	root := filepath.Join(top, "root")
+	for name, c := range map[string]struct {
+		fs      *fasthttp.FS
+		refused []string
+	}{
+		"directory":  {&fasthttp.FS{Root: root}, []string{".env"}},
+		"unconfined": {&fasthttp.FS{Root: root, AllowSymlinksOutsideRoot: true}, []string{".env"}},
+		"in an FS":   {&fasthttp.FS{FS: os.DirFS(top), Root: "root"}, nil},
+		"one file":   {&fasthttp.FS{Root: filepath.Join(root, "a")}, []string{"../.env", ".env"}},
+	} {
+		c.fs.PathRewrite = func(ctx *fasthttp.RequestCtx) []byte { return ctx.QueryArgs().Peek("name") }
+		served := "a"
+		if name == "one file" {
+			served = ""
+		}
+		if body := getFile(t, c.fs.NewRequestHandler(), "/?name="+served, "").Body(); string(body) != "a" {
+			t.Errorf("%s: got %q", name, body)
+		}
+		for _, path := range append(c.refused, "../secret", "/../../secret", "x/../../secret") {
+			if status := getFile(t, c.fs.NewRequestHandler(), "/?name="+path, "").StatusCode(); status != fasthttp.StatusNotFound {
+				t.Errorf("%s: %s gives %d", name, path, status)
+			}
+		}
+	}
+}
+
+func TestFSFindsALateRootAndRedirectsOnItsOwnHost(t *testing.T) {
+	root := filepath.Join(t.TempDir(), "late")
+	handler := fasthttp.FSHandler(root, 0)
+	if status := getFile(t, handler, "/b.test", "").StatusCode(); status != fasthttp.StatusNotFound {
+		t.Errorf("without a root: %d", status)
+	}
+	writeFiles(t, root, map[string]string{"b.test/a": "a"})
+	if location := getFile(t, handler, "//b.test?q", "").Header.Peek("Location"); string(location) != "http://a.test/b.test/?q" {
+		t.Errorf("redirected to %q", location)
+	}
+}
+
+func TestCompressedCopiesFollowTheFile(t *testing.T) {
+	root := t.TempDir()
+	handler := (&fasthttp.FS{Root: root, Compress: true, CompressBrotli: true, CacheDuration: time.Nanosecond}).NewRequestHandler()
+	for _, size := range []int{10, 1000, 1001, 100 << 10, 5 << 20} {
+		content := strings.Repeat("a", size)
+		writeFiles(t, root, map[string]string{"a.txt": content})
+		for _, coding := range []string{"gzip", "br", "gzip", "zstd"} {
+			resp := getFile(t, handler, "/a.txt", coding)
+			if size < 200 || coding == "zstd" {
+				coding = ""
+			}
+			body, err := resp.BodyUncompressed()
+			if err != nil || string(body) != content || string(resp.Header.ContentEncoding()) != coding {
+				t.Errorf("%d bytes in %q: got %d in %q, %v", size, coding, len(body), resp.Header.ContentEncoding(), err)
+			}
+		}
+	}
+	if entries, _ := os.ReadDir(root); len(entries) != 1 {
+		t.Errorf("the root holds %v", entries)
+	}
+}
+
+func TestDecodingStopsAtItsLimit(t *testing.T) {
+	encoded := fasthttp.AppendZstdBytes(nil, make([]byte, 1000))
+	_, err := fasthttp.AppendUnzstdBytesWithLimit(nil, encoded, 999)
+	expectErr(t, "999 bytes", err, fasthttp.ErrBodyTooLarge)
+	if decoded, err := fasthttp.AppendUnzstdBytes([]byte{1}, encoded); len(decoded) != 1001 || err != nil {
+		t.Errorf("%d bytes, %v", len(decoded), err)
+	}
+}
