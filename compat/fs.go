@@ -21,6 +21,9 @@ const (
 // FSCompressedFileSuffixes has nothing to do: no compressed copy is written.
 var FSCompressedFileSuffixes = map[string]string{"gzip": FSCompressedFileSuffix, "br": ".fasthttp.br", "zstd": ".fasthttp.zst"}
 
+// CacheKind has nothing to do: no function takes or returns one.
+type CacheKind uint8
+
 // FS describes a handler of static files. It must not be copied.
 type FS struct {
 	// FS is served in place of the disk. Root is then a name in it.

@@ -43,7 +43,11 @@ func newFileRoot(f *FS) *fileRoot {
 		config := r.config
 		config.FS = f.FS
 		site, _ := static.New(config) // fails only for a Dir
-		r.opened.Store(&mount{site, strings.Trim(path.Clean("/"+filepath.ToSlash(f.Root)), "/")})
+		prefix := path.Clean(strings.TrimLeft(filepath.ToSlash(f.Root), "/"))
+		if prefix == "." {
+			prefix = ""
+		}
+		r.opened.Store(&mount{site, prefix})
 	case f.Root != "" || !f.AllowEmptyRoot:
 		dir, err := filepath.Abs(f.Root)
 		if r.dir = dir; err != nil {

@@ -26,11 +26,11 @@ func TestAPipeBuffersTimesOutAndCloses(t *testing.T) {
 	if got, err := io.ReadAll(second); string(got) != "left" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	_, writeErr := fmt.Fprint(second, "x")
-	for _, err := range []error{writeErr, second.Close()} {
-		if !errors.Is(err, fasthttputil.ErrConnectionClosed) {
-			t.Errorf("after Close: %v", err)
-		}
+	if _, err := fmt.Fprint(second, "x"); !errors.Is(err, fasthttputil.ErrConnectionClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+	if err := second.Close(); err != nil {
+		t.Errorf("the other end's Close: %v", err)
 	}
 }
 

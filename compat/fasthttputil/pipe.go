@@ -59,7 +59,7 @@ func (pc *PipeConns) SetAddresses(localAddr1, remoteAddr1, localAddr2, remoteAdd
 // written can still be read.
 func (pc *PipeConns) Close() error {
 	if pc.closed.Swap(true) {
-		return ErrConnectionClosed
+		return nil // each end closes its own
 	}
 	return errors.Join(pc.ends[0].CloseWrite(), pc.ends[1].CloseWrite())
 }
