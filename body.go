@@ -7,6 +7,7 @@ import (
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -67,6 +68,10 @@ func (s *session) receiveBody(verdict Admission) error {
 		return s.streamBody()
 	case b.declared > 0 && b.declared <= int64(len(s.in.unread())):
 		err := s.awaitBody(false)
+		if poison.Enabled { // the input buffer goes on being used
+			b.buffer = append(buffers.Get(len(b.pending)), b.pending...)
+			b.pending = b.buffer
+		}
 		s.ctx.Request.SetBodyRaw(b.pending)
 		s.tookBody(len(b.pending))
 		return err

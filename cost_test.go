@@ -10,13 +10,14 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"golang.org/x/net/http2"
 )
 
 func TestRequestsAllocateNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("pools drop items under the race detector")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
 	form := "Content-Type: application/x-www-form-urlencoded"
@@ -53,8 +54,8 @@ func TestRequestsAllocateNothing(t *testing.T) {
 }
 
 func TestWarmStreamAllocatesAtMostTwice(t *testing.T) {
-	if race.Enabled {
-		t.Skip("pools drop items under the race detector")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
 	// The framer allocates for HEADERS, and crypto/tls for a read at either end.

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -58,6 +59,9 @@ func (ctx *RequestCtx) reset() {
 // retire is reset for a ctx that goroutines may go on using as a context.
 func (ctx *RequestCtx) retire() {
 	ctx.session = nil
+	if poison.Enabled {
+		defer message.Poison(&ctx.Request, &ctx.Response)
+	}
 	defer message.ReleaseResources(&ctx.Request)
 	ctx.Response.Reset()
 }

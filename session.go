@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/stats"
 	"github.com/tinehttp/tine/message"
 )
@@ -227,7 +228,7 @@ func (s *session) recycleCtx(kept bool) {
 		return // all of it still belongs to the late handler
 	}
 	switch {
-	case kept:
+	case kept, poison.Enabled:
 		s.escaped = true
 		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
 		s.ctx = nil

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/tinetest"
 )
@@ -141,8 +142,8 @@ func TestBlockedDestinationHoldsNoRequest(t *testing.T) {
 }
 
 func TestAllocatesNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector makes pools forget")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	written := make(chan struct{})
 	handler := Handler(func(*tine.RequestCtx) {}, writerFunc(func(p []byte) (int, error) { written <- struct{}{}; return len(p), nil }))

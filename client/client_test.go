@@ -20,6 +20,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tinehttp/tine/client"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 )
 
@@ -228,8 +229,8 @@ func TestDecompression(t *testing.T) {
 }
 
 func TestWarmConnectionAllocatesNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector allocates")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	cancellable, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()

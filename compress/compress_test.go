@@ -10,6 +10,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/compress"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 )
 
@@ -123,8 +124,8 @@ func TestETagBelongsToOneCoding(t *testing.T) {
 }
 
 func TestWholeBodyAllocatesNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("pools drop items under the race detector")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	handler := compress.Handler(func(ctx *tine.RequestCtx) {
 		ctx.Response.Header.Set("ETag", `"v1"`)

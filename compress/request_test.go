@@ -12,6 +12,7 @@ import (
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/compress"
 	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/tinetest"
 )
@@ -65,8 +66,8 @@ func TestDecodeRequests(t *testing.T) {
 }
 
 func TestDecodedBodiesAreLimitedTogether(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector multiplies the memory")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	body := encode(codec.Zstd, strings.Repeat("0", compress.DefaultMaxDecodedSize))
 	var handler tine.RequestHandler

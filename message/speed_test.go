@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 )
 
@@ -49,8 +50,8 @@ func exchange(head *http1.Head, handle func(*Request, *Response)) func() {
 }
 
 func TestNothingAllocatesWhenWarm(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector allocates, and empties pools")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	form, large, key := []byte("a=1&b=%20"), make([]byte, 1<<20), []byte("key")
 	source := strings.NewReader("")

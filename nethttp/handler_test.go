@@ -23,6 +23,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/compress"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/nethttp"
 )
@@ -362,8 +363,8 @@ func hello(w http.ResponseWriter, _ *http.Request) {
 }
 
 func TestAllocations(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector allocates")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	c := dial(t, serveTine(t, nethttp.NewServer(http.HandlerFunc(hello))))
 	wire, buf := []byte(request("GET /a?b", "User-Agent: test", "Accept: */*")), make([]byte, 1024)

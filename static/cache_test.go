@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/static"
 )
@@ -120,8 +121,8 @@ func TestCacheIsBounded(t *testing.T) {
 }
 
 func TestCachedFileCostsNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("the race detector allocates")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	var opens int
 	content := fstest.MapFS{"d/index.html": {Data: make([]byte, 1024), ModTime: modified}, "d/index.html.gz": {ModTime: modified}}

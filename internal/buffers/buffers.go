@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"sync"
 	"unsafe"
+
+	"github.com/tinehttp/tine/internal/poison"
 )
 
 const (
@@ -31,6 +33,10 @@ func Get(n int) []byte {
 
 // Put recycles b, which need not come from Get. Nothing may refer to it afterwards.
 func Put(b []byte) {
+	if poison.Enabled {
+		poison.Fill(b)
+		return
+	}
 	if class := bits.Len(uint(cap(b))) - 1; class >= minClass && class <= maxClass {
 		pools[class].Put(unsafe.SliceData(b))
 	}

@@ -3,6 +3,7 @@ package buffers
 import (
 	"testing"
 
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 )
 
@@ -16,8 +17,8 @@ func TestGetHasRoom(t *testing.T) {
 }
 
 func TestReuseAllocatesNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("pools drop items under the race detector")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	if n := testing.AllocsPerRun(100, func() { Put(Get(1 << 20)) }); n != 0 {
 		t.Errorf("%v allocations", n)

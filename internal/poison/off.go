@@ -1,0 +1,6 @@
+//go:build !tinecheck
+
+package poison
+
+// Enabled reports whether the check mode is compiled in. Requests allocate in it.
+const Enabled = false
