@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -36,7 +37,7 @@ func (s *site) http2Client() *http.Client {
 // A peer writes frames as it is told, valid or not.
 type peer struct {
 	*http2.Framer
-	conn    net.Conn
+	conn    io.ReadWriteCloser
 	t       *testing.T
 	encoder *hpack.Encoder
 	block   bytes.Buffer
@@ -44,6 +45,8 @@ type peer struct {
 	answers map[uint32]*answer
 	goAways []goAway
 	pings   [][8]byte
+
+	emptyBlocks int // of fields
 }
 
 type goAway struct {
@@ -70,7 +73,12 @@ func (s *site) dialHTTP2(settings ...http2.Setting) *peer {
 		config.NextProtos = []string{"h2"}
 		conn = tls.Client(raw, config)
 	}
-	p := &peer{Framer: http2.NewFramer(conn, conn), conn: conn, t: s.t, answers: map[uint32]*answer{}}
+	return newPeer(s.t, conn, settings...)
+}
+
+func newPeer(t *testing.T, conn io.ReadWriteCloser, settings ...http2.Setting) *peer {
+	t.Helper()
+	p := &peer{Framer: http2.NewFramer(conn, conn), conn: conn, t: t, answers: map[uint32]*answer{}}
 	p.AllowIllegalWrites, p.ReadMetaHeaders, p.encoder = true, hpack.NewDecoder(4096, nil), hpack.NewEncoder(&p.block)
 	must(io.WriteString(conn, http2.ClientPreface))
 	p.check(p.WriteSettings(settings...))
@@ -141,6 +149,9 @@ func (p *peer) step() error {
 	switch f := f.(type) {
 	case *http2.MetaHeadersFrame:
 		a := p.of(f.StreamID)
+		if len(f.Fields) == 0 {
+			p.emptyBlocks++
+		}
 		a.status += f.PseudoValue("status")
 		a.fields, a.ended = append(a.fields, f.RegularFields()...), f.StreamEnded()
 	case *http2.DataFrame:
@@ -170,7 +181,7 @@ func (p *peer) sync() {
 	p.t.Helper()
 	p.check(p.WritePing(false, [8]byte{}))
 	before := len(p.pings)
-	p.until(func() bool { return len(p.pings) > before })
+	p.until(func() bool { return slices.Contains(p.pings[before:], [8]byte{}) })
 }
 
 func (p *peer) outcome(id uint32) *answer {

@@ -1,6 +1,7 @@
 package tine_test
 
 import (
+	"io"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -117,25 +118,36 @@ func TestBrowserThatCancelsIsNoFlood(t *testing.T) {
 
 func TestWindowsThatNeverOpenHoldBoundedMemory(t *testing.T) {
 	const limit = 1 << 20
-	s := serveHTTP2(t, onLoop, &tine.Server{MaxBufferedBytes: limit, Handler: func(ctx *tine.RequestCtx) { ctx.Write(make([]byte, 16<<10)) }})
-	p := s.dialHTTP2(streamWindow(0))
-	for range 200 {
-		p.get("/")
-	}
-	p.until(func() bool {
-		shed := 0
-		for _, a := range p.answers {
-			if a.reset != nil && *a.reset == http2.ErrCodeEnhanceYourCalm {
-				shed++
+	large := make([]byte, 40<<10)
+	for name, handler := range map[string]tine.RequestHandler{
+		"whole":   func(ctx *tine.RequestCtx) { ctx.Write(large[:16<<10]) },
+		"raw":     func(ctx *tine.RequestCtx) { ctx.Response.SetBodyRaw(large) },
+		"flushed": func(ctx *tine.RequestCtx) { ctx.Write(large[:16<<10]); _ = ctx.Flush() },
+		"stream":  func(ctx *tine.RequestCtx) { ctx.SetBodyStream(io.LimitReader(zeros{}, 32<<10), -1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := serveHTTP2(t, onLoop, &tine.Server{MaxBufferedBytes: limit, Handler: handler})
+			p := s.dialHTTP2(streamWindow(0))
+			for range 200 {
+				p.get("/")
 			}
-		}
-		return shed >= 160
-	})
-	if held := s.BufferedBytes(); held > limit*5/4 {
-		t.Errorf("%d bytes are held", held)
+			p.until(func() bool {
+				shed := 0
+				for _, a := range p.answers {
+					if a.reset != nil && *a.reset == http2.ErrCodeEnhanceYourCalm {
+						shed++
+					}
+				}
+				return shed >= 160
+			})
+			if held := s.BufferedBytes(); held > limit*5/4 {
+				t.Errorf("%d bytes are held", held)
+			}
+			other := s.dialHTTP2(streamWindow(1 << 20))
+			other.check(other.WriteWindowUpdate(0, 1<<20))
+			other.expect(other.get("/"), 200, "")
+		})
 	}
-	other := s.dialHTTP2()
-	other.expect(other.get("/"), 200, "")
 }
 
 func TestClientThatNeverReadsIsCut(t *testing.T) {

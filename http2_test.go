@@ -153,6 +153,10 @@ func TestHTTP2AsksForABodyOnlyIfItIsAdmitted(t *testing.T) {
 	}}).dialHTTP2()
 	id := p.open(false, request("POST", "/no", "expect", "100-continue"))
 	refused := p.expect(id, 403, "")
+	if p.until(func() bool { return len(p.pings) > 0 }); refused.reset != nil {
+		t.Error("the reset came with the response, which makes some clients drop that")
+	}
+	p.check(p.WritePing(true, p.pings[0]))
 	if p.until(func() bool { return refused.reset != nil }); *refused.reset != http2.ErrCodeNo {
 		t.Errorf("the rest of the request was declined with %v", *refused.reset)
 	}

@@ -113,10 +113,13 @@ func (m *multiplexer) take(in []byte, err error) (due instant, over bool) {
 // end closes the connection after its last frame, and returns after its last handler.
 func (m *multiplexer) end() {
 	m.beginBlocking()
-	if m.frames.Finish() {
-		m.linger(lingerBriefly)
-	} else {
+	switch outcome := m.frames.Finish(); {
+	case outcome == http2.Lost:
 		m.cut()
+	case outcome == http2.Orderly && m.sent > smallOutput:
+		m.linger(lingerLong) // a client writes as it reads, which would fail after the close
+	default:
+		m.linger(lingerBriefly)
 	}
 	m.conn.Close()
 	m.frames.AwaitHandlers()

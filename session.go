@@ -146,7 +146,7 @@ func (s *session) beginRequest(fault error) {
 	s.ctx.begin(s)
 	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
-		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.in.unread(), []byte(MethodHead+" "))}
+		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
 		head.Length, head.ExpectContinue = 0, false
 	} else {
 		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
@@ -163,6 +163,14 @@ func (s *session) beginRequest(fault error) {
 	if s.out.pace.override.Load() != nil {
 		s.out.endOverride()
 	}
+}
+
+// refusedHead returns the text of a request that did not get past its head.
+func (s *session) refusedHead() []byte {
+	if s.stream != nil {
+		return s.stream.Head
+	}
+	return s.in.unread()
 }
 
 // handle takes a request from its head to the end of its handler.

@@ -25,6 +25,7 @@ const (
 // serveStream answers the request of s.stream.
 func (s *session) serveStream() {
 	s.arrived = s.service.clock.exact()
+	s.out.framed.owner, s.out.framed.charged = s, false
 	returned := false
 	defer func() {
 		if !returned {
@@ -143,12 +144,7 @@ func (s *session) concludeStream() {
 	if o.stopHolding(); o.err == nil && o.framed.ends {
 		part := o.part()
 		all, err := s.stream.Send(&part)
-		switch {
-		case all || err != nil:
-		case !s.reserveAtOnce(waitingStreamSize+len(part.Data)) && (s.request.isGet || s.request.isHead):
-			s.countRefusal(errNoMemory)
-			s.stream.Reset(http2.Overloaded)
-		default:
+		if !all && err == nil {
 			o.sendPart(&part)
 			s.countRefusal(o.err)
 		}

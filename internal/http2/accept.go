@@ -4,7 +4,7 @@ import (
 	frame "golang.org/x/net/http2"
 )
 
-// maxQueuedBytes bounds the heads that wait to be served. A few bytes of HPACK can stand for a large one.
+// maxQueuedBytes bounds the heads that wait to be served, and the trailers. A few bytes of HPACK can stand for a large one.
 const maxQueuedBytes = 4 << 20
 
 var (
@@ -66,6 +66,9 @@ func (c *Conn) takeHead() {
 		c.patience.spend(idleFrameCost)
 	case b.malformed || (b.endsStream && b.length > 0):
 		c.refuse(b.id, frame.ErrCodeProtocol)
+	case len(c.streams) >= MaxStreams && !c.informed: // it knows of no limit yet (RFC 9113 6.5.2)
+		c.patience.spend(idleFrameCost)
+		c.writeReset(b.id, frame.ErrCodeRefusedStream)
 	case len(c.streams) >= MaxStreams || c.queuedBytes >= maxQueuedBytes:
 		c.refuse(b.id, frame.ErrCodeRefusedStream)
 	default:
@@ -81,12 +84,16 @@ func (c *Conn) takeTrailer() {
 	switch b, s := &c.block, c.streams[c.block.id]; {
 	case s == nil:
 		c.patience.spend(idleFrameCost)
+		c.spare(b.id)
 	case s.requestEnded:
 		c.refuse(s.id, frame.ErrCodeStreamClosed)
 	case b.malformed || !b.endsStream:
 		c.refuse(s.id, frame.ErrCodeProtocol)
+	case c.queuedBytes >= maxQueuedBytes:
+		c.refuse(s.id, frame.ErrCodeEnhanceYourCalm)
 	default:
 		s.trailer, b.text = b.text, s.trailer[:0]
+		c.queuedBytes += len(s.trailer)
 		s.takeData(nil, 0, true)
 	}
 }

@@ -8,6 +8,8 @@ package http2
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -35,6 +37,10 @@ const (
 
 // ErrStreamClosed is what a stream returns once it was reset or its connection has failed.
 var ErrStreamClosed = errors.New("the HTTP/2 stream is closed")
+
+// ErrOutputBusy is a deadline that has passed while the stream waited for the connection's
+// earlier output to leave. Whether that is too slow is for Host.Write to judge.
+var ErrOutputBusy = fmt.Errorf("the HTTP/2 connection is busy: %w", os.ErrDeadlineExceeded)
 
 // Host is what a Conn needs of its server. Only Write may block or call the Conn.
 type Host interface {
@@ -75,6 +81,7 @@ type Conn struct {
 	received int64 // bytes of body, over all streams
 	unacked  int   // of the connection's window
 	patience patience
+	informed bool // the client has acknowledged our SETTINGS
 
 	// Streams.
 	streams     map[uint32]*Stream // those that are open or half closed
@@ -82,7 +89,7 @@ type Conn struct {
 	accepted    uint64
 	dropped     []uint32  // recently reset by us, so that their frames may still arrive
 	queue       []*Stream // not yet served
-	queuedBytes int
+	queuedBytes int       // of their heads, and of the trailers of open streams
 	serving     int
 	summoned    bool
 
@@ -94,8 +101,10 @@ type Conn struct {
 	window       int64
 	streamWindow int64     // what a new stream starts with
 	waiting      []*Stream // for a window or for room in pending, longest first
+	promised     int       // of the room in pending, to the streams that have a turn
 	sent         int64     // bytes of body, over all streams
 
+	declining
 	parting
 }
 

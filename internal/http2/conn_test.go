@@ -82,3 +82,48 @@ func TestInputMayBeCutAnywhere(t *testing.T) {
 		}
 	}
 }
+
+// openStreams returns streams that are being served, on a connection whose windows are wide.
+func openStreams(host Host, count int) (*Conn, []*Stream) {
+	c := NewConn(host, testLimits)
+	c.window, c.streamWindow = maxWindow, maxWindow
+	streams := make([]*Stream, count)
+	for i := range streams {
+		streams[i] = c.openStream(uint32(2*i + 1))
+		streams[i].queued = false
+	}
+	return c, streams
+}
+
+func TestOutputStaysSmallHoweverManyStreamsWait(t *testing.T) {
+	c, streams := openStreams(new(stillHost), MaxStreams)
+	data := make([]byte, maxFrameSize)
+	for _, s := range streams {
+		if all, _ := s.Send(&Part{Data: data, Last: true}); !all {
+			c.waiting = append(c.waiting, s)
+		}
+	}
+	for len(c.pending) > 0 {
+		if len(c.pending) > 160<<10 {
+			t.Fatalf("%d bytes wait for one write", len(c.pending))
+		}
+		c.Work(nil)
+		for _, s := range streams {
+			if s.hasTurn {
+				_, _ = s.Send(&Part{Data: data, Last: true})
+			}
+		}
+	}
+	if len(c.streams) > 0 || c.promised != 0 {
+		t.Errorf("%d streams are left, and %d bytes are promised", len(c.streams), c.promised)
+	}
+}
+
+func TestDeadlineThatComesJustBeforeAWaitHolds(t *testing.T) {
+	_, streams := openStreams(new(stillHost), 1)
+	streams[0].SetReadDeadline(time.Unix(1, 0))
+	start := time.Now()
+	if _, _, err := streams[0].Read(nil, start.Add(5*time.Second)); err == nil || time.Since(start) >= 5*time.Second {
+		t.Errorf("got %v after %v", err, time.Since(start))
+	}
+}

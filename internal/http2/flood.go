@@ -20,8 +20,8 @@ const (
 	responseCredit = 16
 	dataCredit     = 1 // gRPC answers data with a PING
 
-	// A stream that has lived this long was not opened just to be reset. The limit on
-	// open streams bounds the rate of those.
+	// A stream that has lived this long, or until its response began, was not opened just
+	// to be reset. The limit on open streams bounds the rate of those.
 	rapidReset = 100 * time.Millisecond
 
 	// maxControls bounds the acknowledgements that wait for a client that does not read.

@@ -29,8 +29,18 @@ type parting struct {
 	drainSeen time.Duration
 	warnedAt  time.Duration
 	lastID    uint32 // of the latest stream that was accepted
-	lost      bool   // output has failed or was dropped
+	outcome   Outcome
 }
+
+// An Outcome is how a connection has ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Orderly  Outcome = iota // the socket has taken all the output
+	Expelled                // so it has, up to a GOAWAY for a fault of the client's
+	Lost                    // output has failed or was dropped
+)
 
 // Review applies the timeouts and a drain. It follows each Receive and each Wake, and is due
 // again at the time that it returns. Once it reports that the connection is over, call Finish.
@@ -133,13 +143,14 @@ func (c *Conn) endInput() {
 // fail ends the connection for a fault of the client's, and tells it why.
 func (c *Conn) fail(f *fault) {
 	c.sayLast(f.code, f.reason)
+	c.outcome = Expelled
 	c.abortAll()
 }
 
 // lose ends a connection that can carry nothing more.
 func (c *Conn) lose() {
 	buffers.Put(c.pending)
-	c.pending, c.lost = nil, true
+	c.pending, c.outcome = nil, Lost
 	c.abortAll()
 }
 
@@ -150,8 +161,8 @@ func (c *Conn) abortAll() {
 	}
 }
 
-// Finish waits until all that can be sent has been, and reports whether the socket took it.
-func (c *Conn) Finish() (delivered bool) {
+// Finish waits until all that can be sent has been.
+func (c *Conn) Finish() Outcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.summonIfNeeded()
@@ -159,7 +170,7 @@ func (c *Conn) Finish() (delivered bool) {
 		c.settled.Wait()
 	}
 	c.failed = true
-	return !c.lost
+	return c.outcome
 }
 
 // AwaitHandlers follows Finish, and waits until no stream is being served.

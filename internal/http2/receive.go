@@ -158,6 +158,9 @@ func (c *Conn) takeData(f *frame.DataFrame) *fault {
 	case c.isIdle(f.StreamID):
 		return errIdleStream
 	case s == nil && c.isDropped(f.StreamID):
+		if f.StreamEnded() {
+			c.spare(f.StreamID)
+		}
 	case s == nil || s.requestEnded:
 		c.refuse(f.StreamID, frame.ErrCodeStreamClosed)
 	case int(f.Length) > s.allowed:
@@ -192,8 +195,9 @@ func (c *Conn) takeReset(id uint32) *fault {
 		return errIdleStream
 	case s == nil:
 		c.patience.spend(idleFrameCost)
+		c.spare(id)
 	default:
-		if c.host.Now()-s.opened < rapidReset {
+		if !s.answered && c.host.Now()-s.opened < rapidReset {
 			c.patience.spend(resetCost)
 		}
 		s.abort()
@@ -203,6 +207,7 @@ func (c *Conn) takeReset(id uint32) *fault {
 
 func (c *Conn) takeSettings(f *frame.SettingsFrame) *fault {
 	if c.patience.spend(idleFrameCost * (1 + f.NumSettings())); f.IsAck() {
+		c.informed = true
 		return nil
 	}
 	before := c.streamWindow
@@ -231,11 +236,14 @@ func (c *Conn) takeSettings(f *frame.SettingsFrame) *fault {
 }
 
 func (c *Conn) takePing(f *frame.PingFrame) {
-	if !f.IsAck() {
+	switch {
+	case !f.IsAck():
 		c.controls++
 		_ = c.framer.WritePing(true, f.Data)
-	} else if f.Data == partingPing && c.phase == warned {
+	case f.Data == partingPing && c.phase == warned:
 		c.closeToNewStreams()
+	case f.Data == decliningPing:
+		c.resetDeclined()
 	}
 }
 
@@ -254,11 +262,16 @@ func (c *Conn) refuse(id uint32, code frame.ErrCode) {
 }
 
 func (c *Conn) writeReset(id uint32, code frame.ErrCode) {
+	c.drop(id)
+	c.controls++
+	_ = c.framer.WriteRSTStream(id, code)
+}
+
+// drop has the frames of a stream ignored that may still be on their way.
+func (c *Conn) drop(id uint32) {
 	const remembered = 4 * MaxStreams
 	if len(c.dropped) == 2*remembered {
 		c.dropped = slices.Delete(c.dropped, 0, remembered)
 	}
 	c.dropped = append(c.dropped, id)
-	c.controls++
-	_ = c.framer.WriteRSTStream(id, code)
 }

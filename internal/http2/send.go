@@ -1,11 +1,12 @@
 package http2
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"time"
 
-	frame "golang.org/x/net/http2"
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // fullOutput is how much may wait for the socket before streams have to take turns.
@@ -29,35 +30,40 @@ func (s *Stream) Send(p *Part) (all bool, _ error) {
 		return false, ErrStreamClosed
 	}
 	if len(c.pending) >= fullOutput && !s.hasTurn {
-		s.wantsWindow = len(p.Heads) == 0 && len(p.Data) > 0
+		s.wantTurnFor(p)
 		return false, nil
 	}
-	c.window, s.reserved, s.hasTurn = c.window+s.reserved, 0, false
+	s.returnTurn()
 
-	endsInData := p.Last && len(p.Trailer) == 0
+	endsInData := p.Last && len(p.Trailer) <= len(http1.CRLF) // some browsers fail on a trailer with no fields
 	ended := endsInData && len(p.Heads)+len(p.Data) > 0
 	for len(p.Heads) > 0 {
-		p.Heads = c.writeFields(s.id, p.Heads, true, endsInData && len(p.Data) == 0)
+		p.Heads, s.answered = c.writeFields(s.id, p.Heads, true, endsInData && len(p.Data) == 0), true
 	}
 	p.Data = s.writeData(p.Data, endsInData)
 	c.dealTurns()
 	switch {
 	case len(p.Data) > 0:
-		s.wantsWindow = true
+		s.wantTurnFor(p)
 		return false, nil
 	case !p.Last:
 		return true, nil
-	case len(p.Trailer) > 0:
+	case !endsInData:
 		c.writeFields(s.id, p.Trailer, false, true)
 	case !ended:
 		_ = c.framer.WriteData(s.id, true, nil)
 	}
 	if !s.requestEnded {
-		c.writeReset(s.id, frame.ErrCodeNo) // RFC 9113 8.1: the rest of the request is not needed
+		c.decline(s.id)
 	}
 	c.patience.earn(responseCredit)
 	s.close()
 	return true, nil
+}
+
+func (s *Stream) wantTurnFor(p *Part) {
+	s.wantsWindow = len(p.Heads) == 0 && len(p.Data) > 0
+	s.wantsRoom = frameHeaderSize + len(p.Heads) + min(len(p.Data), maxFrameSize) + len(p.Trailer)
 }
 
 // writeData adds frames while the windows allow, and past the first, while there is room.
@@ -105,33 +111,44 @@ func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
 	}
 	if c.waiting = without(c.waiting, s); s.window > 0 || !s.wantsWindow {
 		others = c.sent - before
+		if errors.Is(err, os.ErrDeadlineExceeded) && (c.writing || len(c.pending)+c.promised > 0) {
+			err = ErrOutputBusy
+		}
 	}
 	return others, err
 }
 
-// dealTurns gives each waiting stream that can use it the right to one frame. The
-// longest wait comes first, so that a download cannot starve the streams beside it.
+// dealTurns gives waiting streams the right to one frame each, until those fill the output.
+// The longest wait comes first, so that a download cannot starve the streams beside it.
 func (c *Conn) dealTurns() {
-	if len(c.waiting) == 0 || len(c.pending) >= fullOutput {
+	if len(c.waiting) == 0 || !c.hasRoom() {
 		return
 	}
 	c.waiting = slices.DeleteFunc(c.waiting, func(s *Stream) bool {
+		if !c.hasRoom() {
+			return false
+		}
 		if s.wantsWindow {
 			if s.reserved = max(min(s.window, c.window, maxFrameSize), 0); s.reserved == 0 {
 				return false
 			}
 			c.window -= s.reserved
 		}
-		s.hasTurn = true
+		s.hasTurn, c.promised = true, c.promised+s.wantsRoom
 		s.writable.poke()
 		return true
 	})
 }
 
-// endTurn passes on a turn that will not be used.
-func (s *Stream) endTurn() {
-	if c := s.conn; s.hasTurn {
-		c.window, s.reserved, s.hasTurn = c.window+s.reserved, 0, false
-		c.dealTurns()
+func (c *Conn) hasRoom() bool { return len(c.pending)+c.promised < fullOutput }
+
+// returnTurn gives back what was set aside for the stream's turn, and reports whether it had one.
+func (s *Stream) returnTurn() bool {
+	if !s.hasTurn {
+		return false
 	}
+	c := s.conn
+	c.window, c.promised = c.window+s.reserved, c.promised-s.wantsRoom
+	s.reserved, s.hasTurn = 0, false
+	return true
 }

@@ -43,8 +43,10 @@ type streamState struct {
 	windowSize         int
 
 	// The response.
+	answered    bool // a head has been sent
 	window      int64
 	wantsWindow bool  // what waits is data
+	wantsRoom   int   // how much it adds to the output in one turn
 	hasTurn     bool  // it may add a frame although the output is full
 	reserved    int64 // of the connection's window, for that frame
 }
@@ -224,8 +226,11 @@ func (s *Stream) close() {
 	c := s.conn
 	s.closed = true
 	delete(c.streams, s.id)
+	c.queuedBytes -= len(s.trailer)
 	c.waiting = without(c.waiting, s)
-	s.endTurn()
+	if s.returnTurn() {
+		c.dealTurns()
+	}
 	if s.HasBody {
 		s.dropBody()
 		s.readable.poke()
