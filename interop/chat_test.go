@@ -5,8 +5,7 @@ package interop
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,28 +15,16 @@ import (
 )
 
 // browser starts a headless Chromium that can reach nothing but 127.0.0.1.
-func browser(t *testing.T) context.Context {
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		ctx, stop := chromedp.NewExecAllocator(patiently(t), append(chromedp.DefaultExecAllocatorOptions[:],
-			chromedp.ExecPath(path),
-			chromedp.NoSandbox, // which containers lack
-			chromedp.StartTimeout(time.Minute),
-			chromedp.Flag("no-proxy-server", true),
-			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		)...)
-		t.Cleanup(stop)
-		return ctx
-	}
-	const missing = "no browser found: install chromium"
-	if os.Getenv("CI") != "" {
-		t.Fatal(missing)
-	}
-	t.Skip(missing)
-	return nil
+func browser(t *testing.T, more ...chromedp.ExecAllocatorOption) context.Context {
+	ctx, stop := chromedp.NewExecAllocator(patiently(t), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], more, []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(program(t, "chromium", "chromium", "chromium-browser", "google-chrome")),
+		chromedp.NoSandbox, // which containers lack
+		chromedp.StartTimeout(time.Minute),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	})...)
+	t.Cleanup(stop)
+	return ctx
 }
 
 type tab struct {
