@@ -147,7 +147,8 @@ func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
 			taken++
 		case unix.EAGAIN:
 			return taken, false, nil
-		case unix.EINTR, unix.ECONNABORTED, unix.EPROTO, unix.ENETDOWN, unix.ENETUNREACH, unix.EHOSTDOWN, unix.EHOSTUNREACH:
+		case unix.EINTR, unix.ECONNABORTED, unix.EPROTO, unix.ENETDOWN, unix.ENETUNREACH, unix.EHOSTDOWN, unix.EHOSTUNREACH,
+			unix.ENOPROTOOPT, unix.ENONET, unix.EOPNOTSUPP:
 			// accept(2): these concern the one connection.
 		default:
 			return taken, false, os.NewSyscallError("accept4", errno)

@@ -32,6 +32,7 @@ type Conn struct {
 	serveAgain    bool
 	readable      bool // a read might not end in EAGAIN
 	hungUp        bool
+	urgent        bool   // the peer has sent TCP urgent data
 	burst         uint8  // reads and writes since the loop last came by
 	visits        uint32 // by the loop
 	waiters       *waiter
@@ -71,6 +72,7 @@ func (c *Conn) notify(events uint32) (serve bool) {
 	c.mu.Lock()
 	c.burst, c.visits = 0, c.visits+1
 	c.readable = c.readable || events&(unix.EPOLLIN|hangupEvents) != 0
+	c.urgent = c.urgent || events&unix.EPOLLPRI != 0
 	c.wakeWaiters()
 	serve = !c.serving
 	c.serving, c.serveAgain = true, !serve

@@ -49,8 +49,9 @@ func (c *Conn) tryRead(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	// A short read has emptied the socket, which saves the read that would end in
-	// EAGAIN. An end of input that came in the same event is still to be read.
-	c.readable = n == len(p) || c.hungUp
+	// EAGAIN. An end of input that came in the same event is still to be read, and
+	// a read stops at an urgent mark with more behind it.
+	c.readable = n == len(p) || c.hungUp || c.urgent
 	return n, nil
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	inputEvents  = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET
+	inputEvents  = unix.EPOLLIN | unix.EPOLLPRI | unix.EPOLLRDHUP | unix.EPOLLET
 	hangupEvents = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
 )
 

@@ -1,0 +1,347 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var simulationSeeds = flag.Uint64("seeds", 2, "how many seeds TestSimulation runs")
+
+// A simulation runs the engine as it is shipped, on real sockets whose buffers are as small
+// as the kernel allows. The seed decides what each client and handler does, and the
+// scheduler how they interleave.
+type simulation struct {
+	t      *testing.T
+	seed   uint64
+	engine *Engine
+	tcp    net.Listener
+	clerks sync.WaitGroup
+
+	mu     sync.Mutex
+	ended  map[int32]*Conn // the last connection that had each descriptor
+	counts map[string]int
+}
+
+// What a run must have met, or it has shown nothing.
+const (
+	shortRead  = "a request in pieces"
+	emptyRead  = "a read with no input"
+	shortWrite = "a short write"
+	fullSocket = "a write with no room"
+	peerReset  = "a reset"
+	reusedFD   = "a reused descriptor"
+	takeover   = "a takeover of the loop"
+)
+
+func TestSimulation(t *testing.T) {
+	forEachProcs(t, func(t *testing.T, procs int) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(procs))
+		for seed := range *simulationSeeds {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { simulate(t, procs, seed) })
+		}
+	})
+}
+
+func simulate(t *testing.T, procs int, seed uint64) {
+	s := &simulation{t: t, seed: seed, ended: map[int32]*Conn{}, counts: map[string]int{}}
+	var err error
+	if s.tcp, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		t.Fatal(err)
+	}
+	defer s.tcp.Close()
+	if s.engine, err = New(procs, s.open); err != nil {
+		t.Fatal(err)
+	}
+	const clients, visits = 12, 12
+	var running sync.WaitGroup
+	for client := range uint32(clients) {
+		running.Go(func() {
+			for i := uint32(0); i < visits && !t.Failed(); i++ {
+				if err := s.visit(client*visits + i); err != nil {
+					t.Errorf("connection %d: %v", client*visits+i, err)
+				}
+			}
+		})
+	}
+	running.Wait()
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.clerks.Wait() // with no CloseAll: the engine has to notice that each client has gone
+		<-s.engine.Stop()
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(simulationPatience):
+		t.Fatal("a connection has outlived its client")
+	}
+	for _, event := range []string{shortRead, emptyRead, shortWrite, fullSocket, peerReset, reusedFD, takeover} {
+		if s.counts[event] == 0 {
+			t.Errorf("the run never met %s", event)
+		}
+	}
+	t.Log(s.counts)
+}
+
+const simulationPatience = 30 * time.Second
+
+func (s *simulation) note(event string, happened bool) {
+	if happened {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.counts[event]++
+	}
+}
+
+// An order is a request. No two have the same answer.
+type order struct{ Conn, Number, Size, Manner uint32 }
+
+const orderSize = 16
+
+// What a handler does before it answers.
+const (
+	atOnce = iota
+	afterYielding
+	afterSleeping
+	afterCallingTheEngine // which takes a loop that runs meanwhile
+	fromAnotherGoroutine
+	manners
+)
+
+func (o order) wire() []byte {
+	wire, _ := binary.Append(nil, binary.BigEndian, o)
+	return wire
+}
+
+func (o order) answer() []byte {
+	answer := make([]byte, o.Size)
+	_, _ = rand.NewChaCha8([32]byte(append(o.wire(), o.wire()...))).Read(answer)
+	return answer
+}
+
+func (s *simulation) connect(overTCP bool) (client net.Conn, err error) {
+	var server net.Conn
+	if overTCP {
+		s.mu.Lock() // so that the two ends belong together
+		if client, err = net.Dial("tcp", s.tcp.Addr().String()); err == nil {
+			server, err = s.tcp.Accept()
+		}
+		s.mu.Unlock()
+	} else {
+		client, server, err = socketPair()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := server.(interface{ SetWriteBuffer(int) error }).SetWriteBuffer(1); err != nil || !s.engine.Adopt(server) {
+		return nil, errors.Join(errors.New("not adopted"), err)
+	}
+	return client, client.SetDeadline(time.Now().Add(simulationPatience))
+}
+
+func socketPair() (a, b net.Conn, _ error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	fileA, fileB := os.NewFile(uintptr(fds[0]), "a"), os.NewFile(uintptr(fds[1]), "b")
+	defer fileA.Close()
+	defer fileB.Close()
+	a, errA := net.FileConn(fileA)
+	b, errB := net.FileConn(fileB)
+	return a, b, errors.Join(errA, errB)
+}
+
+// visit is one connection of a client, which sends its orders in pieces and checks each byte
+// that comes back. One in three is reset in the middle of an answer.
+func (s *simulation) visit(id uint32) error {
+	random := rand.New(rand.NewPCG(s.seed, uint64(id)))
+	var orders, want []byte
+	for number := range 1 + random.Uint32N(8) {
+		o := order{id, number, 1 + random.Uint32N(4<<random.IntN(14)), random.Uint32N(manners)}
+		orders, want = append(orders, o.wire()...), append(want, o.answer()...)
+	}
+	conn, err := s.connect(random.IntN(4) == 0)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	resets, halfCloses := random.IntN(3) == 0, random.IntN(2) == 0
+	for len(orders) > 0 {
+		n, err := conn.Write(orders[:1+random.IntN(min(len(orders), 3*orderSize))])
+		if err != nil {
+			return err
+		}
+		orders = orders[n:]
+		time.Sleep(time.Duration(random.IntN(2)) * 20 * time.Microsecond)
+	}
+	if halfCloses {
+		_ = conn.(interface{ CloseWrite() error }).CloseWrite() // a failure shows below
+	}
+	if resets {
+		want = want[:random.IntN(len(want))]
+		if tcp, ok := conn.(*net.TCPConn); ok { // a Unix socket is reset by a close over unread input
+			_ = tcp.SetLinger(0)
+		}
+	}
+	if err := expectBytes(conn, want); err != nil || resets || !halfCloses {
+		return err
+	}
+	if rest, err := io.ReadAll(conn); len(rest) > 0 || err != nil {
+		return errors.Join(fmt.Errorf("%d bytes follow the last answer", len(rest)), err)
+	}
+	return nil
+}
+
+func expectBytes(conn net.Conn, want []byte) error {
+	got := make([]byte, len(want))
+	if n, err := io.ReadFull(conn, got); err != nil {
+		return fmt.Errorf("after %d of %d bytes: %w", n, len(want), err)
+	}
+	if !bytes.Equal(got, want) {
+		return errors.New("got bytes that are not its answers")
+	}
+	return nil
+}
+
+// A clerk is the session of a simulated connection.
+type clerk struct {
+	*simulation
+	conn    *Conn
+	fd      int32
+	ghost   *Conn // the connection that had the descriptor before
+	random  *rand.Rand
+	input   []byte
+	serving atomic.Bool
+}
+
+func (s *simulation) open(conn *Conn) Session {
+	s.clerks.Add(1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &clerk{simulation: s, conn: conn, fd: conn.fd, ghost: s.ended[conn.fd], random: rand.New(rand.NewPCG(s.seed, 0))}
+}
+
+func (c *clerk) Serve() (time.Time, bool) {
+	if c.serving.Swap(true) {
+		c.t.Error("calls to Serve overlap")
+	}
+	defer c.serving.Store(false)
+	err := c.step()
+	if err != nil {
+		c.note(peerReset, errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE))
+		c.conn.Close() // before the ghost walks
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.ended[c.fd] = c.conn
+		c.clerks.Done()
+	}
+	return time.Time{}, err == nil
+}
+
+// step reads once, often less than has come, and answers the orders that are then whole.
+func (c *clerk) step() error {
+	piece := make([]byte, 1+c.random.IntN(4*orderSize))
+	n, err := c.conn.TryRead(piece)
+	c.note(emptyRead, n == 0 && err == nil)
+	for c.input = append(c.input, piece[:n]...); err == nil && len(c.input) > 0; {
+		var o order
+		if _, incomplete := binary.Decode(c.input, binary.BigEndian, &o); incomplete == nil {
+			c.input = c.input[orderSize:]
+			err = c.handle(o)
+			continue
+		}
+		if c.note(shortRead, true); c.random.IntN(2) == 0 {
+			break // to wait as an idle connection does
+		}
+		c.conn.BeginBlocking()
+		n, err = c.conn.Read(piece)
+		c.input = append(c.input, piece[:n]...)
+	}
+	return err
+}
+
+func (c *clerk) handle(o order) error {
+	c.random = rand.New(rand.NewPCG(c.seed, uint64(o.Conn)<<32|uint64(o.Number)))
+	c.haunt()
+	c.conn.BeginBlocking()
+	switch o.Manner {
+	case afterYielding:
+		runtime.Gosched()
+	case afterSleeping:
+		time.Sleep(100 * time.Microsecond)
+	case afterCallingTheEngine:
+		c.callTheEngine(order{Conn: ^o.Conn, Number: o.Number, Size: 64})
+	case fromAnotherGoroutine:
+		result := make(chan error)
+		go func() {
+			_, err := c.conn.Write(o.answer())
+			result <- err
+		}()
+		return <-result
+	}
+	c.conn.EndBlocking()
+	c.note(takeover, !c.conn.holdsBaton)
+	return c.write(o.answer())
+}
+
+func (c *clerk) write(answer []byte) error {
+	for len(answer) > 0 {
+		cut := c.random.IntN(len(answer) + 1)
+		n, err := c.conn.TryWrite(answer[:cut], answer[cut:])
+		if err != nil {
+			return err
+		}
+		c.note(shortWrite, n > 0 && n < len(answer))
+		if answer = answer[n:]; n == 0 {
+			c.note(fullSocket, true)
+			c.conn.BeginBlocking()
+			_, err := c.conn.Write(answer)
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *clerk) callTheEngine(o order) {
+	conn, err := c.connect(false)
+	if err == nil {
+		defer conn.Close()
+		_, err = conn.Write(o.wire())
+	}
+	if err == nil {
+		err = expectBytes(conn, o.answer())
+	}
+	if err != nil {
+		c.t.Errorf("a call from within a handler: %v", err)
+	}
+}
+
+// haunt makes the late calls of a goroutine that has kept the descriptor's last connection.
+func (c *clerk) haunt() {
+	if c.note(reusedFD, c.ghost != nil); c.ghost == nil {
+		return
+	}
+	_, readErr := c.ghost.TryRead(make([]byte, 1))
+	_, writeErr := c.ghost.Write([]byte("late"))
+	for _, err := range []error{readErr, writeErr, c.ghost.CloseWrite(), c.ghost.Close()} {
+		if !errors.Is(err, net.ErrClosed) {
+			c.t.Errorf("a late call on a reused descriptor: %v", err)
+		}
+	}
+	c.ghost.Wake()
+}
