@@ -34,7 +34,7 @@ func check(err error) {
 }
 
 // newPlaces are like the default ones, but the test's own. Their path is short.
-func newPlaces(t *testing.T) Places {
+func newPlaces(t testing.TB) Places {
 	dir := must(os.MkdirTemp("", "admin"))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return Places{parents: []string{dir}, prefix: "tine-", proc: filepath.Join(dir, "proc")}
@@ -46,7 +46,7 @@ func echo(_ context.Context, r Request) (Response, error) {
 	return Response{Profile: []byte(r.Profile)}, nil
 }
 
-func serve(t *testing.T, p Places, handle Handler) *Server {
+func serve(t testing.TB, p Places, handle Handler) *Server {
 	s := must(Listen(p, handle))
 	t.Cleanup(func() {
 		if s.current() != nil {
