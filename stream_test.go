@@ -13,6 +13,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -120,12 +121,25 @@ func TestUnreadAnswersHoldBackThePipeline(t *testing.T) {
 	})
 }
 
-// heapWatch is a writer that notes the peak of the heap now and then.
-type heapWatch struct{ written, next, peak int64 }
+// heapWatch is both ends of a transfer of zeros. Now and then it pauses both, so that no
+// garbage is made meanwhile, and notes the peak of the heap.
+type heapWatch struct {
+	pause               sync.Mutex
+	written, next, peak int64
+}
+
+func (w *heapWatch) Read(p []byte) (int, error) {
+	w.pause.Lock()
+	defer w.pause.Unlock()
+	return zeros{}.Read(p)
+}
 
 func (w *heapWatch) Write(p []byte) (int, error) {
 	if w.written += int64(len(p)); w.written > w.next {
-		w.next, w.peak = w.next+200<<20, max(w.peak, liveHeap())
+		w.pause.Lock()
+		defer w.pause.Unlock()
+		// What the sockets hold is still moving during the first look.
+		w.next, w.peak = w.next+200<<20, max(w.peak, min(liveHeap(), liveHeap()))
 	}
 	return len(p), nil
 }
@@ -142,10 +156,9 @@ func TestHugeBodiesTakeConstantMemory(t *testing.T) {
 		before, c := liveHeap(), s.dial()
 		_ = c.SetDeadline(time.Now().Add(10 * patience))
 		c.send(head("POST", "/", fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")).expect(100, "")
-		go func() { _, _ = io.CopyN(c, zeros{}, size) }()
-		// The transfer goes on while the heap is measured, so some garbage is counted too.
 		var watch heapWatch
-		if n := must(io.Copy(&watch, c.receiveHead("POST").Body)); n != size || watch.peak-before > 32<<20 {
+		go func() { _, _ = io.CopyN(c, &watch, size) }()
+		if n := must(io.Copy(&watch, c.receiveHead("POST").Body)); n != size || watch.peak-before > 1<<20 {
 			t.Errorf("%d of %d bytes came back, and the heap grew by %d", n, size, watch.peak-before)
 		}
 	})
