@@ -64,7 +64,7 @@ func TestStopRequestBodyEndsAReadAtAnyMoment(t *testing.T) {
 		c := serve(t, d, &tine.Server{Handler: handler, StreamRequestBody: true}).dial()
 		p := serveHTTP2(t, d, &tine.Server{Handler: handler, StreamRequestBody: true}).dialHTTP2()
 		for range 60 {
-			c.send(head("PUT", "/", "Content-Length: 2") + "a").expect(200, "true")
+			c.send(head("PUT", "/", "Content-Length: 2")+"a").expect(200, "true")
 			c.send("b")
 			p.expect(p.open(false, request("PUT", "/")), 200, "true")
 		}

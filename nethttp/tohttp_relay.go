@@ -41,7 +41,7 @@ func (rel *relay) awaitResponse() (*http.Response, error) {
 			return resp, err
 		case resp.StatusCode == http.StatusContinue:
 			rel.upload.want()
-		default:
+		case rel.r.ProtoAtLeast(1, 1): // an older client would take it for the final one
 			header := rel.w.Header()
 			before := header.Clone()
 			maps.Copy(header, resp.Header)

@@ -41,6 +41,12 @@ func TestTineHandlersBehaveAsOnTine(t *testing.T) {
 		{"stream", request("GET /"), func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader(strings.Repeat("x", 1e5)), -1) }},
 		{"no type", request("GET /"), func(ctx *tine.RequestCtx) { ctx.Response.Header.SetNoDefaultContentType(true); describe(ctx) }},
 		{"hints", request("GET /"), func(ctx *tine.RequestCtx) { ctx.Response.Header.Set("Link", "</a>"); _ = ctx.EarlyHints() }},
+		{"Upgrade offered", request("GET /"), func(ctx *tine.RequestCtx) {
+			ctx.SetStatusCode(tine.StatusUpgradeRequired)
+			ctx.Response.Header.Set("Connection", "Upgrade")
+			ctx.Response.Header.Set("Upgrade", "websocket")
+		}},
+		{"abort", request("GET /"), (*tine.RequestCtx).Abort},
 		{"trailers", request("GET /"), func(ctx *tine.RequestCtx) {
 			_ = ctx.Response.Header.SetTrailer("X-A")
 			_ = ctx.Flush()
@@ -184,4 +190,11 @@ func TestToHTTPSendsAFlushedWholeBodyBeforeTheHandlerReturns(t *testing.T) {
 		<-received
 	})))
 	equal(t, c.send(request("GET /")).expect(200).text(), "ok")
+}
+
+func TestToHTTPSendsNoHintsUnderHTTP10(t *testing.T) {
+	dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		ctx.Response.Header.Set("Link", "</a>")
+		_ = ctx.EarlyHints()
+	}))).send("GET / HTTP/1.0\r\n\r\n").expect(200)
 }

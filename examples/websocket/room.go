@@ -53,7 +53,9 @@ func (r *room) join(ctx *tine.RequestCtx) {
 		next = min(next, int64(resume))
 	}
 	websocket.Handler(func(ctx context.Context, conn *websocket.Conn) {
-		go r.listen(ctx, conn)
+		var listening sync.WaitGroup
+		defer listening.Wait() // so that a worker stays for a message that it has read
+		listening.Go(func() { r.listen(ctx, conn) })
 		if r.follow(ctx, conn, next) != nil {
 			_ = conn.Close(websocket.StatusTryAgainLater, "") // unless the client has gone
 		}
