@@ -171,7 +171,7 @@ func (ctx *RequestCtx) Redirect(uri string, statusCode int) {
 	defer message.ReleaseURI(target)
 	ctx.URI().CopyTo(target)
 	target.DisablePathNormalizing = len(ctx.Host()) > 0 // without a host, "//" would start one
-	target.Update(uri)
+	_ = message.Resolve(target, uri)                    // a malformed one leads back to this request
 	location := target.FullURI()
 	if len(target.Host()) == 0 { // an HTTP/1.0 request may name none
 		location = bytes.TrimPrefix(location, []byte(string(ctx.URI().Scheme())+"://"))

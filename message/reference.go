@@ -16,7 +16,9 @@ func (u *URI) Parse(host, uri []byte) error {
 	text := asString(u.scratch)
 	u.DisablePathNormalizing = false
 	u.clearParts()
-	return u.parse(text[:len(host)], text[len(host):])
+	err := u.parse(text[:len(host)], text[len(host):])
+	u.malformed = err != nil
+	return err
 }
 
 // parse fills an empty u, or leaves it empty.
@@ -111,9 +113,14 @@ func asciiStandIn(r rune) rune {
 }
 
 // Update resolves a reference against u (RFC 3986 5.2) and makes u the result. Bytes
-// that a URI may not hold are escaped. A reference whose host is malformed leaves u
-// as it is.
-func (u *URI) Update(newURI string) { _ = u.resolve(newURI) }
+// that a URI may not hold are escaped. A reference whose host is malformed empties u,
+// so that a client which follows it fails, and does not repeat its request.
+func (u *URI) Update(newURI string) {
+	if u.resolve(newURI) != nil {
+		u.clearParts()
+		u.malformed = true
+	}
+}
 
 // UpdateBytes is Update with bytes.
 func (u *URI) UpdateBytes(newURI []byte) { u.Update(asString(newURI)) }
@@ -164,3 +171,6 @@ func (u *URI) resolve(reference string) error {
 	u.SetHash(hash)
 	return nil
 }
+
+// Resolve is u.Update, but returns ErrInvalidURI and leaves u as it is where that empties u.
+func Resolve(u *URI, reference string) error { return u.resolve(reference) }

@@ -115,6 +115,7 @@ func (req *Request) parseURI() {
 		u.setTarget(target)
 	} else {
 		req.uriErr = u.parse(host, target)
+		u.malformed = req.uriErr != nil
 	}
 	if req.isTLS && len(u.scheme) == 0 {
 		assign(&u.scheme, "https")

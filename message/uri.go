@@ -30,6 +30,7 @@ type uriState struct {
 	argsParsed bool
 	hasQuery   bool // there is a '?', even if nothing follows
 	opaque     bool // there is no authority, as in mailto:a@example.com
+	malformed  bool // Parse or Update has failed, and no host was set since
 }
 
 type pathState uint8
@@ -77,6 +78,7 @@ func (u *URI) CopyTo(dst *URI) {
 	dst.SetUsernameBytes(u.username)
 	dst.SetPasswordBytes(u.password)
 	dst.SetHashBytes(u.hash)
+	dst.malformed = u.malformed
 	dst.hasQuery, dst.opaque, dst.DisablePathNormalizing = u.hasQuery, u.opaque, u.DisablePathNormalizing
 }
 
@@ -107,7 +109,7 @@ func (u *URI) Host() []byte {
 // SetHost sets the host, which may have a port.
 func (u *URI) SetHost(host string) {
 	assign(&u.host, host)
-	u.opaque = false
+	u.opaque, u.malformed = false, false
 }
 
 // SetHostBytes is SetHost with bytes.
@@ -248,8 +250,12 @@ func (u *URI) RequestURI() []byte {
 	return slices.Clip(u.requestURI)
 }
 
-// AppendBytes appends the whole URI, without its user name and password.
+// AppendBytes appends the whole URI, without its user name and password. After a
+// failed Parse or Update that is "://", which passes for no other URI.
 func (u *URI) AppendBytes(dst []byte) []byte {
+	if u.malformed {
+		return append(dst, "://"...)
+	}
 	if dst = append(append(dst, u.Scheme()...), ':'); u.opaque {
 		dst = appendEscaped(dst, u.pathOriginal, &verbatimPath)
 	} else {
