@@ -183,7 +183,7 @@ func (c *conn) collectBody(k *call) *Error {
 	}
 	for {
 		piece, err := c.nextPiece(resp, true)
-		if room -= len(piece); room < 0 {
+		if room -= len(piece); c.machine.Remaining() > int64(room) { // or the rest of this chunk is sure to exceed it
 			err = ErrBodyTooLarge
 		}
 		if err == io.EOF { //nolint:errorlint // nextPiece returns it bare

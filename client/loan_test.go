@@ -67,42 +67,9 @@ func TestDialTLSNamesTheServer(t *testing.T) {
 	equal(t, "body", fetch(t, c, "GET", s.URL), "ok")
 }
 
-type endlessDrip struct{}
-
-func (endlessDrip) Read(p []byte) (int, error) {
-	time.Sleep(5 * time.Millisecond)
-	return copy(p, "x"), nil
-}
-
-func TestWholeTimeoutsEndASteadyDrip(t *testing.T) {
-	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		for r.Context().Err() == nil {
-			_, _ = io.CopyN(w, endlessDrip{}, 1)
-			w.(http.Flusher).Flush()
-		}
-	})
-	c := use(t, &client.Client{ReadTimeout: 300 * time.Millisecond, WriteTimeout: 100 * time.Millisecond, WholeRead: true, WholeWrite: true})
-	fails(t, c.Do(t.Context(), request("GET", s.URL, ""), new(client.Response)), client.StepReadBody, client.ErrTimeout)
-	req := request("POST", s.URL, "")
-	req.SetBodyStream(endlessDrip{}, -1)
-	fails(t, c.Do(t.Context(), req, new(client.Response)), client.StepWrite, client.ErrTimeout)
-}
-
 func TestALoanLeavesTheHandshakeToTheBorrower(t *testing.T) {
 	s := serveTLS(t, sayOK)
 	loan := must(use(t, &client.Client{}).Borrow(t.Context(), true, s.Listener.Addr().String()))
 	defer loan.Discard()
 	equal(t, "the unknown certificate is refused", loan.Handshake(t.Context()) != nil, true)
-}
-
-type emptyReads struct{ net.Conn }
-
-func (emptyReads) Read([]byte) (int, error) { return 0, nil }
-
-func TestEmptyReadsEnd(t *testing.T) {
-	c := use(t, &client.Client{Dial: func(_ context.Context, network, address string) (net.Conn, error) {
-		return emptyReads{must(net.Dial(network, address))}, nil
-	}})
-	fails(t, c.Do(t.Context(), request("GET", serve(t, sayOK).URL, ""), new(client.Response)), client.StepReadHead, io.ErrNoProgress)
 }

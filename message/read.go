@@ -140,7 +140,7 @@ func (b *body) read(r *bufio.Reader, h *header, length, limit int) error {
 	w.expectBody(length)
 	for {
 		piece, err := w.nextPiece(h)
-		if len(piece) > limit-len(b.buffer) {
+		if w.machine.Remaining() > int64(limit-len(b.buffer)-len(piece)) { // a chunk declares its size too
 			err = ErrBodyTooLarge
 		}
 		if errors.Is(err, io.EOF) {
