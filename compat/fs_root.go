@@ -32,7 +32,8 @@ type mount struct {
 
 func newFileRoot(f *FS) *fileRoot {
 	r := &fileRoot{unconfined: f.AllowSymlinksOutsideRoot, config: static.Config{
-		Index: append([]string{}, f.IndexNames...), Listing: true, Dotfiles: true, DisableRanges: !f.AcceptByteRange,
+		Index: append([]string{}, f.IndexNames...), Listing: true, ListingPage: writeIndexPage,
+		Dotfiles: true, DisableRanges: !f.AcceptByteRange,
 		MaxStale: min(max(f.CacheDuration, 0), static.DefaultMaxStale),
 	}}
 	if f.SkipCache {

@@ -98,3 +98,11 @@ func TestDecodingStopsAtItsLimit(t *testing.T) {
 		t.Errorf("%d bytes, %v", len(decoded), err)
 	}
 }
+
+func TestAnIndexPageKeepsNamesAsText(t *testing.T) {
+	root := writeFiles(t, t.TempDir(), map[string]string{"d/a&b #.txt": "a", "d/.env": "e"})
+	page := string(getFile(t, fasthttp.FSHandler(root, 0), "/d/", "").Body())
+	if !strings.Contains(page, `<a href="/d/a&amp;b%20%23.txt" class="file">a&amp;b #.txt</a>`) || strings.Contains(page, ".env") {
+		t.Errorf("got %s", page)
+	}
+}

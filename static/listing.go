@@ -31,13 +31,9 @@ func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
 	if err != nil {
 		return err
 	}
-	page := fmt.Appendf(nil, listingHead, asText(string(ctx.Path())))
-	base := "" // links resolve against the path up to its last slash
-	if requested := string(ctx.Path()); !strings.HasSuffix(requested, "/") {
-		base = linkTo(path.Base(requested)) + "/"
-	}
+	var names []string
 	if dir != "." {
-		page = appendLink(page, base, "..", "/")
+		names = append(names, "../")
 	}
 	for _, entry := range entries {
 		if s.hides(entry.Name(), dir == ".") {
@@ -45,14 +41,31 @@ func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
 		}
 		switch kind := s.kindOf(dir, entry); {
 		case kind.IsDir():
-			page = appendLink(page, base, entry.Name(), "/")
+			names = append(names, entry.Name()+"/")
 		case kind.IsRegular():
-			page = appendLink(page, base, entry.Name(), "")
+			names = append(names, entry.Name())
 		}
 	}
 	ctx.SetContentType("text/html; charset=utf-8")
-	ctx.SetBody(append(page, "</ul>\n"...))
+	if s.config.ListingPage != nil {
+		s.config.ListingPage(ctx, names)
+	} else {
+		writeListing(ctx, names)
+	}
 	return nil
+}
+
+func writeListing(ctx *tine.RequestCtx, names []string) {
+	requested, base := string(ctx.Path()), ""
+	if !strings.HasSuffix(requested, "/") { // links resolve against the path up to its last slash
+		base = linkTo(path.Base(requested)) + "/"
+	}
+	page := fmt.Appendf(nil, listingHead, asText(requested))
+	for _, name := range names {
+		bare := strings.TrimSuffix(name, "/")
+		page = fmt.Appendf(page, "<li><a href=\"%s\">%s</a>\n", html.EscapeString(base+linkTo(bare)+name[len(bare):]), asText(name))
+	}
+	ctx.SetBody(append(page, "</ul>\n"...))
 }
 
 // kindOf looks through a symbolic link, if that can be followed.
@@ -63,10 +76,6 @@ func (s *Site) kindOf(dir string, entry fs.DirEntry) fs.FileMode {
 		}
 	}
 	return entry.Type()
-}
-
-func appendLink(page []byte, base, name, slash string) []byte {
-	return fmt.Appendf(page, "<li><a href=\"%s\">%s</a>\n", html.EscapeString(base+linkTo(name)+slash), asText(name+slash))
 }
 
 // asText escapes a name for HTML. It replaces what is not UTF-8, and the characters

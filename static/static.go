@@ -44,6 +44,9 @@ type Config struct {
 	Index []string
 	// Listing shows the entries of a directory that has no index file.
 	Listing bool
+	// ListingPage writes that page, in place of a plain list. The names are not escaped.
+	// Those of directories end in a slash, and "../" is first except at the top.
+	ListingPage func(ctx *tine.RequestCtx, names []string)
 	// Dotfiles serves and lists names that start with a dot. Without it, only
 	// .well-known at the top is served.
 	Dotfiles bool
