@@ -33,6 +33,7 @@ var arrows = map[string][]string{
 	"compress":                 {"", "message", "internal/codec", "internal/files"},
 	"nethttp":                  {"", "message", "internal/http1"},
 	"websocket":                {""},
+	"docs":                     {},
 	"accesslog":                {""},
 	"cmd/tine":                 {"", "prefork", "static", "compress", "metrics", "accesslog", "internal/admin"},
 	"internal/admin":           {},
