@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -398,6 +399,19 @@ func TestHTTP2ConnectionStates(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestHTTP2IsIdleOnlyOnceTheResponseHasLeft(t *testing.T) {
+	var answered atomic.Bool
+	p := serveHTTP2(t, onLoop, &tine.Server{
+		Handler: func(ctx *tine.RequestCtx) { answered.Store(true); echo(ctx) },
+		ConnState: func(conn net.Conn, state tine.ConnState) {
+			if state == tine.StateIdle && answered.Load() {
+				conn.Close()
+			}
+		},
+	}).dialHTTP2()
+	p.expect(p.get("/only"), 200, "/only")
 }
 
 func TestHTTP2Timeouts(t *testing.T) {

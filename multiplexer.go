@@ -157,6 +157,7 @@ func (m *multiplexer) reportStream(view *connection, change int) {
 	m.reporting.Lock()
 	defer m.reporting.Unlock()
 	if m.active += change; m.active == 0 {
+		m.frames.AwaitOutput() // a hook may close a connection that is idle
 		view.report(StateIdle)
 	} else if m.active == change {
 		view.report(StateActive)

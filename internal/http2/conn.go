@@ -97,7 +97,8 @@ type Conn struct {
 	encoder      encoder
 	pending      []byte
 	writing      bool
-	controls     int // frames in pending that wait for no window
+	writes       uint64 // that have ended
+	controls     int    // frames in pending that wait for no window
 	window       int64
 	streamWindow int64     // what a new stream starts with
 	waiting      []*Stream // for a window or for room in pending, longest first

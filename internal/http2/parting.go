@@ -151,6 +151,7 @@ func (c *Conn) fail(f *fault) {
 func (c *Conn) lose() {
 	buffers.Put(c.pending)
 	c.pending, c.outcome = nil, Lost
+	c.settled.Broadcast()
 	c.abortAll()
 }
 

@@ -77,9 +77,24 @@ func (c *Conn) write() {
 	buffers.Put(output)
 
 	c.mu.Lock()
-	if c.writing = false; err != nil {
+	if c.writing, c.writes = false, c.writes+1; err != nil {
 		c.lose()
 		c.host.Wake()
 	}
 	c.settled.Broadcast()
+}
+
+// AwaitOutput returns when the output so far has been written or lost.
+func (c *Conn) AwaitOutput() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last := c.writes
+	for _, underWay := range [...]bool{c.writing, len(c.pending) > 0} {
+		if underWay {
+			last++
+		}
+	}
+	for c.summonIfNeeded(); c.writes < last && c.outcome != Lost; {
+		c.settled.Wait()
+	}
 }
