@@ -137,9 +137,20 @@ func copyStream(w io.Writer, stream io.Reader) error {
 	}
 	buffer := buffers.Get(32 << 10)
 	defer buffers.Put(buffer)
-	// A WriteTo may be promoted from an embedded reader, and so bypass Read.
-	_, err := io.CopyBuffer(w, struct{ io.Reader }{stream}, buffer[:cap(buffer)])
-	return err
+	// Not io.CopyBuffer: a WriteTo may be promoted from an embedded reader, and so bypass Read.
+	for {
+		n, readErr := stream.Read(buffer[:cap(buffer)])
+		if n > 0 {
+			if _, err := w.Write(buffer[:n]); err != nil {
+				return err
+			}
+		}
+		if readErr == io.EOF { // a wrapped EOF is a failure
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
 }
 
 // bufferWriter fills the buffer and leaves the rest of the body alone.

@@ -79,6 +79,9 @@ func (h *header) PeekCanonical(key []byte) []byte { return h.PeekBytes(key) }
 // PeekAll returns every value of a name. The values are borrowed, and the list
 // lasts until the next call that returns one.
 func (h *header) PeekAll(key string) [][]byte {
+	if roleOf(key) == roleCookie {
+		h.joinCookies()
+	}
 	views := h.appendValues(h.more().views[:0], key, anyCase)
 	if roleOf(key) == roleConnection && h.impliesClose() {
 		views = append(views, closeOption)

@@ -30,7 +30,7 @@ func (req *Request) PostArgs() *Args {
 		return &req.postArgs
 	}
 	req.postArgs.discard()
-	if mediaType, _ := cut(asString(req.Header.ContentType()), ';'); equalFold(mediaType, urlEncodedType) {
+	if mediaType, _ := cut(asString(req.Header.ContentType()), ';'); hasPrefixFold(mediaType, urlEncodedType) {
 		req.postArgs.ParseBytes(req.Body())
 		req.parsed.args, req.postArgs.edited = true, false
 	}

@@ -96,6 +96,10 @@ func (h *header) scratch() *[]byte {
 }
 
 func (h *header) reset() {
+	if h.extra != nil && len(h.extra.trailer.fields) > 0 {
+		// Frameworks drop a trailer by building the header anew, under values they have lent.
+		h.text = nil
+	}
 	h.table.reset()
 	h.headerState = headerState{}
 	h.protocol.reset()
@@ -243,7 +247,20 @@ func (h *header) putOrdinary(name, value string, another bool) {
 	if added && !h.keepsSpelling {
 		normalizeName(h.name(i))
 	}
-	http1.CleanValue(h.value(i))
+	if http1.HasControl(h.value(i)) {
+		h.disarm(h.value(i))
+	}
+}
+
+// disarm blanks what could end a line. Other control characters last until the field
+// is written, or a value that is malformed would pass a handler's check as a good one.
+func (h *header) disarm(value []byte) {
+	h.lines = -1
+	for i, c := range value {
+		if c == '\r' || c == '\n' || c == 0 {
+			value[i] = ' '
+		}
+	}
 }
 
 // setKnown sets a field whose name needs no cleaning. An empty value removes it.

@@ -93,6 +93,9 @@ func (h *RequestHeader) VisitAllCookie(f func(key, value []byte)) { h.eachCookie
 func (h *RequestHeader) SetCookie(key, value string) {
 	old := asString(h.Peek(HeaderCookie))
 	buffer := h.scratch()
+	if trim(value) != value { // or it would be read back without its spaces
+		value = `"` + value + `"`
+	}
 	*buffer = appendCookiePair(*buffer, key, value)
 	pair := asString(*buffer) // cleaned; the new list follows it in the buffer
 	key, _ = splitCookie(pair)

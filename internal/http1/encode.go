@@ -25,12 +25,13 @@ func AppendStatusLine(dst []byte, status int, reason []byte) []byte {
 	return append(dst, CRLF...)
 }
 
-// AppendField appends a field line. The caller vouches for both parts; see
-// CleanName and CleanValue.
+// AppendField appends a field line. It cleans the value; the caller vouches for the
+// name, see CleanName.
 func AppendField[Name, Value string | []byte](dst []byte, name Name, value Value) []byte {
 	dst = append(dst, name...)
 	dst = append(dst, ": "...)
 	dst = append(dst, value...)
+	CleanValue(dst[len(dst)-len(value):])
 	return append(dst, CRLF...)
 }
 
