@@ -28,6 +28,11 @@ type Dialect struct {
 	// OmitDate sends no Date header but a handler's own.
 	OmitDate bool
 
+	// ChunksWin reads a request with both Transfer-Encoding and Content-Length by its
+	// chunks and then closes the connection, in place of a 400. RFC 9112 allows either.
+	// Its Content-Length field stays, so remove it in Admit.
+	ChunksWin bool
+
 	// KeepHijacked leaves a connection open when its HijackHandler returns.
 	KeepHijacked bool
 }

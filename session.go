@@ -48,7 +48,7 @@ func acquireSession(c *connection) *session {
 		s.in.usual = make([]byte, 0, inputSize)
 		s.in.clear()
 	}
-	s.connection, s.parser.MaxHeadSize = c, c.service.maxHead
+	s.connection, s.parser.MaxHeadSize, s.parser.ChunksWin = c, c.service.maxHead, c.service.dialect.ChunksWin
 	s.out.c, s.out.armed, s.out.pace.debt = c, 0, 0
 	s.reply.framing.Server = c.service.name
 	return s

@@ -100,7 +100,7 @@ var (
 )
 
 // translate turns a refusal of tine's into the error that programs test for.
-func translate(err error) error {
+func (s *Server) translate(err error) error {
 	refusal, ok := errors.AsType[*tine.RequestError](err)
 	if !ok {
 		return err
@@ -111,7 +111,9 @@ func translate(err error) error {
 	case StatusRequestHeaderFieldsTooLarge, StatusRequestURITooLong:
 		return errTooLarge
 	case StatusNotImplemented:
-		return errCoding
+		if !s.SecureErrorLogMessage {
+			return errCoding
+		}
 	}
 	switch {
 	case strings.Contains(refusal.Reason, "in the middle of a message"):

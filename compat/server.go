@@ -138,7 +138,8 @@ type Server struct {
 	// LogAllErrors also logs each request that could not be read.
 	LogAllErrors bool
 
-	// SecureErrorLogMessage has nothing to do: errors never quote a request.
+	// SecureErrorLogMessage has little to do, as errors never quote a request: it
+	// gives ErrorHandler the bare ErrUnsupportedTransferEncoding.
 	SecureErrorLogMessage bool
 
 	// DisableHeaderNamesNormalizing keeps the spelling of header names.

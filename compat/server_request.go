@@ -18,6 +18,9 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 	if s.DisableHeaderNamesNormalizing {
 		message.KeepSpelling(header)
 	}
+	if header.ContentLength() == -1 {
+		header.Del(HeaderContentLength) // whoever forwards the request must not send both
+	}
 	s.prepareResponse(ctx)
 
 	var config RequestConfig
@@ -90,6 +93,11 @@ func (s *Server) handle(ctx *RequestCtx) {
 	if own {
 		ctx.RemoveUserValue(writeTimeoutKey{})
 	}
+	if header := &ctx.Request.Header; header.ContentLength() == -1 && reframes(header) {
+		ctx.Error("a trailer may not frame or route the request\n", StatusBadRequest)
+		s.reportUnread(ctx, ErrBadTrailer)
+		return
+	}
 	s.Handler(ctx)
 	if ctx.LastTimeoutErrorResponse() != nil { // ctx is another goroutine's now
 		return
@@ -104,11 +112,22 @@ func (s *Server) handle(ctx *RequestCtx) {
 	}
 }
 
+// reframes reports whether a trailer has a field that only a head may have. tine
+// ignores those, but programs count on a refusal.
+func reframes(header *RequestHeader) bool {
+	for _, name := range [...]string{HeaderContentLength, HeaderTransferEncoding, HeaderHost} {
+		if header.PeekTrailer(name) != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // handleFault leaves a panic or an overload to tine: ErrorHandler expects neither.
 func (s *Server) handleFault(ctx *RequestCtx, err error) {
 	s.prepareResponse(ctx)
 	if refusal, ok := errors.AsType[*tine.RequestError](err); ok && refusal.Status != StatusServiceUnavailable {
-		s.reportUnread(ctx, translate(err))
+		s.reportUnread(ctx, s.translate(err))
 	}
 }
 

@@ -80,6 +80,7 @@ func (s *Server) newEngine(t *term, set settings) *tine.Server {
 	dialect := &tine.Dialect{
 		Context:      t.context,
 		SendFile:     ServeFile,
+		ChunksWin:    true, // frameworks' test helpers send both
 		WriteTimeout: set.writeTimeout,
 		OmitDate:     set.omitDate,
 		KeepHijacked: set.keepHijacked,
@@ -154,7 +155,12 @@ func (s *Server) ServeConn(c net.Conn) error {
 		return err
 	}
 	engine, _ := s.engine(nil)
-	return translate(engine.ServeConn(c))
+	if secure, ok := c.(tlsLike); ok {
+		if _, standard := c.(*tls.Conn); !standard {
+			c = lazyTLS{secure}
+		}
+	}
+	return s.translate(engine.ServeConn(c))
 }
 
 // Shutdown is ShutdownWithContext without a limit.

@@ -452,3 +452,16 @@ func builtWithRace() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
+
+func TestServerFramesAmbiguousRequestsSafely(t *testing.T) {
+	const chunked = wirePost + "Transfer-Encoding: chunked\r\n"
+	s := &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
+		fmt.Fprintf(ctx, "%s[%s]", ctx.PostBody(), ctx.Request.Header.Peek("Content-Length"))
+	}}
+	addr := startServer(t, s, s.Serve)
+	p := dialPeer(t, addr)
+	if p.ask(chunked+"Content-Length: 99\r\n\r\n1\r\na\r\n0\r\n\r\n"+wireGet, 200, "a[]"); p.rest() != "" {
+		t.Error("a request behind one with both framings was answered")
+	}
+	dialPeer(t, addr).ask(chunked+"\r\n0\r\nContent-Length: 1\r\n\r\n", 400, "")
+}

@@ -48,12 +48,21 @@ func (s *Server) editTLS(edit func(*tls.Config)) {
 	edit(s.TLSConfig)
 }
 
+type tlsLike interface {
+	net.Conn
+	Handshake() error
+	ConnectionState() tls.ConnectionState
+}
+
+// A lazyTLS leaves the handshake to its first read. Test helpers pass ServeConn a
+// connection that only claims to be TLS, and fails a handshake that is asked for.
+type lazyTLS struct{ tlsLike }
+
+func (lazyTLS) Handshake() error { return nil }
+
 // serveNextProto serves and closes a new connection, if it chooses a protocol of NextProto.
 func (s *Server) serveNextProto(conn net.Conn) {
-	secure, ok := conn.(interface {
-		Handshake() error
-		ConnectionState() tls.ConnectionState
-	})
+	secure, ok := conn.(tlsLike)
 	if !ok || secure.Handshake() != nil { // the engine meets the same error
 		return
 	}

@@ -62,8 +62,8 @@ type Prefork struct {
 	// stops the workers, and comes back from ListenAndServe.
 	OnChildSpawn func(pid int) error
 
-	// OnMasterReady runs once in the master, when every worker serves. An error
-	// does what one from OnChildSpawn does.
+	// OnMasterReady runs once in the master, when every worker serves or, with a
+	// CommandProducer, has started. An error does what one from OnChildSpawn does.
 	OnMasterReady func(childPIDs []int) error
 
 	// OnChildRecover runs in the master for a worker that replaces one which ended.
@@ -121,6 +121,9 @@ func (p *Prefork) supervisor() *prefork.Prefork {
 		OnMasterReady:       p.OnMasterReady,
 		CommandProducer:     p.CommandProducer,
 	}
+	if p.CommandProducer != nil && p.OnMasterReady != nil {
+		supervisor.OnChildSpawn, supervisor.OnMasterReady = p.readyOnceSpawned(), nil
+	}
 	if hook := p.OnChildRecover; hook != nil {
 		supervisor.OnChildRecover = func(oldPID, newPID int) error {
 			hook(oldPID, newPID)
@@ -128,4 +131,26 @@ func (p *Prefork) supervisor() *prefork.Prefork {
 		}
 	}
 	return supervisor
+}
+
+// readyOnceSpawned returns an OnChildSpawn that also calls OnMasterReady. The
+// commands of a CommandProducer may be any programs, and never say that they serve.
+func (p *Prefork) readyOnceSpawned() func(pid int) error {
+	var pids []int
+	announced := false
+	return func(pid int) error {
+		if p.OnChildSpawn != nil {
+			if err := p.OnChildSpawn(pid); err != nil {
+				return err
+			}
+		}
+		if announced {
+			return nil
+		}
+		if pids = append(pids, pid); len(pids) < prefork.WorkerCount() {
+			return nil
+		}
+		announced = true
+		return p.OnMasterReady(pids)
+	}
 }

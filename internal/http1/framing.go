@@ -28,7 +28,9 @@ func (m *Machine) frame() *Error {
 	}
 	switch {
 	case c.codings > 0:
-		h.Length = Chunked
+		if h.Length = Chunked; c.hasLength && m.ChunksWin {
+			c.hasLength, h.Close = false, true
+		}
 		if err := c.checkCodings(h.HTTP11); err != nil {
 			return err
 		}

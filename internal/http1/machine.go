@@ -81,6 +81,9 @@ type Machine struct {
 	Responses bool
 	// NoBody says that the next response answers a HEAD request.
 	NoBody bool
+	// ChunksWin takes the other way that RFC 9112 6.1 allows with a request that has
+	// both framings: its length is ignored, and the connection ends with it.
+	ChunksWin bool
 
 	// Results of Next, valid while the input that they came from is.
 	Head    Head
