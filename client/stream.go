@@ -154,6 +154,9 @@ func (s *stream) Close() error {
 	return nil
 }
 
+// CloseWithError is Close, for callers that tell why they stop reading.
+func (s *stream) CloseWithError(error) error { return s.Close() }
+
 func (s *stream) discard() {
 	for s.conn != nil {
 		if s.advance(false); s.conn != nil && len(s.piece) == 0 {

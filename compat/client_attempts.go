@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/tinehttp/tine/message"
@@ -19,6 +20,12 @@ type (
 	// RetryIfErrUpstreamFunc is also told the address that failed, or "" if that is unknown.
 	RetryIfErrUpstreamFunc func(request *Request, attempts int, err error, upstream string) (resetTimeout bool, retry bool)
 )
+
+// ReadCloserWithError is the BodyStream of a response that a client streams.
+type ReadCloserWithError interface {
+	io.Reader
+	CloseWithError(err error) error
+}
 
 // A RoundTripper makes one attempt, within req.GetTimeOut(). With an error it reports
 // whether another attempt could do better.

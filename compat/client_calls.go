@@ -1,6 +1,9 @@
 package fasthttp
 
 import (
+	"bytes"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/tinehttp/tine/client"
@@ -45,6 +48,8 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 		switch {
 		case err != nil || !StatusCodeIsRedirect(status):
 			return err
+		case HasNonHTTPSchemeWithoutAuthority(resp.Header.Peek(HeaderLocation)):
+			return nil
 		case followed >= maxRedirects:
 			return ErrTooManyRedirects
 		case len(resp.Header.Peek(HeaderLocation)) == 0:
@@ -69,6 +74,15 @@ func StatusCodeIsRedirect(statusCode int) bool {
 		return true
 	}
 	return false
+}
+
+var leadingScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
+
+// HasNonHTTPSchemeWithoutAuthority reports whether location is like mailto:a@example.com,
+// where there is nothing to fetch. Clients return such a redirect as the response.
+func HasNonHTTPSchemeWithoutAuthority(location []byte) bool {
+	scheme := strings.ToLower(string(leadingScheme.Find(location)))
+	return scheme != "" && scheme != "http:" && scheme != "https:" && !bytes.HasPrefix(location[len(scheme):], []byte("//"))
 }
 
 func fetch(c doer, dst []byte, url string, prepare func(*Request)) (statusCode int, body []byte, err error) {

@@ -113,7 +113,7 @@ func probeRedirects(u *upstream, c *fasthttp.Client) {
 		req.SetBodyStream(strings.NewReader("body"), -1)
 		u.call("redirect/"+status+"/stream", req, follow)
 	}
-	for _, to := range []string{"", "/same", "http://b.test/", "/redirect%3Fstatus=302%26to=/"} {
+	for _, to := range []string{"", "/same", "mailto:a@a.test", "ftp://a.test/", "http://b.test/", "/redirect%3Fstatus=302%26to=/"} {
 		req := request("GET", "http://a.test/redirect?status=302&to="+to, "")
 		req.Header.Set("Authorization", "secret")
 		req.Header.Set("X-Key", "secret")
@@ -142,7 +142,10 @@ func probeSettings(u *upstream) {
 		if name == "streamed" { // the limit does not apply to one who reads the stream
 			do = func(req *fasthttp.Request, resp *fasthttp.Response) error {
 				check(c.Do(req, resp))
-				resp.SetBody(must(io.ReadAll(resp.BodyStream())))
+				stream := resp.BodyStream().(fasthttp.ReadCloserWithError)
+				body := must(io.ReadAll(stream))
+				check(stream.CloseWithError(nil))
+				resp.SetBody(body)
 				return nil
 			}
 		}

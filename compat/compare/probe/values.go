@@ -31,6 +31,9 @@ func probeValues() {
 	for _, address := range []string{"", "a", "a:1", "[::1]", "[::1]:1", ":1", "::1"} {
 		report("port/"+address, fasthttp.AddMissingPort(address, false), fasthttp.AddMissingPort(address, true))
 	}
+	for _, location := range []string{"", "/a:b", "a:b", "A.b-1:/c", "1a:b", "HTTPS:a", "ftp://a", "a/b:c", ":a"} {
+		report("location/"+location, fasthttp.HasNonHTTPSchemeWithoutAuthority([]byte(location)))
+	}
 	for _, number := range []string{"", "0", "12", "-1", "+1", "1.5", "1e3", " 1", "99999999999999999999"} {
 		n, err := fasthttp.ParseUint([]byte(number))
 		f, floatErr := fasthttp.ParseUfloat([]byte(number))
