@@ -96,7 +96,10 @@ func TestProxyHeaderGivesTheAddresses(t *testing.T) {
 		h2.Transport.(*http.Transport).Dial = func(string, string) (net.Conn, error) { //nolint:staticcheck // it needs no context
 			return &prefixedConn{s.dialBare().Conn, binaryHeader}, nil
 		}
-		resp := must(h2.Get(s.url("/")))
+		resp, err := h2.Get(s.url("/"))
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer resp.Body.Close()
 		if got := string(must(io.ReadAll(resp.Body))); got != want+"0" || resp.ProtoMajor != 2 {
 			t.Errorf("got %q over %s", got, resp.Proto)
@@ -116,7 +119,7 @@ func TestProxyHeaderIsDueFromTrustedPeersOnly(t *testing.T) {
 
 		s = serve(t, d, &tine.Server{TrustedProxies: []string{"10.0.0.0/8"}, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For", Handler: tellIP})
 		s.dial().send(get("/", "X-Forwarded-For: 192.0.2.1")).expect(200, "127.0.0.1")
-		if resp := s.dialBare().send(textHeader + get("/")).receive(); resp.StatusCode != 400 {
+		if resp := s.dialBare().send(textHeader + get("/")).receive(); resp.StatusCode != http.StatusBadRequest {
 			t.Errorf("a stranger's header got %d %q", resp.StatusCode, resp.body)
 		}
 	})

@@ -83,10 +83,13 @@ func TestASilentServerHoldsUpOnlyTheFirstCalls(t *testing.T) {
 		expect(t, err, valkey.ErrUnavailable, s.socket)
 	}
 	s.signal(syscall.SIGCONT)
-	eventually(t, func() error { return store.Ping(t.Context()) })
-	if _, found, err := store.Get(ctx, nil, key); found || err != nil {
-		t.Errorf("refused calls were sent later: %v, %v", found, err)
-	}
+	eventually(t, func() error {
+		_, found, err := store.Get(t.Context(), nil, key)
+		if found {
+			t.Error("refused calls were sent later")
+		}
+		return err
+	})
 }
 
 func TestMoreCallersThanTheQueueHolds(t *testing.T) {
@@ -148,6 +151,7 @@ func TestPasswords(t *testing.T) {
 	s := newServer(t, "--requirepass", "right").start()
 	check(t, open(t, "unix://:right@"+s.socket, valkey.Options{}).Ping(t.Context()))
 	expect(t, open(t, "unix://:wrong@"+s.socket, valkey.Options{}).Ping(t.Context()), valkey.ErrUnavailable, "WRONGPASS")
+	expect(t, open(t, s.url(), valkey.Options{}).Ping(t.Context()), valkey.ErrUnavailable, "NOAUTH")
 }
 
 func TestBadSettings(t *testing.T) {
