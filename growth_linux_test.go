@@ -184,7 +184,7 @@ func TestCostGrowsInProportionUpToEachLimit(t *testing.T) {
 			expectLinear(t, s.most, func(n int) (func(), int) {
 				wire := s.request(n)
 				return func() {
-					if resp := send(wire); resp.StatusCode != 200 || resp.body != strconv.Itoa(n) {
+					if resp := send(wire); resp.StatusCode != tine.StatusOK || resp.body != strconv.Itoa(n) {
 						t.Fatalf("%d parts give %d %q", n, resp.StatusCode, resp.body)
 					}
 				}, len(wire)
@@ -210,12 +210,12 @@ func TestCostOfRangesGrowsInProportion(t *testing.T) {
 	}
 	expectLinear(t, most, func(n int) (func(), int) {
 		return func() {
-			if resp := ask(n); resp.StatusCode != 206 || strings.Count(resp.body, "Content-Range") != n {
+			if resp := ask(n); resp.StatusCode != tine.StatusPartialContent || strings.Count(resp.body, "Content-Range") != n {
 				t.Fatalf("%d ranges give %d %.200q", n, resp.StatusCode, resp.body)
 			}
 		}, size
 	})
-	if resp := ask(most + 1); resp.StatusCode != 200 || len(resp.body) != size {
+	if resp := ask(most + 1); resp.StatusCode != tine.StatusOK || len(resp.body) != size {
 		t.Errorf("one range too many gives %d with %d bytes, want the whole file", resp.StatusCode, len(resp.body))
 	}
 }
