@@ -81,6 +81,7 @@ func FuzzResponsesEndWhereNetHTTPEndsThem(f *testing.F) {
 	for _, wire := range []string{
 		"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nabc",
 		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1;a=b\r\nx\r\n0\r\nSum: 1\r\n\r\n",
+		"HTTP/1.1 200 OK\r\nA: b\r\n Content-Length: 2\r\nContent-Length:\r\n\t1\r\n\r\na",
 		"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n",
 		"HTTP/1.1 304 \r\nContent-Length: 3\r\n\r\n",
 		"HTTP/1.1 204\r\nTransfer-Encoding: chunked\r\n\r\n",
