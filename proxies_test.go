@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 )
 
@@ -206,8 +207,8 @@ func TestForwardedIsBelievedFromWhomTheProxyHeaderNames(t *testing.T) {
 }
 
 func TestAForwardedClientsLaterRequestsAllocateNothing(t *testing.T) {
-	if race.Enabled {
-		t.Skip("pools drop items under the race detector")
+	if race.Enabled || poison.Enabled {
+		t.Skip("pools drop items under the race detector and in the check mode")
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
 	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1, 127.0.0.2", "Forwarded": `for="[2001:db8::1]:80";proto=https`} {
