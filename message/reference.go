@@ -143,7 +143,8 @@ func (u *URI) resolve(reference string) error {
 	isWeb := scheme == "" || equalFold(scheme, "http") || equalFold(scheme, "https")
 	// Browsers find a host in "///x" and "https:x". Neither may lead to one here.
 	isAbsolute := hasAuthority || !isWeb
-	if hasAuthority && (!validAuthority(authority) || (isWeb && (authority == "" || strings.HasSuffix(authority, "@")))) {
+	hasSpace := strings.Contains(authority[strings.LastIndexByte(authority, '@')+1:], "%20") // escaped above
+	if hasAuthority && (hasSpace || !validAuthority(authority) || (isWeb && (authority == "" || strings.HasSuffix(authority, "@")))) {
 		return ErrInvalidURI
 	}
 	switch {

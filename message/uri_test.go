@@ -97,6 +97,7 @@ func TestUpdate(t *testing.T) {
 	}
 	var u URI
 	wantErr(t, "control", u.UpdateBytesErr([]byte("?\n")), ErrInvalidURI)
+	wantErr(t, "space in the host", u.UpdateBytesErr([]byte("//a b")), ErrInvalidURI)
 	wantErr(t, "host", u.UpdateBytesErr([]byte("//a:b")), ErrInvalidURI)
 	u.DisablePathNormalizing = true
 	u.Update("https://a/web/./https://b")
