@@ -100,7 +100,9 @@ func TestEachAddressIsVerifiedUnderItsOwnName(t *testing.T) {
 	}
 	expectErr(t, "example.com", c.Do(requestFor("https://a.test/"), nil), nil)
 
-	own := &fasthttp.HostClient{IsTLS: true, Dial: func(string) (net.Conn, error) { return tls.Dial("tcp", s.Listener.Addr().String(), config) }}
+	own := &fasthttp.HostClient{IsTLS: true, Addr: s.Listener.Addr().String(), Dial: func(address string) (net.Conn, error) {
+		return tls.Dial("tcp", address, config)
+	}}
 	expectErr(t, "a dialler's own TLS", own.Do(requestFor("https://a.test/"), nil), nil)
 }
 

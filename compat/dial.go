@@ -30,7 +30,7 @@ type (
 var ErrDialTimeout = errors.New("fasthttp: dialing to the given tcp address timed out")
 
 // ErrDialWithUpstream is a failure to dial, with the address that was tried last.
-type ErrDialWithUpstream struct { //nolint:errname // the API's name
+type ErrDialWithUpstream struct {
 	Upstream string
 	cause    error
 }

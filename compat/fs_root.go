@@ -119,7 +119,7 @@ func (r *fileRoot) locateOnDisk(requested []byte) (*static.Site, []byte) {
 type openDisk string
 
 func (d openDisk) Open(name string) (fs.File, error) {
-	return os.Open(filepath.Join(string(d), name)) //nolint:gosec // see above
+	return os.Open(filepath.Join(string(d), name))
 }
 
 func (d openDisk) Stat(name string) (fs.FileInfo, error) {

@@ -117,7 +117,7 @@ func chooser(config *httpproxy.Config) (func(*url.URL) (*url.URL, error), error)
 // parseProxy keeps the address out of its errors, since it may hold a password.
 func parseProxy(address string) (*url.URL, error) {
 	if address == "" {
-		return nil, nil //nolint:nilnil // no proxy
+		return nil, nil
 	}
 	if !strings.Contains(address, "://") {
 		address = "http://" + address

@@ -35,10 +35,12 @@ func FasthttpSocksDialerDualStack(proxyAddr string) fasthttp.DialFunc {
 }
 
 // FasthttpProxyHTTPDialer dials as HTTP_PROXY, HTTPS_PROXY and NO_PROXY now say.
-func FasthttpProxyHTTPDialer() fasthttp.DialFunc { return FasthttpProxyHTTPDialerTimeout(0) }
+func FasthttpProxyHTTPDialer() fasthttp.DialFunc { //nolint:revive // the name is the API's
+	return FasthttpProxyHTTPDialerTimeout(0)
+}
 
 // FasthttpProxyHTTPDialerTimeout gives timeout to the dial, and again to the tunnel.
-func FasthttpProxyHTTPDialerTimeout(timeout time.Duration) fasthttp.DialFunc {
+func FasthttpProxyHTTPDialerTimeout(timeout time.Duration) fasthttp.DialFunc { //nolint:revive // the name is the API's
 	return orFailing((&Dialer{Timeout: timeout, ConnectTimeout: timeout}).GetDialFunc(true))
 }
 

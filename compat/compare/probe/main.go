@@ -79,7 +79,7 @@ func listen() net.Listener { return must(net.Listen("tcp4", "127.0.0.1:0")) }
 // dice make the same inputs in both builds.
 type dice struct{ *rand.Rand }
 
-func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 1))} } //nolint:gosec // repeatable on purpose
+func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 1))} }
 
 func (d dice) pick(choices ...string) string { return choices[d.IntN(len(choices))] }
 
