@@ -92,15 +92,16 @@ func TestEveryRedirectMeetsConfigureClient(t *testing.T) {
 func TestEachAddressIsVerifiedUnderItsOwnName(t *testing.T) {
 	s := upstream(t, (*httptest.Server).StartTLS)
 	config := s.Client().Transport.(*http.Transport).TLSClientConfig
+	address := s.Listener.Addr().String()
 	c := &fasthttp.HostClient{Addr: "wrong.test:443,example.com:443", IsTLS: true, TLSConfig: config, Dial: func(string) (net.Conn, error) {
-		return fasthttp.Dial(s.Listener.Addr().String())
+		return net.Dial("tcp", address)
 	}}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](c.Do(requestFor("https://a.test/"), nil)); !ok {
 		t.Error("the certificate passed for wrong.test")
 	}
 	expectErr(t, "example.com", c.Do(requestFor("https://a.test/"), nil), nil)
 
-	own := &fasthttp.HostClient{IsTLS: true, Addr: s.Listener.Addr().String(), Dial: func(address string) (net.Conn, error) {
+	own := &fasthttp.HostClient{IsTLS: true, Addr: address, Dial: func(address string) (net.Conn, error) {
 		return tls.Dial("tcp", address, config)
 	}}
 	expectErr(t, "a dialler's own TLS", own.Do(requestFor("https://a.test/"), nil), nil)
