@@ -33,6 +33,9 @@ type Dialect struct {
 	// Its Content-Length field stays, so remove it in Admit.
 	ChunksWin bool
 
+	// PlainConnect answers CONNECT like any other method, unless the handler hijacks.
+	PlainConnect bool
+
 	// KeepHijacked leaves a connection open when its HijackHandler returns.
 	KeepHijacked bool
 }
@@ -72,4 +75,9 @@ func (s *session) defaultWriteDeadline(deadline time.Time) {
 			s.stream.SetWriteDeadline(deadline)
 		}
 	}
+}
+
+// opensTunnel reports whether a 2xx to CONNECT is the end of HTTP on the connection.
+func (s *session) opensTunnel() bool {
+	return s.stream == nil && (!s.service.dialect.PlainConnect || s.ctx.timeoutResponse.Load() != nil || s.ctx.hijack != nil)
 }

@@ -84,7 +84,7 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 		s.appendContinue()
 	}
 	r := &s.reply
-	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2 && s.stream == nil)
+	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2 && s.opensTunnel())
 	r.mute = true
 	switch {
 	case switches || !http1.StatusAllowsBody(status):

@@ -86,6 +86,7 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 	start, timeout := time.Now(), req.GetTimeOut()
 	defer req.SetTimeout(timeout)
 	c.lastUse.Store(start.Unix())
+	holdShortStream(req)
 	roundTripper, isStream := cmp.Or(c.Transport, DefaultTransport), req.IsBodyStream()
 	for attempts := 1; ; attempts++ {
 		message.ClearResponse(resp)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/client"
+	"github.com/tinehttp/tine/message"
 )
 
 // DefaultMaxRedirectsCount is how many redirects Get and Post follow.
@@ -14,6 +15,15 @@ const DefaultMaxRedirectsCount = 16
 
 type doer interface {
 	Do(req *Request, resp *Response) error
+}
+
+// holdShortStream reads in a short body that a Server streams, so that it can be sent again.
+func holdShortStream(req *Request) {
+	if _, fromPeer := req.BodyStream().(interface{ ReadAll() ([]byte, error) }); fromPeer {
+		if length := req.Header.ContentLength(); length > 0 && length <= message.ShortStream {
+			req.Body() // a failure stays with req
+		}
+	}
 }
 
 // bufferedKey is the user value that exempts a request from StreamResponseBody.
@@ -35,6 +45,7 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 		resp = AcquireResponse()
 		defer ReleaseResponse(resp)
 	}
+	holdShortStream(req)
 	start, timeout := time.Now(), req.GetTimeOut()
 	for followed := 0; ; followed++ {
 		isStream := req.IsBodyStream()

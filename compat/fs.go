@@ -151,6 +151,14 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	if compressor != nil {
 		compressor.apply(ctx, name, weakTag)
 	}
+	// Wrappers read the length from the header, and expect no body for HEAD.
+	if resp := &ctx.Response; !resp.IsBodyStream() && len(resp.Body()) > 0 && resp.StatusCode() < StatusMultipleChoices {
+		length := len(resp.Body())
+		if ctx.IsHead() {
+			resp.ResetBody()
+		}
+		header.SetContentLength(length)
+	}
 }
 
 // recogniseMedia types a small file by its content if its name says nothing. It guesses

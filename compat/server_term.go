@@ -81,6 +81,7 @@ func (s *Server) newEngine(t *term, set settings) *tine.Server {
 		Context:      t.context,
 		SendFile:     ServeFile,
 		ChunksWin:    true, // frameworks' test helpers send both
+		PlainConnect: true,
 		WriteTimeout: set.writeTimeout,
 		OmitDate:     set.omitDate,
 		KeepHijacked: set.keepHijacked,

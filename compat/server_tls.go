@@ -63,6 +63,9 @@ func (lazyTLS) Handshake() error { return nil }
 // serveNextProto serves and closes a new connection, if it chooses a protocol of NextProto.
 func (s *Server) serveNextProto(conn net.Conn) {
 	secure, ok := conn.(tlsLike)
+	if lazy, isLazy := conn.(lazyTLS); isLazy {
+		secure = lazy.tlsLike
+	}
 	if !ok || secure.Handshake() != nil { // the engine meets the same error
 		return
 	}

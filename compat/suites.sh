@@ -43,7 +43,7 @@ isolated() {
 # run DIR writes the log to DIR.json, and the top-level tests that passed to DIR.passed.
 run() {
 	go -C "$1" mod tidy
-	GOPROXY=off isolated go -C "$1" test -json -vet=off -count=1 -timeout=10m ./... >"$1.json" || true # the count decides
+	GOPROXY=off isolated go -C "$1" test -json -vet=off -ldflags="-s -w" -count=1 -timeout=10m ./... >"$1.json" || true # the count decides
 	sed -n 's/.*"Action":"pass","Package":"\([^"]*\)","Test":"\([^"/]*\)".*/\1 \2/p' "$1.json" | sort -u >"$1.passed"
 }
 

@@ -249,6 +249,9 @@ func (c *Cookie) Parse(src string) error {
 		return ErrInvalidCookieValue
 	}
 	name, value := splitCookie(pair)
+	if strings.Contains(value, `"`) { // RFC 6265 4.1.1
+		return ErrInvalidCookieValue
+	}
 	c.SetKey(name)
 	c.SetValue(value)
 	for attributes != "" {

@@ -18,8 +18,8 @@
 //
 // No setter can end a line or start a cookie attribute. A byte that does not
 // belong becomes an underscore in a name or a method, a space in a value, and a
-// percent escape in a URI. In a value, a control character other than CR, LF and
-// NUL lasts until it is written.
+// percent escape in a URI. In a value, a control character other than CR and LF
+// lasts until it is written.
 //
 // # Limits
 //

@@ -9,6 +9,8 @@ import (
 	"mime/multipart"
 	"os"
 	"runtime"
+
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 const (
@@ -30,7 +32,7 @@ func (req *Request) PostArgs() *Args {
 		return &req.postArgs
 	}
 	req.postArgs.discard()
-	if mediaType, _ := cut(asString(req.Header.ContentType()), ';'); hasPrefixFold(mediaType, urlEncodedType) {
+	if hasPrefixFold(asString(req.Header.ContentType()), urlEncodedType) {
 		req.postArgs.ParseBytes(req.Body())
 		req.parsed.args, req.postArgs.edited = true, false
 	}
@@ -83,10 +85,8 @@ func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipa
 }
 
 func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
-	limited := &limitedReader{req.stream, DefaultMaxFormSize}
-	if maxBodySize > 0 {
-		limited.room = int64(maxBodySize)
-	}
+	limit := cmp.Or(int64(max(maxBodySize, 0)), DefaultMaxFormSize)
+	limited := &limitedReader{req.stream, limit}
 	form, err := multipart.NewReader(limited, boundary).ReadForm(maxFormMemory)
 	if err == nil {
 		// The body may yet prove cut short, and a trailer follows its end.
@@ -102,7 +102,10 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 		return nil, err
 	}
 	req.endStream()
-	req.parsed.onlyForm = true
+	if req.Header.length == http1.Chunked && len(req.Header.trailerNames()) == 0 { // RFC 9112 7.1.3
+		req.Header.setLength(intLength(limit - limited.room))
+	}
+	req.buffer, req.parsed.onlyForm = req.buffer[:0], true
 	req.spilled = new(spilledFiles)
 	req.spilled.cleanup = runtime.AddCleanup(req.spilled, func(form *multipart.Form) { _ = form.RemoveAll() }, form)
 	return form, nil
@@ -139,6 +142,33 @@ func (req *Request) RemoveMultipartFormFiles() {
 		req.spilled = nil
 	}
 	req.form, req.formErr, req.parsed.form, req.parsed.onlyForm = nil, nil, false, false
+}
+
+// IsBodyStream reports whether the body is a stream, also one that MultipartForm has read.
+func (req *Request) IsBodyStream() bool { return req.stream != nil || req.parsed.onlyForm }
+
+// BodyStream returns the body's stream, or nil if it is none. It lasts until the body is
+// replaced or reset, which closes it. After MultipartForm it gives the form, encoded anew.
+func (req *Request) BodyStream() io.Reader {
+	if req.parsed.onlyForm {
+		return &formStream{req: req}
+	}
+	return req.stream
+}
+
+// A formStream encodes the form only if it is read.
+type formStream struct {
+	req     *Request
+	encoded io.Reader
+}
+
+func (s *formStream) Read(p []byte) (int, error) {
+	if s.encoded == nil {
+		if s.encoded = bytes.NewReader(s.req.Body()); s.req.stream != nil {
+			s.encoded = s.req.stream // it has the error
+		}
+	}
+	return s.encoded.Read(p)
 }
 
 // restoreBodyFromForm encodes a form again whose stream is gone, up to DefaultMaxBodySize.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tinehttp/tine/internal/http1"
 )
@@ -24,6 +25,8 @@ type headerState struct {
 	keepsSpelling        bool
 	noDefaultContentType bool
 	noSpecialFields      bool
+	ignoresDate          bool // see IgnoreDate
+	tellsUnframed        bool // see TellUnframed
 }
 
 // headerExtra is the storage that most messages never use.
@@ -216,10 +219,11 @@ func (h *header) put(name, value string, another bool) {
 			h.setLength(intLength(length))
 		}
 	case r == roleTransferEncoding: // follows from the length alone
-	case r == roleTrailer && another:
-		_ = h.AddTrailer(value) // forbidden names are left out
+	case r == roleDate && h.ignoresDate:
+	case r == roleTrailer && another: // without a copy, the value of every Set would escape
+		_ = h.AddTrailer(strings.Clone(value)) // forbidden names are left out
 	case r == roleTrailer:
-		_ = h.SetTrailer(value)
+		_ = h.SetTrailer(strings.Clone(value))
 	case r == roleConnection:
 		h.setKnown(HeaderConnection, value)
 		h.closes = h.connectionHas("close")
@@ -257,7 +261,7 @@ func (h *header) putOrdinary(name, value string, another bool) {
 func (h *header) disarm(value []byte) {
 	h.lines = -1
 	for i, c := range value {
-		if c == '\r' || c == '\n' || c == 0 {
+		if c == '\r' || c == '\n' {
 			value[i] = ' '
 		}
 	}

@@ -209,11 +209,36 @@ func (req *Request) ContinueReadBody(r *bufio.Reader, maxBodySize int, _ ...bool
 }
 
 // ContinueReadBodyStream is ContinueReadBody, but makes the body a stream over r,
-// whatever its size. Nothing else may read r until that ends.
+// whatever its size. Nothing else may read r until that ends. One that declares up
+// to ShortStream bytes is read at once, and is still the body when its stream has ended.
 func (req *Request) ContinueReadBodyStream(r *bufio.Reader, _ int, _ ...bool) error {
-	req.setStream(newWireStream(r, &req.Header.header))
-	return nil
+	if length := req.Header.length; length <= 0 || length > ShortStream {
+		req.setStream(newWireStream(r, &req.Header.header))
+		return nil
+	}
+	err := req.ContinueReadBody(r, ShortStream)
+	if err == nil {
+		req.stream = &heldStream{req.buffer}
+	}
+	return err
 }
+
+// ShortStream is the size up to which a streamed request is worth keeping, to send it again.
+const ShortStream = 8 << 10
+
+// A heldStream reads a body that is in memory.
+type heldStream struct{ rest []byte }
+
+func (s *heldStream) Read(p []byte) (int, error) {
+	if len(s.rest) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, s.rest)
+	s.rest = s.rest[n:]
+	return n, nil
+}
+
+func (s *heldStream) ReadAll() ([]byte, error) { return s.rest, nil }
 
 // ReadBody replaces the body with contentLength bytes from r: chunks and a trailer if
 // that is -1, all of r if it is -2. It returns ErrBodyTooLarge past maxBodySize bytes.

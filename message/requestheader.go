@@ -136,6 +136,15 @@ func (h *RequestHeader) SetReferer(referer string) { h.setKnown(HeaderReferer, r
 // SetRefererBytes is SetReferer with bytes.
 func (h *RequestHeader) SetRefererBytes(referer []byte) { h.SetReferer(asString(referer)) }
 
+// ContentLength returns the declared length of the body: 0 if there is none, -1 if
+// it is unknown and the body chunked.
+func (h *RequestHeader) ContentLength() int {
+	if h.tellsUnframed && h.length == 0 && h.index(HeaderContentLength, 0, anyCase) < 0 {
+		return http1.UntilClose
+	}
+	return h.length
+}
+
 // SetContentLength declares the length of the body. A negative one makes it chunked.
 func (h *RequestHeader) SetContentLength(contentLength int) {
 	h.setLength(max(contentLength, http1.Chunked))
@@ -209,6 +218,25 @@ func (h *RequestHeader) DisableSpecialHeader() (was bool) {
 func (h *RequestHeader) EnableSpecialHeader() (was bool) {
 	was, h.noSpecialFields = h.noSpecialFields, false
 	return was
+}
+
+// All yields the borrowed name and value of each field, in the order received or added.
+// It leaves out those that were set for the trailer of a chunked body.
+func (h *RequestHeader) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) { h.eachInHead(yield) }
+}
+
+func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
+	if h.length != http1.Chunked || len(h.trailerNames()) == 0 {
+		h.each(yield)
+		return
+	}
+	h.joinCookies()
+	i := -1
+	h.each(func(key, value []byte) bool {
+		i++
+		return (i < len(h.fields) && h.belongsInTrailer(i, h.trailerNames())) || yield(key, value)
+	})
 }
 
 // AllInOrder is All without the Connection field that only the version or

@@ -187,6 +187,18 @@ func (h *header) PeekAllTrailer(key string) [][]byte {
 // or received in it, except those that SetTrailer refuses.
 func (h *header) PeekTrailerKeys() [][]byte { return h.trailerNames() }
 
+// PeekTrailerKeys returns the borrowed names that were announced for the trailer, except
+// those that SetTrailer refuses, and those received in it. There are 64 at the most.
+func (h *ResponseHeader) PeekTrailerKeys() [][]byte {
+	names := h.trailerNames()
+	for i := 0; h.extra != nil && i < len(h.extra.trailer.fields) && len(names) < maxTrailerNames; i++ {
+		if name := h.extra.trailer.name(i); !containsName(names, asString(name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Trailers yields what PeekTrailerKeys returns.
 func (h *header) Trailers() iter.Seq[[]byte] { return slices.Values(h.trailerNames()) }
 

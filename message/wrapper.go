@@ -53,6 +53,13 @@ func TakeBodyStream(resp *Response) io.Reader {
 // that were received keep their spelling too, unless they have been shown.
 func KeepSpelling(h *RequestHeader) { h.keepsSpelling, h.namesAsReceived = true, false }
 
+// IgnoreDate makes Set and Add ignore Date until the next Reset, as the API of compat does.
+func IgnoreDate(h *ResponseHeader) { h.ignoresDate = true }
+
+// TellUnframed makes ContentLength return -2 for a request that declares no length,
+// until the next Reset, as the API of compat does.
+func TellUnframed(h *RequestHeader) { h.tellsUnframed = true }
+
 // AppendQuotedArg appends src as Args encodes a key or a value.
 func AppendQuotedArg(dst, src []byte) []byte { return appendArg(dst, src) }
 

@@ -24,6 +24,9 @@ type requestBody struct {
 func (x *exchange) readBody() {
 	req, r := &x.ctx.Request, &x.request
 	r.Body, r.ContentLength = http.NoBody, int64(req.Header.ContentLength())
+	if r.ContentLength < -1 { // compat's way to say that there is no body
+		r.ContentLength = 0
+	}
 	stream := req.BodyStream()
 	var whole []byte
 	if stream == nil {
