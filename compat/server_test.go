@@ -465,3 +465,27 @@ func TestServerFramesAmbiguousRequestsSafely(t *testing.T) {
 	}
 	dialPeer(t, addr).ask(chunked+"\r\n0\r\nContent-Length: 1\r\n\r\n", 400, "")
 }
+
+func TestServerAnswersConnectPlainlyWithoutAHijack(t *testing.T) {
+	p := peerOf(t, &fasthttp.Server{})
+	p.ask("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\n", 200, "ok")
+	p.ask(wireGet, 200, "ok")
+}
+
+type claimedTLS struct{ net.Conn }
+
+func (claimedTLS) Handshake() error                     { return errors.ErrUnsupported }
+func (claimedTLS) ConnectionState() tls.ConnectionState { return tls.ConnectionState{} }
+
+func TestServeConnTakesAConnectionThatOnlyClaimsTLS(t *testing.T) {
+	pipe, served := fasthttputil.NewPipeConns(), make(chan error)
+	go func() {
+		served <- fasthttp.ServeConn(claimedTLS{pipe.Conn2()}, func(ctx *fasthttp.RequestCtx) { fmt.Fprint(ctx, ctx.IsTLS()) })
+	}()
+	p := newPeer(t, pipe.Conn1(), nil)
+	p.ask(wireGet, 200, "true")
+	p.Close()
+	if err := <-served; err != nil {
+		t.Error(err)
+	}
+}
