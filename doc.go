@@ -1,5 +1,5 @@
-// Package tine is an HTTP/1.1 server that runs handlers on an event loop and
-// still lets them block.
+// Package tine is an HTTP/1.1 and HTTP/2 server that runs handlers on an event loop
+// and still lets them block.
 //
 //	server := &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.WriteString("hello") }}
 //	log.Fatal(server.ListenAndServe(":8080"))
