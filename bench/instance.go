@@ -35,7 +35,7 @@ type instance struct {
 func (b *bench) startServer(ctx context.Context, s server, w workload, backend string) (*instance, error) {
 	flags := site.Flags{Backend: backend, HTTP2: w.streams > 0}
 	if w.files {
-		flags.Dir = filepath.Join(b.dir, "files")
+		flags.Dir = filepath.Join(b.dir, "root")
 		if err := writeAnswer(flags.Dir, w.loads[0].request); err != nil {
 			return nil, err
 		}
