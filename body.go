@@ -6,15 +6,11 @@ import (
 	"sync"
 
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/message"
 )
 
 const (
-	// maxDiscard is how much of an unread body is skipped to keep the connection.
-	maxDiscard = 256 << 10
-
 	// A body's buffer starts at firstBodyBuffer and grows by bodyGrowth when it is
 	// full, so memory follows the bytes received and not the length declared.
 	firstBodyBuffer = 16 << 10
@@ -86,16 +82,6 @@ func (s *session) receiveBody(verdict Admission) error {
 	return err
 }
 
-func (s *session) streamBody() error {
-	size := int(s.body.declared)
-	if int64(size) != s.body.declared {
-		size = -1
-	}
-	s.body.stream = &bodyStream{session: s}
-	s.ctx.Request.SetBodyStream(s.body.stream, size)
-	return s.out.lockAndFlush()
-}
-
 // collect reads the rest of the body into memory.
 func (s *session) collect() ([]byte, error) {
 	b := &s.body
@@ -141,144 +127,5 @@ func (s *session) growBody() bool {
 	return true
 }
 
-// readBody is the Read of the request's body.
-func (s *session) readBody(p []byte) (int, error) {
-	b := &s.body
-	direct := min(int64(len(p)), s.parser.Remaining())
-	if s.stream != nil {
-		direct = int64(len(p))
-	}
-	if direct > 0 && b.err == nil && len(b.pending) == 0 && len(s.in.unread()) == 0 {
-		n := s.readPaced(p[:direct])
-		s.parseBody(p[:n])
-		s.tookBody(len(b.pending))
-		if n > 0 && (b.err == nil || s.bodyDone()) {
-			return n, nil
-		}
-		return 0, b.err
-	}
-	if err := s.awaitBody(true); err != nil {
-		return 0, err
-	}
-	if len(b.pending) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(p, b.pending)
-	s.tookBody(n)
-	return n, nil
-}
-
-// tookBody drops n pending bytes, and notices if they were the last.
-func (s *session) tookBody(n int) {
-	b := &s.body
-	if b.pending = b.pending[n:]; len(b.pending) == 0 && b.received == b.declared && b.err == nil {
-		s.parseBody(nil)
-	}
-}
-
-// awaitBody parses on until data is pending or the body has ended, which is no
-// error. Without wait it stops when the input runs out.
-func (s *session) awaitBody(wait bool) error {
-	b := &s.body
-	for len(b.pending) == 0 && b.err == nil {
-		s.in.consume(s.parseBody(s.in.unread()))
-		if len(b.pending) > 0 || b.err != nil || !wait {
-			break
-		}
-		var space []byte
-		if space, b.err = s.inputSpace(); b.err == nil {
-			s.in.commit(s.readPaced(space))
-		}
-	}
-	if s.bodyDone() {
-		return nil
-	}
-	return b.err
-}
-
-// parseBody takes one event from in, and returns the bytes that it consumed.
-func (s *session) parseBody(in []byte) int {
-	b := &s.body
-	event, n, err := s.parser.Next(in)
-	switch {
-	case err != nil:
-		b.err = err
-	case event == http1.GotEnd:
-		b.err, b.done = io.EOF, true
-		if len(s.parser.Trailer.Fields) > 0 {
-			message.LoadRequestTrailer(&s.ctx.Request, &s.parser.Trailer)
-		}
-		return n
-	case event == http1.GotBody:
-		b.pending = s.parser.Data
-		b.received += int64(len(b.pending))
-	}
-	if b.err == nil && s.parser.Remaining() > b.limit-b.received {
-		b.err, b.pending = ErrBodyTooLarge, nil
-	}
-	return n
-}
-
-// readPaced waits for more of the body. A failure is left in s.body.err.
-func (s *session) readPaced(p []byte) int {
-	b, svc := &s.body, s.service
-	if b.received == 0 {
-		s.sendContinue()
-	}
-	if s.stream != nil {
-		return s.readStream(p)
-	}
-	start := svc.clock.coarse()
-	n, err := s.readAfter(p, func() {
-		b.arming.Lock()
-		defer b.arming.Unlock()
-		_ = s.conn.SetReadDeadline(b.pace.deadline(svc, start)) // a closed connection fails the read too
-	})
-	b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n))
-	b.err = readFault(err, errBodyTimeout)
-	return n
-}
-
-// skipBuffered drops as much of an unwanted body as has already arrived.
-func (s *session) skipBuffered() {
-	for s.tookBody(len(s.body.pending)); s.awaitBody(false) == nil && len(s.body.pending) > 0; {
-		s.tookBody(len(s.body.pending))
-	}
-}
-
-// canSkipRest reports whether the connection is worth keeping for what is left.
-func (s *session) canSkipRest() bool {
-	b := &s.body
-	return b.err == nil && b.declared > 0 && b.declared-b.received <= maxDiscard
-}
-
-// endBody takes a streamed body back, and skips what nobody read, so that none of
-// it is taken for a request.
-func (s *session) endBody() {
-	b := &s.body
-	if s.stream != nil {
-		s.concludeStream() // which also ends a read
-		s.reclaimStream()
-		return
-	}
-	if b.stream != nil {
-		s.reclaimStream()
-		if len(s.in.unread()) > 0 {
-			_ = s.out.lockAndFlush() // the next request may block; conclude sees a failure
-		}
-	}
-	if s.ending != stayOpen || s.bodyDone() {
-		return
-	}
-	s.uncountHandler()
-	b.limit = min(b.limit, b.received+maxDiscard)
-	b.pace.debt = 0
-	b.pace.dropOverride()
-	_ = s.out.lockAndFlush() // the client may want the answer first; conclude sees a failure
-	for s.skipBuffered(); b.err == nil; s.skipBuffered() {
-		_ = s.awaitBody(true) // kept in b.err
-	}
-	if !s.bodyDone() {
-		s.ending = lingerLong
-	}
-}
+// bodyDone reports whether the request has been read to its end.
+func (s *session) bodyDone() bool { return s.body.done }

@@ -82,3 +82,25 @@ func (s *session) withBody(f func()) {
 		f()
 	}
 }
+
+func (s *session) streamBody() error {
+	size := int(s.body.declared)
+	if int64(size) != s.body.declared {
+		size = -1
+	}
+	s.body.stream = &bodyStream{session: s}
+	s.ctx.Request.SetBodyStream(s.body.stream, size)
+	return s.out.lockAndFlush()
+}
+
+// streamFault returns what went wrong with a streamed request body, if anything.
+func (s *session) streamFault() (err error) {
+	if s.body.stream != nil {
+		s.withBody(func() {
+			if !s.bodyDone() {
+				err = s.body.err
+			}
+		})
+	}
+	return err
+}

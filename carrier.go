@@ -1,9 +1,6 @@
 package tine
 
 import (
-	"crypto/tls"
-	"encoding/binary"
-	"errors"
 	"net"
 	"sync/atomic"
 	"time"
@@ -79,73 +76,5 @@ func (t *carrier) Read(p []byte) (n int, err error) {
 		}
 	}
 	t.records.follow(p[:n])
-	return n, err
-}
-
-// records follows the bounds of TLS records. Asking TLS whether it holds more input costs
-// an allocation, and it holds none once it has returned each record that it was given.
-type records struct {
-	header [5]byte
-	filled uint8
-	owed   int32 // of the body of the current record
-	held   int32 // how many whole ones TLS may have, at most
-}
-
-func (r *records) follow(in []byte) {
-	for len(in) > 0 {
-		if int(r.filled) < len(r.header) {
-			n := copy(r.header[r.filled:], in)
-			if in, r.filled = in[n:], r.filled+uint8(n); int(r.filled) < len(r.header) {
-				return
-			}
-			r.owed = int32(binary.BigEndian.Uint16(r.header[3:]))
-		}
-		n := min(int(r.owed), len(in))
-		if in, r.owed = in[n:], r.owed-int32(n); r.owed == 0 {
-			r.filled, r.held = 0, min(r.held+1, 1<<30)
-		}
-	}
-}
-
-// mayHoldInput reports whether poll could return more of which the socket would give no sign.
-func (c *connection) mayHoldInput() bool { return c.carrier != nil && c.carrier.records.held > 0 }
-
-// secureOnLoop puts TLS on a connection that is on the loop.
-func (c *connection) secureOnLoop(config *tls.Config) {
-	c.carrier = &carrier{Conn: c.conn, service: c.service, loop: c.loop}
-	c.conn, c.secure = tls.Server(c.carrier, config), true
-}
-
-// poll reads what has arrived on a connection on the loop, which may be nothing.
-func (c *connection) poll(p []byte) (int, error) {
-	t := c.carrier
-	if t == nil {
-		return c.loop.TryRead(p)
-	}
-	c.beginBlocking() // TLS takes locks, and a read or a close may have to write
-	if !t.shaken && c.service.connState != nil {
-		t.shaken = c.conn.(tlsConn).ConnectionState().HandshakeComplete
-	}
-	if !t.shaken {
-		n, err := c.loop.TryRead(p)
-		if n == 0 {
-			return 0, err
-		}
-		t.early = p[:n]
-		_ = c.conn.SetReadDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
-		err = c.handshake()
-		if t.early, t.shaken = nil, true; err != nil {
-			return 0, err
-		}
-		c.idleUntil = c.opened + c.service.headTimeout // a drain gives the request a grace of its own
-	}
-	t.polling, t.asked = true, false
-	n, err := c.conn.Read(p)
-	if 0 < n && n < len(p) && err == nil {
-		t.records.held--
-	}
-	if t.polling = false; errors.Is(err, nothingYet{}) {
-		err = nil
-	}
 	return n, err
 }

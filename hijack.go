@@ -9,25 +9,6 @@ import (
 	"time"
 )
 
-// HijackHandler takes over a connection. It runs on a goroutine of its own, under
-// none of the server's limits, and the connection is closed when it returns.
-type HijackHandler func(conn net.Conn)
-
-// Hijack has handler called with the connection once the response has been sent.
-// Its first reads return what the client has sent beyond the request. It is not
-// called if the response fails. ctx stays valid until it returns, but for the
-// request's body.
-//
-// Over HTTP/2 the client is told, in place of the response, to use HTTP/1.1.
-func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack, ctx.hijackAwaited = handler, false }
-
-// HijackAwaited is Hijack for a protocol that takes its leave when Draining is
-// closed. A drain waits for handler to return, and so does ServeConn. If the
-// context of Shutdown ends first, the connection is closed.
-func (ctx *RequestCtx) HijackAwaited(handler HijackHandler) {
-	ctx.hijack, ctx.hijackAwaited = handler, true
-}
-
 // awaitHijacked returns after the last handler of HijackAwaited, or on abort. No
 // request is in progress any more, unless the service has been aborted.
 func (svc *service) awaitHijacked() {
@@ -41,41 +22,6 @@ func (svc *service) awaitHijacked() {
 	}()
 	<-waiting.Done()
 }
-
-// HijackNow takes the connection from the server at once. Of the response, only
-// what has been flushed is sent. The first reads return what the client has sent
-// and the server has not passed on, the rest of a streamed body included.
-//
-// The caller closes the connection, and may keep it after the handler has returned.
-// ctx lasts only until then, and a drain waits for the handler as for any other.
-func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
-	s := ctx.session
-	switch {
-	case s == nil:
-		return nil, ErrNilConnection
-	case s.stream != nil:
-		return nil, ErrCannotHijack
-	case ctx.timeoutResponse.Load() != nil || s.ending == hijack:
-		return nil, ErrRequestEnded
-	}
-	s.ending = hijack
-	conn, err := s.letGo()
-	s.out.mu.Lock()
-	s.reply.state, s.reply.owesContinue = finished, false
-	s.out.mu.Unlock()
-	s.uncountHandler()
-	ctx.hijack, ctx.hijackSilently = func(net.Conn) {}, true // so that no response follows
-	if err != nil {
-		s.close()
-	}
-	return conn, err
-}
-
-// HijackSetNoResponse leaves it to the HijackHandler to respond, if given true.
-func (ctx *RequestCtx) HijackSetNoResponse(noResponse bool) { ctx.hijackSilently = noResponse }
-
-// Hijacked reports whether one of the Hijack methods has been called.
-func (ctx *RequestCtx) Hijacked() bool { return ctx.hijack != nil }
 
 // hijack passes the connection and the ctx on to the HijackHandler.
 func (s *session) hijack() {

@@ -1,0 +1,158 @@
+package tine
+
+import (
+	"bytes"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/poison"
+	"github.com/tinehttp/tine/internal/stats"
+	"github.com/tinehttp/tine/message"
+)
+
+// requestFacts are what the response depends on, safe from changes by the handler.
+type requestFacts struct {
+	http11, close, hasBody   bool
+	isGet, isHead, isConnect bool
+	ordinary                 bool // HTTP/1.1, kept alive, and neither HEAD nor CONNECT
+}
+
+func (s *session) serveRequest() {
+	found, err := s.readHead()
+	switch {
+	case err != nil && s.requests == 0 && s.startsHTTP2(err):
+		s.ending = multiplex
+	case found || err != nil:
+		s.answer(err)
+	}
+}
+
+// answer serves the request whose head has been parsed, or refuses it for err.
+func (s *session) answer(err error) {
+	s.beginRequest(err)
+	if err == nil {
+		err = s.protect((*session).handleAndRespond)
+	}
+	if late := s.ctx.timeoutResponse.Load(); late != nil {
+		s.answerTimeout(late)
+	} else if err != nil {
+		s.refuse(err)
+	}
+	s.endRequest()
+}
+
+func (s *session) handleAndRespond() error {
+	if err := s.handle(); err != nil || s.ctx.timeoutResponse.Load() != nil {
+		return err
+	}
+	return s.respond()
+}
+
+// beginRequest sets up for the head that was read, or for the fault in its place.
+func (s *session) beginRequest(fault error) {
+	if s.ctx == nil || s.ctx.timeoutResponse.Load() != nil {
+		s.ctx = new(RequestCtx)
+	}
+	s.requests++
+	s.ctx.begin(s)
+	head, facts := &s.parser.Head, &s.request
+	if fault != nil {
+		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
+		head.Length, head.ExpectContinue = 0, false
+	} else {
+		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
+		if s.service.proxies.field != "" {
+			s.believeForwarded()
+		}
+		method := head.Method.Of(head.Bytes)
+		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0
+		facts.isGet, facts.isHead, facts.isConnect = string(method) == MethodGet, string(method) == MethodHead, string(method) == MethodConnect
+		facts.ordinary = facts.http11 && !facts.close && !facts.isHead && !facts.isConnect && s.stream == nil
+	}
+	s.beginBody(head.Length, fault)
+	s.reply.begin(head.ExpectContinue)
+	if s.out.pace.override.Load() != nil {
+		s.out.endOverride()
+	}
+}
+
+// refusedHead returns the text of a request that did not get past its head.
+func (s *session) refusedHead() []byte {
+	if s.stream != nil {
+		return s.stream.Head
+	}
+	return s.in.unread()
+}
+
+// handle takes a request from its head to the end of its handler.
+func (s *session) handle() error {
+	svc, ctx := s.service, s.ctx
+	var verdict Admission
+	if svc.admit != nil {
+		if !s.countHandler() {
+			return errTooManyHandlers
+		}
+		if verdict = svc.admit(ctx); verdict.Refuse {
+			if ctx.Response.StatusCode() == StatusOK {
+				ctx.SetStatusCode(StatusForbidden)
+			}
+			return nil
+		}
+	}
+	if s.request.hasBody {
+		if err := s.receiveBody(verdict); err != nil {
+			return err
+		}
+	}
+	// A response to GET can still be refused once its size is known; see respond.
+	if !s.request.isGet && !s.request.isHead && !s.reserve(0) {
+		return errNoMemory
+	}
+	if !s.countHandler() {
+		return errTooManyHandlers
+	}
+	svc.handler(ctx)
+	return nil
+}
+
+// endRequest leaves the input at the next request, and lets go of this one.
+func (s *session) endRequest() {
+	// A pipelined request's turn begins here.
+	if stats.Shown {
+		s.countAnswer()
+	} else {
+		s.countUntimed()
+		s.arrived = max(s.arrived, s.service.clock.coarse())
+	}
+	if len(s.reply.observers) > 0 {
+		s.tellObservers()
+	}
+	if s.ending == hijack {
+		s.hijack()
+	} else {
+		kept := s.ctx.life.end()
+		s.endBody()
+		s.recycleCtx(kept)
+	}
+	if s.body.buffer != nil && !s.abandoned {
+		buffers.Put(s.body.buffer)
+		s.body.buffer = nil
+	}
+	s.service.server.memory.release(&s.memory)
+}
+
+func (s *session) recycleCtx(kept bool) {
+	if s.ctx.timeoutResponse.Load() != nil {
+		s.abandoned, s.ending = true, max(s.ending, lingerBriefly)
+		return // all of it still belongs to the late handler
+	}
+	switch {
+	case kept, poison.Enabled:
+		s.escaped = true
+		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
+		s.ctx = nil
+	case s.reply.closesNothing:
+		s.ctx.reset()
+	case s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil:
+		s.ctx = nil
+	}
+}
