@@ -158,10 +158,7 @@ func (h *header) appendDefault(dst []byte, name, value string) []byte {
 	if value == "" || h.index(name, 0, anyCase) >= 0 {
 		return dst
 	}
-	start := len(dst)
-	dst = http1.AppendField(dst, name, value)
-	http1.CleanValue(dst[start : len(dst)-len(http1.CRLF)])
-	return dst
+	return http1.AppendField(dst, name, value)
 }
 
 // HasRequestTrailer reports whether any field is announced as a trailer.

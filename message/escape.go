@@ -1,5 +1,7 @@
 package message
 
+import "github.com/tinehttp/tine/internal/http1"
+
 const (
 	unreserved = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-._~" // RFC 3986 2.3
 	subDelims  = "!$&'()*+,;="
@@ -73,7 +75,7 @@ func unescape(b []byte, plus byte) []byte {
 		if c == '+' {
 			c = plus
 		} else if c == '%' && startsEscape(b[i:]) {
-			c = hexValue(b[i+1])<<4 | hexValue(b[i+2])
+			c = http1.HexValue(b[i+1])<<4 | http1.HexValue(b[i+2])
 			i += 2
 		}
 		b[n] = c
@@ -83,15 +85,7 @@ func unescape(b []byte, plus byte) []byte {
 }
 
 func startsEscape(b []byte) bool {
-	return len(b) >= 3 && b[0] == '%' && hexValue(b[1]) < 16 && hexValue(b[2]) < 16
-}
-
-// hexValue returns 16 for a byte that is no hexadecimal digit.
-func hexValue(c byte) byte {
-	if c-'0' < 10 {
-		return c - '0'
-	}
-	return 10 + min((c|0x20)-'a', 6)
+	return len(b) >= 3 && b[0] == '%' && http1.HexValue(b[1]) < 16 && http1.HexValue(b[2]) < 16
 }
 
 func hasControl(s string) bool {

@@ -36,7 +36,7 @@ func (h *header) putOrdinary(name, value string, another bool) {
 	if name == "" {
 		return
 	}
-	if !isToken(name) {
+	if !http1.IsToken(name) {
 		cleaned := h.scratch()
 		assign(cleaned, name)
 		http1.CleanName(*cleaned)

@@ -193,7 +193,7 @@ func (h *RequestHeader) MultipartFormBoundary() []byte {
 // SetMultipartFormBoundary sets Content-Type to multipart/form-data with this boundary.
 func (h *RequestHeader) SetMultipartFormBoundary(boundary string) {
 	value := h.scratch()
-	if *value = append(*value, multipartType+"; boundary="...); isToken(boundary) {
+	if *value = append(*value, multipartType+"; boundary="...); boundary == "" || http1.IsToken(boundary) {
 		*value = append(*value, boundary...)
 	} else {
 		*value = strconv.AppendQuote(*value, unquote(boundary))

@@ -80,15 +80,6 @@ func unquote(s string) string {
 	return s
 }
 
-func isToken(s string) bool {
-	for i := range len(s) {
-		if !http1.IsTokenByte(s[i]) {
-			return false
-		}
-	}
-	return true
-}
-
 // parameter returns the value of a parameter in a list such as `a=1; b="2;3"`.
 func parameter(list, name string) string {
 	for list != "" {

@@ -21,7 +21,7 @@ var notInTrailer = [...]string{
 }
 
 func allowedInTrailer(name string) bool {
-	return name != "" && isToken(name) && roleOf(name) == ordinary && !hasPrefixFold(name, "X-Forwarded-") &&
+	return http1.IsToken(name) && roleOf(name) == ordinary && !hasPrefixFold(name, "X-Forwarded-") &&
 		!slices.ContainsFunc(notInTrailer[:], func(other string) bool { return equalFold(name, other) })
 }
 

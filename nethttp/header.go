@@ -62,7 +62,7 @@ func (w *responseWriter) fixHeader(status int) {
 // sortedNames appends those that may be sent. One with http.TrailerPrefix is no token.
 func sortedNames(names []string, header http.Header) []string {
 	for name := range header {
-		if isToken(name) {
+		if http1.IsToken(name) {
 			names = append(names, name)
 		}
 	}
@@ -115,15 +115,6 @@ func addAll(head *tine.ResponseHeader, name string, values []string) {
 	for _, value := range values {
 		head.Add(name, value)
 	}
-}
-
-func isToken(name string) bool {
-	for i := range len(name) {
-		if !http1.IsTokenByte(name[i]) {
-			return false
-		}
-	}
-	return true
 }
 
 // inform sends a 1xx with the header as it stands.

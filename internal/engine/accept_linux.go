@@ -135,7 +135,7 @@ func (a *acceptor) resume(cause error) {
 func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
 	for tries := range limit {
 		// A failed accept makes and frees a whole socket, so it is cheaper to ask.
-		if tries > 0 && !readableNow(a.fd) {
+		if tries > 0 && !socket.HasQueue(a.fd) {
 			return taken, false, nil
 		}
 		fd, peer, errno := acceptNow(a.fd)

@@ -12,8 +12,9 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/tinehttp/tine/internal/race"
 	"golang.org/x/sys/unix"
+
+	"github.com/tinehttp/tine/internal/race"
 )
 
 // wakeMonitor makes the cheapest system call that the scheduler hears of.
@@ -66,14 +67,6 @@ func send(fd int32, head, tail []byte, more bool) (int, syscall.Errno) {
 func withErrno(n int, err error) (int, syscall.Errno) {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	return n, errno
-}
-
-// readableNow errs on the side of true.
-func readableNow(fd int) bool {
-	poll := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
-	var noWait unix.Timespec
-	n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
-	return n != 0 || errno != 0
 }
 
 func shutdownNow(fd int) {

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// MaxSmall is the size of the largest file that is read into memory.
-	MaxSmall = 64 << 10
+	// maxSmall is the size of the largest file that is read into memory.
+	maxSmall = 64 << 10
 
 	// maxHashed bounds what is read to give an ETag to a file without a time.
 	maxHashed = 16 << 20
@@ -133,7 +133,7 @@ func (f *File) load() (steady bool, err error) {
 	}
 	var sum checksum
 	switch {
-	case f.size <= MaxSmall:
+	case f.size <= maxSmall:
 		if steady, err = f.readWhole(); err == nil {
 			_, _ = sum.Write(f.content) // it cannot fail
 			f.etag = makeETag(uint64(sum), f.size)

@@ -43,26 +43,18 @@ func (m *Machine) chunkSize(in []byte) (Event, int, *Error) {
 func cutChunkSize(line []byte) (size int64, rest []byte, ok bool) {
 	digits := 0
 	for ; digits < len(line); digits++ {
-		digit, isHex := hexValue(line[digits])
-		if !isHex {
+		digit := HexValue(line[digits])
+		if digit > 15 {
 			break
 		}
 		if size > math.MaxInt64>>4 {
 			return 0, nil, false
 		}
-		size = size<<4 | digit
+		size = size<<4 | int64(digit)
 	}
 	rest = line[digits:]
 	extensions := skipSpace(rest)
 	return size, rest, digits > 0 && (len(rest) == 0 || (len(extensions) > 0 && extensions[0] == ';'))
-}
-
-func hexValue(c byte) (int64, bool) {
-	if digitBytes[c] {
-		return int64(c - '0'), true
-	}
-	letter := (c | 0x20) - 'a'
-	return int64(letter) + 10, letter < 6
 }
 
 // validExtensions checks the grammar of RFC 9112 7.1.1. Nothing reads the

@@ -37,6 +37,24 @@ func leading(set *[256]bool, b []byte) int {
 // IsTokenByte reports whether c may be part of a method or a field name.
 func IsTokenByte(c byte) bool { return tokenBytes[c] }
 
+// IsToken reports whether s may be a method or a field name.
+func IsToken(s string) bool {
+	for i := range len(s) {
+		if !tokenBytes[s[i]] {
+			return false
+		}
+	}
+	return s != ""
+}
+
+// HexValue returns the value of a hexadecimal digit, and 16 for any other byte.
+func HexValue(c byte) byte {
+	if c-'0' < 10 {
+		return c - '0'
+	}
+	return 10 + min((c|0x20)-'a', 6)
+}
+
 // leadingFrom counts the bytes at the start of b that are least or more, and not DEL.
 func leadingFrom(least byte, b []byte) int {
 	n := 0

@@ -35,8 +35,8 @@ const (
 	tableSize       = 4096
 )
 
-// ErrStreamClosed is what a stream returns once it was reset or its connection has failed.
-var ErrStreamClosed = errors.New("the HTTP/2 stream is closed")
+// errStreamClosed is what a stream returns once it was reset or its connection has failed.
+var errStreamClosed = errors.New("the HTTP/2 stream is closed")
 
 // ErrOutputBusy is a deadline that has passed while the stream waited for the connection's
 // earlier output to leave. Whether that is too slow is for Host.Write to judge.

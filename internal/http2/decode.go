@@ -4,8 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // maxKeptText is the largest buffer for a head that stays with a connection or a spare stream.
@@ -90,7 +91,7 @@ func (b *fieldBlock) start() {
 		target = b.pseudo[authority]
 		valid = target != "" && !b.seen[scheme] && !b.seen[path]
 	}
-	b.malformed = b.malformed || !valid || !isToken(b.pseudo[method])
+	b.malformed = b.malformed || !valid || !http1.IsToken(b.pseudo[method])
 	b.text = append(append(append(append(b.text, b.pseudo[method]...), ' '), target...), " HTTP/1.1\r\n"...)
 	if b.seen[authority] {
 		b.appendLine("host", b.pseudo[authority])
@@ -99,7 +100,7 @@ func (b *fieldBlock) start() {
 
 func (b *fieldBlock) addField(name, value string) {
 	switch {
-	case !isToken(name), hasUpperCase(name), isConnectionSpecific(name), name == "te" && !strings.EqualFold(value, "trailers"):
+	case !http1.IsToken(name), hasUpperCase(name), isConnectionSpecific(name), name == "te" && !strings.EqualFold(value, "trailers"):
 		b.malformed = true
 	case name == "host" && b.seen[authority]:
 		b.malformed = b.malformed || !strings.EqualFold(value, b.pseudo[authority])
@@ -145,15 +146,6 @@ func keepIfSmall(text []byte) []byte {
 
 func isOneLine(value string) bool {
 	return strings.IndexByte(value, '\n') < 0 && strings.IndexByte(value, '\r') < 0 && strings.IndexByte(value, 0) < 0
-}
-
-func isToken(text string) bool {
-	for i := range len(text) {
-		if !http1.IsTokenByte(text[i]) {
-			return false
-		}
-	}
-	return text != ""
 }
 
 func hasUpperCase(name string) bool {

@@ -27,7 +27,7 @@ func (s *Stream) Send(p *Part) (all bool, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.closed {
-		return false, ErrStreamClosed
+		return false, errStreamClosed
 	}
 	if len(c.pending) >= fullOutput && !s.hasTurn {
 		s.wantTurnFor(p)
@@ -95,7 +95,7 @@ func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.closed {
-		return 0, ErrStreamClosed
+		return 0, errStreamClosed
 	}
 	c.waiting = append(c.waiting, s)
 	s.writable.propose(deadline)
@@ -104,7 +104,7 @@ func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
 	before := c.sent
 	for !s.hasTurn && err == nil {
 		if s.closed || (c.stage == inputEnded && s.wantsWindow && min(s.window, c.window) <= 0) {
-			err = ErrStreamClosed
+			err = errStreamClosed
 		} else if !s.writable.await(&c.mu) {
 			err = os.ErrDeadlineExceeded
 		}

@@ -117,7 +117,7 @@ func (s *Stream) Read(p []byte, deadline time.Time) (n int, others int64, _ erro
 	for before := c.received; len(s.body) == 0; {
 		switch {
 		case s.closed:
-			return 0, 0, ErrStreamClosed
+			return 0, 0, errStreamClosed
 		case s.requestEnded:
 			return 0, 0, io.EOF
 		case c.stage == inputEnded:

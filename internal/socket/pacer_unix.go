@@ -3,11 +3,8 @@
 package socket
 
 import (
-	"errors"
 	"os"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Pause is how long a server with no allowance leaves the queue alone. The
@@ -60,15 +57,5 @@ func awaitTurn(pacer Pacer, queue *os.File) {
 				pacer.Waited(time.Since(start))
 			}
 		})
-	}
-}
-
-// HasQueue reports whether connections wait on a listening socket.
-func HasQueue(fd int) bool {
-	poll := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-	for {
-		if _, err := unix.Poll(poll, 0); !errors.Is(err, unix.EINTR) {
-			return poll[0].Revents&unix.POLLIN != 0
-		}
 	}
 }

@@ -87,7 +87,7 @@ func TestDescriptorsStayWithTheirMessage(t *testing.T) {
 }
 
 func TestMessageSizeIsBounded(t *testing.T) {
-	for size, want := range map[int]error{MaxErrorBytes: nil, 2 * MaxErrorBytes: errTooLarge} {
+	for size, want := range map[int]error{maxErrorBytes: nil, 2 * maxErrorBytes: errTooLarge} {
 		from, to := pair(t)
 		go func() { _ = from.Send(Message{Kind: Draining, Error: strings.Repeat("\x00", size)}) }()
 		if _, err := to.Receive(); !errors.Is(err, want) {

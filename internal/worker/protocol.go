@@ -11,8 +11,8 @@ import "time"
 const Version = 1
 
 const (
-	// MaxErrorBytes is the longest [Message.Error] that is sure to fit in a message.
-	MaxErrorBytes = 8 << 10
+	// maxErrorBytes is the longest [Message.Error] that is sure to fit in a message.
+	maxErrorBytes = 8 << 10
 	// MaxAddresses is how many addresses one master can serve.
 	MaxAddresses = 16
 )
@@ -117,5 +117,5 @@ func Describe(err error) string {
 		return ""
 	}
 	text := err.Error()
-	return text[:min(len(text), MaxErrorBytes)]
+	return text[:min(len(text), maxErrorBytes)]
 }

@@ -9,9 +9,9 @@ import (
 
 // The limits of [OpenRegion]. Pages cost memory only once they are touched.
 const (
-	MaxRegions     = 256
-	MaxRegionBytes = min(1<<40, math.MaxInt)
-	MaxRegionName  = 255
+	maxRegions     = 256
+	maxRegionBytes = min(1<<40, math.MaxInt)
+	maxRegionName  = 255
 )
 
 // Region is memory that a master and its workers share. It is never unmapped.
@@ -58,12 +58,12 @@ func OpenRegion(name string, size int) (*Region, error) {
 
 func checkRegion(name string, size int) error {
 	switch {
-	case name == "" || len(name) > MaxRegionName || !utf8.ValidString(name):
-		return fmt.Errorf("a name must be 1 to %d bytes of UTF-8", MaxRegionName)
-	case size < 1 || size > MaxRegionBytes:
-		return fmt.Errorf("size %d is not between 1 and %d", size, MaxRegionBytes)
-	case len(regions.byName) >= MaxRegions:
-		return fmt.Errorf("there are %d regions already, which is the limit", MaxRegions)
+	case name == "" || len(name) > maxRegionName || !utf8.ValidString(name):
+		return fmt.Errorf("a name must be 1 to %d bytes of UTF-8", maxRegionName)
+	case size < 1 || size > maxRegionBytes:
+		return fmt.Errorf("size %d is not between 1 and %d", size, maxRegionBytes)
+	case len(regions.byName) >= maxRegions:
+		return fmt.Errorf("there are %d regions already, which is the limit", maxRegions)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func mapRegion(fd int) (*Region, error) {
 	var stat unix.Stat_t
 	var memory []byte
 	err := os.NewSyscallError("fstat", unix.Fstat(fd, &stat))
-	if err == nil && stat.Size > MaxRegionBytes {
+	if err == nil && stat.Size > maxRegionBytes {
 		err = errors.New("too large for a " + strconv.Itoa(strconv.IntSize) + "-bit program")
 	}
 	if err == nil {
@@ -60,7 +60,7 @@ func askRegion(name string, size int) (int, error) {
 
 // AnswerRegion is a master's reply to [WantRegion].
 func AnswerRegion(want Message) Message {
-	r, err := OpenRegion(want.Name, int(min(want.Size, MaxRegionBytes)))
+	r, err := OpenRegion(want.Name, int(min(want.Size, maxRegionBytes)))
 	if err != nil {
 		return Message{Kind: Answer, ID: want.ID, Error: Describe(errors.Unwrap(err))} // the worker adds the name
 	}

@@ -29,16 +29,16 @@ func TestRegionKeepsItsFirstSize(t *testing.T) {
 
 func TestRegionLimits(t *testing.T) {
 	forgetRegions(t)
-	for name, size := range map[string]int{"": 1, strings.Repeat("n", MaxRegionName+1): 1, "\xff": 1, "empty": 0, "negative": -1} {
+	for name, size := range map[string]int{"": 1, strings.Repeat("n", maxRegionName+1): 1, "\xff": 1, "empty": 0, "negative": -1} {
 		if _, err := OpenRegion(name, size); err == nil {
 			t.Errorf("%q of %d bytes was opened", name, size)
 		}
 	}
 	var err error
-	for i := 0; err == nil && i <= MaxRegions; i++ {
-		_, err = OpenRegion(fmt.Sprintf("%0*d", MaxRegionName, i), 1)
+	for i := 0; err == nil && i <= maxRegions; i++ {
+		_, err = OpenRegion(fmt.Sprintf("%0*d", maxRegionName, i), 1)
 	}
-	if err == nil || len(regions.byName) != MaxRegions {
+	if err == nil || len(regions.byName) != maxRegions {
 		t.Errorf("%d regions, and then %v", len(regions.byName), err)
 	}
 }
