@@ -3,13 +3,7 @@ package tine_test
 import (
 	"bufio"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinehttp/tine"
 	"go.uber.org/goleak"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/testcert"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -81,15 +77,8 @@ type identity struct {
 }
 
 var testIdentity = sync.OnceValue(func() identity {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "test"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	id := identity{
-		certPEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))}),
-		keyPEM:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))}),
-		client:  &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"},
-	}
-	id.client.RootCAs.AppendCertsFromPEM(id.certPEM)
-	return id
+	cert, key := testcert.New("127.0.0.1")
+	return identity{cert, key, &tls.Config{RootCAs: testcert.Roots(cert), ServerName: "127.0.0.1"}}
 })
 
 func must[T any](value T, err error) T {

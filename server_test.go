@@ -369,7 +369,9 @@ func TestGoClient(t *testing.T) {
 }
 
 func TestCurl(t *testing.T) {
-	if _, err := exec.LookPath("curl"); err != nil {
+	if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI") != "" {
+		t.Fatalf("CI is set, so this test may not be skipped: %v", err)
+	} else if err != nil {
 		t.Skip("curl is not installed")
 	}
 	dir, content := t.TempDir(), bytes.Repeat([]byte("upload"), 300000)

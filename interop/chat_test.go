@@ -11,7 +11,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/tinehttp/tine/interop/internal/example"
+	"github.com/tinehttp/tine/internal/example"
 )
 
 // browser starts a headless Chromium that can reach nothing but 127.0.0.1.
@@ -78,7 +78,7 @@ func (b tab) expect(count int, want string) {
 
 func TestChromiumChatsAcrossWorkersAndAReload(t *testing.T) {
 	chromium := browser(t)
-	server := must(example.Start(t.TempDir(), "websocket", "-workers", "2"))
+	server := must(example.Start(context.Background(), t.Output(), t.TempDir(), "websocket", "-workers", "2"))
 	t.Cleanup(func() {
 		if err := server.Stop(); err != nil {
 			t.Error(err)

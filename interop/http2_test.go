@@ -4,11 +4,8 @@ package interop
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -21,19 +18,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/testcert"
 )
 
 // serveTLS is serve with a certificate that nobody trusts.
 func serveTLS(t *testing.T, server *tine.Server) string {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
-	server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
+	server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(testcert.New("127.0.0.1")))}}
 	ln, served := must(net.Listen("tcp", "127.0.0.1:0")), make(chan error, 1)
 	go func() { served <- server.ServeTLS(ln, "", "") }()
 	t.Cleanup(func() {

@@ -1,12 +1,6 @@
 package prefork
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"log"
 	"net/http"
@@ -15,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/testcert"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -35,8 +30,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 
 func TestBadCertificateFailsInTheMaster(t *testing.T) {
 	const addr = "127.0.0.1:0"
-	cert, key := makeCertificate("one")
-	_, otherKey := makeCertificate("other")
+	cert, key := testcert.New("one")
+	_, otherKey := testcert.New("other")
 	p, bare := New(&http.Server{}), &Prefork{ServeFunc: new(http.Server).Serve}
 	for want, err := range map[string]error{
 		"missing.pem: ":         p.ListenAndServeTLS(addr, "missing.pem", "missing.pem"),
@@ -89,15 +84,6 @@ func TestBlockedHookHoldsUpNeitherItsCallerNorTheEnd(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(err), "OnMasterReady had not returned") || strings.Count(output.String(), "left out") != 1 {
 		t.Errorf("got %v, and logged %q", err, output.String())
 	}
-}
-
-// makeCertificate returns PEM texts.
-func makeCertificate(name string) (cert, key []byte) {
-	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour)}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))})
 }
 
 func must[T any](value T, err error) T {

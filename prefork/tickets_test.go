@@ -6,6 +6,7 @@ import (
 	"net"
 	"testing"
 
+	"github.com/tinehttp/tine/internal/testcert"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -30,7 +31,7 @@ func resumingClient() *tls.Config {
 }
 
 func TestTicketKeysRotate(t *testing.T) {
-	certificates := []tls.Certificate{must(tls.X509KeyPair(makeCertificate("test")))}
+	certificates := []tls.Certificate{must(tls.X509KeyPair(testcert.New("test")))}
 	ring := new(worker.TicketRing)
 	rotate := func(n int) {
 		for range n {

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/testcert"
 )
 
 func certificateFiles(t *testing.T, dir, name string) (certFile, keyFile string) {
 	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	cert, key := makeCertificate(name)
+	cert, key := testcert.New(name)
 	write(t, certFile, cert)
 	write(t, keyFile, key)
 	return certFile, keyFile

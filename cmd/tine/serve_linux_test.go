@@ -1,19 +1,15 @@
 package main
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"strings"
 	"sync"
 	"testing"
-	"time"
+
+	"github.com/tinehttp/tine/internal/testcert"
 )
 
 // get returns the status and the body, and whether that came compressed.
@@ -128,14 +124,10 @@ func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
 }
 
 func (m *machine) writeCertificate(certFile, keyFile string) *tls.Config {
-	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})
+	cert, key := testcert.New("127.0.0.1")
 	m.write(certFile, string(cert))
-	m.write(keyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(cert)
-	return &tls.Config{RootCAs: roots}
+	m.write(keyFile, string(key))
+	return &tls.Config{RootCAs: testcert.Roots(cert)}
 }
 
 func TestServeTLS(t *testing.T) {

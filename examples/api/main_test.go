@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinehttp/tine/examples/internal/exampletest"
+	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
 func TestNotes(t *testing.T) {
-	p := exampletest.Start(t)
+	p := exampletest.Start(t, "api")
 	for _, step := range []struct {
 		method, path, body string
 		status             int

@@ -9,14 +9,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/tinehttp/tine/examples/internal/exampletest"
+	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
 func TestTheCountGoesOnAfterAReload(t *testing.T) {
-	p := exampletest.Start(t, "-period", "5ms")
+	p := exampletest.Start(t, "events", "-period", "5ms")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "EventSource")
 
 	last := 0
@@ -37,7 +36,7 @@ func TestTheCountGoesOnAfterAReload(t *testing.T) {
 				t.Fatalf("got %q, want event %d", line, last)
 			}
 			if last == first+1 {
-				p.Signal(syscall.SIGHUP)
+				p.Reload()
 			}
 		}
 	}

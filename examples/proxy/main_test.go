@@ -9,13 +9,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
 func must[T any](value T, err error) T {
@@ -70,35 +68,14 @@ func upstream(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// start runs the program until the test ends, and returns its address and its master.
-func start(t *testing.T, args ...string) (string, *os.Process) {
-	binary := filepath.Join(t.TempDir(), "proxy")
-	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	cmd := exec.Command(binary, append(args, "-addr", "127.0.0.1:0")...)
-	cmd.Stderr, cmd.Env = t.Output(), append(os.Environ(), "TINE_RUN_DIR=off")
-	stdout := must(cmd.StdoutPipe())
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		if err := cmd.Wait(); err != nil {
-			t.Errorf("after SIGTERM: %v", err)
-		}
-	})
-	_, address, _ := strings.Cut(must(bufio.NewReader(stdout).ReadString('\n')), "http://")
-	return strings.TrimSpace(address), cmd.Process
-}
-
 // A response ends with its connection, and needs no closing.
 type response struct{ *http.Response }
 
 func TestProxy(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(upstream))
 	defer origin.Close()
-	address, master := start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
+	p := exampletest.Start(t, "proxy", "-upstream", origin.URL+"/base/", "-timeout", "1s")
+	address := strings.TrimPrefix(p.URL, "http://")
 	send := func(wire string) (net.Conn, response) {
 		conn := must(net.Dial("tcp", address))
 		t.Cleanup(func() { conn.Close() })
@@ -150,7 +127,7 @@ func TestProxy(t *testing.T) {
 	check("tunnel", string(must(io.ReadAll(frames))), "hello\nping\n")
 
 	_, resp = send("GET /events" + rest + "\r\n")
-	check("reload", master.Signal(syscall.SIGHUP), nil)
+	p.Reload()
 	_, err = io.ReadAll(resp.Body)
 	check("the end of an event stream", err, nil)
 

@@ -14,12 +14,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tinehttp/tine/examples/internal/exampletest"
+	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
 func TestUploads(t *testing.T) {
 	dir := t.TempDir()
-	p := exampletest.Start(t, "-dir", dir, "-max", "6000000")
+	p := exampletest.Start(t, "uploads", "-dir", dir, "-max", "6000000")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "<form")
 
 	large := bytes.Repeat([]byte("large"), 1<<20) // more than the server would buffer

@@ -5,13 +5,12 @@ package main
 import (
 	"net/http"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
-	"github.com/tinehttp/tine/examples/internal/exampletest"
+	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
 type client struct {
@@ -52,7 +51,7 @@ func (c *client) expectGoingAway() {
 }
 
 func TestChatAcrossWorkersAndAReload(t *testing.T) {
-	p := exampletest.Start(t, "-workers", "2")
+	p := exampletest.Start(t, "websocket", "-workers", "2")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "<title>Chat")
 	echo := dial(t, p.URL+"/echo").say("ping")
 	if _, got, err := echo.Read(t.Context()); string(got) != "ping" {
@@ -72,7 +71,7 @@ func TestChatAcrossWorkersAndAReload(t *testing.T) {
 		c.hear("one").hear("two")
 	}
 
-	p.Signal(syscall.SIGHUP)
+	p.Reload()
 	for _, c := range append(clients, echo) {
 		c.expectGoingAway()
 	}

@@ -8,6 +8,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -20,7 +21,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinehttp/tine/interop/internal/example"
+	"github.com/tinehttp/tine/internal/example"
 )
 
 const (
@@ -55,7 +56,7 @@ func main() {
 }
 
 func run(wstest, dir string, cases []string) (_ map[string]result, err error) {
-	server, err := example.Start(dir, "websocket", "-workers", "1")
+	server, err := example.Start(context.Background(), os.Stderr, dir, "websocket", "-workers", "1")
 	if err != nil {
 		return nil, err
 	}

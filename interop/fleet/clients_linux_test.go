@@ -1,20 +1,19 @@
 package fleet
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tinehttp/tine/internal/testcert"
 )
 
 // patience bounds every wait. Only a failing test uses it up.
@@ -22,18 +21,9 @@ const patience = 20 * time.Second
 
 // writeIdentity writes a certificate and its key into one file.
 func writeIdentity(t *testing.T, path string) *x509.CertPool {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(balancer)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
-	secret, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret})...)
-	check(t, os.WriteFile(path, text, 0o600))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(text)
-	return roots
+	cert, key := testcert.New(balancer)
+	check(t, os.WriteFile(path, slices.Concat(cert, key), 0o600))
+	return testcert.Roots(cert)
 }
 
 // A client has one address, and one way through the balancer.

@@ -4,69 +4,49 @@
 package exampletest
 
 import (
-	"bufio"
 	"context"
 	"io"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tinehttp/tine/internal/example"
 )
 
-// patience bounds a program's life, and so every wait for it.
-const patience = time.Minute
+// patience bounds a program's build and life, and so every wait for it.
+const patience = 5 * time.Minute
 
 // Program is a running example. It is stopped when the test ends.
 type Program struct {
-	URL    string        // such as http://127.0.0.1:41234
-	Output *bufio.Reader // its standard output, after the first line
-	Stop   func()        // sends SIGTERM, and fails the test unless the exit is clean
+	*example.Program
+	Stop func() // sends SIGTERM, and fails the test unless the exit is clean
 
-	t   *testing.T
-	cmd *exec.Cmd
+	t *testing.T
 }
 
-// Start builds the program in the current directory, and returns once it serves.
-func Start(t *testing.T, args ...string) *Program {
+// Start builds the example of that name, and returns once it serves.
+func Start(t *testing.T, name string, args ...string) *Program {
 	t.Helper()
-	binary := filepath.Join(t.TempDir(), "example")
-	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
 	life, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
-	p := &Program{t: t, cmd: exec.CommandContext(life, binary, append(args, "-addr", "127.0.0.1:0")...)}
-	p.cmd.Stderr = t.Output()
-	stdout, err := p.cmd.StdoutPipe()
-	if err == nil {
-		err = p.cmd.Start()
-	}
+	running, err := example.Start(life, t.Output(), t.TempDir(), name, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Stop = sync.OnceFunc(func() {
-		p.Signal(syscall.SIGTERM)
-		if err := p.cmd.Wait(); err != nil {
+	p := &Program{Program: running, t: t, Stop: sync.OnceFunc(func() {
+		if err := running.Stop(); err != nil {
 			t.Errorf("after SIGTERM: %v", err)
 		}
-	})
+	})}
 	t.Cleanup(p.Stop)
-	p.Output = bufio.NewReader(stdout)
-	line, err := p.Output.ReadString('\n')
-	if err != nil {
-		t.Fatalf("the program did not start: %v", err)
-	}
-	p.URL = strings.TrimSpace(line[strings.LastIndex(line, " "):])
 	return p
 }
 
-// Signal sends sig to the master.
-func (p *Program) Signal(sig syscall.Signal) {
-	if err := p.cmd.Process.Signal(sig); err != nil {
+// Reload has the program replace its workers, and does not wait for that.
+func (p *Program) Reload() {
+	if err := p.Program.Reload(); err != nil {
 		p.t.Error(err)
 	}
 }

@@ -1,10 +1,12 @@
-// Package example builds and runs one of tine's example programs.
+// Package example builds and runs one of tine's example programs, for tests.
 package example
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,22 +16,26 @@ import (
 
 // Program is a running example.
 type Program struct {
-	URL string // such as http://127.0.0.1:41234
+	URL    string        // such as http://127.0.0.1:41234
+	Output *bufio.Reader // its standard output, after the first line
+
 	cmd *exec.Cmd
 }
 
 // Start builds the example of that name into dir, and returns once it serves on loopback.
-func Start(dir, name string, args ...string) (*Program, error) {
+// It is killed if ctx ends.
+func Start(ctx context.Context, stderr io.Writer, dir, name string, args ...string) (*Program, error) {
 	binary := filepath.Join(dir, name)
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/tinehttp/tine").Output()
 	if err != nil {
-		return nil, fmt.Errorf("find tine's module, from within interop: %w", err)
+		return nil, fmt.Errorf("find tine's module: %w", err)
 	}
 	if out, err := exec.Command("go", "build", "-C", strings.TrimSpace(string(root)), "-o", binary, "./examples/"+name).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build %s: %w\n%s", name, err, out)
 	}
-	p := &Program{cmd: exec.Command(binary, append(args, "-addr", "127.0.0.1:0")...)}
-	p.cmd.Stderr = os.Stderr
+	p := &Program{cmd: exec.CommandContext(ctx, binary, append(args, "-addr", "127.0.0.1:0")...)}
+	p.cmd.Stderr = stderr
+	p.cmd.Env = append(os.Environ(), "TINE_RUN_DIR=off") // out of reach of the user's tine command
 	stdout, err := p.cmd.StdoutPipe()
 	if err == nil {
 		err = p.cmd.Start()
@@ -37,7 +43,8 @@ func Start(dir, name string, args ...string) (*Program, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
-	line, err := bufio.NewReader(stdout).ReadString('\n')
+	p.Output = bufio.NewReader(stdout)
+	line, err := p.Output.ReadString('\n')
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, p.Stop()))
 	}
