@@ -32,12 +32,15 @@ var standIns = map[string]string{
 	"mux": "*http.ServeMux", "grpcServer": "http.Handler", "c": "*client.Client", "store": "state.Store",
 	"order": "[]byte", "buf": "[]byte", "render": "func([]byte, *tine.RequestCtx) ([]byte, error)", "sendHourlyReport": "func()",
 	"db": "*sql.DB", "openDatabase": "func() *sql.DB", "allowedConnections": "int",
+	"newApp": "func(state.Store) tine.RequestHandler",
 }
 
 var (
 	goBlock = regexp.MustCompile("(?ms)^```go\n(.*?)^```")
 	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
+
+	renamedImport = regexp.MustCompile(`^import \w+ (".*")\n$`)
 )
 
 func check[T any](value T, err error) T {
@@ -59,6 +62,7 @@ func program(snippet string) (string, error) {
 	if strings.HasPrefix(snippet, "package ") {
 		return snippet, nil
 	}
+	snippet = renamedImport.ReplaceAllString(snippet, "import _ $1") // the reader's code is what uses it
 	file, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+snippet, 0)
 	if err != nil {
 		if file, err = parser.ParseFile(token.NewFileSet(), "", "package p\nfunc _() {\n"+snippet+"}", 0); err != nil {
