@@ -55,7 +55,8 @@ type Store interface {
 type Count struct {
 	// Value is the sum.
 	Value int64
-	// TTL is how long the counter has left. Zero means that it does not expire.
+	// TTL is how long the counter has left. Zero means that it does not expire,
+	// and a negative TTL that it was made with one and so was not kept.
 	TTL time.Duration
 }
 

@@ -15,8 +15,8 @@ const (
 	probePause = 100 * time.Millisecond
 
 	// maxCalls keeps the calls under way within valkey-go's queue of 1,024, whose
-	// own wait for room heeds no deadline.
-	maxCalls = 512
+	// own wait for room heeds no deadline. One that is given up takes two entries.
+	maxCalls = 500
 )
 
 // A link is the way to the server. Once a call has gone unanswered, the others
@@ -54,7 +54,7 @@ func newLink(config driver.ClientOption, timeout time.Duration) *link {
 func (l *link) call(ctx context.Context, send command) (reply driver.ValkeyMessage, _ error) {
 	bounded, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
-	l.started.Do(func() { l.suspend(nil) })
+	l.started.Do(func() { l.suspend(nil, nil) })
 	select {
 	case <-l.tried:
 	case <-l.life.Done():
@@ -63,27 +63,52 @@ func (l *link) call(ctx context.Context, send command) (reply driver.ValkeyMessa
 	}
 	select {
 	case l.places <- struct{}{}:
-		defer func() { <-l.places }()
 	case <-bounded.Done():
 		return reply, l.failure(ctx, bounded.Err())
 	}
 	client, err := l.usable()
 	if err != nil {
+		<-l.places
 		return reply, err
 	}
 
 	result := send(bounded, client)
+	if result.NonValkeyError() != nil && ctx.Err() != nil {
+		l.seeOut(client)
+		return reply, ctx.Err()
+	}
+	<-l.places
 	if err := result.NonValkeyError(); err != nil {
-		if err = l.failure(ctx, err); ctx.Err() == nil {
-			l.suspend(err)
-		}
+		err = l.failure(ctx, err)
+		l.suspend(err, nil)
 		return reply, err
 	}
 	reply, err = result.ToMessage()
 	if refusal, refused := driver.IsValkeyErr(err); refused {
-		return reply, explain(refusal)
+		if err = explain(refusal); isFromReplica(refusal) {
+			l.suspend(err, client) // after a failover, a new connection reaches the new primary
+		}
+		return reply, err
 	}
 	return reply, nil
+}
+
+// seeOut keeps the place of a call that was given up until its command has left the
+// queue, as the answer to a later one shows. It also notices an outage that no caller
+// waits long enough to see.
+func (l *link) seeOut(client driver.Client) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.life.Err() != nil {
+		<-l.places
+		return
+	}
+	l.probes.Go(func() {
+		if _, err := l.probe(client); err != nil {
+			l.suspend(l.failure(l.life, err), nil)
+		}
+		<-l.places
+	})
 }
 
 // failure returns the error of a call that got no answer.
@@ -106,19 +131,28 @@ func (l *link) usable() (driver.Client, error) {
 	return l.client, l.outage
 }
 
-// suspend has calls fail with outage until the server answers.
-func (l *link) suspend(outage error) {
+// suspend has calls fail with outage until the server answers. If the client is
+// still spent, which may be nil, another takes its place.
+func (l *link) suspend(outage error, spent driver.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.probing && l.life.Err() == nil {
 		l.probing, l.outage = true, outage
 		client := l.client
-		l.probes.Go(func() { l.probeUntilAnswered(client) })
+		l.probes.Go(func() { l.probeUntilAnswered(client, client != nil && client == spent) })
 	}
 }
 
-func (l *link) probeUntilAnswered(client driver.Client) {
-	for first := client == nil; ; first = false {
+func (l *link) probeUntilAnswered(client driver.Client, replace bool) {
+	first := client == nil
+	if replace {
+		if !l.pause() {
+			return
+		}
+		client.Close()
+		client = nil
+	}
+	for ; ; first = false {
 		var err error
 		if client, err = l.probe(client); err != nil {
 			err = l.failure(l.life, err)
@@ -129,14 +163,19 @@ func (l *link) probeUntilAnswered(client driver.Client) {
 		if first {
 			close(l.tried)
 		}
-		if err == nil {
+		if err == nil || !l.pause() {
 			return
 		}
-		select {
-		case <-time.After(probePause):
-		case <-l.life.Done():
-			return
-		}
+	}
+}
+
+// pause reports whether the link is still open.
+func (l *link) pause() bool {
+	select {
+	case <-time.After(probePause):
+		return true
+	case <-l.life.Done():
+		return false
 	}
 }
 

@@ -68,12 +68,9 @@ var _ state.Store = (*Store)(nil)
 // It fails only on bad settings. The first call connects, so a prefork master
 // holds no connection, and a program can start while the server is away.
 func Open(address string, options Options) (*Store, error) {
-	config, err := driver.ParseURL(address)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		err = quoting.Err // without the URL, which may hold a password
-	}
+	config, err := parseURL(address)
 	if err != nil {
-		return nil, fmt.Errorf("valkey: want a URL such as valkey://host:6379: %w", err)
+		return nil, err
 	}
 	if options.Timeout < 0 {
 		return nil, fmt.Errorf("valkey: negative Timeout: %v", options.Timeout)
@@ -93,6 +90,20 @@ func Open(address string, options Options) (*Store, error) {
 		return nil, errors.New("valkey: ConnLifetime could make a call take effect twice")
 	}
 	return &Store{prefix: options.Prefix, link: newLink(config, timeout)}, nil
+}
+
+// parseURL quotes nothing that may be part of a password. One with a bare /, ? or #
+// in it ends the host early, and leaves its @ further on.
+func parseURL(address string) (config driver.ClientOption, err error) {
+	const want = "valkey: want a URL such as valkey://:password@host:6379"
+	u, err := url.Parse(address)
+	if err != nil || u.Host != "" && strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
+		return config, errors.New(want + ", with the password percent-encoded")
+	}
+	if config, err = driver.ParseURL(address); err != nil {
+		err = fmt.Errorf("%s: %w", want, err)
+	}
+	return config, err
 }
 
 // Close ends the connection. Calls that are under way may fail.
@@ -170,6 +181,9 @@ local sum = redis.call('GET', KEYS[1])
 if new and ARGV[2] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 return {sum, redis.call('PTTL', KEYS[1])}`)
 
+// keyIsGone is what PTTL gives for a counter that had run out from the start.
+const keyIsGone = -2
+
 // Add implements [state.Store].
 func (s *Store) Add(ctx context.Context, key []byte, delta int64, ttl time.Duration) (state.Count, error) {
 	reply, err := s.call(ctx, key, nil, func(ctx context.Context, c driver.Client, key string) driver.ValkeyResult {
@@ -185,6 +199,8 @@ func (s *Store) Add(ctx context.Context, key []byte, delta int64, ttl time.Durat
 	count := state.Count{Value: pair[0]}
 	if left := pair[1]; left >= 0 { // zero is a counter's last millisecond, not for ever
 		count.TTL = time.Duration(min(max(left, 1), maxMilliseconds)) * time.Millisecond
+	} else if left == keyIsGone {
+		count.TTL = ttl
 	}
 	return count, nil
 }
@@ -225,10 +241,14 @@ func explain(refusal *driver.ValkeyError) error {
 		return state.ErrOverflow
 	case strings.HasPrefix(text, "OOM "):
 		return fmt.Errorf("%w: Valkey is at its maxmemory", state.ErrFull)
-	case refusal.IsLoading(), refusal.IsClusterDown(), refusal.IsTryAgain():
+	case refusal.IsLoading(), refusal.IsClusterDown(), refusal.IsTryAgain(), isFromReplica(refusal):
 		return fmt.Errorf("%w: %w", ErrUnavailable, refusal)
 	}
 	return fmt.Errorf("valkey: %w", refusal)
+}
+
+func isFromReplica(refusal *driver.ValkeyError) bool {
+	return strings.HasPrefix(refusal.Error(), "READONLY ")
 }
 
 const maxMilliseconds = int64(1<<63-1) / int64(time.Millisecond)

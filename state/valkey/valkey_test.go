@@ -5,6 +5,10 @@ package valkey_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
+	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -166,4 +170,65 @@ func TestBadSettings(t *testing.T) {
 			t.Errorf("%q: got %v", url, err)
 		}
 	}
+}
+
+// A password with a reserved character in it spills into the other parts of the URL.
+func TestAnUnescapedPasswordIsRefusedAndNotQuoted(t *testing.T) {
+	for _, password := range []string{"secret/x", "1/secret", "1/secret/x", "secret#x", "1#secret", "1?secret", "/secret"} {
+		_, err := valkey.Open("valkey://:"+password+"@127.0.0.1:1", valkey.Options{})
+		if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "percent") {
+			t.Errorf("%q: got %v", password, err)
+		}
+	}
+}
+
+// Their commands stay in valkey-go's queue, where a wait for room heeds no deadline.
+func TestCallersThatGiveUpAreNotHeldByASilentServer(t *testing.T) {
+	s := newServer(t).start()
+	store := open(t, s.url(), valkey.Options{Timeout: 2 * patience})
+	check(t, store.Ping(t.Context()))
+	s.signal(syscall.SIGSTOP)
+	var group sync.WaitGroup
+	for range 100 {
+		group.Go(func() {
+			for range 30 {
+				ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+				_ = store.Ping(ctx)
+				cancel()
+			}
+		})
+	}
+	rescue := time.AfterFunc(patience/3, func() { s.signal(syscall.SIGCONT) })
+	if group.Wait(); !rescue.Stop() {
+		t.Error("calls outlasted their deadlines until the server went on")
+	}
+	s.signal(syscall.SIGCONT)
+	check(t, store.Ping(t.Context()))
+}
+
+// In a failover the address moves to a new primary, and the old one keeps its connections.
+func TestFollowsAFailover(t *testing.T) {
+	old, next := newServer(t).start(), newServer(t).start()
+	store := open(t, old.url(), valkey.Options{})
+	check(t, store.Set(t.Context(), key, []byte("0"), 0))
+
+	admin, err := net.Dial("unix", old.socket)
+	check(t, err)
+	defer admin.Close()
+	_, err = io.WriteString(admin, "REPLICAOF 127.0.0.1 "+silentPort(t)+"\r\n")
+	check(t, err)
+	_, err = admin.Read(make([]byte, 64))
+	check(t, err)
+	_, err = add(t, store)
+	expect(t, err, valkey.ErrUnavailable, "READONLY")
+
+	check(t, os.Rename(next.socket, old.socket))
+	eventually(t, func() error { _, err := add(t, store); return err })
+}
+
+func silentPort(t *testing.T) string {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { ln.Close() })
+	return strconv.Itoa(ln.Addr().(*net.TCPAddr).Port)
 }

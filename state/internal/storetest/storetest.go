@@ -189,7 +189,7 @@ func negativeTTL(s subject) {
 	s.lacks("k")
 	s.set("k", "v", 0)
 	s.set("k", "v", -time.Second)
-	s.want("Add", s.add("k", 3, -1).Value, int64(3))
+	s.want("Add", s.add("k", 3, -time.Second), state.Count{Value: 3, TTL: -time.Second})
 	s.lacks("k")
 	s.want("claim", s.claim("k", "v", -1), true)
 	s.lacks("k")
