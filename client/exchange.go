@@ -39,7 +39,7 @@ func (c *conn) exchange(k *call) *Error {
 	message.LoadResponseHead(k.resp, head)
 	k.resp.ParseNetConn(c)
 	c.maxIdleTime = maxIdleTime(k.resp.Header.Peek(message.HeaderKeepAlive))
-	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && k.req.Header.IsConnect())
+	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && c.machine.Connect)
 	if switches && k.resp.StreamBody && (k.req.Header.IsConnect() || len(k.req.Header.Peek(message.HeaderUpgrade)) > 0) {
 		return c.handOver(k.resp)
 	}
@@ -79,7 +79,7 @@ func (c *conn) writeRequest(k *call, start instant) error {
 		return errStale
 	}
 	h := &k.req.Header
-	c.machine.NoBody, c.reusable = h.IsHead(), !h.ConnectionClose()
+	c.machine.NoBody, c.machine.Connect, c.reusable = h.IsHead(), h.IsConnect(), !h.ConnectionClose()
 	sending := message.Sending{
 		Length: k.length, Host: k.host, Absolute: c.forwarded,
 		UserAgent: c.client.userAgent, ProxyAuthorization: c.proxyAuth,

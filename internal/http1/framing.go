@@ -19,14 +19,16 @@ type controls struct {
 func (m *Machine) frame() *Error {
 	h := &m.Head
 	var c controls
-	if err := c.gather(h); err != nil {
-		return err
-	}
+	err := c.gather(h)
 	h.Close = c.closes || (!h.HTTP11 && !c.keepsAlive)
-	if m.Responses && (m.NoBody || !StatusAllowsBody(h.Status)) {
-		return nil
-	}
 	switch {
+	case m.Responses && (m.NoBody || !StatusAllowsBody(h.Status)):
+		// No field can give it a body, but a sender this confused gets no more requests.
+		h.Close = h.Close || err != nil || (!h.HTTP11 && c.codings > 0)
+	case m.Connect && h.Status/100 == 2:
+		h.Length, h.Close = UntilClose, true
+	case err != nil:
+		return err
 	case c.codings > 0:
 		if h.Length = Chunked; c.hasLength && m.ChunksWin {
 			c.hasLength, h.Close = false, true

@@ -81,6 +81,8 @@ type Machine struct {
 	Responses bool
 	// NoBody says that the next response answers a HEAD request.
 	NoBody bool
+	// Connect says that it answers a CONNECT request, so that a tunnel follows a 2xx.
+	Connect bool
 	// ChunksWin takes the other way that RFC 9112 6.1 allows with a request that has
 	// both framings: its length is ignored, and the connection ends with it.
 	ChunksWin bool

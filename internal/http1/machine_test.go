@@ -186,6 +186,11 @@ func TestResponses(t *testing.T) {
 		{wire: "HTTP/1.1 200\r\nContent-Length: 9\r\n\r\n", noBody: true, want: "200  Content-Length=9 <>;"},
 		{wire: "HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 304 \r\n\r\n", want: "100 Go <>;304  <>;"},
 		{wire: "HTTP/1.1 200 OK\r\n\r\nrest", want: "200 OK close <rest"},
+		{wire: "HTTP/1.1 204 \r\nContent-Length: x\r\n\r\n", want: "204  Content-Length=x close <>;"},
+		{
+			wire: "HTTP/1.0 304 \r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n",
+			want: "304  Connection=keep-alive Transfer-Encoding=chunked close <>;",
+		},
 		{wire: "HTTP/1.1 20 OK\r\n\r\n", err: errStatusLine},
 		{wire: "HTTP/1.1 2000 OK\r\n\r\n", err: errStatusLine},
 	} {
