@@ -44,7 +44,7 @@ func (r *proxyRule) sendsHeader(conn net.Conn) bool {
 // believeForwarded gives the request the address that a trusted peer names.
 func (s *session) believeForwarded() {
 	r := &s.service.proxies
-	if !r.trusted.Holds(s.remoteAddr()) {
+	if !r.trusted.Holds(s.remoteAddr()) || r.protocol && hidesClient(s.conn) {
 		return
 	}
 	if client := r.trusted.Client(s.ctx.Request.Header.PeekAll(r.field), r.standard); client.IsValid() {

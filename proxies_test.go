@@ -240,3 +240,19 @@ func TestHalfAProxySettingFailsServe(t *testing.T) {
 		}
 	}
 }
+
+// Such a header can front a stranger, as one that reached the proxy by a Unix socket.
+func TestForwardedIsNotBelievedBehindAHeaderThatNamesNobody(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		s := serve(t, d, &tine.Server{Handler: tellIP, TrustedProxies: loopback, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For"})
+		for header, want := range map[string]string{
+			"PROXY UNKNOWN\r\n":                      "127.0.0.1",
+			localHeader:                              "127.0.0.1",
+			"PROXY TCP4 127.0.0.2 127.0.0.1 1 2\r\n": "192.0.2.9",
+		} {
+			c := s.dialProxied(header).send(get("/", "X-Forwarded-For: 192.0.2.9"))
+			c.expect(200, want)
+			c.Close()
+		}
+	})
+}

@@ -50,6 +50,15 @@ func (p *preamble) takeEarly(dst []byte) int {
 	return n
 }
 
+func (p *preamble) namesClient() bool { return p.Source.IsValid() }
+
+// hidesClient reports whether conn began with a header that names nobody. It then has
+// the proxy's address, though a stranger may be writing the requests.
+func hidesClient(conn net.Conn) bool {
+	header, ok := beneathTLS(conn).(interface{ namesClient() bool })
+	return ok && !header.namesClient()
+}
+
 func namedOr(named netip.AddrPort, own func() net.Addr) net.Addr {
 	if named.IsValid() {
 		return net.TCPAddrFromAddrPort(named)

@@ -100,7 +100,9 @@ type tlsConn interface {
 }
 
 // bare returns the connection beneath TLS and any PROXY header.
-func bare(conn net.Conn) net.Conn {
+func bare(conn net.Conn) net.Conn { return withoutPreamble(beneathTLS(conn)) }
+
+func beneathTLS(conn net.Conn) net.Conn {
 	if hijacked, ok := conn.(*hijackedConn); ok {
 		conn = hijacked.Conn
 	}
@@ -110,7 +112,7 @@ func bare(conn net.Conn) net.Conn {
 	if t, ok := conn.(*carrier); ok {
 		conn = t.Conn
 	}
-	return withoutPreamble(conn)
+	return conn
 }
 
 const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
