@@ -140,6 +140,7 @@ func (s *session) sendRefusal(withHook bool) error {
 			s.answerTimeout(late)
 			return nil
 		}
+		s.heedClose(&ctx.Response)
 	}
 	if s.headOrBodyFailed() {
 		ctx.Response.SetConnectionClose()

@@ -152,3 +152,38 @@ func TestUploadsThatAreNotReadFreeTheirStreams(t *testing.T) {
 		expectText(t, resp.Body, "on 1")
 	}
 }
+
+func TestOnlyATimeoutResponsesOwnCloseEndsAnHTTP2Connection(t *testing.T) {
+	for _, closes := range []bool{false, true} {
+		p := serveHTTP2(t, onLoop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			var resp tine.Response
+			if closes {
+				resp.SetConnectionClose()
+			}
+			ctx.TimeoutErrorWithResponse(&resp)
+		}}).dialHTTP2()
+		p.expect(p.get("/"), 200, "")
+		if p.sync(); (len(p.goAways) > 0) != closes {
+			t.Errorf("closes is %v, and got GOAWAY %v", closes, p.goAways)
+		}
+		p.conn.Close()
+	}
+}
+
+func TestOnlyAnErrorHandlersOwnCloseEndsAnHTTP2Connection(t *testing.T) {
+	for _, closes := range []bool{false, true} {
+		p := serveHTTP2(t, onLoop, &tine.Server{
+			Handler: func(*tine.RequestCtx) {}, MaxRequestBodySize: 1,
+			ErrorHandler: func(ctx *tine.RequestCtx, _ error) {
+				if closes {
+					ctx.SetConnectionClose()
+				}
+			},
+		}).dialHTTP2()
+		p.expect(p.open(false, request("POST", "/", "content-length", "2")), 413, "")
+		if p.sync(); (len(p.goAways) > 0) != closes {
+			t.Errorf("closes is %v, and got GOAWAY %v", closes, p.goAways)
+		}
+		p.conn.Close()
+	}
+}

@@ -9,6 +9,7 @@ import (
 // session and the connection, so neither serves another request.
 func (s *session) answerTimeout(resp *Response) {
 	s.abandoned = true
+	s.heedClose(resp)
 	if s.retractReply() {
 		var closing Response
 		resp.CopyTo(&closing)

@@ -129,10 +129,16 @@ func (s *session) respondOnStream(resp *Response) bool {
 		s.stream.Reset(http2.NeedsHTTP11)
 		return false
 	}
-	if resp.ConnectionClose() {
+	s.heedClose(resp)
+	return true
+}
+
+// heedClose drains an HTTP/2 connection if resp asks for that. It is for a response as
+// users' code has left it: the server's own reasons to close concern only the stream.
+func (s *session) heedClose(resp *Response) {
+	if s.stream != nil && resp.ConnectionClose() {
 		s.stream.GoAway()
 	}
-	return true
 }
 
 // concludeStream sends the rest of the response, or else resets the stream.

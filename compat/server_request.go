@@ -143,9 +143,15 @@ func (s *Server) reportUnread(ctx *RequestCtx, err error) {
 		ctx.ResetBody()
 		s.ErrorHandler(ctx, err)
 	}
-	if ctx.LastTimeoutErrorResponse() == nil {
+	if ctx.LastTimeoutErrorResponse() == nil && !isMultiplexed(ctx) {
 		ctx.SetConnectionClose()
 	}
+}
+
+// isMultiplexed asks TLS, since a request whose head was refused names no protocol.
+func isMultiplexed(ctx *RequestCtx) bool {
+	state := ctx.TLSConnectionState()
+	return state != nil && state.NegotiatedProtocol == "h2"
 }
 
 // NetHttpFormValueFunc is a FormValueFunc that prefers the body to the query, as net/http does.

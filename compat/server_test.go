@@ -372,6 +372,31 @@ func TestServerTLS(t *testing.T) {
 	}
 }
 
+func TestARefusalLeavesAnHTTP2ConnectionOpen(t *testing.T) {
+	cert, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
+	roots, s := x509.NewCertPool(), &fasthttp.Server{MaxRequestBodySize: 1, TLSConfig: &tls.Config{NextProtos: []string{"h2"}}}
+	if err != nil || !roots.AppendCertsFromPEM(cert) || s.AppendCertEmbed(cert, key) != nil {
+		t.Fatalf("no certificate: %v", err)
+	}
+	s.ErrorHandler = func(ctx *fasthttp.RequestCtx, _ error) { fmt.Fprint(ctx, "connection ", ctx.ConnID()) }
+	addr := startServer(t, s, func(ln net.Listener) error { return s.ServeTLS(ln, "", "") })
+	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
+	defer client.CloseIdleConnections()
+	var bodies [2]string
+	for i := range bodies {
+		resp, err := client.Post("https://"+addr, "text/plain", strings.NewReader("too long"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ := io.ReadAll(resp.Body)
+		resp.Body.Close()
+		bodies[i] = string(body)
+	}
+	if bodies[0] != bodies[1] || !strings.HasPrefix(bodies[0], "connection ") {
+		t.Errorf("got %q, want one connection", bodies)
+	}
+}
+
 func TestServerListensOnAUnixSocket(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("no file modes")
