@@ -2,6 +2,7 @@ package tine
 
 import (
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -16,6 +17,7 @@ type carrier struct {
 
 	// While the write deadline is the server's own: when it is, and what insist is given.
 	due, patience atomic.Int64
+	arming        sync.Mutex // held to set the write deadline
 
 	// On the loop only.
 	loop    loopConn
@@ -32,10 +34,20 @@ func (t *carrier) NetConn() net.Conn { return t.Conn }
 func (t *carrier) Write(p []byte) (int, error) {
 	// TLS answers a key update from inside Read, long after the server's last write.
 	if due, svc := instant(t.due.Load()), t.service; due != 0 && svc.clock.coarse() > due+clockGrain {
-		_ = t.Conn.SetWriteDeadline(svc.clock.deadline(svc.clock.coarse() + svc.pace.stall))
+		t.extend(svc.clock.deadline(svc.clock.coarse() + svc.pace.stall))
 	}
 	n, err := t.Conn.Write(p)
-	return insist(t.Conn, p, n, err, time.Duration(t.patience.Load()))
+	if err != nil {
+		return insist(t.Conn, t.extend, p, n, err, time.Duration(t.patience.Load()))
+	}
+	return n, nil
+}
+
+// extend moves the write deadline, if that is still the server's own.
+func (t *carrier) extend(deadline time.Time) bool {
+	t.arming.Lock()
+	defer t.arming.Unlock()
+	return t.due.Load() != 0 && t.Conn.SetWriteDeadline(deadline) == nil
 }
 
 // ownDeadline follows the server's own setting of the write deadline.
@@ -45,11 +57,15 @@ func (t *carrier) ownDeadline(due instant, patience time.Duration) {
 }
 
 func (t *carrier) SetWriteDeadline(deadline time.Time) error {
+	t.arming.Lock()
+	defer t.arming.Unlock()
 	t.ownDeadline(0, 0)
 	return t.Conn.SetWriteDeadline(deadline)
 }
 
 func (t *carrier) SetDeadline(deadline time.Time) error {
+	t.arming.Lock()
+	defer t.arming.Unlock()
 	t.ownDeadline(0, 0)
 	return t.Conn.SetDeadline(deadline)
 }

@@ -23,10 +23,7 @@ func (ctx *RequestCtx) Conn() net.Conn {
 		_ = s.out.flush() // the caller's write fails too
 		s.out.armed = 0
 		s.forgetReadDeadline()
-		if !ctx.connLent && s.out.pace.override.Load() == nil {
-			ctx.connLent = true
-			_ = ctx.conn.SetWriteDeadline(time.Time{})
-		}
+		ctx.connLent = ctx.connLent || s.out.extend(time.Time{})
 	}
 	return ctx.conn
 }
@@ -153,6 +150,8 @@ func (ctx *RequestCtx) SetWriteDeadline(deadline time.Time) error {
 		return ErrNilConnection
 	}
 	if s := ctx.session; s != nil {
+		s.out.arming.Lock()
+		defer s.out.arming.Unlock()
 		if s.out.pace.override.Store(&deadline); s.stream != nil {
 			s.stream.SetWriteDeadline(deadline)
 			return nil

@@ -69,6 +69,8 @@ func (s *settings) speak(d *Dialect) {
 func (s *session) defaultWriteDeadline(deadline time.Time) {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
+	s.out.arming.Lock()
+	defer s.out.arming.Unlock()
 	if s.out.pace.override.Load() == nil {
 		s.reply.deadline = deadline
 		if s.out.pace.override.Store(&s.reply.deadline); s.stream != nil {

@@ -28,6 +28,10 @@ type output struct {
 	armed   instant // the write deadline that is known to be set
 	timer   *time.Timer
 	holding bool
+
+	// arming is held to set the write deadline, so that the server's never replaces the
+	// handler's. Unlike mu it is free while a write waits.
+	arming sync.Mutex
 }
 
 // hold is called before code that may block. If it does, buf is sent meanwhile.

@@ -33,7 +33,7 @@ func (o *output) sendPaced(p []byte) int {
 	start := o.armWrite(patience)
 	n, err := c.conn.Write(p)
 	if err != nil {
-		n, err = insist(c.conn, p, n, err, patience)
+		n, err = insist(c.conn, o.extend, p, n, err, patience)
 	}
 	o.settleWrite(start, int64(n), err)
 	return n
@@ -46,11 +46,16 @@ func (o *output) armWrite(patience time.Duration) (start instant) {
 	if c.isSocket() {
 		wait = min(wait, svc.pace.stall/triesPerStall)
 	}
+	if o.armed == start+wait && o.pace.override.Load() == nil {
+		return start
+	}
+	o.arming.Lock()
+	defer o.arming.Unlock()
 	// Deadlines fail only on a closed connection, which fails the write too.
 	if own := o.pace.override.Load(); own != nil {
 		_ = c.conn.SetWriteDeadline(*own)
 		o.armed = 0
-	} else if o.armed != start+wait {
+	} else {
 		o.armed = start + wait
 		_ = c.conn.SetWriteDeadline(svc.clock.deadline(o.armed))
 		if c.carrier != nil {
@@ -58,6 +63,13 @@ func (o *output) armWrite(patience time.Duration) (start instant) {
 		}
 	}
 	return start
+}
+
+// extend moves the write deadline, unless the handler has set its own.
+func (o *output) extend(deadline time.Time) bool {
+	o.arming.Lock()
+	defer o.arming.Unlock()
+	return o.pace.override.Load() == nil && o.c.conn.SetWriteDeadline(deadline) == nil
 }
 
 // settleWrite accounts for that write, and keeps its error unless it is worth another try.
@@ -84,15 +96,19 @@ func (o *output) endOverride() {
 }
 
 // insist takes up a write of p that has ended in n and err. If that is a timeout
-// and another try shows that the client has read some, the rest gets patience.
-func insist(conn net.Conn, p []byte, n int, err error, patience time.Duration) (int, error) {
+// and another try shows that the client has read some, the rest gets patience. extend
+// moves the deadline, or reports that it is no longer the server's to move.
+func insist(conn net.Conn, extend func(time.Time) bool, p []byte, n int, err error, patience time.Duration) (int, error) {
 	for patience > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = conn.SetWriteDeadline(time.Now().Add(clockGrain))
+		if !extend(time.Now().Add(clockGrain)) {
+			moved, err := conn.Write(p[n:]) // the new deadline decides
+			return n + moved, err
+		}
 		moved, again := conn.Write(p[n:])
 		if moved == 0 {
-			break
+			return n, again
 		}
-		_ = conn.SetWriteDeadline(time.Now().Add(patience))
+		extend(time.Now().Add(patience))
 		if n, err = n+moved, again; err != nil {
 			moved, err = conn.Write(p[n:])
 			n += moved

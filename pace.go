@@ -32,8 +32,14 @@ func (p *pace) deadline(svc *service, now instant) time.Time {
 	return svc.clock.deadline(now + svc.pace.stall - p.debt)
 }
 
-// allows reports whether the rule is in force, and has time left.
-func (p *pace) allows(rule paceRule) bool { return p.override.Load() == nil && p.debt < rule.stall }
+// allows reports whether there is time left after a wait has timed out. The handler
+// may have set its deadline only since.
+func (p *pace) allows(rule paceRule) bool {
+	if own := p.override.Load(); own != nil {
+		return own.IsZero() || time.Until(*own) > 0
+	}
+	return p.debt < rule.stall
+}
 
 // record accounts for a wait that moved n bytes.
 func (p *pace) record(rule paceRule, waited time.Duration, n int64) {
