@@ -29,6 +29,7 @@ var arrows = map[string][]string{
 	"internal/example":             {},
 	"internal/example/exampletest": {"internal/example"},
 	"internal/testcert":            {},
+	"internal/oneimport":           {},
 	"reuseport":                    {},
 	"tinetest":                     {""},
 	"client":                       {"message", "internal/http1", "internal/codec"},

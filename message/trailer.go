@@ -200,7 +200,17 @@ func (h *ResponseHeader) PeekTrailerKeys() [][]byte {
 }
 
 // Trailers yields what PeekTrailerKeys returns.
-func (h *header) Trailers() iter.Seq[[]byte] { return slices.Values(h.trailerNames()) }
+func (h *header) Trailers() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) { h.eachTrailerName(yield) }
+}
+
+func (h *header) eachTrailerName(yield func([]byte) bool) {
+	for _, name := range h.trailerNames() {
+		if !yield(name) {
+			return
+		}
+	}
+}
 
 // VisitAllTrailer calls f with what Trailers yields.
 func (h *header) VisitAllTrailer(f func(value []byte)) {
