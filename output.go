@@ -1,6 +1,7 @@
 package tine
 
 import (
+	"os"
 	"sync"
 	"time"
 )
@@ -128,6 +129,10 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 	o.c.sent += int64(len(o.buf) + len(tail))
 	n := 0
 	if o.c.isBareOnLoop() {
+		if o.pace.overdue() { // TryWrite knows no deadline
+			o.err = os.ErrDeadlineExceeded
+			return nil, nil
+		}
 		n, o.err = o.c.loop.TryWrite(o.buf, tail)
 	}
 	ofHead := min(n, len(o.buf))

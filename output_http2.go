@@ -3,7 +3,6 @@ package tine
 import (
 	"errors"
 	"os"
-	"time"
 
 	"github.com/tinehttp/tine/internal/http2"
 )
@@ -46,7 +45,7 @@ func (o *output) sendFramed(tail []byte) error {
 // sendPart waits for the client as the pace allows. A failure is left in o.err.
 func (o *output) sendPart(part *http2.Part) {
 	svc, stream := o.c.service, o.c.stream
-	if own := o.pace.override.Load(); o.err == nil && own != nil && !own.IsZero() && time.Until(*own) <= 0 {
+	if o.err == nil && o.pace.overdue() {
 		o.err = os.ErrDeadlineExceeded
 	}
 	for o.err == nil {

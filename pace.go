@@ -51,3 +51,9 @@ func (p *pace) record(rule paceRule, waited time.Duration, n int64) {
 		p.debt = max(0, p.debt-time.Duration(min(n, 1<<30))*time.Second/time.Duration(rule.minRate))
 	}
 }
+
+// overdue reports whether the handler's own deadline has passed.
+func (p *pace) overdue() bool {
+	own := p.override.Load()
+	return own != nil && !own.IsZero() && time.Until(*own) <= 0
+}
