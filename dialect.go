@@ -2,6 +2,7 @@ package tine
 
 import (
 	"context"
+	"net"
 	"time"
 )
 
@@ -38,6 +39,10 @@ type Dialect struct {
 
 	// KeepHijacked leaves a connection open when its HijackHandler returns.
 	KeepHijacked bool
+
+	// WrapHijacked, if set, returns what a handler gets in place of hijacked, just after
+	// ConnState has been told StateHijacked for served.
+	WrapHijacked func(served, hijacked net.Conn) net.Conn
 }
 
 var noDialect Dialect
@@ -65,7 +70,7 @@ func (s *settings) speak(d *Dialect) {
 	}
 }
 
-// defaultWriteDeadline takes effect with the next write that has to wait.
+// defaultWriteDeadline takes effect with the next write.
 func (s *session) defaultWriteDeadline(deadline time.Time) {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()

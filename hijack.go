@@ -64,6 +64,9 @@ func (s *session) letGo() (net.Conn, error) {
 	conn, err := s.detach()
 	if err == nil {
 		s.leave(StateHijacked)
+		if wrap := s.service.dialect.WrapHijacked; wrap != nil {
+			conn = wrap(s.conn, conn)
+		}
 	}
 	return conn, err
 }

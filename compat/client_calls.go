@@ -113,7 +113,26 @@ func getTimeout(c doer, dst []byte, url string, timeout time.Duration) (statusCo
 	if timeout <= 0 {
 		return 0, dst, ErrTimeout
 	}
-	return fetch(c, dst, url, func(req *Request) { req.SetTimeout(timeout) })
+	// A Dial takes its own time, so the call may have to be left behind, with nothing of the caller's.
+	type result struct {
+		statusCode int
+		body       []byte
+		err        error
+	}
+	done, url := make(chan result, 1), strings.Clone(url)
+	go func() {
+		statusCode, body, err := fetch(c, nil, url, func(req *Request) { req.SetTimeout(timeout) })
+		done <- result{statusCode, body, err}
+	}()
+	select {
+	case r := <-done:
+		if dst == nil {
+			return r.statusCode, r.body, r.err
+		}
+		return r.statusCode, append(dst[:0], r.body...), r.err
+	case <-time.After(timeout):
+		return 0, dst[:0], ErrTimeout
+	}
 }
 
 func post(c doer, dst []byte, url string, form *Args) (statusCode int, body []byte, err error) {

@@ -40,7 +40,8 @@ const (
 )
 
 // HostClient sends every request to Addr, whatever host its URL names. Its methods may
-// be called concurrently. Its fields are read at first use, and it must not be copied.
+// be called concurrently. Its fields are read at first use, but for the sizes, timeouts
+// and MaxConns: a change to one between calls starts a new pool. It must not be copied.
 type HostClient struct {
 	// Transport makes each attempt. Nil means DefaultTransport.
 	Transport RoundTripper
@@ -103,8 +104,9 @@ type HostClient struct {
 	// StreamResponseBody makes the Do methods return after the head, as Response.StreamBody does.
 	StreamResponseBody bool
 
-	once      sync.Once
-	pool      client.Client
+	mu        sync.Mutex // for replacing pool, and for maxConns
+	pool      atomic.Pointer[hostPool]
+	maxConns  int // from SetMaxConns
 	addresses []string
 	turn      atomic.Uint32
 	pending   atomic.Int32
@@ -112,13 +114,42 @@ type HostClient struct {
 	lastUse   atomic.Int64 // in Unix seconds
 }
 
-// core returns the client that holds the connections.
-func (c *HostClient) core() *client.Client {
-	c.once.Do(c.configure)
-	return &c.pool
+// A hostPool holds the connections for as long as its limits are the HostClient's.
+type hostPool struct {
+	client.Client
+	limits hostLimits
 }
 
-func (c *HostClient) configure() {
+type hostLimits struct {
+	body, head, conns int
+	read, write, wait time.Duration
+}
+
+// core returns the client that holds the connections.
+func (c *HostClient) core() *client.Client {
+	limits := hostLimits{c.MaxResponseBodySize, c.ReadBufferSize, c.MaxConns, c.ReadTimeout, c.WriteTimeout, c.MaxConnWaitTimeout}
+	if p := c.pool.Load(); p != nil && p.limits == limits {
+		return &p.Client
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch old := c.pool.Load(); {
+	case old == nil:
+		c.splitAddr()
+	case old.limits == limits:
+		return &old.Client
+	default:
+		if old.CloseIdleConnections(); old.limits.conns != limits.conns {
+			c.maxConns = 0
+		}
+	}
+	p := &hostPool{limits: limits}
+	c.configure(&p.Client)
+	c.pool.Store(p)
+	return &p.Client
+}
+
+func (c *HostClient) splitAddr() {
 	for address := range strings.SplitSeq(c.Addr, ",") {
 		address = strings.TrimSpace(address)
 		if c.Dial == nil && c.DialTimeout == nil {
@@ -126,7 +157,9 @@ func (c *HostClient) configure() {
 		}
 		c.addresses = append(c.addresses, address)
 	}
-	p := &c.pool
+}
+
+func (c *HostClient) configure(p *client.Client) {
 	// The address only names the one pool: dial chooses for itself.
 	p.Address, p.Proxy = cmp.Or(strings.TrimPrefix(c.Addr, "unix:"), "localhost"), client.ProxyURL(nil)
 	p.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -138,7 +171,7 @@ func (c *HostClient) configure() {
 	p.ReadTimeout, p.WholeRead = positiveOr(c.ReadTimeout, noLimit), c.ReadTimeout > 0
 	p.WriteTimeout, p.WholeWrite = positiveOr(c.WriteTimeout, noLimit), c.WriteTimeout > 0
 	p.MaxResponseBodySize, p.MaxHeaderBytes = cmp.Or(c.MaxResponseBodySize, defaultBufferedLimit), max(c.ReadBufferSize, 0)
-	p.MaxConnsPerHost, p.MaxIdleConns = positiveOr(c.MaxConns, DefaultMaxConnsPerHost), noLimit
+	p.MaxConnsPerHost, p.MaxIdleConns = cmp.Or(c.maxConns, positiveOr(c.MaxConns, DefaultMaxConnsPerHost)), noLimit
 	p.WaitTimeout, p.NoWait = c.MaxConnWaitTimeout, c.MaxConnWaitTimeout <= 0
 	p.IdleTimeout, p.MaxConnAge = positiveOr(c.MaxIdleConnDuration, DefaultMaxIdleConnDuration), c.MaxConnDuration
 }
@@ -210,7 +243,11 @@ func (c *HostClient) dialTLS(ctx context.Context, _ string) (_ net.Conn, serverN
 
 // SetMaxConns replaces MaxConns, also while c is in use.
 func (c *HostClient) SetMaxConns(newMaxConns int) {
-	c.core().SetMaxConnsPerHost(positiveOr(newMaxConns, DefaultMaxConnsPerHost))
+	c.core()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.maxConns = positiveOr(newMaxConns, DefaultMaxConnsPerHost)
+	c.pool.Load().SetMaxConnsPerHost(c.maxConns)
 }
 
 // CloseIdleConnections closes the connections that no call is using.

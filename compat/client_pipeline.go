@@ -18,8 +18,9 @@ const DefaultMaxPendingRequests = 1024
 type PipelineClient struct {
 	// MaxConns limits the connections. Zero means one.
 	MaxConns int
-	// MaxPendingRequests limits the queue, for each connection. Beyond it calls return
-	// ErrPipelineOverflow. Zero means DefaultMaxPendingRequests.
+	// MaxPendingRequests limits the queue, for each connection. Beyond it a call waits
+	// if it has a timeout, and else returns ErrPipelineOverflow.
+	// Zero means DefaultMaxPendingRequests.
 	MaxPendingRequests int
 	// MaxBatchDelay has nothing to do: requests leave at once.
 	MaxBatchDelay time.Duration
@@ -63,7 +64,8 @@ func (c *PipelineClient) configure() {
 func (c *PipelineClient) Do(req *Request, resp *Response) error {
 	c.once.Do(c.configure)
 	defer c.pending.Add(-1)
-	if c.pending.Add(1) > int64(c.host.MaxConns)*int64(1+positiveOr(c.MaxPendingRequests, DefaultMaxPendingRequests)) {
+	room := int64(c.host.MaxConns) * int64(1+positiveOr(c.MaxPendingRequests, DefaultMaxPendingRequests))
+	if c.pending.Add(1) > room && req.GetTimeOut() <= 0 {
 		return ErrPipelineOverflow
 	}
 	if c.IsTLS { // IsTLS alone decides here

@@ -57,6 +57,7 @@ func TestClientNormalizesWithoutChangingTheRequest(t *testing.T) {
 }
 
 func TestClientAllocatesNothing(t *testing.T) {
+	skipIfInstrumented(t)
 	ln, err := net.Listen("tcp4", "127.0.0.1:0")
 	expectErr(t, "listen", err, nil)
 	defer ln.Close()

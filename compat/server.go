@@ -90,7 +90,8 @@ type Server struct {
 	// without that 120 s.
 	IdleTimeout time.Duration
 
-	// MaxConnsPerIP limits the open connections of one address (429). Zero means no limit.
+	// MaxConnsPerIP limits the open connections of one address (429), hijacked ones
+	// too. Zero means no limit.
 	MaxConnsPerIP int
 
 	// MaxRequestsPerConn closes a connection after so many requests. Zero means no limit.

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"reflect"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,11 @@ type census struct {
 	timed    atomic.Int64 // handlers that a TimeoutHandler is running
 	crowded  atomic.Bool  // Concurrency has refused a connection since the last pause
 
+	// refused holds the connections that are being turned away. They are not counted, or
+	// a crowd of them would keep out everyone else.
+	refused  sync.Map
+	refusing atomic.Int32 // how many those are
+
 	mu   sync.Mutex
 	byIP map[netip.Addr]int
 }
@@ -33,7 +40,7 @@ func (c *census) add(s *Server, conn net.Conn, change int) error {
 		asked = 1
 	}
 	open := int(c.open.Add(int32(change))) + asked
-	if s.MaxConnsPerIP > 0 && c.addByIP(conn, change)+asked > s.MaxConnsPerIP {
+	if s.MaxConnsPerIP > 0 && c.addByIP(conn.RemoteAddr(), change)+asked > s.MaxConnsPerIP {
 		return ErrPerIPConnLimit
 	}
 	if open > s.concurrency() {
@@ -42,8 +49,27 @@ func (c *census) add(s *Server, conn net.Conn, change int) error {
 	return nil
 }
 
-func (c *census) addByIP(conn net.Conn, change int) int {
-	tcp, ok := conn.RemoteAddr().(*net.TCPAddr)
+// refuse counts conn out ahead of its StateClosed.
+func (c *census) refuse(s *Server, conn net.Conn) {
+	if reflect.ValueOf(conn).Comparable() {
+		c.refusing.Add(1)
+		c.refused.Store(conn, nil)
+		_ = c.add(s, conn, -1) // no limit keeps a connection from leaving
+	}
+}
+
+func (c *census) leave(s *Server, conn net.Conn) {
+	if c.refusing.Load() > 0 && reflect.ValueOf(conn).Comparable() {
+		if _, was := c.refused.LoadAndDelete(conn); was {
+			c.refusing.Add(-1)
+			return
+		}
+	}
+	_ = c.add(s, conn, -1) // as above
+}
+
+func (c *census) addByIP(addr net.Addr, change int) int {
+	tcp, ok := addr.(*net.TCPAddr)
 	if !ok {
 		return 0
 	}
@@ -69,10 +95,13 @@ func (s *Server) noteState(conn net.Conn, state ConnState) {
 	switch state {
 	case StateNew:
 		if excess = s.census.add(s, conn, +1); excess != nil {
+			s.census.refuse(s, conn)
 			defer s.turnAway(conn, excess) // also if the program's hook panics
 		}
-	case StateClosed, StateHijacked:
-		_ = s.census.add(s, conn, -1) // no limit keeps a connection from leaving
+	case StateClosed:
+		s.census.leave(s, conn)
+	case StateHijacked:
+		s.census.open.Add(-1) // countHijacked keeps it in the count of its address
 	}
 	if s.ConnState != nil {
 		s.ConnState(conn, state)
@@ -80,6 +109,39 @@ func (s *Server) noteState(conn net.Conn, state ConnState) {
 	if state == StateNew && excess == nil && len(s.nextProtos) > 0 {
 		s.serveNextProto(conn)
 	}
+}
+
+// countHijacked keeps a connection under MaxConnsPerIP until it is closed.
+func (s *Server) countHijacked(served, hijacked net.Conn) net.Conn {
+	if s.MaxConnsPerIP <= 0 {
+		return hijacked
+	}
+	addr := served.RemoteAddr()
+	conn := &countedConn{hijacked, sync.OnceFunc(func() { s.census.addByIP(addr, -1) })}
+	// A program may close the connection beneath, and drop this one.
+	runtime.AddCleanup(conn, func(uncount func()) { uncount() }, conn.uncount)
+	return conn
+}
+
+type countedConn struct {
+	net.Conn
+	uncount func()
+}
+
+func (c *countedConn) Close() error {
+	c.uncount()
+	return c.Conn.Close()
+}
+
+// NetConn returns the connection beneath.
+func (c *countedConn) NetConn() net.Conn { return c.Conn }
+
+// CloseWrite lets a tunnel pass a half-close on.
+func (c *countedConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // turnAway answers a connection that is over a limit, and closes it.

@@ -21,7 +21,7 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 	if header.ContentLength() == -1 {
 		header.Del(HeaderContentLength) // whoever forwards the request must not send both
 	}
-	if message.TellUnframed(header); !s.NoDefaultDate {
+	if message.Imitate(header); !s.NoDefaultDate {
 		message.IgnoreDate(&ctx.Response.Header)
 	}
 	s.prepareResponse(ctx)

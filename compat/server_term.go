@@ -85,6 +85,7 @@ func (s *Server) newEngine(t *term, set settings) *tine.Server {
 		WriteTimeout: set.writeTimeout,
 		OmitDate:     set.omitDate,
 		KeepHijacked: set.keepHijacked,
+		WrapHijacked: s.countHijacked,
 	}
 	if set.ownFormValue {
 		dialect.FormValue = s.FormValueFunc

@@ -454,9 +454,7 @@ func TestTimeoutHandler(t *testing.T) {
 }
 
 func TestServerAllocatesNothing(t *testing.T) {
-	if testing.CoverMode() != "" || builtWithRace() {
-		t.Skip("instrumented code allocates")
-	}
+	skipIfInstrumented(t)
 	p := peerOf(t, &fasthttp.Server{
 		ReadTimeout: time.Minute, WriteTimeout: time.Minute, NoDefaultDate: true,
 		HeaderReceived: func(*fasthttp.RequestHeader) fasthttp.RequestConfig { return fasthttp.RequestConfig{} },
@@ -473,9 +471,14 @@ func TestServerAllocatesNothing(t *testing.T) {
 	}
 }
 
-func builtWithRace() bool {
+func skipIfInstrumented(t *testing.T) {
+	t.Helper()
 	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if testing.CoverMode() != "" || slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
+		return (s.Key == "-race" && s.Value == "true") || (s.Key == "-tags" && strings.Contains(s.Value, "tinecheck"))
+	}) {
+		t.Skip("instrumented code allocates")
+	}
 }
 
 func TestServerFramesAmbiguousRequestsSafely(t *testing.T) {
@@ -513,4 +516,17 @@ func TestServeConnTakesAConnectionThatOnlyClaimsTLS(t *testing.T) {
 	if err := <-served; err != nil {
 		t.Error(err)
 	}
+}
+
+func TestServerHidesCookiesWithAQuoteOrABackslash(t *testing.T) {
+	const wire = wirePost + `Cookie: a=x\y; a=2; b={"k":1}` + "\r\n" + `Cookie: c="x y"` + "\r\n\r\n"
+	peerOf(t, &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
+		h := &ctx.Request.Header
+		fmt.Fprintf(ctx, "%s|", h.Peek("Cookie")) // what a proxy passes on
+		h.SetCookie("d", `own\`)
+		for name, value := range h.Cookies() {
+			fmt.Fprintf(ctx, "%s:%s|", name, value)
+		}
+	}}).ask(wire, 200, `a=x\y; a=2; b={"k":1}; c="x y"|a:2|c:x y|d:own\|`)
+	peerOf(t, &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) { ctx.Write(ctx.Request.Header.Cookie("a")) }}).ask(wire, 200, "2")
 }

@@ -32,7 +32,7 @@ func (req *Request) PostArgs() *Args {
 		return &req.postArgs
 	}
 	req.postArgs.discard()
-	if hasPrefixFold(asString(req.Header.ContentType()), urlEncodedType) {
+	if req.Header.announcesPostArgs() {
 		req.postArgs.ParseBytes(req.Body())
 		req.parsed.args, req.postArgs.edited = true, false
 	}
@@ -70,6 +70,13 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 		req.formErr = fmt.Errorf("tine: read multipart form: %w", err)
 	}
 	return req.form, req.formErr
+}
+
+// announcesPostArgs is exact for tine's own handlers, which must not find a form where a
+// filter in front of them has found none. Frameworks count on a prefix being enough.
+func (h *RequestHeader) announcesPostArgs() bool {
+	mediaType, _ := cut(asString(h.ContentType()), ';')
+	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && (!h.isNative || len(mediaType) == len(urlEncodedType))
 }
 
 func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipart.Form, error) {

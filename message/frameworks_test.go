@@ -64,7 +64,7 @@ func TestAStreamedFormIsStillAStream(t *testing.T) {
 func TestWhatCompatAsksOfHeaders(t *testing.T) {
 	var req RequestHeader
 	var resp ResponseHeader
-	TellUnframed(&req)
+	Imitate(&req)
 	IgnoreDate(&resp)
 	if resp.Set("Date", "x"); resp.Peek("Date") != nil || req.ContentLength() != -2 {
 		t.Errorf("Date %q, length %d", resp.Peek("Date"), req.ContentLength())

@@ -24,7 +24,9 @@ type headerState struct {
 	noDefaultContentType bool
 	noSpecialFields      bool
 	ignoresDate          bool // see IgnoreDate
-	tellsUnframed        bool // see TellUnframed
+	tellsUnframed        bool // see Imitate
+	screensCookies       bool // see Imitate; it ends with the screening
+	isNative             bool // a server has received it for a handler that is written for tine
 }
 
 // headerExtra is the storage that most messages never use.
@@ -66,7 +68,7 @@ func (h *header) scratch() *[]byte {
 }
 
 func (h *header) reset() {
-	if h.extra != nil && len(h.extra.trailer.fields) > 0 {
+	if h.extra != nil && len(h.extra.trailer.fields) > 0 && !h.isNative {
 		// Frameworks drop a trailer by building the header anew, under values they have lent.
 		h.text = nil
 	}

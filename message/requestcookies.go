@@ -55,9 +55,37 @@ func appendToCookieList(list []byte, pairs string) []byte {
 	return append(list, pairs...)
 }
 
+// screenCookies does what Imitate has asked for. It waits for the first use, so that a
+// request which is only passed on keeps all its cookies.
+func (h *RequestHeader) screenCookies() {
+	if h.screensCookies {
+		h.screensCookies = false
+		h.dropOddCookies()
+	}
+}
+
+func (h *RequestHeader) dropOddCookies() {
+	rest := asString(h.Peek(HeaderCookie))
+	if !isOddCookieText(rest) {
+		return
+	}
+	list := h.scratch()
+	for rest != "" {
+		var pair string
+		pair, rest = cut(rest, ';')
+		if _, value := splitCookie(pair); !isOddCookieText(value) {
+			*list = appendToCookieList(*list, pair)
+		}
+	}
+	h.setCookieList(*list)
+}
+
+func isOddCookieText(s string) bool { return strings.Contains(s, `"`) || strings.Contains(s, `\`) }
+
 // Cookie returns the borrowed value of the first cookie with exactly this name,
 // without enclosing quotes, or nil.
 func (h *RequestHeader) Cookie(key string) []byte {
+	h.screenCookies()
 	for i := h.index(HeaderCookie, 0, anyCase); i >= 0; i = h.index(HeaderCookie, i+1, anyCase) {
 		if _, pair, _ := cutCookie(asString(h.value(i)), key); pair != "" {
 			_, value := splitCookie(pair)
@@ -77,6 +105,7 @@ func (h *RequestHeader) Cookies() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *RequestHeader) eachCookie(yield func(key, value []byte) bool) {
+	h.screenCookies()
 	for list := asString(h.Peek(HeaderCookie)); list != ""; {
 		var pair string
 		pair, list = cut(list, ';')
@@ -91,6 +120,7 @@ func (h *RequestHeader) VisitAllCookie(f func(key, value []byte)) { h.eachCookie
 
 // SetCookie replaces the first cookie of this name, or adds one.
 func (h *RequestHeader) SetCookie(key, value string) {
+	h.screenCookies()
 	old := asString(h.Peek(HeaderCookie))
 	buffer := h.scratch()
 	if trim(value) != value { // or it would be read back without its spaces

@@ -12,7 +12,7 @@ import (
 // DisableNormalizing before it, if at all.
 func LoadRequestHead(req *Request, head *http1.Head, isTLS bool) {
 	req.Header.load(head)
-	req.isTLS = isTLS
+	req.isTLS, req.Header.isNative = isTLS, true
 }
 
 // LoadRequestTrailer copies a parsed trailer into req.

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/url"
 	"strings"
@@ -78,8 +79,11 @@ func (d *Dialer) dialFunc(useEnv bool, isTLS func(addr string) bool) (fasthttp.D
 		network = "tcp"
 	}
 	route := &client.Client{
-		DialTimeout: cmp.Or(max(d.Timeout, 0), fasthttp.DefaultDialTimeout) + cmp.Or(max(d.ConnectTimeout, 0), defaultConnectTimeout),
-		Dial:        func(_ context.Context, _, addr string) (net.Conn, error) { return d.Dial(network, addr) },
+		DialTimeout: -1, // each step has a limit of its own
+		Dial: func(ctx context.Context, _, addr string) (net.Conn, error) {
+			defer ctx.Value(tunnelTimerKey{}).(*time.Timer).Reset(cmp.Or(max(d.ConnectTimeout, 0), defaultConnectTimeout))
+			return d.Dial(network, addr)
+		},
 		Proxy: func(origin *url.URL) (*url.URL, error) {
 			if !isTLS(origin.Host) {
 				return choose(&url.URL{Scheme: "http", Host: origin.Host})
@@ -87,13 +91,25 @@ func (d *Dialer) dialFunc(useEnv bool, isTLS func(addr string) bool) (fasthttp.D
 			return choose(origin)
 		},
 	}
-	return func(addr string) (net.Conn, error) {
-		conn, err := route.Connect(context.Background(), addr)
-		if secured, ok := conn.(*tls.Conn); ok {
-			conn = tunnel{secured}
-		}
-		return conn, err
-	}, nil
+	return func(addr string) (net.Conn, error) { return connect(route, addr) }, nil
+}
+
+// tunnelTimerKey finds the timer that ends a connect, for the dial to start when it is done.
+type tunnelTimerKey struct{}
+
+func connect(route *client.Client, addr string) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	timer := time.AfterFunc(math.MaxInt64, cancel)
+	defer timer.Stop()
+	conn, err := route.Connect(context.WithValue(ctx, tunnelTimerKey{}, timer), addr)
+	if err != nil && ctx.Err() != nil {
+		return nil, fasthttp.ErrTimeout
+	}
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = tunnel{secured}
+	}
+	return conn, err
 }
 
 // A tunnel hides the TLS to a proxy, which a client would take for TLS to the server.

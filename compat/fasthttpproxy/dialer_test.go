@@ -1,11 +1,14 @@
 package fasthttpproxy_test
 
 import (
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -53,5 +56,20 @@ func TestABadProxyIsNeverBypassed(t *testing.T) {
 		if _, err := fasthttpproxy.FasthttpSocksDialer(address)(proxy(t, "direct")); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", address, err)
 		}
+	}
+}
+
+func TestConnectTimeoutDoesNotBorrowTheDialsTime(t *testing.T) {
+	silent, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	defer time.AfterFunc(3*time.Second, func() { silent.Close() }).Stop()
+	d := &fasthttpproxy.Dialer{Timeout: time.Hour, ConnectTimeout: 20 * time.Millisecond}
+	d.HTTPProxy, d.HTTPSProxy = silent.Addr().String(), silent.Addr().String()
+	dial, _ := d.GetDialFunc(false)
+	if _, err := dial("a.test:80"); !errors.Is(err, fasthttp.ErrTimeout) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,0 +1,116 @@
+package fasthttp_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+func TestAHijackedConnectionCountsForItsAddressUntilItCloses(t *testing.T) {
+	for _, keep := range []bool{false, true} {
+		taken, release, closed := make(chan net.Conn, 2), make(chan struct{}), make(chan struct{}, 3)
+		s := &fasthttp.Server{MaxConnsPerIP: 1, KeepHijackedConns: keep, Handler: func(ctx *fasthttp.RequestCtx) {
+			ctx.Hijack(func(conn net.Conn) {
+				if taken <- conn; !keep {
+					<-release
+				}
+			})
+		}}
+		s.ConnState = func(_ net.Conn, state fasthttp.ConnState) {
+			if state == fasthttp.StateClosed {
+				closed <- struct{}{}
+			}
+		}
+		addr := startServer(t, s, s.Serve)
+		first := dialPeer(t, addr)
+		first.ask(wireGet, 200, "")
+		conn, second := <-taken, dialPeer(t, addr)
+		second.ask(wireGet, 429, "")
+		second.Close()
+		<-closed
+		if close(release); keep {
+			conn.Close()
+			conn.Close()
+		}
+		first.rest()
+		dialPeer(t, addr).ask(wireGet, 200, "")
+		(<-taken).Close()
+	}
+}
+
+func TestARefusedConnectionTakesNoOthersPlace(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a second address on loopback")
+	}
+	s := &fasthttp.Server{Concurrency: 2, MaxConnsPerIP: 1}
+	addr := startServer(t, s, s.Serve)
+	dialPeer(t, addr).ask(wireGet, 200, "ok")
+	for range 3 {
+		dialPeer(t, addr).ask(wireGet, 429, "") // and stays open
+	}
+	conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}).Dial("tcp", addr)
+	newPeer(t, conn, err).ask(wireGet, 200, "ok")
+}
+
+func TestWriteTimeoutEndsAStreamThatNeverWaits(t *testing.T) {
+	p := peerOf(t, &fasthttp.Server{WriteTimeout: 20 * time.Millisecond, Handler: func(ctx *fasthttp.RequestCtx) {
+		ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
+			time.Sleep(60 * time.Millisecond)
+			fmt.Fprint(w, "late")
+		})
+	}})
+	fmt.Fprint(p, wirePost+"Connection: close\r\n\r\n")
+	if got, _ := io.ReadAll(p.r); strings.Contains(string(got), "late") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAHostClientHeedsALimitThatIsSetBetweenCalls(t *testing.T) {
+	c := &fasthttp.HostClient{Addr: upstream(t, (*httptest.Server).Start).Listener.Addr().String()}
+	defer c.CloseIdleConnections()
+	expectErr(t, "no limit", c.Do(requestFor("http://a.test/long"), nil), nil)
+	c.MaxResponseBodySize = 2
+	expectErr(t, "a limit", c.Do(requestFor("http://a.test/long"), nil), fasthttp.ErrBodyTooLarge)
+}
+
+func TestGetTimeoutDoesNotWaitForADialler(t *testing.T) {
+	returned := make(chan struct{})
+	defer close(returned)
+	c := &fasthttp.Client{Dial: func(string) (net.Conn, error) {
+		select {
+		case <-returned:
+		case <-time.After(3 * time.Second):
+			t.Error("the call is still waiting")
+		}
+		return nil, io.EOF
+	}}
+	_, _, err := c.GetTimeout(nil, "http://a.test/", 20*time.Millisecond)
+	expectErr(t, "GetTimeout", err, fasthttp.ErrTimeout)
+}
+
+func TestPipelineCallsWithATimeoutWaitForRoom(t *testing.T) {
+	address, results := upstream(t, (*httptest.Server).Start).Listener.Addr().String(), make(chan error, 8)
+	c := &fasthttp.PipelineClient{MaxPendingRequests: 1}
+	c.Dial = func(string) (net.Conn, error) {
+		for c.PendingRequests() < cap(results) && t.Context().Err() == nil {
+			runtime.Gosched()
+		}
+		return fasthttp.Dial(address)
+	}
+	for range cap(results) {
+		go func() { results <- c.DoTimeout(requestFor("http://a.test/"), nil, 8*time.Second) }()
+	}
+	for range cap(results) {
+		if err := <-results; err != nil {
+			t.Fatal(err)
+		}
+	}
+}
