@@ -37,6 +37,10 @@ type Dialect struct {
 	// PlainConnect answers CONNECT like any other method, unless the handler hijacks.
 	PlainConnect bool
 
+	// RefuseSilence sends a 408 before it closes a plain connection whose first request
+	// has not begun in time.
+	RefuseSilence bool
+
 	// KeepHijacked leaves a connection open when its HijackHandler returns.
 	KeepHijacked bool
 
@@ -87,4 +91,9 @@ func (s *session) defaultWriteDeadline(deadline time.Time) {
 // opensTunnel reports whether a 2xx to CONNECT is the end of HTTP on the connection.
 func (s *session) opensTunnel() bool {
 	return s.stream == nil && (!s.service.dialect.PlainConnect || s.ctx.timeoutResponse.Load() != nil || s.ctx.hijack != nil)
+}
+
+// refusesSilence reports whether a wait that has expired calls for serveInput(0).
+func (c *connection) refusesSilence() bool {
+	return c.service.dialect.RefuseSilence && c.requests == 0 && !c.secure && !c.service.draining.Load()
 }

@@ -138,6 +138,9 @@ func (c *connection) serveHTTP1() (idleUntil time.Time, keep bool) {
 			c.loop.Recheck()
 			n, err = c.poll(s.in.space())
 		}
+		if n == 0 && err == nil && expired && c.refusesSilence() && !s.serveInput(0) {
+			return time.Time{}, false
+		}
 		if n == 0 && (err != nil || expired) {
 			c.close()
 			return time.Time{}, false

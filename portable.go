@@ -85,7 +85,7 @@ func (p *portable) serveHTTP1() error {
 			// In a busy process the deadline can be noticed before input that came in time.
 			n, err = p.read(s.in.space(), time.Now().Add(clockGrain))
 		}
-		if n == 0 {
+		if n == 0 && (!errors.Is(err, os.ErrDeadlineExceeded) || !p.refusesSilence()) {
 			p.close()
 			if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) || p.service.draining.Load() {
 				return nil

@@ -74,6 +74,9 @@ func (s *session) serveInput(n int) (open bool) {
 	s.beginBlocking()
 	s.report(StateActive)
 	before := s.requests
+	if n == 0 { // see refusesSilence
+		s.answer(errHeadTimeout)
+	}
 	for s.ending == stayOpen && len(s.in.unread()) > 0 {
 		s.serveRequest()
 	}

@@ -114,3 +114,18 @@ func TestPipelineCallsWithATimeoutWaitForRoom(t *testing.T) {
 		}
 	}
 }
+
+func TestReadTimeoutAnswersAConnectionThatSendsNothing(t *testing.T) {
+	s := &fasthttp.Server{ReadTimeout: time.Millisecond}
+	peerOf(t, s).ask("", 408, "")
+	wrapped := func(ln net.Listener) error { return s.Serve(wrappingListener{ln}) }
+	dialPeer(t, startServer(t, s, wrapped)).ask("", 408, "")
+}
+
+// A wrappingListener keeps its connections off the event loop.
+type wrappingListener struct{ net.Listener }
+
+func (l wrappingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return struct{ net.Conn }{conn}, err
+}

@@ -78,14 +78,15 @@ func (s *Server) engine(config *tls.Config) (*tine.Server, *term) {
 
 func (s *Server) newEngine(t *term, set settings) *tine.Server {
 	dialect := &tine.Dialect{
-		Context:      t.context,
-		SendFile:     ServeFile,
-		ChunksWin:    true, // frameworks' test helpers send both
-		PlainConnect: true,
-		WriteTimeout: set.writeTimeout,
-		OmitDate:     set.omitDate,
-		KeepHijacked: set.keepHijacked,
-		WrapHijacked: s.countHijacked,
+		Context:       t.context,
+		SendFile:      ServeFile,
+		ChunksWin:     true, // frameworks' test helpers send both
+		PlainConnect:  true,
+		WriteTimeout:  set.writeTimeout,
+		OmitDate:      set.omitDate,
+		RefuseSilence: set.readTimeout > 0,
+		KeepHijacked:  set.keepHijacked,
+		WrapHijacked:  s.countHijacked,
 	}
 	if set.ownFormValue {
 		dialect.FormValue = s.FormValueFunc
