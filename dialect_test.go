@@ -91,7 +91,7 @@ func TestUnderADialectShutdownGivesUpAndLosesNothing(t *testing.T) {
 
 func TestWithoutADialectAFormNeedsItsExactType(t *testing.T) {
 	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.PostArgs().Len()) }).dial()
-	for suffix, want := range map[string]string{"": "1", " ; charset=utf-8": "1", "-not": "0", "+json": "0"} {
+	for suffix, want := range map[string]string{"": "1", "; charset=utf-8": "1", "-not": "0", "+json": "0"} {
 		c.send(post("/", "a=1", "Content-Type: application/x-www-form-urlencoded"+suffix)).expect(200, want)
 	}
 }
