@@ -3,6 +3,7 @@ package tine_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"runtime"
@@ -96,5 +97,23 @@ func TestServingLeavesNoDescriptor(t *testing.T) {
 	}
 	if after := len(must(os.ReadDir("/proc/self/fd"))); after > before {
 		t.Errorf("%d descriptors became %d", before, after)
+	}
+}
+
+func TestConnectionQueuedBeforeServeHasNoDelay(t *testing.T) {
+	ln := must(tine.Listen("127.0.0.1:0"))
+	c := newClient(t, must(net.Dial("tcp", ln.Addr().String())))
+	defer c.Close()
+	server := &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		_ = ctx.Conn().(interface{ Control(func(uintptr)) error }).Control(func(fd uintptr) {
+			fmt.Fprint(ctx, must(syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_NODELAY)))
+		})
+	}}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(ln) }()
+	c.send(get("/", "Connection: close")).expect(200, "1")
+	ln.Close()
+	if err := await(t, "Serve", served); err != nil {
+		t.Error(err)
 	}
 }

@@ -28,6 +28,7 @@ type acceptor struct {
 	mu        sync.Mutex
 	fd        int // -1 once stopped
 	paused    bool
+	inherits  bool    // connections have the listener's options, unlike those queued before Listen
 	heldSince instant // when the pacer held the acceptor back; zero unless lookAgain is set
 	lookAgain *time.Timer
 }
@@ -63,6 +64,15 @@ func setInheritedOptions(fd int) {
 	} {
 		_ = unix.SetsockoptInt(fd, option.level, option.name, option.value)
 	}
+}
+
+// ensureOptions gives a connection the options, and reports whether it had no need of that.
+func ensureOptions(fd int) bool {
+	if on, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY); err != nil || on != 0 {
+		return true
+	}
+	setInheritedOptions(fd)
+	return false
 }
 
 func (l *loop) accept() {
@@ -141,6 +151,9 @@ func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
 		fd, peer, errno := acceptNow(a.fd)
 		switch errno {
 		case 0:
+			if !a.inherits {
+				a.inherits = ensureOptions(fd)
+			}
 			if err := a.engine.add(fd, peer); err != nil {
 				return taken, false, err
 			}
