@@ -64,14 +64,19 @@ func TestWarmLeavesNothingForTheDisk(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	_, err = file.Write(make([]byte, 4<<20))
-	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
-		t.Fatal(err)
+	if _, err = file.Write(make([]byte, 4<<20)); errors.Join(err, file.Sync()) != nil {
+		t.Fatal("cannot write the file:", err)
 	}
-	Warm(file, offset, length)
-	n, err := unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT)
-	if errors.Is(err, unix.EOPNOTSUPP) {
-		t.Skip("this file system cannot tell what is in memory")
+	// Now and then the disk is quick enough to answer Warm's question, which then fetches nothing.
+	var n int
+	for try := 0; try < 10 && n != length; try++ {
+		if err := unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED); err != nil {
+			t.Fatal(err)
+		}
+		Warm(file, offset, length)
+		if n, err = unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT); errors.Is(err, unix.EOPNOTSUPP) {
+			t.Skip("this file system cannot tell what is in memory")
+		}
 	}
 	if n != length {
 		t.Errorf("%d of %d bytes are in memory: %v", n, length, err)
