@@ -58,27 +58,30 @@ func TestOthersRunAndCollectDuringASlowCall(t *testing.T) {
 }
 
 func TestWarmLeavesNothingForTheDisk(t *testing.T) {
+	// Now and then the disk is quick enough to answer Warm's question, which then fetches nothing.
+	for range 5 {
+		if warmsAColdFile(t) {
+			return
+		}
+	}
+	t.Error("not all of it is in memory")
+}
+
+func warmsAColdFile(t *testing.T) bool {
 	const offset, length = 1<<20 + 5, 2 << 20
 	file, err := os.Create(t.TempDir() + "/file")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	if _, err = file.Write(make([]byte, 4<<20)); errors.Join(err, file.Sync()) != nil {
-		t.Fatal("cannot write the file:", err)
+	_, err = file.Write(make([]byte, 4<<20))
+	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
+		t.Fatal(err)
 	}
-	// Now and then the disk is quick enough to answer Warm's question, which then fetches nothing.
-	var n int
-	for try := 0; try < 10 && n != length; try++ {
-		if err := unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED); err != nil {
-			t.Fatal(err)
-		}
-		Warm(file, offset, length)
-		if n, err = unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT); errors.Is(err, unix.EOPNOTSUPP) {
-			t.Skip("this file system cannot tell what is in memory")
-		}
+	Warm(file, offset, length)
+	n, err := unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT)
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		t.Skip("this file system cannot tell what is in memory")
 	}
-	if n != length {
-		t.Errorf("%d of %d bytes are in memory: %v", n, length, err)
-	}
+	return n == length
 }

@@ -30,7 +30,7 @@ func exchange(address, wire string) answer {
 	defer conn.Close()
 	check(conn.SetDeadline(time.Now().Add(10 * time.Second)))
 	must(io.WriteString(conn, wire))
-	check(conn.(*net.TCPConn).CloseWrite()) // so that no server waits for more
+	_ = conn.(*net.TCPConn).CloseWrite() // so that no server waits for more; one may have answered and reset already
 	method, _, _ := strings.Cut(wire, " ")
 	resp, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: method})
 	if err != nil {
