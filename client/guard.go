@@ -20,7 +20,7 @@ const (
 
 	// cancelDelay is the longest that an exchange runs before its context is watched.
 	cancelDelay = 5 * time.Millisecond
-	// nudgeDelay is the longest that a volley waits for an event that it may have missed.
+	// nudgeDelay is about the longest that a volley waits for an event that it may have missed.
 	nudgeDelay = 50 * time.Millisecond
 )
 
@@ -111,8 +111,13 @@ func (g *guard) watch() {
 	if g.alarmAt, g.watched = never, g.ctx != nil; g.watching {
 		return
 	}
-	for g.watching = true; g.watched && g.cause == nil; {
-		if g.blind.CompareAndSwap(true, false) {
+	g.watching = true
+	for first := true; g.watched && g.cause == nil; first = false {
+		// The alarm was mostly set by an earlier exchange, and this one is about to end unaided.
+		nap := g.patience()
+		if first {
+			nap = min(nap, cancelDelay)
+		} else if g.blind.CompareAndSwap(true, false) {
 			_ = g.conn.raw.SetReadDeadline(time.Unix(1, 0)) // fails only if closed
 		}
 		switch left := g.timeLeft(); {
@@ -121,7 +126,7 @@ func (g *guard) watch() {
 		case left <= 0:
 			g.interrupt(ErrTimeout)
 		default:
-			g.sleep(min(left, g.patience()))
+			g.sleep(min(left, nap))
 		}
 	}
 	g.watching = false
