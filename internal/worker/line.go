@@ -30,7 +30,8 @@ type link interface {
 type Line struct {
 	// Assignment is the master's first message.
 	Assignment Message
-	// Orders yields Adopt, Retire and Dismiss messages. The receiver owns their files.
+	// Orders yields Adopt, Retire, CloseIdle and Dismiss messages. The receiver
+	// owns their files.
 	Orders <-chan Message
 	// Profiles yields Profile messages in the same way.
 	Profiles <-chan Message
@@ -77,8 +78,8 @@ func openLine(master link) (*Line, error) {
 		return nil, err
 	}
 	seat = assignment.Seat
-	// Each socket of another slot comes at most once, and so do Retire and Dismiss.
-	orders, gone := make(chan Message, assignment.Workers*len(assignment.Addresses)+2), make(chan struct{})
+	// Each socket of another slot comes at most once, and so do Retire, CloseIdle and Dismiss.
+	orders, gone := make(chan Message, assignment.Workers*len(assignment.Addresses)+3), make(chan struct{})
 	profiles := make(chan Message, maxProfiles)
 	l := &Line{Assignment: assignment, Orders: orders, Profiles: profiles, Gone: gone, link: master, waiting: map[uint64]chan Message{}}
 	l.Tell(Message{Kind: Alive})
@@ -100,7 +101,7 @@ func (l *Line) watch(orders, profiles chan<- Message, gone chan<- struct{}) {
 		}
 		var to chan<- Message
 		switch m.Kind {
-		case Adopt, Retire, Dismiss:
+		case Adopt, Retire, CloseIdle, Dismiss:
 			to = orders
 		case Profile:
 			to = profiles

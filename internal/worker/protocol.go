@@ -30,6 +30,10 @@ const (
 	Adopt Kind = "adopt"
 	// Retire tells the worker to drain, because others have taken its place.
 	Retire Kind = "retire"
+	// CloseIdle tells a retired worker to close its idle connections, now and as
+	// others become idle, and to let its requests go on. It comes at most once,
+	// after Retire, when a reload needs the worker's place.
+	CloseIdle Kind = "close-idle"
 	// Dismiss follows the master's own SIGTERM, and tells it from one to the whole
 	// group, which a worker passes over while a stop is being delayed.
 	Dismiss Kind = "dismiss"
