@@ -11,9 +11,10 @@ func (e *Error) Error() string { return e.Reason }
 
 // Faults that callers raise too, or tell apart.
 var (
-	ErrIncomplete   = &Error{400, "the connection ended in the middle of a message"}
-	ErrHeadTooLarge = &Error{431, "header fields are too large"}
-	ErrBodyTooLarge = &Error{413, "body is too large"}
+	ErrIncomplete    = &Error{400, "the connection ended in the middle of a message"}
+	ErrHeadTooLarge  = &Error{431, "header fields are too large"}
+	ErrTooManyFields = &Error{431, "too many header fields"}
+	ErrBodyTooLarge  = &Error{413, "body is too large"}
 )
 
 var (

@@ -165,9 +165,9 @@ type goodHost struct {
 
 func (g *goodHost) is(host []byte) bool { return string(host) == string(g.text[:g.size]) }
 
-// check is ValidHost, and remembers the host if it fits.
+// check is validHostField, and remembers the host if it fits.
 func (g *goodHost) check(host []byte) bool {
-	valid := ValidHost(host)
+	valid := validHostField(host)
 	if valid && len(host) <= len(g.text) {
 		g.size = uint8(copy(g.text[:], host))
 	}

@@ -77,6 +77,9 @@ const (
 type Machine struct {
 	// MaxHeadSize limits a head, and a trailer. Zero means DefaultMaxHeadSize.
 	MaxHeadSize int
+	// MaxFields limits the number of fields in a head, and in a trailer. Zero or less
+	// means no limit.
+	MaxFields int
 	// Responses makes the machine read responses.
 	Responses bool
 	// NoBody says that the next response answers a HEAD request.

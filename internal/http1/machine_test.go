@@ -74,6 +74,9 @@ var goodRequests = []struct{ wire, want string }{
 	{"\r\n\n" + get + "\r\n\r\n", "GET / Host=a <>;"},
 	{"GET / HTTP/1.1\nHost: a\n\n", "GET / Host=a <>;"},
 	{"GET / HTTP/1.7\r\nHost:\r\n\r\n", "GET / Host= <>;"},
+	{"GET / HTTP/1.1\r\nHost: :8080\r\n\r\n", "GET / Host=:8080 <>;"},
+	{"GET / HTTP/1.1\r\nHost: 2001:db8::a\r\n\r\n", "GET / Host=2001:db8::a <>;"},
+	{"GET / HTTP/1.1\r\nHost: ::1:50051\r\n\r\n", "GET / Host=::1:50051 <>;"},
 	{"GET / HTTP/1.0\r\n\r\n", "GET / close <>;"},
 	{"GET / HTTP/1.0\r\nconnection: Keep-Alive\r\n\r\n", "GET / connection=Keep-Alive <>;"},
 	{get + "Connection: TE\r\nConnection: x , CLOSE\r\n\r\n", "GET / Host=a Connection=TE Connection=x , CLOSE close <>;"},
@@ -121,7 +124,10 @@ var badRequests = []struct {
 	{"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", errHost},
 	{"GET / HTTP/1.1\r\nHost: a:b\r\n\r\n", errHost},
 	{"GET / HTTP/1.1\r\nHost: [::1\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: :80\r\n\r\n", errHost},
+	{"GET / HTTP/1.1\r\nHost: :a\r\n\r\n", errHost},
+	{"GET / HTTP/1.1\r\nHost: a:80:80\r\n\r\n", errHost},
+	{"GET / HTTP/1.1\r\nHost: ::1%@a/\r\n\r\n", errHost},
+	{"GET http://:80/ HTTP/1.1\r\n", errAuthority},
 	{get + "A: b\nC: d\r\n\r\n", errLineEnd},
 	{get + "A: b\r\n c\r\n\r\n", errFolded},
 	{get + "A : b\r\n\r\n", errFieldName},
@@ -224,6 +230,33 @@ func TestLimits(t *testing.T) {
 	} {
 		if _, err := transcript(new(Machine), c.wire); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+func TestFieldsAreLimitedInNumber(t *testing.T) {
+	const limit = 20
+	for _, line := range []string{"A: b\r\n", "A:b\r\n"} { // each takes its own path
+		for name, wire := range map[string]func(fields int) string{
+			"head":    func(n int) string { return get + strings.Repeat(line, n-1) + CRLF },
+			"trailer": func(n int) string { return chunked + LastChunk + strings.Repeat(line, n) + CRLF },
+		} {
+			fresh, grown := &Machine{MaxFields: limit}, &Machine{MaxFields: -1}
+			if _, err := transcript(grown, wire(5000)); err != nil {
+				t.Errorf("%s of %q without a limit: %v", name, line, err)
+			}
+			grown.MaxFields = limit
+			for _, m := range []*Machine{fresh, grown} {
+				for count, want := range map[int]error{limit: nil, limit + 1: ErrTooManyFields, 5000: ErrTooManyFields} {
+					m.Reset()
+					if _, err := transcript(m, wire(count)); !errors.Is(err, want) {
+						t.Errorf("%s of %d times %q: got %v, want %v", name, count, line, err, want)
+					}
+				}
+			}
+			if room := max(cap(fresh.Head.Fields), cap(fresh.Trailer.Fields)); room > 2*limit {
+				t.Errorf("%s of %q: the index grew to %d fields", name, line, room)
+			}
 		}
 	}
 }

@@ -30,6 +30,9 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
 			count, end := plainFields(in, m.lineStart, s.Fields[len(s.Fields):cap(s.Fields)])
 			s.Fields, m.lineStart, m.searched = s.Fields[:len(s.Fields)+count], end, end
+			if m.exceedsMaxFields(len(s.Fields)) { // the index had room for more
+				return false, ErrTooManyFields
+			}
 			if last := end + len(CRLF); last <= len(in) && string(in[end:last]) == CRLF {
 				s.Bytes = in[:last:last]
 				return true, nil
@@ -62,9 +65,14 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 		if err != nil {
 			return false, err
 		}
+		if m.exceedsMaxFields(len(s.Fields) + 1) {
+			return false, ErrTooManyFields
+		}
 		s.Fields = append(s.Fields, field)
 	}
 }
+
+func (m *Machine) exceedsMaxFields(count int) bool { return count > m.MaxFields && m.MaxFields > 0 }
 
 // unfold makes the line from start part of the field before it, and writes spaces over
 // the line end between them, as a client must (RFC 9112 5.2).

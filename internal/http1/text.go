@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"net/netip"
 )
 
 const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -173,4 +174,30 @@ func ValidHost(b []byte) bool {
 	}
 	port := b[n:]
 	return len(port) == 0 || (n > 0 && port[0] == ':' && leading(&digitBytes, port[1:]) == len(port)-1)
+}
+
+// validHostField is ValidHost, and allows what clients make of the address that they
+// dialled: a port alone, or an IPv6 address that lacks its brackets. Neither can be
+// taken for the name of another host.
+func validHostField(b []byte) bool {
+	if ValidHost(b) {
+		return true
+	}
+	colon := bytes.LastIndexByte(b, ':')
+	if colon < 0 {
+		return false
+	}
+	host, port := b[:colon], b[colon+1:]
+	if leading(&digitBytes, port) == len(port) && (len(host) == 0 || isIPv6(host)) {
+		return true
+	}
+	return isIPv6(b)
+}
+
+func isIPv6(b []byte) bool {
+	if leading(&ipv6Bytes, b) < len(b) { // netip takes any text for a zone
+		return false
+	}
+	address, err := netip.ParseAddr(string(b))
+	return err == nil && address.Is6()
 }
