@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"testing"
+	"testing/iotest"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
@@ -57,15 +58,31 @@ func TestDecode(t *testing.T) {
 	}
 }
 
-func TestZstdWindowIsLimited(t *testing.T) {
-	// A frame that asks for a window of 256 MiB and holds one byte.
-	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, 0, 18 << 3, 9, 0, 0, 'x'}
-	// The decoder of this is recycled, and must not keep its generous limit.
-	if _, err := Zstd.Decode(encode(t, Zstd, []byte("x")), 1<<30); err != nil {
-		t.Fatal(err)
+func TestDeflateWithAndWithoutItsWrapper(t *testing.T) {
+	wrapped := encode(t, Deflate, []byte("content"))
+	bare := wrapped[2 : len(wrapped)-4]
+	for _, encoded := range [][]byte{wrapped, bare, bare, wrapped} {
+		if got, err := Deflate.Decode(encoded, 100); err != nil || string(got) != "content" {
+			t.Errorf("%x: %q, %v", encoded, got, err)
+		}
 	}
-	if _, err := Zstd.Decode(frame, 1<<20); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("error %v, want %v", err, ErrTooLarge)
+}
+
+func TestNoCutPassesForAnEnd(t *testing.T) {
+	for _, c := range All {
+		encoded := encode(t, c, []byte("content"))
+		for cut := 1; cut < len(encoded); cut++ {
+			if got, err := c.Decode(encoded[:cut], 100); err == nil {
+				t.Errorf("%s cut at %d: %q", c, cut, got)
+			}
+		}
+		r, err := c.NewReader(io.MultiReader(bytes.NewReader(encoded), iotest.ErrReader(io.ErrUnexpectedEOF)), 0)
+		if err == nil {
+			_, err = io.ReadAll(r)
+		}
+		if !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Errorf("%s from a source that fails after the encoding: %v", c, err)
+		}
 	}
 }
 

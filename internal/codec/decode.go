@@ -3,6 +3,7 @@ package codec
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math"
@@ -10,24 +11,28 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 )
 
-// A zstd frame names the window that its decoder must allocate. The first bound
-// is always granted (RFC 9659), the second never exceeded.
-const (
-	minZstdWindow = 8 << 20
-	maxZstdWindow = 512 << 20
-)
+// maxPooledOutput keeps a brotli decoder out of the pool once its window, which
+// grows with the output, is large.
+const maxPooledOutput = 1 << 20
 
 // Decode returns what src decodes to, in new memory. It stops with ErrTooLarge
 // as soon as that exceeds limit bytes, and returns no part on any error.
 func (c Coding) Decode(src []byte, limit int) ([]byte, error) {
-	decoded, err := c.decodeAtMost(src, min(limit, math.MaxInt-1)+1)
+	tooMany := min(limit, math.MaxInt-1) + 1
+	r, err := c.NewReader(bytes.NewReader(src), tooMany)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	decoded, err := io.ReadAll(io.LimitReader(r, int64(tooMany)))
 	switch {
-	case len(decoded) > limit, errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+	case len(decoded) > limit:
 		return nil, ErrTooLarge
 	case err != nil:
 		return nil, err
@@ -35,29 +40,22 @@ func (c Coding) Decode(src []byte, limit int) ([]byte, error) {
 	return decoded, nil
 }
 
-func (c Coding) decodeAtMost(src []byte, n int) ([]byte, error) {
-	r, err := c.NewReader(bytes.NewReader(src), n)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return io.ReadAll(io.LimitReader(r, int64(n)))
-}
-
-// NewReader returns a decoder of src, and may read from src at once. window bounds
-// the memory that a zstd frame may ask for, but not the size of the result. Close
-// does not reach src, and must not be called during a Read.
-func (c Coding) NewReader(src io.Reader, window int) (io.ReadCloser, error) {
+// NewReader returns a decoder of src, and may read from src at once. A positive limit
+// is the caller's promise to use no more than that many decoded bytes, which spares
+// the memory of a larger window. A zstd frame that needs a window above 8 MiB fails
+// with ErrTooLarge. Close does not reach src, and must not be called during a Read.
+func (c Coding) NewReader(src io.Reader, limit int) (io.ReadCloser, error) {
 	i := slices.Index(All[:], c)
 	if i < 0 {
 		return nil, ErrUnsupported
 	}
 	d, ok := decoders[i].Get().(*decoder)
 	if !ok {
-		d = &decoder{pool: &decoders[i], input: bufio.NewReader(nil)}
+		d = &decoder{coding: c, pool: &decoders[i], input: bufio.NewReader(nil)}
 	}
 	d.input.Reset(struct{ io.Reader }{src})
-	if err := d.start(c, window); err != nil {
+	d.decoded = 0
+	if err := d.start(limit); err != nil {
 		return nil, err
 	}
 	return &reader{decoder: d}, nil
@@ -66,46 +64,108 @@ func (c Coding) NewReader(src io.Reader, window int) (io.ReadCloser, error) {
 var decoders [len(All)]sync.Pool
 
 type decoder struct {
-	pool   *sync.Pool
-	input  *bufio.Reader
-	output io.Reader
+	coding  Coding
+	pool    *sync.Pool
+	input   *bufio.Reader
+	frames  zstdFrames
+	output  io.Reader
+	bare    bool // output reads deflate without the zlib wrapper
+	decoded int64
 }
 
-func (d *decoder) start(c Coding, window int) (err error) {
-	maxWindow := uint64(min(max(window, minZstdWindow), maxZstdWindow))
-	switch used := d.output.(type) {
-	case *gzip.Reader:
-		return used.Reset(d.input)
-	case zlib.Resetter:
-		return used.Reset(d.input, nil)
-	case *brotli.Reader:
-		return used.Reset(d.input)
-	case *zstd.Decoder:
-		return used.ResetWithOptions(d.input, zstd.WithDecoderMaxWindow(maxWindow))
-	}
-	switch c {
+func (d *decoder) start(limit int) error {
+	switch d.coding {
 	case Gzip:
-		d.output, err = gzip.NewReader(d.input)
+		return d.startGzip()
 	case Deflate:
-		d.output, err = zlib.NewReader(d.input)
+		return d.startDeflate()
 	case Brotli:
-		d.output = brotli.NewReader(d.input)
-	case Zstd: // with a concurrency of one it has no goroutine to end
-		d.output, err = zstd.NewReader(d.input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+		return d.startBrotli(limit)
 	}
+	return d.startZstd(limit)
+}
+
+func (d *decoder) startGzip() (err error) {
+	if used, ok := d.output.(*gzip.Reader); ok {
+		return used.Reset(d.input)
+	}
+	d.output, err = gzip.NewReader(d.input)
 	return err
 }
 
-// read refuses what follows a zlib stream, at whose end the library just stops.
-// Those of the other codings read on.
+// startDeflate also takes the bare stream that some senders mean by this coding
+// (RFC 9110 8.4.1.2).
+func (d *decoder) startDeflate() (err error) {
+	header, err := d.input.Peek(2)
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		return io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return err
+	}
+	const methodMask, deflateMethod = 0x8f, 8 // RFC 1950 2.2
+	bare := header[0]&methodMask != deflateMethod || binary.BigEndian.Uint16(header)%31 != 0
+	if used, ok := d.output.(flate.Resetter); ok && bare == d.bare {
+		return used.Reset(d.input, nil)
+	}
+	d.bare = bare
+	if bare {
+		d.output = flate.NewReader(d.input)
+		return nil
+	}
+	d.output, err = zlib.NewReader(d.input)
+	return err
+}
+
+func (d *decoder) startBrotli(limit int) error {
+	if err := narrowBrotli(d.input, limit); err != nil {
+		return err
+	}
+	if used, ok := d.output.(*brotli.Reader); ok {
+		return used.Reset(d.input)
+	}
+	d.output = brotli.NewReader(d.input)
+	return nil
+}
+
+func (d *decoder) startZstd(limit int) (err error) {
+	descriptor := zstdDescriptorFor(limit)
+	d.frames = zstdFrames{input: d.input, descriptor: descriptor}
+	var input io.Reader = d.input
+	if descriptor < maxZstdDescriptor {
+		input = &d.frames
+	}
+	maxWindow := zstd.WithDecoderMaxWindow(zstdWindow(descriptor))
+	if used, ok := d.output.(*zstd.Decoder); ok {
+		return used.ResetWithOptions(input, maxWindow)
+	}
+	// With a concurrency of one it has no goroutine to end.
+	d.output, err = zstd.NewReader(input, zstd.WithDecoderConcurrency(1), maxWindow)
+	return err
+}
+
 func (d *decoder) read(p []byte) (int, error) {
 	n, err := d.output.Read(p)
-	if _, isZlib := d.output.(zlib.Resetter); isZlib && err == io.EOF {
+	d.decoded += int64(n)
+	switch {
+	case err == nil:
+	case err == io.EOF && (d.coding == Deflate || d.coding == Zstd):
+		// The first stops at the end of its stream without reading on. The second
+		// takes a source that is cut between two frames for one that has ended.
 		if _, err = d.input.ReadByte(); err == nil {
 			err = errExcess
 		}
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		err = ErrTooLarge
 	}
 	return n, err
+}
+
+func (d *decoder) recycle() {
+	d.input.Reset(nil)
+	if d.coding != Brotli || d.decoded <= maxPooledOutput {
+		d.pool.Put(d)
+	}
 }
 
 // A reader is one use of a decoder.
@@ -123,8 +183,7 @@ func (r *reader) Read(p []byte) (n int, _ error) {
 	d := r.decoder
 	if n, r.err = d.read(p); r.err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		r.decoder = nil
-		d.input.Reset(nil)
-		d.pool.Put(d)
+		d.recycle()
 	}
 	return n, r.err
 }
@@ -132,19 +191,4 @@ func (r *reader) Read(p []byte) (n int, _ error) {
 func (r *reader) Close() error {
 	r.decoder, r.err = nil, errClosed
 	return nil
-}
-
-// IsTooWide reports whether encoded begins with a zstd frame that needs a larger
-// window than the content coding allows (RFC 9659).
-func (c Coding) IsTooWide(encoded io.Reader) bool {
-	if c != Zstd {
-		return false
-	}
-	var start [zstd.HeaderMaxSize]byte
-	var frame zstd.Header
-	n, _ := io.ReadFull(encoded, start[:]) // too little fails to decode
-	if frame.Decode(start[:n]) != nil {
-		return false
-	}
-	return frame.WindowSize > minZstdWindow || (frame.SingleSegment && frame.FrameContentSize > minZstdWindow)
 }
