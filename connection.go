@@ -78,18 +78,6 @@ func (c *connection) init(svc *service, conn net.Conn) {
 	c.idleUntil = c.opened + svc.headTimeout
 }
 
-// heedDrain shortens the wait for the next request during a drain.
-func (c *connection) heedDrain() {
-	if !c.service.draining.Load() {
-		return
-	}
-	grace := drainGrace
-	if c.loop != nil && c.secure && !c.carrier.shaken {
-		grace = handshakeGrace
-	}
-	c.idleUntil = min(c.idleUntil, c.service.drainedBy(grace))
-}
-
 // beginBlocking must come before anything that can block, users' code above all.
 func (c *connection) beginBlocking() {
 	if c.loop != nil {
@@ -132,7 +120,11 @@ func (c *connection) forgetReadDeadline() {
 }
 
 // watchHangup has f called when the client goes away. A nil f ends the watch.
+// A worker whose grace period is nearly over calls f too.
 func (c *connection) watchHangup(f func()) {
+	if c.service.worker != nil {
+		c.service.requests.set(c, f)
+	}
 	switch {
 	case c.stream != nil:
 		c.stream.WatchCancel(f)

@@ -66,12 +66,17 @@ func (c *crew) dismiss(p *portable) {
 	}
 }
 
-func (c *crew) drain() {
+func (c *crew) retireSpares() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.spares.Retire() {
 		close(p.next)
 	}
+}
+
+func (c *crew) closeIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for p := range c.members {
 		p.noticeDrain()
 	}

@@ -75,14 +75,7 @@ func (m *multiplexer) serveOnLoop() (due time.Time, keep bool) {
 
 // servePortable reads until the connection ends.
 func (m *multiplexer) servePortable() {
-	ended := make(chan struct{})
-	go func() {
-		select {
-		case <-m.service.drainBegun:
-			m.Wake()
-		case <-ended:
-		}
-	}()
+	stopWaking := m.service.wakeOnDrain(m.Wake)
 	in := buffers.Get(frameInputSize)[:frameInputSize]
 	defer buffers.Put(in)
 	for due, over := m.take(nil, nil); !over; {
@@ -96,7 +89,7 @@ func (m *multiplexer) servePortable() {
 		}
 		due, over = m.take(in[:n], err)
 	}
-	close(ended)
+	stopWaking()
 	m.end()
 }
 
@@ -107,7 +100,7 @@ func (m *multiplexer) take(in []byte, err error) (due instant, over bool) {
 	if err != nil {
 		m.frames.EndInput(errors.Is(err, io.EOF))
 	}
-	return m.frames.Review(m.service.draining.Load())
+	return m.frames.Review(m.service.http2Drain())
 }
 
 // end closes the connection after its last frame, and returns after its last handler.

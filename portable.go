@@ -11,10 +11,6 @@ import (
 	"time"
 )
 
-// handshakeGrace is what a TLS handshake gets once a drain has begun. It is more
-// than drainGrace, because a handshake takes several trips.
-const handshakeGrace = 3 * time.Second
-
 // A portable is a connection with a goroutine of its own: the driver for wrapped
 // connections and for systems without epoll.
 type portable struct {
@@ -106,7 +102,7 @@ func (p *portable) beginWait(grace time.Duration) {
 		_ = p.conn.SetReadDeadline(p.service.clock.deadline(p.deadline)) // a closed connection fails the read too
 	}
 	p.busy.Unlock()
-	if p.service.draining.Load() {
+	if p.service.closingIdle.Load() {
 		p.noticeDrain()
 	}
 }

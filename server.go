@@ -1,7 +1,6 @@
 package tine
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -131,6 +130,7 @@ type Server struct {
 	handlers headcount
 	memory   budget
 	connIDs  atomic.Uint64
+	flushers flusherSet
 
 	mu       sync.Mutex
 	services map[*service]struct{}
@@ -192,42 +192,4 @@ func (s *Server) ServeConn(conn net.Conn) error {
 	p := svc.crew.enlist(svc, svc.expectHeader(conn))
 	defer svc.crew.dismiss(p)
 	return p.serve()
-}
-
-// Shutdown turns Ready false, serves on for ShutdownDelay, closes the listeners
-// and waits for the connections to end. Each request in progress is answered,
-// with Connection: close. An idle connection gets half a second first, because
-// its next request may be on the wire.
-//
-// If ctx ends sooner, Shutdown closes what remains, cancels those requests'
-// contexts and returns ctx.Err(). A Server cannot serve again afterwards.
-//
-// A connection taken with HijackAwaited, as a WebSocket is, is waited for and closed
-// like any other. Shutdown leaves the other hijacked connections alone.
-func (s *Server) Shutdown(ctx context.Context) error {
-	s.takeLeave(ctx)
-	s.mu.Lock()
-	s.shutDown = true
-	services := make([]*service, 0, len(s.services))
-	for svc := range s.services {
-		services = append(services, svc)
-	}
-	s.mu.Unlock()
-
-	for _, svc := range services {
-		svc.drain()
-	}
-	for _, svc := range services {
-		select {
-		case <-svc.drained:
-		case <-ctx.Done():
-			for _, svc := range services {
-				if s.Dialect == nil {
-					svc.abort()
-				}
-			}
-			return ctx.Err()
-		}
-	}
-	return nil
 }

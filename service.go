@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 )
 
 const (
-	// drainGrace is what an idle connection gets once a drain has begun.
-	drainGrace = 500 * time.Millisecond
-
 	acceptPause     = 20 * time.Millisecond
 	complaintPeriod = 10 * time.Second
 )
@@ -26,6 +22,7 @@ const (
 // A service is one call to Serve or ServeConn: its listener and its connections.
 type service struct {
 	settings
+	drainState
 	server  *Server
 	ln      net.Listener // nil for ServeConn
 	tls     *tls.Config  // nil for plain HTTP
@@ -35,13 +32,6 @@ type service struct {
 	loops   loopDriver
 	crew    crew
 	runners runners
-
-	draining   atomic.Bool
-	drainBegun chan struct{}
-	drained    chan struct{} // closed when no connection is left, or on abort
-	aborted    context.Context
-	markAbort  context.CancelFunc
-	awaited    sync.WaitGroup // the handlers of HijackAwaited
 
 	mu            sync.Mutex
 	lastComplaint time.Time
@@ -66,14 +56,12 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		return nil, err
 	}
 	svc := &service{
-		proxies:    proxies,
-		settings:   s.settings(),
-		server:     s,
-		ln:         ln,
-		drainBegun: make(chan struct{}),
-		drained:    make(chan struct{}),
-		clock:      &s.clock,
-		stats:      stats.Counting(),
+		proxies:  proxies,
+		settings: s.settings(),
+		server:   s,
+		ln:       ln,
+		clock:    &s.clock,
+		stats:    stats.Counting(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -84,7 +72,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		s.services = make(map[*service]struct{})
 		s.clock.init()
 	}
-	svc.aborted, svc.markAbort = context.WithCancel(context.Background())
+	svc.initDrain()
 	s.services[svc] = struct{}{}
 	return svc, nil
 }
@@ -134,52 +122,4 @@ func (svc *service) complain(format string, args ...any) {
 	if due {
 		svc.logger.Printf(format, args...)
 	}
-}
-
-// drain stops new connections, and has the others end after their next response.
-func (svc *service) drain() {
-	if svc.draining.Swap(true) {
-		return
-	}
-	close(svc.drainBegun)
-	if svc.ln != nil {
-		svc.ln.Close()
-	}
-	svc.loops.wakeAll()
-	svc.crew.drain()
-}
-
-// drainedBy returns when an idle connection with the given grace has to go.
-func (svc *service) drainedBy(grace time.Duration) instant { return svc.clock.coarse() + grace }
-
-// abort closes every connection. Handlers that are still running are left to it.
-func (svc *service) abort() {
-	svc.markAbort()
-	svc.loops.closeAll()
-	svc.crew.abort()
-}
-
-// finish drains, and waits for the last connection. None is added any more.
-func (svc *service) finish() {
-	if svc.ln == nil { // a hijack is no reason for ServeConn to announce a drain
-		svc.awaitHijacked()
-	}
-	svc.drain()
-	for _, done := range []<-chan struct{}{svc.loops.stop(), svc.crew.stop()} {
-		if done == nil {
-			continue
-		}
-		select {
-		case <-done:
-		case <-svc.aborted.Done():
-			svc.abort() // again, for a connection that was being accepted meanwhile
-		}
-	}
-	svc.awaitHijacked()
-	svc.runners.retire()
-
-	svc.server.mu.Lock()
-	delete(svc.server.services, svc)
-	svc.server.mu.Unlock()
-	close(svc.drained)
 }

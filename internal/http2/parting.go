@@ -18,6 +18,16 @@ const (
 	closing
 )
 
+// A Drain is how far the server has come towards its end.
+type Drain uint8
+
+// The steps of a drain.
+const (
+	NotDraining Drain = iota
+	KeepingIdle       // the client has the idle timeout to send a first request, or to answer the PING
+	ClosingIdle       // it has DrainGrace for the one, and answerWait for the other
+)
+
 // answerWait is how long the PING may take. A later request is one that the client may send again.
 const answerWait = time.Second
 
@@ -44,15 +54,19 @@ const (
 
 // Review applies the timeouts and a drain. It follows each Receive and each Wake, and is due
 // again at the time that it returns. Once it reports that the connection is over, call Finish.
-func (c *Conn) Review(draining bool) (due time.Duration, over bool) {
+func (c *Conn) Review(drain Drain) (due time.Duration, over bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.host.Now()
-	if due = c.leaveAt(now, draining); c.phase == staying && now >= due {
+	due = c.leaveAt(now, drain)
+	if c.phase == staying && now >= due {
 		c.warn()
 	}
 	if c.phase == warned {
 		due = c.warnedAt + answerWait
+		if drain == KeepingIdle { // a client may be far away, or read only after its next request
+			due = max(due, c.idleEnd(now))
+		}
 		if now >= due {
 			c.closeToNewStreams()
 		}
@@ -69,19 +83,25 @@ func (c *Conn) Review(draining bool) (due time.Duration, over bool) {
 	return due, c.stage == inputEnded || (c.phase == closing && len(c.streams) == 0)
 }
 
-func (c *Conn) leaveAt(now time.Duration, draining bool) time.Duration {
+func (c *Conn) leaveAt(now time.Duration, drain Drain) time.Duration {
 	switch {
-	case draining && c.accepted > 0:
+	case drain != NotDraining && c.accepted > 0:
 		return now
-	case draining: // some clients give up on a connection that goes away before their first request
+	case drain == ClosingIdle: // some clients give up on a connection that goes away before their first request
 		if c.drainSeen == 0 {
 			c.drainSeen = now
 		}
 		return c.drainSeen + c.limits.DrainGrace
-	case len(c.streams) == 0:
+	}
+	return c.idleEnd(now)
+}
+
+// idleEnd returns the soonest that the idle timeout can be over.
+func (c *Conn) idleEnd(now time.Duration) time.Duration {
+	if len(c.streams) == 0 {
 		return c.idleSince + c.limits.IdleTimeout
 	}
-	return now + c.limits.IdleTimeout // it cannot be idle for that long any sooner
+	return now + c.limits.IdleTimeout
 }
 
 // GoAway has the client open no more streams here, and the connection end after the last.
