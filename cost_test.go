@@ -35,7 +35,6 @@ func TestRequestsAllocateNothing(t *testing.T) {
 				time.Sleep(time.Microsecond)
 			}
 			ctx.Response.Header.SetBytesV("Session", ctx.Request.Header.Cookie("sid"))
-			ctx.SetUserValue("user", ctx)
 			ctx.Write(ctx.RemoteIP()[:1])
 			ctx.Write(ctx.FormValue("q"))
 			ctx.Write(ctx.PostBody())

@@ -43,15 +43,18 @@ type RequestCtx struct {
 	timeoutResponse atomic.Pointer[Response]
 }
 
-func (ctx *RequestCtx) begin(s *session) {
+// begin reports whether ctx can serve the request of s.
+func (ctx *RequestCtx) begin(s *session) bool {
 	ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, s.service.logger
 	ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
+	return ctx.life.begin(s.service)
 }
 
-// reset readies ctx for another request. It closes streams and user values.
+// reset empties ctx, and closes its streams and user values. The values stay for the
+// contexts that show them, so a ctx that has any cannot serve another request.
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
-	ctx.Request.Reset()
+	message.ResetKeepingUserValues(&ctx.Request)
 	ctx.flushHook, ctx.aborted, ctx.hijackAwaited = nil, false, false
 	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }

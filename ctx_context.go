@@ -1,29 +1,17 @@
 package tine
 
 import (
-	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/message"
 )
 
-// A lifetime is the context of one request. It is made on first use, so a handler
-// that wants none pays for none.
-type lifetime struct {
-	used      atomic.Bool // until then, end needs no lock
-	mu        sync.Mutex
-	context   context.Context
-	cancel    context.CancelFunc
-	watched   *connection
-	unwatched bool // the connection is no longer the server's to watch
-	kept      bool // the RequestCtx itself is in use as a context
-	ended     bool // and its request is over
-}
-
 // Context returns a context that is cancelled when the client goes away or the
-// response has ended. It is never reused, so it is the one to give to libraries
-// and goroutines. Any goroutine may call Context while the handler runs.
+// response has ended, and that carries the user values. It is never reused, so it is
+// the one to give to libraries and goroutines. It shows the values as they change, and
+// after the request as they were at its end. Any goroutine may call Context while the
+// handler runs.
 //
 // A client that only shuts its sending side looks as if it had gone. It still
 // gets the response.
@@ -31,21 +19,25 @@ func (ctx *RequestCtx) Context() context.Context { return ctx.context(false) }
 
 func (ctx *RequestCtx) context(keep bool) context.Context {
 	l := &ctx.life
-	l.used.Store(true)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	ended := l.use()
 	l.kept = l.kept || keep
 	if l.context != nil {
 		return l.context
 	}
-	l.context, l.cancel = context.WithCancel(context.Background())
-	if l.ended {
-		l.cancel()
-	} else if !l.unwatched && ctx.connection != nil {
+	c := new(requestContext)
+	c.Context, c.cancel = context.WithCancelCause(context.Background())
+	c.request.Store(&ctx.Request)
+	l.context = c
+	switch {
+	case ended || l.cause != nil:
+		c.cancel(l.cause)
+	case !l.unwatched && ctx.connection != nil:
 		l.watched = ctx.connection
-		l.watched.watchHangup(l.cancel)
+		l.watched.watchHangup(func() { c.cancel(nil) })
 	}
-	return l.context
+	return c
 }
 
 // Draining returns a channel that is closed when the server begins to shut down or
@@ -58,53 +50,19 @@ func (ctx *RequestCtx) Draining() <-chan struct{} {
 	return ctx.connection.service.drainBegun
 }
 
-// keep rules out reuse of the RequestCtx.
-func (l *lifetime) keep() {
-	l.used.Store(true)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.kept = true
-}
-
-// unwatch lets the context outlive the server's hold on the connection.
-func (l *lifetime) unwatch() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.unwatched = true
-	l.stopWatching()
-}
-
-func (l *lifetime) stopWatching() {
-	if l.watched != nil {
-		l.watched.watchHangup(nil)
-		l.watched = nil
+// dialectContext returns Dialect.Context, or nil. Any goroutine may call it.
+func (ctx *RequestCtx) dialectContext() context.Context {
+	if svc := ctx.life.service.Load(); svc != nil {
+		return svc.dialect.Context
 	}
-}
-
-// end cancels the context, and reports whether the RequestCtx is still in use.
-func (l *lifetime) end() (kept bool) {
-	if !l.used.Load() {
-		return false
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.used.Store(l.kept)
-	l.ended = l.kept
-	if l.context != nil {
-		l.stopWatching()
-		l.cancel()
-		if !l.kept {
-			l.context, l.cancel = nil, nil
-		}
-	}
-	return l.kept
+	return nil
 }
 
 // Done makes RequestCtx a context.Context that ends when Context does. Libraries
 // keep their contexts, so a RequestCtx whose Done has been called is not reused,
 // which costs more than passing Context.
 func (ctx *RequestCtx) Done() <-chan struct{} {
-	if other := ctx.dialect().Context; other != nil {
+	if other := ctx.dialectContext(); other != nil {
 		ctx.life.keep()
 		return other.Done()
 	}
@@ -113,7 +71,7 @@ func (ctx *RequestCtx) Done() <-chan struct{} {
 
 // Err returns context.Canceled once Done is closed, and nil before.
 func (ctx *RequestCtx) Err() error {
-	if other := ctx.dialect().Context; other != nil {
+	if other := ctx.dialectContext(); other != nil {
 		return other.Err()
 	}
 	return ctx.Context().Err()
@@ -122,16 +80,41 @@ func (ctx *RequestCtx) Err() error {
 // Deadline reports that there is none.
 func (ctx *RequestCtx) Deadline() (deadline time.Time, ok bool) { return time.Time{}, false }
 
-// Value returns the user value under key, or nil.
+// Value returns the user value under key, or nil. Any goroutine may call it, also after
+// the request, and it never returns another request's value.
+//
+// For that, a Server stops reusing RequestCtxs at its first user value. If that comes
+// only after the Server has been busy, the requests that are in progress just then may
+// have a reused one. In those Value returns nil and logs why; Context has the values.
 func (ctx *RequestCtx) Value(key any) any {
 	// Package context asks for a key of its own, to attach a child without a goroutine.
-	ctx.life.mu.Lock()
-	own := cmp.Or(ctx.dialect().Context, ctx.life.context)
-	ctx.life.mu.Unlock()
-	if own != nil {
+	if own := ctx.cancelContext(); own != nil {
 		if value := own.Value(key); value != nil {
 			return value
 		}
 	}
-	return ctx.UserValue(key)
+	value := message.LoadUserValue(&ctx.Request, key)
+	if value == nil || !ctx.life.reused.Load() { // in this order, since ctx may be reused in between
+		return value
+	}
+	ctx.life.service.Load().complain("tine: ctx.Value hides the server's first user values, " +
+		"because an earlier request may still hold this ctx; ctx.Context() shows them")
+	return nil
+}
+
+// cancelContext returns the context behind Done, which has no user values, or nil.
+func (ctx *RequestCtx) cancelContext() context.Context {
+	if other := ctx.dialectContext(); other != nil {
+		return other
+	}
+	l := &ctx.life
+	if l.state.Load()&lifeUsed == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.context == nil {
+		return nil
+	}
+	return l.context.Context
 }

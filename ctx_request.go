@@ -42,13 +42,15 @@ func (ctx *RequestCtx) IsTrace() bool { return ctx.Request.Header.IsTrace() }
 // IsQuery reports whether the method is QUERY.
 func (ctx *RequestCtx) IsQuery() bool { return ctx.Request.Header.IsQuery() }
 
-// RequestURI returns the request target as it was sent.
+// RequestURI returns the request target as it was sent, for a log or a signature. It
+// may name another resource than Path does: pass a request on with Request.Target.
 func (ctx *RequestCtx) RequestURI() []byte { return ctx.Request.Header.RequestURI() }
 
 // URI returns the request's parsed URI.
 func (ctx *RequestCtx) URI() *URI { return ctx.Request.URI() }
 
-// Path returns the path, decoded and with its dot segments resolved.
+// Path returns the path, decoded and with its dot segments and doubled slashes
+// resolved. The server refuses a path in which decoding makes a dot segment.
 func (ctx *RequestCtx) Path() []byte { return message.Path(&ctx.Request) }
 
 // Host returns the host that the request is for, with its port if it names one.
@@ -130,8 +132,12 @@ func (ctx *RequestCtx) FormFile(key string) (*multipart.FileHeader, error) {
 }
 
 // SetUserValue stores value under key until the request ends, when it is closed
-// if it is an io.Closer.
-func (ctx *RequestCtx) SetUserValue(key, value any) { ctx.Request.SetUserValue(key, value) }
+// if it is an io.Closer. Context and Value show it too, and go on doing so.
+//
+// From its first user value on, a Server allocates a RequestCtx for each request.
+func (ctx *RequestCtx) SetUserValue(key, value any) {
+	ctx.Request.SetUserValue(key, value)
+}
 
 // SetUserValueBytes is SetUserValue with key as a string.
 func (ctx *RequestCtx) SetUserValueBytes(key []byte, value any) {

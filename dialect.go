@@ -38,7 +38,8 @@ type Dialect struct {
 	PlainConnect bool
 
 	// Lenient serves an https URL without TLS, and lets an HTTP/1.0 request switch
-	// protocols. RFC 9110 forbids both.
+	// protocols. RFC 9110 forbids both. It also serves a path in which decoding makes a
+	// dot segment, and resolves that.
 	Lenient bool
 
 	// RefuseSilence sends a 408 before it closes a plain connection whose first request

@@ -36,12 +36,13 @@ var (
 )
 
 var (
-	errHeadTimeout     = &RequestError{Status: StatusRequestTimeout, Reason: "request head took too long to arrive"}
-	errBodyTimeout     = &RequestError{Status: StatusRequestTimeout, Reason: "request body arrived too slowly"}
-	errTooManyHandlers = &RequestError{Status: StatusServiceUnavailable, Reason: "too many requests are in progress"}
-	errNotSecured      = &RequestError{Status: StatusMisdirectedRequest, Reason: "an https URL was requested without TLS, and not by a trusted proxy"}
-	errCannotSwitch    = &RequestError{Status: StatusBadRequest, Reason: "a request has to be HTTP/1.1 to switch protocols"}
-	errNoMemory        = &RequestError{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
+	errHeadTimeout      = &RequestError{Status: StatusRequestTimeout, Reason: "request head took too long to arrive"}
+	errBodyTimeout      = &RequestError{Status: StatusRequestTimeout, Reason: "request body arrived too slowly"}
+	errTooManyHandlers  = &RequestError{Status: StatusServiceUnavailable, Reason: "too many requests are in progress"}
+	errNotSecured       = &RequestError{Status: StatusMisdirectedRequest, Reason: "an https URL was requested without TLS, and not by a trusted proxy"}
+	errHiddenDotSegment = &RequestError{Status: StatusBadRequest, Reason: "the path has a dot segment that is hidden by percent-encoding"}
+	errCannotSwitch     = &RequestError{Status: StatusBadRequest, Reason: "a request has to be HTTP/1.1 to switch protocols"}
+	errNoMemory         = &RequestError{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
 )
 
 // protect runs a step that calls users' code, and logs and returns its panic.

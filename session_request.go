@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/stats"
 	"github.com/tinehttp/tine/message"
 )
@@ -49,11 +48,8 @@ func (s *session) handleAndRespond() error {
 
 // beginRequest sets up for the head that was read, or for the fault in its place.
 func (s *session) beginRequest(fault error) {
-	if s.ctx == nil || s.ctx.timeoutResponse.Load() != nil {
-		s.ctx = new(RequestCtx)
-	}
 	s.requests++
-	s.ctx.begin(s)
+	s.beginCtx()
 	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
 		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
@@ -88,6 +84,9 @@ func (s *session) handle() error {
 	svc, ctx := s.service, s.ctx
 	if s.parser.Head.Authority.End != 0 && s.isMisdirected() {
 		return errNotSecured
+	}
+	if message.HidesDotSegment(ctx.RequestURI()) && !svc.dialect.Lenient {
+		return errHiddenDotSegment
 	}
 	var verdict Admission
 	if svc.admit != nil {
@@ -141,21 +140,4 @@ func (s *session) endRequest() {
 		s.body.buffer = nil
 	}
 	s.service.server.memory.release(&s.memory)
-}
-
-func (s *session) recycleCtx(kept bool) {
-	if s.ctx.timeoutResponse.Load() != nil {
-		s.abandoned, s.ending = true, max(s.ending, lingerBriefly)
-		return // all of it still belongs to the late handler
-	}
-	switch {
-	case kept, poison.Enabled:
-		s.escaped = true
-		_ = s.protect(func(s *session) error { s.ctx.retire(); return nil }) // a panic is logged
-		s.ctx = nil
-	case s.reply.closesNothing:
-		s.ctx.reset()
-	case s.protect(func(s *session) error { s.ctx.reset(); return nil }) != nil:
-		s.ctx = nil
-	}
 }

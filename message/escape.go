@@ -12,12 +12,12 @@ type byteSet [256]bool
 // The bytes that each context leaves unescaped.
 var (
 	argBytes         = setOf(unreserved)
-	decodedPathBytes = setOf(unreserved + "/$&+,;=:@")
 	encodedPathBytes = setOf(unreserved + subDelims + "/:@[]%")
 	referenceBytes   = setOf(unreserved + subDelims + "/:@[]%?#")
 	targetBytes      = visibleExcept("")
 	queryBytes       = visibleExcept("#")
 	verbatimPath     = visibleExcept("?#")
+	passedPathBytes  = visibleExcept(`?#\`) // some servers take a backslash for a slash
 	hostBytes        = visibleExcept(`/?#@\"<>`)
 )
 

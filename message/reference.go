@@ -163,7 +163,7 @@ func (u *URI) resolve(reference string) error {
 	case strings.HasPrefix(path, "/"):
 		u.SetPath(path)
 	case path != "":
-		u.requestURI = u.appendPath(u.requestURI[:0])
+		u.requestURI = u.appendPath(u.requestURI[:0], &encodedPathBytes)
 		u.SetPathBytes(u.requestURI[:bytes.LastIndexByte(u.requestURI, '/')+1])
 		u.pathOriginal = append(u.pathOriginal, path...)
 	}

@@ -29,7 +29,7 @@ type Request struct {
 	hasPostArgs bool
 	body
 	timeout    time.Duration
-	userValues []userValue
+	userValues userValues
 	form       *multipart.Form
 	formLimit  int // on a compressed form once decoded; zero means DefaultMaxBodySize
 	spilled    *spilledFiles
@@ -42,9 +42,14 @@ type Request struct {
 // Reset empties req for reuse. It closes the body stream and the user values that
 // are io.Closers, and removes the temporary files of a form.
 func (req *Request) Reset() {
-	if len(req.userValues) > 0 {
+	if HasUserValues(req) {
 		req.ResetUserValues()
 	}
+	req.resetMessage()
+}
+
+// resetMessage is Reset for all but the user values.
+func (req *Request) resetMessage() {
 	req.resetContent()
 	req.Header.Reset()
 	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout, req.formLimit = false, false, false, 0, 0
@@ -117,6 +122,7 @@ func (req *Request) parseURI() {
 		req.uriErr = u.parse(host, target)
 		u.malformed = req.uriErr != nil
 	}
+	u.received = h.received > 0
 	if req.isTLS && len(u.scheme) == 0 {
 		assign(&u.scheme, "https")
 	}

@@ -29,8 +29,8 @@ func HoldsClosers(req *Request) bool {
 	if req.stream != nil {
 		return true
 	}
-	for i := range req.userValues {
-		if _, ok := req.userValues[i].value.(io.Closer); ok {
+	for i := range req.userValues.list {
+		if _, ok := req.userValues.list[i].value.(io.Closer); ok {
 			return true
 		}
 	}
@@ -177,13 +177,35 @@ func FormValue(req *Request, key string) []byte {
 // and removes temporary files. It takes the place of Reset for a request that other
 // goroutines may still read, and so writes nothing to req.
 func ReleaseResources(req *Request) {
-	for i := range req.userValues {
-		closeIfCloser(req.userValues[i].value)
-	}
+	req.closeUserValues()
 	closeIfCloser(req.stream)
 	if req.form != nil {
 		_ = req.form.RemoveAll() // nobody is left to tell
 	}
+}
+
+// ResetKeepingUserValues is req.Reset for a request whose user values other goroutines
+// may still load. They are closed, but stay.
+func ResetKeepingUserValues(req *Request) {
+	req.closeUserValues()
+	req.resetMessage()
+}
+
+// MoveRequestBuffers gives the buffers of src, which has been reset, to an unused dst.
+func MoveRequestBuffers(dst, src *Request) {
+	move(&dst.Header, &src.Header)
+	move(&dst.body, &src.body)
+	move(&dst.uri, &src.uri)
+	move(&dst.postArgs, &src.postArgs)
+}
+
+// MoveResponseBuffers is MoveRequestBuffers for a response.
+func MoveResponseBuffers(dst, src *Response) { move(dst, src) }
+
+func move[T any](dst, src *T) {
+	var zero T
+	*dst = *src
+	*src = zero
 }
 
 func closeIfCloser(value any) {

@@ -32,6 +32,7 @@ type uriState struct {
 	hasHash    bool // there is a '#', even if nothing follows
 	opaque     bool // there is no authority, as in mailto:a@example.com
 	malformed  bool // Parse or Update has failed, and no host was set since
+	received   bool // it is the target of a request from a peer, or a copy of that
 }
 
 type pathState uint8
@@ -79,7 +80,7 @@ func (u *URI) CopyTo(dst *URI) {
 	dst.SetUsernameBytes(u.username)
 	dst.SetPasswordBytes(u.password)
 	dst.SetHashBytes(u.hash)
-	dst.malformed, dst.hasHash = u.malformed, u.hasHash
+	dst.malformed, dst.hasHash, dst.received = u.malformed, u.hasHash, u.received
 	dst.hasQuery, dst.opaque, dst.DisablePathNormalizing = u.hasQuery, u.opaque, u.DisablePathNormalizing
 }
 
@@ -223,12 +224,14 @@ func (u *URI) parseArgs() {
 	u.argsParsed, u.args.edited = true, false
 }
 
-// appendPath keeps the original spelling, such as %2F, where it decodes to Path.
+// appendPath appends a spelling of Path that is as close to the original as can be.
 // Whoever gets the result then sees the path that a handler has checked.
-func (u *URI) appendPath(dst []byte) []byte {
-	path := u.Path()
+func (u *URI) appendPath(dst []byte, keep *byteSet) []byte {
+	if u.pathState == pathUnread {
+		u.readPath()
+	}
 	if u.pathState == pathResolved && !u.DisablePathNormalizing {
-		return appendEscaped(dst, path, &decodedPathBytes)
+		return appendResolvedPath(dst, u.pathOriginal, keep)
 	}
 	if !bytes.HasPrefix(u.pathOriginal, []byte{'/'}) {
 		dst = append(dst, '/')
@@ -236,7 +239,7 @@ func (u *URI) appendPath(dst []byte) []byte {
 	if u.DisablePathNormalizing {
 		return appendEscaped(dst, u.pathOriginal, &verbatimPath)
 	}
-	return appendEncodedPath(dst, u.pathOriginal)
+	return appendEncodedPath(dst, u.pathOriginal, keep)
 }
 
 func (u *URI) appendQuery(dst []byte) []byte {
@@ -246,14 +249,14 @@ func (u *URI) appendQuery(dst []byte) []byte {
 	return dst
 }
 
-// RequestURI returns the encoded path and query. The path keeps its escapes unless it
-// has dot segments or doubled slashes. Then Path is encoded anew, and %2F becomes a
-// slash; see DisablePathNormalizing. The bytes last until the next call.
+// RequestURI returns the encoded path and query. The path loses the dot segments and
+// doubled slashes that Path does, and keeps its other escapes; see
+// DisablePathNormalizing. The bytes last until the next call.
 func (u *URI) RequestURI() []byte {
 	if string(u.pathOriginal) == "*" { // RFC 9112 3.2.4
 		return u.PathOriginal()
 	}
-	u.requestURI = u.appendQuery(u.appendPath(u.requestURI[:0]))
+	u.requestURI = u.appendQuery(u.appendPath(u.requestURI[:0], &encodedPathBytes))
 	return slices.Clip(u.requestURI)
 }
 
@@ -266,7 +269,7 @@ func (u *URI) AppendBytes(dst []byte) []byte {
 	if dst = append(append(dst, u.Scheme()...), ':'); u.opaque {
 		dst = appendEscaped(dst, u.pathOriginal, &verbatimPath)
 	} else {
-		dst = u.appendPath(appendEscaped(append(dst, "//"...), u.Host(), &hostBytes))
+		dst = u.appendPath(appendEscaped(append(dst, "//"...), u.Host(), &hostBytes), &encodedPathBytes)
 	}
 	if dst = u.appendQuery(dst); len(u.hash) > 0 || u.hasHash {
 		dst = appendEscaped(append(dst, '#'), u.hash, &targetBytes)

@@ -21,7 +21,7 @@ func TestReceivedTarget(t *testing.T) {
 		{"/go?to=http://other.test/x", "/go", "/go?to=http://other.test/x"},
 		{"/http://other.test", "/http:/other.test", "/http:/other.test"},
 		{`/\other.test/100%`, `/\other.test/100%`, "/%5Cother.test/100%25"},
-		{"/x/../%0d%0a%3F?", "/\r\n?", "/%0D%0A%3F?"},
+		{"/x/../%0d%0a%3F?", "/\r\n?", "/%0d%0a%3F?"},
 		{"/#a?b", "/", "/"},
 		{"HTTP://TEST?q", "/", "/?q"},
 	} {

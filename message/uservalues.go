@@ -1,6 +1,20 @@
 package message
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
+
+// userValues belong to the goroutine that has the request, which reads them without
+// the lock. It changes them under the lock, because contexts read them from anywhere.
+type userValues struct {
+	mu   sync.Mutex
+	list []userValue
+
+	// Room for the first few, since a server does not reuse a request that has any.
+	first      [3]userValue
+	firstNames [3][16]byte
+}
 
 // A userValue keeps a string or []byte key as a copy in name, so that neither form
 // allocates, and any other key in key.
@@ -24,8 +38,8 @@ func splitKey(key any) (_ any, name string) {
 }
 
 func (req *Request) userValueIndex(key any, name string) int {
-	for i := range req.userValues {
-		if entry := &req.userValues[i]; string(entry.name) == name && entry.key == key {
+	for i := range req.userValues.list {
+		if entry := &req.userValues.list[i]; string(entry.name) == name && entry.key == key {
 			return i
 		}
 	}
@@ -34,30 +48,50 @@ func (req *Request) userValueIndex(key any, name string) int {
 
 func (req *Request) userValue(key any, name string) any {
 	if i := req.userValueIndex(key, name); i >= 0 {
-		return req.userValues[i].value
+		return req.userValues.list[i].value
 	}
 	return nil
 }
 
 func (req *Request) setUserValue(key any, name string, value any) {
-	if i := req.userValueIndex(key, name); i >= 0 {
-		req.userValues[i].value = value
+	i, v := req.userValueIndex(key, name), &req.userValues
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if i >= 0 {
+		v.list[i].value = value
 	} else if value != nil {
-		n := len(req.userValues)
-		req.userValues = slices.Grow(req.userValues, 1)[:n+1] // with the name buffer of its last use
-		entry := &req.userValues[n]
+		entry := v.add()
 		entry.key, entry.value = key, value
 		assign(&entry.name, name)
 	}
 }
 
+// add returns a new entry, with the name buffer of its last use.
+func (v *userValues) add() *userValue {
+	if v.list == nil {
+		for i := range v.first {
+			v.first[i].name = v.firstNames[i][:0]
+		}
+		v.list = v.first[:0]
+	}
+	n := len(v.list)
+	if n == cap(v.list) {
+		v.list = slices.Grow(v.list, 1)
+		clear(v.first[:])
+	}
+	v.list = v.list[:n+1]
+	return &v.list[n]
+}
+
 func (req *Request) removeUserValue(key any, name string) {
 	if i := req.userValueIndex(key, name); i >= 0 {
-		values, last := req.userValues, len(req.userValues)-1
+		req.userValues.mu.Lock()
+		defer req.userValues.mu.Unlock()
+		values, last := req.userValues.list, len(req.userValues.list)-1
 		buffer := values[i].name
 		copy(values[i:], values[i+1:])
 		values[last] = userValue{name: buffer}
-		req.userValues = values[:last]
+		req.userValues.list = values[:last]
 	}
 }
 
@@ -87,8 +121,8 @@ func (req *Request) RemoveUserValueBytes(key []byte) { req.removeUserValue(textK
 
 // VisitUserValues calls visitor for each value whose key is text. The key is borrowed.
 func (req *Request) VisitUserValues(visitor func([]byte, any)) {
-	for i := 0; i < len(req.userValues); i++ { //nolint:intrange // visitor may remove values
-		if entry := &req.userValues[i]; entry.key == (textKey{}) {
+	for i := 0; i < len(req.userValues.list); i++ { //nolint:intrange // visitor may remove values
+		if entry := &req.userValues.list[i]; entry.key == (textKey{}) {
 			visitor(slices.Clip(entry.name), entry.value)
 		}
 	}
@@ -96,8 +130,8 @@ func (req *Request) VisitUserValues(visitor func([]byte, any)) {
 
 // VisitUserValuesAll calls visitor for each key and value. A key that is text comes as a string.
 func (req *Request) VisitUserValuesAll(visitor func(any, any)) {
-	for i := 0; i < len(req.userValues); i++ { //nolint:intrange // visitor may remove values
-		if entry := &req.userValues[i]; entry.key == (textKey{}) {
+	for i := 0; i < len(req.userValues.list); i++ { //nolint:intrange // visitor may remove values
+		if entry := &req.userValues.list[i]; entry.key == (textKey{}) {
 			visitor(string(entry.name), entry.value)
 		} else {
 			visitor(entry.key, entry.value)
@@ -108,12 +142,31 @@ func (req *Request) VisitUserValuesAll(visitor func(any, any)) {
 // ResetUserValues removes all values, and closes those that are io.Closers. The
 // latest goes first, so that its Close still finds the values it was built on.
 func (req *Request) ResetUserValues() {
-	for len(req.userValues) > 0 {
-		last := len(req.userValues) - 1
-		entry := &req.userValues[last]
+	for len(req.userValues.list) > 0 {
+		last := len(req.userValues.list) - 1
+		entry := &req.userValues.list[last]
 		value := entry.value
+		req.userValues.mu.Lock()
 		entry.key, entry.value = nil, nil
-		req.userValues = req.userValues[:last]
+		req.userValues.list = req.userValues.list[:last]
+		req.userValues.mu.Unlock()
 		closeIfCloser(value)
+	}
+}
+
+// HasUserValues reports whether req has any user value.
+func HasUserValues(req *Request) bool { return len(req.userValues.list) > 0 }
+
+// LoadUserValue is req.UserValue for any goroutine.
+func LoadUserValue(req *Request, key any) any {
+	req.userValues.mu.Lock()
+	defer req.userValues.mu.Unlock()
+	return req.UserValue(key)
+}
+
+// closeUserValues closes the io.Closers, the latest first, and leaves them in place.
+func (req *Request) closeUserValues() {
+	for i := len(req.userValues.list) - 1; i >= 0; i = min(i, len(req.userValues.list)) - 1 { // a Close may remove values
+		closeIfCloser(req.userValues.list[i].value)
 	}
 }
