@@ -2,9 +2,23 @@ package state
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
 )
+
+// maxPlainKey is the length of the longest key that a limiter stores as it is.
+const maxPlainKey = 256
+
+// EventCounter is a [Store] that clients cannot fill by choosing keys. A [Limiter]
+// calls CountEvent in place of Add if its store has it, as [Shared] and the store of
+// package valkey do. A wrapper of theirs should pass it on.
+type EventCounter interface {
+	// CountEvent is an Add of 1 with a ttl of window, which must be positive. A
+	// counter that begins while the store is three quarters full may be dropped to
+	// make room for later ones.
+	CountEvent(ctx context.Context, key []byte, window time.Duration) (Count, error)
+}
 
 // Limiter allows each key a number of events in a window of time, counted exactly
 // over all who share the store. Any goroutine may use it.
@@ -12,9 +26,14 @@ import (
 // A key's window opens with its first event, and the next with its first event
 // after that. Refused events do not lengthen it. The end of one window and the
 // start of the next can together hold a burst of twice the limit.
+//
+// Clients may choose the keys: a long one is stored as its hash, and a flood of new
+// ones locks nobody out of an [EventCounter].
 type Limiter struct {
 	store  Store
+	events EventCounter // store, if it is one
 	keys   namespace
+	hashes namespace // of the keys that are over maxPlainKey
 	limit  int64
 	window time.Duration
 }
@@ -25,7 +44,11 @@ func NewLimiter(store Store, name string, limit int, window time.Duration) *Limi
 	if limit < 0 || window <= 0 {
 		panic(fmt.Sprintf("state: limiter %q cannot allow %d events in %v", name, limit, window))
 	}
-	return &Limiter{store: store, keys: newNamespace("limit", name), limit: int64(limit), window: window}
+	events, _ := store.(EventCounter)
+	return &Limiter{
+		store: store, events: events, limit: int64(limit), window: window,
+		keys: newNamespace("limit", name), hashes: newNamespace("limit:sha256", name),
+	}
 }
 
 // Decision is a limiter's answer. The zero value refuses.
@@ -48,12 +71,16 @@ func (d Decision) RetryAfterSeconds() int {
 	return int(seconds)
 }
 
-// Allow counts one event for key. After an error, such as ErrFull for a new key,
-// the decision is a refusal; the caller may choose to let the event through.
+// Allow counts one event for key, which may have any length. After an error the
+// decision is a refusal; the caller may choose to let the event through.
 func (l *Limiter) Allow(ctx context.Context, key []byte) (Decision, error) {
-	k := l.keys.join(key)
-	defer k.free()
-	count, err := l.store.Add(ctx, k.bytes, 1, l.window)
+	var count Count
+	var err error
+	if len(key) <= maxPlainKey {
+		count, err = l.count(ctx, l.keys, key)
+	} else {
+		count, err = l.countLong(ctx, key)
+	}
 	switch {
 	case err != nil:
 		return Decision{}, err
@@ -63,9 +90,56 @@ func (l *Limiter) Allow(ctx context.Context, key []byte) (Decision, error) {
 	return Decision{Allowed: count.Value == l.limit, RetryAfter: count.TTL}, nil
 }
 
+func (l *Limiter) count(ctx context.Context, keys namespace, key []byte) (Count, error) {
+	k := keys.join(key)
+	defer k.free()
+	if l.events != nil {
+		return l.events.CountEvent(ctx, k.bytes, l.window)
+	}
+	return l.store.Add(ctx, k.bytes, 1, l.window)
+}
+
+// countLong counts under the hash of key. A store may also hold the key whole, from a
+// release that does not hash. That window is then continued, for both releases to see.
+func (l *Limiter) countLong(ctx context.Context, key []byte) (Count, error) {
+	hash := sha256.Sum256(key)
+	whole, found, err := l.addIfPresent(ctx, l.keys, key, 1)
+	if err != nil {
+		return Count{}, err
+	}
+	if !found {
+		return l.count(ctx, l.hashes, hash[:])
+	}
+	hashed, _, err := l.addIfPresent(ctx, l.hashes, hash[:], 0)
+	whole.Value += hashed.Value
+	return whole, err
+}
+
+func (l *Limiter) addIfPresent(ctx context.Context, keys namespace, key []byte, delta int64) (_ Count, found bool, _ error) {
+	if !keys.fits(key) {
+		return Count{}, false, nil
+	}
+	k := keys.join(key)
+	defer k.free()
+	count, err := l.store.Add(ctx, k.bytes, delta, -1) // a new counter has run out at once
+	return count, count.TTL >= 0, err
+}
+
 // Reset closes the window of key, as after a successful login.
 func (l *Limiter) Reset(ctx context.Context, key []byte) error {
-	k := l.keys.join(key)
+	err := l.remove(ctx, l.keys, key)
+	if err != nil || len(key) <= maxPlainKey {
+		return err
+	}
+	hash := sha256.Sum256(key)
+	return l.remove(ctx, l.hashes, hash[:])
+}
+
+func (l *Limiter) remove(ctx context.Context, keys namespace, key []byte) error {
+	if !keys.fits(key) {
+		return nil
+	}
+	k := keys.join(key)
 	defer k.free()
 	_, err := l.store.Delete(ctx, k.bytes)
 	return err

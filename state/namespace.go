@@ -14,6 +14,9 @@ func newNamespace(kind, name string) namespace {
 	return namespace(fmt.Sprintf("%s:%d:%s:", kind, len(name), name))
 }
 
+// fits reports whether a store takes key with the prefix.
+func (n namespace) fits(key []byte) bool { return len(key) <= MaxKeyBytes-len(n) }
+
 // fullKey is a key with its prefix. It is pooled because whatever is passed to an
 // interface's method escapes to the heap.
 type fullKey struct{ bytes []byte }

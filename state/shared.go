@@ -15,7 +15,10 @@ type Shared struct {
 	evict bool
 }
 
-var _ Store = (*Shared)(nil)
+var (
+	_ Store        = (*Shared)(nil)
+	_ EventCounter = (*Shared)(nil)
+)
 
 // Get implements [Store].
 func (s *Shared) Get(ctx context.Context, dst, key []byte) (value []byte, found bool, err error) {
@@ -41,6 +44,12 @@ func (s *Shared) CompareAndSwap(ctx context.Context, key, old, value []byte, ttl
 // Add implements [Store].
 func (s *Shared) Add(ctx context.Context, key []byte, delta int64, ttl time.Duration) (Count, error) {
 	sum, left, err := s.table.Add(ctx, key, delta, ttl)
+	return Count{sum, left}, err
+}
+
+// CountEvent implements [EventCounter].
+func (s *Shared) CountEvent(ctx context.Context, key []byte, window time.Duration) (Count, error) {
+	sum, left, err := s.table.CountEvent(ctx, key, window)
 	return Count{sum, left}, err
 }
 

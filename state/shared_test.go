@@ -35,12 +35,11 @@ func TestAFullStoreRefusesOrEvictsAsChosen(t *testing.T) {
 		if _, first, _ := store.Get(ctx, nil, keys[0]); errors.Is(err, state.ErrFull) == evict || first == evict {
 			t.Errorf("Evict %v: the last Set gave %v, and the first is found: %v", evict, err, first)
 		}
-		var decision state.Decision
 		for _, key := range keys {
-			decision, err = limiter.Allow(ctx, key)
+			_, err = store.Add(ctx, append(key, '+'), 1, 0)
 		}
-		if !errors.Is(err, state.ErrFull) || decision.Allowed {
-			t.Errorf("Evict %v: a flood of new keys ended with %+v, %v", evict, decision, err)
+		if !errors.Is(err, state.ErrFull) {
+			t.Errorf("Evict %v: a flood of new counters ended with %v", evict, err)
 		}
 
 		if decision, err := limiter.Allow(ctx, nil); decision.Allowed || err != nil {
@@ -127,11 +126,12 @@ func TestCallsAllocateNothing(t *testing.T) {
 	ok := func(_ any, err error) { check(t, err) }
 	got := func(_ []byte, _ bool, err error) { check(t, err) }
 	for name, call := range map[string]func(){
-		"Set and Get":    func() { check(t, store.Set(ctx, keys[i], value, time.Hour)); got(store.Get(ctx, dst, keys[i])) },
-		"Add and Get":    func() { ok(store.Add(ctx, value, 1, time.Hour)); got(store.Get(ctx, dst, value)) },
-		"CompareAndSwap": func() { ok(store.SetIfAbsent(ctx, nil, nil, 0)); ok(store.CompareAndSwap(ctx, nil, nil, nil, 0)) },
-		"Delete":         func() { ok(store.Delete(ctx, keys[i])) },
-		"Allow":          func() { ok(limiter.Allow(ctx, keys[i])) },
+		"Set and Get":     func() { check(t, store.Set(ctx, keys[i], value, time.Hour)); got(store.Get(ctx, dst, keys[i])) },
+		"Add and Get":     func() { ok(store.Add(ctx, value, 1, time.Hour)); got(store.Get(ctx, dst, value)) },
+		"CompareAndSwap":  func() { ok(store.SetIfAbsent(ctx, nil, nil, 0)); ok(store.CompareAndSwap(ctx, nil, nil, nil, 0)) },
+		"Delete":          func() { ok(store.Delete(ctx, keys[i])) },
+		"Allow":           func() { ok(limiter.Allow(ctx, keys[i])) },
+		"Allow, long key": func() { ok(limiter.Allow(ctx, value)) },
 		"Fetch": func() {
 			ok(cache.Fetch(ctx, dst, keys[i/2], func(dst []byte) ([]byte, error) { return append(dst, value...), nil }))
 		},

@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,12 +25,13 @@ func maxCalls(config *driver.ClientOption) int {
 	return max(1<<(scale-1)-12, 1)
 }
 
-// A link is the way to the server. Once a call has gone unanswered, the others
-// fail at once, and do not pile up, until a probe gets through.
+// A link is the way to the server, or to a cluster's nodes. Once a call has gone
+// unanswered, the others for that node fail at once, and do not pile up, until a
+// probe gets through.
 type link struct {
 	config  driver.ClientOption
 	timeout time.Duration
-	places  chan struct{}
+	server  *node // stands for a single server, and for a cluster as a whole
 
 	life    context.Context
 	end     context.CancelFunc
@@ -39,24 +41,48 @@ type link struct {
 
 	mu      sync.Mutex
 	client  driver.Client // nil until a probe has connected
-	outage  error         // why calls fail at once
+	cluster cluster
+}
+
+// A node is a server with a connection, and so a queue, of its own.
+type node struct {
+	address string
+	places  chan struct{}
+
+	// Guarded by the link's lock.
+	outage  error // why calls fail at once
 	probing bool
 }
 
 type command func(context.Context, driver.Client) driver.ValkeyResult
 
 func ping(ctx context.Context, c driver.Client) driver.ValkeyResult {
+	if c.Mode() == driver.ClientModeCluster {
+		return askAnyNode(ctx, c, ping)
+	}
 	return c.Do(ctx, c.B().Ping().Build())
 }
 
 func newLink(config driver.ClientOption, timeout time.Duration) *link {
-	l := &link{config: config, timeout: timeout, places: make(chan struct{}, maxCalls(&config)), tried: make(chan struct{})}
+	l := &link{config: config, timeout: timeout, tried: make(chan struct{})}
+	l.server = l.newNode(strings.Join(config.InitAddress, ", "))
 	l.life, l.end = context.WithCancel(context.Background())
 	return l
 }
 
-// call sends a command at most once. A nil reply is no error.
-func (l *link) call(ctx context.Context, send command) (reply driver.ValkeyMessage, _ error) {
+func (l *link) newNode(address string) *node {
+	return &node{address: address, places: make(chan struct{}, maxCalls(&l.config))}
+}
+
+// A route is where one call goes.
+type route struct {
+	*node
+	client driver.Client
+	key    *string // nil for a call without one
+}
+
+// call sends a command for key, which may be nil, at most once. A nil reply is no error.
+func (l *link) call(ctx context.Context, key *string, send command) (reply driver.ValkeyMessage, _ error) {
 	bounded, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	l.started.Do(func() { l.suspend(nil, nil) })
@@ -64,76 +90,112 @@ func (l *link) call(ctx context.Context, send command) (reply driver.ValkeyMessa
 	case <-l.tried:
 	case <-l.life.Done():
 	case <-bounded.Done():
-		return reply, l.failure(ctx, bounded.Err())
+		return reply, l.failure(ctx, l.server, bounded.Err())
+	}
+	r, err := l.routeTo(key)
+	if err != nil {
+		return reply, err
 	}
 	select {
-	case l.places <- struct{}{}:
+	case r.places <- struct{}{}:
 	case <-bounded.Done():
-		return reply, l.failure(ctx, bounded.Err())
+		return reply, l.failure(ctx, r.node, bounded.Err())
 	}
-	client, err := l.usable()
-	if err != nil {
-		<-l.places
+	if r.client, err = l.usable(r.node); err != nil { // the wait may have been long
+		<-r.places
 		return reply, err
 	}
 
-	result := send(bounded, client)
+	result := send(bounded, r.client)
 	if result.NonValkeyError() != nil && ctx.Err() != nil {
-		l.seeOut(client)
+		l.seeOut(r)
 		return reply, ctx.Err()
 	}
-	<-l.places
+	<-r.places
 	if err := result.NonValkeyError(); err != nil {
-		err = l.failure(ctx, err)
-		l.suspend(err, nil)
+		err = l.failure(ctx, r.node, err)
+		l.suspendRoute(r, err)
 		return reply, err
 	}
 	reply, err = result.ToMessage()
 	if refusal, refused := driver.IsValkeyErr(err); refused {
-		if err = explain(refusal); isFromReplica(refusal) {
-			l.suspend(err, client) // after a failover, a new connection reaches the new primary
+		err = explain(refusal)
+		if isFromReplica(refusal) && r.node == l.server {
+			l.suspend(err, r.client) // after a failover, a new connection reaches the new primary
 		}
 		return reply, err
 	}
 	return reply, nil
 }
 
+// routeTo fails if a call for key is to fail at once.
+func (l *link) routeTo(key *string) (route, error) {
+	client, err := l.usable(l.server)
+	r := route{l.server, client, key}
+	if err != nil || key == nil || client.Mode() != driver.ClientModeCluster {
+		return r, err
+	}
+	r.node = l.nodeOf(client, *key)
+	_, err = l.usable(r.node)
+	return r, err
+}
+
 // seeOut keeps the place of a call that was given up until its command has left the
 // queue, as the answer to a later one shows. It also notices an outage that no caller
 // waits long enough to see.
-func (l *link) seeOut(client driver.Client) {
+func (l *link) seeOut(r route) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.life.Err() != nil {
-		<-l.places
+		<-r.places
 		return
 	}
 	l.probes.Go(func() {
-		if _, err := l.probe(client); err != nil {
-			l.suspend(l.failure(l.life, err), nil)
+		if err := l.probeRoute(r); err != nil {
+			l.suspendRoute(r, l.failure(l.life, r.node, err))
 		}
-		<-l.places
+		<-r.places
 	})
 }
 
+// probeRoute returns nil if the route's node answers.
+func (l *link) probeRoute(r route) error {
+	ctx, cancel := context.WithTimeout(l.life, l.timeout)
+	defer cancel()
+	if r.node == l.server {
+		return ping(ctx, r.client).NonValkeyError()
+	}
+	// A command with the key takes the way that calls take, also after a failover.
+	return r.client.Do(ctx, r.client.B().Exists().Key(*r.key).Build()).NonValkeyError()
+}
+
+// suspendRoute has the calls for the route's node fail with outage until it answers.
+func (l *link) suspendRoute(r route, outage error) {
+	if r.node == l.server {
+		l.suspend(outage, nil)
+	} else {
+		l.suspendNode(r, outage)
+	}
+}
+
 // failure returns the error of a call that got no answer.
-func (l *link) failure(caller context.Context, cause error) error {
+func (l *link) failure(caller context.Context, n *node, cause error) error {
 	if err := caller.Err(); err != nil {
 		return err
 	}
 	if cause == context.DeadlineExceeded { //nolint:errorlint // a wrapped one says more
 		cause = fmt.Errorf("no answer in %v", l.timeout)
 	}
-	return fmt.Errorf("%w: %s: %w", ErrUnavailable, strings.Join(l.config.InitAddress, ", "), cause)
+	return fmt.Errorf("%w: %s: %w", ErrUnavailable, n.address, cause)
 }
 
-func (l *link) usable() (driver.Client, error) {
+func (l *link) usable(n *node) (driver.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.life.Err() != nil {
 		return nil, ErrClosed
 	}
-	return l.client, l.outage
+	return l.client, cmp.Or(l.server.outage, n.outage)
 }
 
 // suspend has calls fail with outage until the server answers. If the client is
@@ -141,8 +203,8 @@ func (l *link) usable() (driver.Client, error) {
 func (l *link) suspend(outage error, spent driver.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.probing && l.life.Err() == nil {
-		l.probing, l.outage = true, outage
+	if !l.server.probing && l.life.Err() == nil {
+		l.server.probing, l.server.outage = true, outage
 		client := l.client
 		l.probes.Go(func() { l.probeUntilAnswered(client, client != nil && client == spent) })
 	}
@@ -160,10 +222,10 @@ func (l *link) probeUntilAnswered(client driver.Client, replace bool) {
 	for ; ; first = false {
 		var err error
 		if client, err = l.probe(client); err != nil {
-			err = l.failure(l.life, err)
+			err = l.failure(l.life, l.server, err)
 		}
 		l.mu.Lock()
-		l.client, l.outage, l.probing = client, err, err != nil
+		l.client, l.server.outage, l.server.probing = client, err, err != nil
 		l.mu.Unlock()
 		if first {
 			close(l.tried)
@@ -187,9 +249,7 @@ func (l *link) pause() bool {
 // probe makes the client if there is none. A client redials by itself.
 func (l *link) probe(client driver.Client) (driver.Client, error) {
 	if client != nil {
-		ctx, cancel := context.WithTimeout(l.life, l.timeout)
-		defer cancel()
-		return client, ping(ctx, client).NonValkeyError()
+		return client, l.probeRoute(route{node: l.server, client: client})
 	}
 	config := l.config
 	config.InitAddress = slices.Clone(config.InitAddress) // ShuffleInit writes to it
@@ -197,6 +257,9 @@ func (l *link) probe(client driver.Client) (driver.Client, error) {
 	if err != nil && client != nil {
 		client.Close()
 		client = nil
+	}
+	if err == nil && client.Mode() == driver.ClientModeCluster {
+		l.loadSlots(client)
 	}
 	return client, err
 }

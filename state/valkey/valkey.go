@@ -4,7 +4,8 @@
 //	store, err := valkey.Open("valkey://10.0.0.9:6379", valkey.Options{})
 //
 // While the server is away, calls fail quickly with [ErrUnavailable], and the
-// store reconnects by itself. No call is ever sent twice.
+// store reconnects by itself. In a cluster that holds for each node and its keys.
+// No call is ever sent twice.
 package valkey
 
 import (
@@ -60,7 +61,10 @@ type Store struct {
 	link   *link
 }
 
-var _ state.Store = (*Store)(nil)
+var (
+	_ state.Store        = (*Store)(nil)
+	_ state.EventCounter = (*Store)(nil)
+)
 
 // Open returns the store at address, which is a URL such as
 // valkey://user:password@host:6379/0, valkeys://host for TLS, or unix:///path.
@@ -113,9 +117,9 @@ func (s *Store) Close() error {
 }
 
 // Ping returns nil if the server answers, for a program that would rather not
-// start with a wrong address or password.
+// start with a wrong address or password. In a cluster, any one node will do.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.link.call(ctx, ping)
+	_, err := s.link.call(ctx, nil, ping)
 	return err
 }
 
@@ -176,6 +180,7 @@ func (s *Store) writeIf(ctx context.Context, key, value []byte, ttl time.Duratio
 // number in Lua has only 53 bits.
 var addScript = driver.NewLuaScript(`
 local new = redis.call('EXISTS', KEYS[1]) == 0
+if new and ARGV[2] == '-1' then return {ARGV[1], -2} end
 redis.call('INCRBY', KEYS[1], ARGV[1])
 local sum = redis.call('GET', KEYS[1])
 if new and ARGV[2] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
@@ -196,13 +201,18 @@ func (s *Store) Add(ctx context.Context, key []byte, delta int64, ttl time.Durat
 	if err != nil || len(pair) != 2 {
 		return state.Count{}, fmt.Errorf("valkey: the answer to Add is no pair of numbers: %s", reply.String())
 	}
-	count := state.Count{Value: pair[0]}
-	if left := pair[1]; left >= 0 { // zero is a counter's last millisecond, not for ever
+	return countOf(pair[0], pair[1], ttl), nil
+}
+
+// countOf takes the answer of PTTL as left.
+func countOf(sum, left int64, ttl time.Duration) state.Count {
+	count := state.Count{Value: sum}
+	if left >= 0 { // zero is a counter's last millisecond, not for ever
 		count.TTL = time.Duration(min(max(left, 1), maxMilliseconds)) * time.Millisecond
 	} else if left == keyIsGone {
 		count.TTL = ttl
 	}
-	return count, nil
+	return count
 }
 
 // Delete implements [state.Store].
@@ -220,8 +230,9 @@ func (s *Store) call(ctx context.Context, key, value []byte,
 	if len(key) > state.MaxKeyBytes || len(value) > MaxValueBytes {
 		return driver.ValkeyMessage{}, state.ErrTooLarge
 	}
-	return s.link.call(ctx, func(ctx context.Context, c driver.Client) driver.ValkeyResult {
-		return send(ctx, c, s.prefix+string(key))
+	name := s.prefix + string(key)
+	return s.link.call(ctx, &name, func(ctx context.Context, c driver.Client) driver.ValkeyResult {
+		return send(ctx, c, name)
 	})
 }
 

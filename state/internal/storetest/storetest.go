@@ -18,14 +18,16 @@ import (
 // Run runs the contract's tests. open returns an empty store that takes a value of 1 MiB.
 func Run(t *testing.T, open func(*testing.T) state.Store) {
 	for name, test := range map[string]func(subject){
-		"values":           values,
-		"conditions":       conditions,
-		"counters":         counters,
-		"expiry":           expiry,
-		"negative ttl":     negativeTTL,
-		"concurrent calls": concurrentCalls,
-		"limiter":          limiter,
-		"cache":            cache,
+		"values":            values,
+		"conditions":        conditions,
+		"counters":          counters,
+		"expiry":            expiry,
+		"negative ttl":      negativeTTL,
+		"concurrent calls":  concurrentCalls,
+		"limiter":           limiter,
+		"long limiter keys": longLimiterKeys,
+		"released limiter":  releasedLimiter,
+		"cache":             cache,
 	} {
 		t.Run(name, func(t *testing.T) { test(subject{t, t.Context(), open(t)}) })
 	}

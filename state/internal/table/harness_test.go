@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 )
@@ -72,7 +73,8 @@ func audit(t *Table) error {
 		if err := t.shards[i].acquire(&w); err != nil {
 			return err
 		}
-		defer t.shards[i].unlock()
+		unpin() // to wait for the next
+		defer atomic.StoreUint64(&t.shards[i].lock, 0)
 	}
 	if t.header.pool.lock != 0 {
 		return errors.New("the pool is locked")

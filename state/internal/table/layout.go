@@ -63,7 +63,10 @@ type shardState struct {
 	evictions  uint64
 	refusals   uint64
 	takeovers  uint64
-	_          [72]byte
+	// reservedUntil keeps the lock for callers that have waited long; 0 is no reservation.
+	// It is only a hint, which a process of version 1 is free to ignore.
+	reservedUntil int64
+	_             [64]byte
 
 	// Writers in search of room read these without the lock, so they have a cache
 	// line of their own.

@@ -18,7 +18,7 @@ func TestFieldsOfVersion1(t *testing.T) {
 		reflect.TypeFor[undo]():   "place@0 old@8 /16",
 		reflect.TypeFor[entry]():  "expires@0 number@8 hash@16 next@20 older@24 newer@28 valueLen@32 keyLen@36 kind@38 wasRead@39 /40",
 		reflect.TypeFor[shardState](): "lock@0 journalLen@8 spare@12 front@16 back@20 entries@24 evictions@32 refusals@40 takeovers@48 " +
-			"spareCount@128 queuedBlocks@132 frontSince@136 rootBound@144 journal@256 /1536",
+			"reservedUntil@56 spareCount@128 queuedBlocks@132 frontSince@136 rootBound@144 journal@256 /1536",
 	} {
 		got := ""
 		for field := range typ.Fields() {

@@ -11,10 +11,15 @@ import (
 const MaxWait = 5 * time.Second
 
 const (
-	spins    = 400 // about as long as another core needs for a small operation
-	yields   = 16
-	minSleep = 50 * time.Microsecond
-	maxSleep = 20 * time.Millisecond
+	spins     = 400        // about as long as another core needs for a small operation
+	poolSpins = 16 * spins // giving up on the pool costs a new start
+	yields    = 16
+	minSleep  = 50 * time.Microsecond
+	maxSleep  = 20 * time.Millisecond
+
+	// starvedAfter is the wait after which a caller reserves the lock. Ordinary
+	// contention stays below it, since a reserved lock stands idle.
+	starvedAfter = 20 * time.Millisecond
 )
 
 // holder is this process as the owner of locks.
@@ -50,39 +55,42 @@ type waiter struct {
 
 func (t *Table) waiter(ctx context.Context) waiter { return waiter{ctx: ctx, limit: t.maxWait} }
 
-// pause first yields, for a holder that is a preempted goroutine of this process,
-// and then sleeps, for one that needs this CPU.
+// pause first yields, for a holder that is about to finish, and then sleeps, for one
+// that needs this CPU. The caller holds no lock.
 func (w *waiter) pause() error {
 	if w.pauses < yields {
 		w.pauses++
 		runtime.Gosched()
 		return nil
 	}
-	waited, err := w.check()
-	if err == nil {
-		time.Sleep(min(max(waited/4, minSleep), maxSleep))
-	}
-	return err
-}
-
-// check returns how long the call has waited, and an error if it must give up.
-func (w *waiter) check() (time.Duration, error) {
 	if w.since.IsZero() {
 		w.since = time.Now()
-		return 0, nil
 	}
-	waited := time.Since(w.since)
-	if waited >= w.limit {
-		return waited, ErrBusy
+	if w.waited() >= w.limit {
+		return ErrBusy
 	}
-	return waited, w.ctx.Err()
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	time.Sleep(w.nextSleep())
+	return nil
 }
 
+func (w *waiter) waited() time.Duration {
+	if w.since.IsZero() {
+		return 0
+	}
+	return time.Since(w.since)
+}
+
+func (w *waiter) nextSleep() time.Duration { return min(max(w.waited()/4, minSleep), maxSleep) }
+
+// acquire gets the lock, and pins the goroutine until unlock.
 func (s *shard) acquire(w *waiter) error {
-	if atomic.CompareAndSwapUint64(&s.lock, 0, s.table.self.ticket) {
+	if atomic.LoadInt64(&s.reservedUntil) == 0 && s.lockFrom(0) {
 		return nil
 	}
-	for !s.tryAcquire() {
+	for !s.contend(w) {
 		if err := w.pause(); err != nil {
 			return err
 		}
@@ -90,21 +98,56 @@ func (s *shard) acquire(w *waiter) error {
 	return nil
 }
 
-// tryAcquire gets the lock if it is free, soon freed, or held by the dead.
+// contend makes one try for the lock. A process that copies large values in a loop
+// frees it only for an instant, which a sleeper would miss for ever. So a starved
+// caller reserves it until its next try, and those that are not starved stand back.
+func (s *shard) contend(w *waiter) bool {
+	isStarved := w.waited() >= starvedAfter
+	until := atomic.LoadInt64(&s.reservedUntil)
+	if until != 0 && !isStarved && s.table.clock() < until {
+		return false
+	}
+	if s.tryAcquire() || s.takeOver() {
+		atomic.CompareAndSwapInt64(&s.reservedUntil, until, 0)
+		return true
+	}
+	if isStarved {
+		atomic.StoreInt64(&s.reservedUntil, s.table.clock()+int64(2*w.nextSleep()))
+	}
+	return false
+}
+
+// lockFrom gets the lock if that ticket has it. Zero stands for a free lock.
+func (s *shard) lockFrom(ticket uint64) bool {
+	pin()
+	if atomic.CompareAndSwapUint64(&s.lock, ticket, s.table.self.ticket) {
+		return true
+	}
+	unpin()
+	return false
+}
+
+func (s *shard) unlock() {
+	atomic.StoreUint64(&s.lock, 0)
+	unpin()
+}
+
+// tryAcquire gets the lock if it is free or soon freed. The caller may hold another.
 func (s *shard) tryAcquire() bool {
 	for range spins {
-		if atomic.LoadUint64(&s.lock) == 0 && atomic.CompareAndSwapUint64(&s.lock, 0, s.table.self.ticket) {
+		if atomic.LoadUint64(&s.lock) == 0 && s.lockFrom(0) {
 			return true
 		}
 	}
-	return s.takeOver()
+	return false
 }
 
 // takeOver gets the lock if its holder is dead, and undoes what that left unfinished.
-// If this process dies meanwhile, the next one starts again.
+// If this process dies meanwhile, the next one starts again. It asks the kernel, so
+// the caller holds no lock.
 func (s *shard) takeOver() bool {
-	self, ticket := s.table.self, atomic.LoadUint64(&s.lock)
-	if !self.outlived(ticket) || !atomic.CompareAndSwapUint64(&s.lock, ticket, self.ticket) {
+	ticket := atomic.LoadUint64(&s.lock)
+	if !s.table.self.outlived(ticket) || !s.lockFrom(ticket) {
 		return false
 	}
 	s.rollBack()
@@ -113,35 +156,21 @@ func (s *shard) takeOver() bool {
 	return true
 }
 
-// rescue frees the lock if its holder is dead, and reports whether it was.
-func (s *shard) rescue() bool {
-	if !s.takeOver() {
-		return false
-	}
-	s.unlock()
-	return true
-}
-
-func (s *shard) unlock() { atomic.StoreUint64(&s.lock, 0) }
-
-// acquirePool locks the pool in the name of s, whose journal then covers it.
-// The holder of the pool waits for nothing, so this cannot deadlock.
-func (s *shard) acquirePool(w *waiter) error {
-	for !s.tryAcquirePool() {
-		holding := atomic.LoadUint32(&s.table.header.pool.lock)
-		if holding != 0 && s.table.shards[holding-1].rescue() {
-			continue
-		}
-		if err := w.pause(); err != nil {
-			return err
+// rescueAll frees the locks of the dead, and reports whether there were any.
+func (t *Table) rescueAll() (found bool) {
+	for i := range t.shards {
+		if s := &t.shards[i]; s.takeOver() {
+			s.unlock()
+			found = true
 		}
 	}
-	return nil
+	return found
 }
 
+// tryAcquirePool locks the pool in the name of s, whose journal then covers it.
 func (s *shard) tryAcquirePool() bool {
 	lock := &s.table.header.pool.lock
-	for range spins {
+	for range poolSpins {
 		if atomic.LoadUint32(lock) == 0 && atomic.CompareAndSwapUint32(lock, 0, s.index+1) {
 			return true
 		}

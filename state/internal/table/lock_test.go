@@ -3,6 +3,7 @@ package table
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -32,8 +33,10 @@ func TestAWaiterYieldsToTheHolder(t *testing.T) {
 	table := newTable(t, MinSize)
 	s, w := &table.shards[0], table.waiter(ctx)
 	check(t, s.acquire(&w))
-	go s.unlock()
+	unpin()
+	go atomic.StoreUint64(&s.lock, 0)
 	check(t, s.acquire(&w))
+	s.unlock()
 	if w.pauses == 0 || !w.since.IsZero() {
 		t.Errorf("the lock did not come by yielding: %+v", w)
 	}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -24,25 +23,36 @@ func (t *Table) enter(w *waiter, key []byte) (*shard, uint32, error) {
 // Get appends the value of key to dst.
 func (t *Table) Get(ctx context.Context, dst, key []byte) (_ []byte, found bool, _ error) {
 	w := t.waiter(ctx)
-	s, hash, err := t.enter(&w, key)
-	if err != nil {
-		return dst, false, err
-	}
-	var m match
-	switch s.find(&m, hash, key); {
-	case m.entry == nil:
-	case m.kind == counter:
-		dst = strconv.AppendInt(dst, m.number, 10)
-	default:
-		start, n := len(dst), int(m.valueLen)
-		dst = slices.Grow(dst, n)[:start+n]
-		m.value.read(dst[start:])
+	for buf := dst; ; {
+		s, hash, err := t.enter(&w, key)
+		if err != nil {
+			return dst, false, err
+		}
+		var m match
+		s.find(&m, hash, key)
+		if m.entry == nil {
+			s.release()
+			return dst, false, nil
+		}
+		if m.kind == counter {
+			number := m.number
+			s.release()
+			return strconv.AppendInt(buf, number, 10), true, nil
+		}
+		n := int(m.valueLen)
+		if n > cap(buf)-len(buf) { // allocating can take long, so not under the lock
+			s.release()
+			buf = slices.Grow(buf, n)
+			continue
+		}
+		buf = buf[:len(dst)+n]
+		m.value.read(buf[len(dst):])
 		if !m.wasRead {
 			m.wasRead = true
 		}
+		s.release()
+		return buf, true, nil
 	}
-	s.release()
-	return dst, m.entry != nil, nil
 }
 
 // Condition says when a write takes place.
@@ -75,18 +85,18 @@ func (t *Table) Write(ctx context.Context, key, value []byte, terms Terms) (bool
 		if err != nil {
 			return false, err
 		}
-		done, err := s.write(&w, hash, key, value, terms)
+		done, err := s.write(hash, key, value, terms)
 		s.release()
-		if !errors.Is(err, errContended) {
-			return done, err
+		if err == nil {
+			return done, nil
 		}
-		if err := w.pause(); err != nil {
+		if err := s.afterFailure(&w, err); err != nil {
 			return false, err
 		}
 	}
 }
 
-func (s *shard) write(w *waiter, hash uint32, key, value []byte, terms Terms) (bool, error) {
+func (s *shard) write(hash uint32, key, value []byte, terms Terms) (bool, error) {
 	now := s.beginWrite()
 	for {
 		var m match
@@ -102,7 +112,7 @@ func (s *shard) write(w *waiter, hash uint32, key, value []byte, terms Terms) (b
 			return true, nil
 		}
 		if need := m.sparesToReplace(len(key), len(value)); s.spareCount < need {
-			if err := s.gather(w, need); err != nil {
+			if err := s.gather(need); err != nil {
 				return false, err
 			}
 			now = s.table.clock()
@@ -120,52 +130,74 @@ func (s *shard) write(w *waiter, hash uint32, key, value []byte, terms Terms) (b
 // Add adds delta to the counter under key, which it creates with ttl if need be.
 // It returns the sum and how long the counter has left, 0 if it does not expire.
 func (t *Table) Add(ctx context.Context, key []byte, delta int64, ttl time.Duration) (int64, time.Duration, error) {
+	return t.count(ctx, key, increment{delta: delta, ttl: ttl})
+}
+
+// CountEvent is an Add of 1 that cannot fill the table. While that is crowded, a new
+// count is kept as evictable text, which every release reads as a counter.
+func (t *Table) CountEvent(ctx context.Context, key []byte, ttl time.Duration) (int64, time.Duration, error) {
+	return t.count(ctx, key, increment{delta: 1, ttl: ttl, mayEvict: true})
+}
+
+type increment struct {
+	delta    int64
+	ttl      time.Duration
+	mayEvict bool
+}
+
+func (t *Table) count(ctx context.Context, key []byte, inc increment) (int64, time.Duration, error) {
 	w := t.waiter(ctx)
 	for {
 		s, hash, err := t.enter(&w, key)
 		if err != nil {
 			return 0, 0, err
 		}
-		sum, left, err := s.add(&w, hash, key, delta, ttl)
+		sum, left, err := s.add(hash, key, inc)
 		s.release()
-		if err == nil || !errors.Is(err, errContended) {
-			return sum, left, err
+		if err == nil {
+			return sum, left, nil
 		}
-		if err := w.pause(); err != nil {
+		if err := s.afterFailure(&w, err); err != nil {
 			return 0, 0, err
 		}
 	}
 }
 
-func (s *shard) add(w *waiter, hash uint32, key []byte, delta int64, ttl time.Duration) (int64, time.Duration, error) {
+func (s *shard) add(hash uint32, key []byte, inc increment) (int64, time.Duration, error) {
 	for {
 		var m match
 		s.find(&m, hash, key)
-		sum, err := m.plus(delta)
+		sum, err := m.plus(inc.delta)
 		switch {
 		case err != nil:
 			return 0, 0, err
 		case m.entry != nil && m.kind == counter:
 			atomic.StoreInt64(&m.number, sum) // one word needs no journal
 			return sum, time.Duration(m.left), nil
-		case m.entry == nil && ttl < 0:
-			return sum, ttl, nil
+		case m.entry == nil && inc.ttl < 0:
+			return sum, inc.ttl, nil
 		}
-		if need := m.sparesToReplace(len(key), 0); s.spareCount < need {
-			if err := s.gather(w, need); err != nil {
+		e := entry{kind: counter, hash: hash, number: sum}
+		var digits [maxDigits]byte
+		text := digits[:0]
+		if inc.mayEvict && s.table.isCrowded() {
+			e.kind, e.number = evictable, s.table.clock()
+			text = strconv.AppendInt(text, sum, 10)
+		}
+		if need := m.sparesToReplace(len(key), len(text)); s.spareCount < need {
+			if err := s.gather(need); err != nil {
 				return 0, 0, err
 			}
 			continue
 		}
-		e := entry{kind: counter, hash: hash, number: sum}
 		if m.entry != nil {
 			e.expires = m.expires
-			s.put(m.block, e, key, nil)
+			s.put(m.block, e, key, text)
 			return sum, time.Duration(m.left), nil
 		}
-		e.expires = expiry(s.beginWrite(), ttl)
-		s.put(0, e, key, nil)
-		return sum, ttl, nil
+		e.expires = expiry(s.beginWrite(), inc.ttl)
+		s.put(0, e, key, text)
+		return sum, inc.ttl, nil
 	}
 }
 

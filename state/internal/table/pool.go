@@ -25,9 +25,10 @@ func (s *shard) addSpare(first, last, n uint32) {
 }
 
 // borrow moves n blocks from the pool to the spares, or as many as there are.
-func (s *shard) borrow(w *waiter, n uint32) error {
-	if err := s.acquirePool(w); err != nil {
-		return err
+// If the pool is busy, it reports false.
+func (s *shard) borrow(n uint32) bool {
+	if !s.tryAcquirePool() {
+		return false
 	}
 	t := s.table
 	free := t.poolFree()
@@ -43,7 +44,7 @@ func (s *shard) borrow(w *waiter, n uint32) error {
 		s.addSpare(first, last, n)
 	}
 	s.releasePool()
-	return nil
+	return true
 }
 
 // repay moves the surplus to the pool. If that is busy, it reports false.

@@ -23,10 +23,12 @@ const roleVariable = "TINE_TEST_TABLE_ROLE"
 // A role runs in a process of its own, on the table in descriptor 3. It calls ready
 // once, and returns only if something is wrong.
 var roles = map[string]func(table *Table, ready func()) error{
-	"holder":  holdLocks,
-	"victim":  workUntilKilled,
-	"reader":  readUntilKilled,
-	"auditor": auditUntilKilled,
+	"holder":   holdLocks,
+	"victim":   workUntilKilled,
+	"reader":   readUntilKilled,
+	"auditor":  auditUntilKilled,
+	"copier":   copyUntilKilled,
+	"released": countAsReleased,
 }
 
 func TestMain(m *testing.M) {
@@ -105,8 +107,12 @@ func (c child) kill() error {
 func holdLocks(table *Table, ready func()) error {
 	w := table.waiter(ctx)
 	s, hash, err := table.enter(&w, keyOf(0))
-	if err := errors.Join(err, s.acquirePool(&w)); err != nil {
+	if err != nil {
 		return err
+	}
+	unpin()
+	if !s.tryAcquirePool() {
+		return errContended
 	}
 	var m match
 	s.find(&m, hash, keyOf(0))

@@ -8,31 +8,30 @@ import (
 const (
 	// maxReprieves bounds the search for an unread entry when nearly all were read.
 	maxReprieves = 256
-	// checkEvery is how many steps gather takes between looks at the waiter.
-	checkEvery = 1024
+	// maxSteps bounds one hold of the lock by gather, to about a tenth of a second.
+	// What it has freed by then waits in the pool.
+	maxSteps = 1 << 16
 )
 
-// errContended says that the room is in shards that others hold. To wait for them
-// while holding one's own could deadlock.
+// errContended says that others hold the pool, or the shards that have the room.
+// Nobody waits while holding a lock: it would hold up others, and could deadlock.
 var errContended = errors.New("contended")
 
 // gather brings the shard's spares up to need: from the pool, then from other
 // shards' spares and expired entries, and last by eviction. It may remove entries
-// of this shard too. It keeps the lock throughout, so that small writers cannot
+// of this shard too. It keeps the lock meanwhile, so that small writers cannot
 // take what it frees faster than a large one collects it.
-func (s *shard) gather(w *waiter, need uint32) error {
+func (s *shard) gather(need uint32) error {
 	t := s.table
 	var busy uint64 // the shards that could not be locked
 	reprieves := 0
 	for step := 1; s.spareCount < need; step++ {
-		if step%checkEvery == 0 {
-			if _, err := w.check(); err != nil {
-				return err
-			}
+		if step > maxSteps {
+			return errContended
 		}
 		if t.poolFree() > 0 {
-			if err := s.borrow(w, need-s.spareCount); err != nil {
-				return err
+			if !s.borrow(need - s.spareCount) {
+				return errContended
 			}
 			continue
 		}
@@ -42,8 +41,7 @@ func (s *shard) gather(w *waiter, need uint32) error {
 		switch {
 		case donor == nil && busy != 0:
 			return errContended
-		case donor == nil && !t.rescueAll() && t.poolFree() == 0:
-			atomic.AddUint64(&s.refusals, 1)
+		case donor == nil && t.poolFree() == 0:
 			return ErrFull
 		case donor == nil:
 			continue
@@ -64,10 +62,7 @@ func (s *shard) gather(w *waiter, need uint32) error {
 			repaid := donor.repay()
 			donor.unlock()
 			if !repaid {
-				// Wait for the pool in our own name, so that only one shard stands still.
-				if err := s.borrow(w, need-s.spareCount); err != nil {
-					return err
-				}
+				return errContended
 			}
 		}
 	}
@@ -100,13 +95,29 @@ func (s *shard) chooseDonor(now int64, missing uint32, busy uint64) (donor *shar
 	return donor, true
 }
 
-// rescueAll undoes the transactions of the dead, which can hide blocks from a
-// survey, and reports whether there were any.
-func (t *Table) rescueAll() (found bool) {
-	for i := range t.shards {
-		if s := &t.shards[i]; atomic.LoadUint32(&s.journalLen) != 0 && s.rescue() {
-			found = true
-		}
+// afterFailure runs once a failed write has released the shard. It returns nil if the
+// write is to start again. The dead can hold locks, and hide blocks from a survey.
+func (s *shard) afterFailure(w *waiter, err error) error {
+	isFull := errors.Is(err, ErrFull)
+	switch {
+	case !isFull && !errors.Is(err, errContended):
+		return err
+	case s.table.rescueAll():
+		return nil
+	case isFull:
+		atomic.AddUint64(&s.refusals, 1)
+		return err
 	}
-	return found
+	return w.pause()
+}
+
+// isCrowded reports whether entries that cannot be evicted take over three quarters
+// of the blocks. It needs no lock.
+func (t *Table) isCrowded() bool {
+	available, floor := t.poolFree(), t.blockCount/4
+	for i := 0; i < len(t.shards) && available < floor; i++ {
+		s := &t.shards[i]
+		available += s.surplus() + atomic.LoadUint32(&s.queuedBlocks)
+	}
+	return available < floor
 }

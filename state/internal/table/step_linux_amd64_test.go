@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"testing"
 	"time"
-	_ "unsafe" // for linkname
 
 	"golang.org/x/sys/unix"
 
@@ -37,11 +36,6 @@ var script = []func(*Table) error{
 
 var scriptKeys = [][]byte{keyOf(0), keyOf(1), keyOf(2), keyOf(3), keyOf(4)}
 
-// procPin turns preemption off. Otherwise most of the steps would be the scheduler's.
-//
-//go:linkname procPin runtime.procPin
-func procPin() int
-
 func init() {
 	roles["stepped"] = runScript
 	if os.Getenv(roleVariable) == "stepped" {
@@ -52,7 +46,7 @@ func init() {
 // runScript tells its tracer of each boundary between operations with a signal.
 func runScript(table *Table, _ func()) (err error) {
 	stopClock(table)
-	procPin()
+	pin() // otherwise most of the steps would be the scheduler's
 	boundary := func() error { return unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGUSR1) }
 	for _, operation := range script {
 		err = errors.Join(err, boundary(), operation(table))

@@ -1,0 +1,16 @@
+package table
+
+import _ "unsafe" // for linkname
+
+// A goroutine that the scheduler preempts waits for a whole round of its process's
+// run queue, which takes seconds in a busy one. So a goroutine is pinned for as long
+// as it holds a lock. A pinned goroutine must not sleep, yield, make a system call or
+// run code of the caller's, such as a method of its context.
+//
+// The runtime keeps these two open to other packages (go.dev/issue/67401). They nest.
+
+//go:linkname pin runtime.procPin
+func pin() int
+
+//go:linkname unpin runtime.procUnpin
+func unpin()

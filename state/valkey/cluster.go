@@ -1,0 +1,174 @@
+package valkey
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"strconv"
+	"time"
+
+	driver "github.com/valkey-io/valkey-go"
+)
+
+const (
+	slotCount = 16384
+
+	// slotsLife is how long the slots' owners are believed while all is well, and
+	// slotsLifeInOutage how long while a node is away.
+	slotsLife         = 10 * time.Second
+	slotsLifeInOutage = time.Second
+
+	// hedgeDelay is how long askAnyNode waits for one node before it also asks the next.
+	hedgeDelay = 25 * time.Millisecond
+)
+
+// A cluster says which node has each key, which valkey-go keeps to itself. It only
+// decides whose outage a failure is: valkey-go still routes every call.
+type cluster struct {
+	owners  []*node          // by slot; nil until a node has told
+	nodes   map[string]*node // by id
+	asked   time.Time
+	loading bool
+}
+
+// nodeOf returns l.server for a cluster that does not tell its slots.
+func (l *link) nodeOf(client driver.Client, key string) *node {
+	cmd := client.B().Exists().Key(key).Build()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.renewSlots(client, slotsLife)
+	if l.cluster.owners == nil {
+		return l.server
+	}
+	return l.cluster.owners[cmd.Slot()%slotCount]
+}
+
+// renewSlots loads the slots in the background if they are that old. It needs the lock.
+func (l *link) renewSlots(client driver.Client, age time.Duration) {
+	if !l.cluster.loading && time.Since(l.cluster.asked) >= age && l.life.Err() == nil {
+		l.cluster.loading = true
+		l.probes.Go(func() { l.loadSlots(client) })
+	}
+}
+
+// loadSlots keeps what is known if no node tells.
+func (l *link) loadSlots(client driver.Client) {
+	ctx, cancel := context.WithTimeout(l.life, l.timeout)
+	defer cancel()
+	result := askAnyNode(ctx, client, func(ctx context.Context, c driver.Client) driver.ValkeyResult {
+		return c.Do(ctx, c.B().ClusterSlots().Build())
+	})
+	spans, err := result.ToArray()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := &l.cluster
+	c.asked, c.loading = time.Now(), false
+	if err != nil {
+		return
+	}
+	known := c.nodes
+	c.owners, c.nodes = make([]*node, slotCount), map[string]*node{}
+	assign := func(s span) {
+		owner := cmp.Or(c.nodes[s.id], known[s.id])
+		if owner == nil {
+			owner = l.newNode(s.address)
+		}
+		c.nodes[s.id] = owner
+		for slot := max(s.first, 0); slot <= min(s.last, slotCount-1); slot++ {
+			c.owners[slot] = owner
+		}
+	}
+	assign(span{last: slotCount - 1, address: "a slot without a node"})
+	for _, message := range spans {
+		if s, ok := parseSpan(message); ok {
+			assign(s)
+		}
+	}
+}
+
+// A span is a run of slots, with its primary.
+type span struct {
+	first, last int64
+	id, address string
+}
+
+// parseSpan reads an element of CLUSTER SLOTS: first, last, then host, port and id.
+func parseSpan(message driver.ValkeyMessage) (s span, ok bool) {
+	fields, _ := message.ToArray()
+	if len(fields) < 3 {
+		return s, false
+	}
+	primary, _ := fields[2].ToArray()
+	if len(primary) < 3 {
+		return s, false
+	}
+	s.first, _ = fields[0].AsInt64()
+	s.last, _ = fields[1].AsInt64()
+	host, _ := primary[0].ToString() // a node may not know its own
+	port, _ := primary[1].AsInt64()
+	s.id, _ = primary[2].ToString()
+	s.address = net.JoinHostPort(host, strconv.FormatInt(port, 10))
+	return s, true
+}
+
+// askAnyNode returns the first answer of any node, or else the last failure.
+func askAnyNode(ctx context.Context, client driver.Client, send command) driver.ValkeyResult {
+	nodes := client.Nodes()
+	results := make(chan driver.ValkeyResult, len(nodes))
+	last, waiting := driver.NewErrorResult(driver.ErrNoSlot), 0
+	for _, node := range nodes {
+		// A node that is still connecting must not be cut off by another's answer.
+		go func() { results <- send(context.WithoutCancel(ctx), node) }()
+		select {
+		case last = <-results:
+			if last.NonValkeyError() == nil {
+				return last
+			}
+		case <-time.After(hedgeDelay):
+			waiting++
+		case <-ctx.Done():
+			return driver.NewErrorResult(ctx.Err())
+		}
+	}
+	for ; waiting > 0 && last.NonValkeyError() != nil; waiting-- {
+		select {
+		case last = <-results:
+		case <-ctx.Done():
+			return driver.NewErrorResult(ctx.Err())
+		}
+	}
+	return last
+}
+
+// suspendNode is suspend for one node of a cluster.
+func (l *link) suspendNode(r route, outage error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r.probing || l.life.Err() != nil {
+		return
+	}
+	r.probing, r.outage = true, outage
+	l.renewSlots(r.client, 0) // the key may have moved, and the failure be another node's
+	l.probes.Go(func() {
+		for l.probeNode(r) {
+			if !l.pause() {
+				return
+			}
+		}
+	})
+}
+
+// probeNode reports whether the node is still away.
+func (l *link) probeNode(r route) (isAway bool) {
+	err := l.probeRoute(r)
+	isAway = err != nil && l.nodeOf(r.client, *r.key) == r.node
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r.probing, r.outage = isAway, nil
+	if isAway {
+		r.outage = l.failure(l.life, r.node, err)
+		l.renewSlots(r.client, slotsLifeInOutage)
+	}
+	return isAway
+}
