@@ -112,7 +112,8 @@ func (h *header) ReadTrailer(r *bufio.Reader) error {
 	return err
 }
 
-func (w *wireReader) expectBody(length int) {
+func (w *wireReader) expectBody(length int, ofResponse bool) {
+	w.machine.Responses, w.machine.Head.Close = ofResponse, false
 	w.machine.ExpectBody(int64(max(length, http1.UntilClose)))
 	w.begun = true
 }
@@ -125,19 +126,20 @@ func (w *wireReader) nextPiece(h *header) ([]byte, error) {
 		return nil, err
 	case event == http1.GotEnd:
 		h.loadTrailer(&w.machine.Trailer)
+		h.closes = h.closes || w.machine.Head.Close
 		return nil, io.EOF
 	}
 	return w.machine.Data, nil
 }
 
 // read replaces b with a body from r. Memory follows the bytes that arrive.
-func (b *body) read(r *bufio.Reader, h *header, length, limit int) error {
+func (b *body) read(r *bufio.Reader, h *header, length, limit int, ofResponse bool) error {
 	if b.ResetBody(); length > limit {
 		return ErrBodyTooLarge
 	}
 	w := acquireWireReader(r)
 	defer w.release()
-	w.expectBody(length)
+	w.expectBody(length, ofResponse)
 	for {
 		piece, err := w.nextPiece(h)
 		if w.machine.Remaining() > int64(limit-len(b.buffer)-len(piece)) { // a chunk declares its size too
@@ -162,9 +164,9 @@ type wireStream struct {
 	err    error
 }
 
-func newWireStream(r *bufio.Reader, h *header) *wireStream {
+func newWireStream(r *bufio.Reader, h *header, ofResponse bool) *wireStream {
 	s := &wireStream{wire: wireReader{r: r}, header: h}
-	s.wire.expectBody(h.length)
+	s.wire.expectBody(h.length, ofResponse)
 	return s
 }
 
@@ -213,7 +215,7 @@ func (req *Request) ContinueReadBody(r *bufio.Reader, maxBodySize int, _ ...bool
 // to ShortStream bytes is read at once, and is still the body when its stream has ended.
 func (req *Request) ContinueReadBodyStream(r *bufio.Reader, _ int, _ ...bool) error {
 	if length := req.Header.length; length <= 0 || length > ShortStream {
-		req.setStream(newWireStream(r, &req.Header.header))
+		req.setStream(newWireStream(r, &req.Header.header, false))
 		return nil
 	}
 	err := req.ContinueReadBody(r, ShortStream)
@@ -243,7 +245,7 @@ func (s *heldStream) ReadAll() ([]byte, error) { return s.rest, nil }
 // ReadBody replaces the body with contentLength bytes from r: chunks and a trailer if
 // that is -1, all of r if it is -2. It returns ErrBodyTooLarge past maxBodySize bytes.
 func (req *Request) ReadBody(r *bufio.Reader, contentLength, maxBodySize int) error {
-	return req.read(r, &req.Header.header, contentLength, bodyLimit(maxBodySize))
+	return req.read(r, &req.Header.header, contentLength, bodyLimit(maxBodySize), false)
 }
 
 // Read is ReadLimitBody with DefaultMaxBodySize.
@@ -279,11 +281,11 @@ func (resp *Response) ReadBody(r *bufio.Reader, maxBodySize int) error {
 		resp.ResetBody()
 		return nil
 	case resp.StreamBody:
-		resp.setStream(newWireStream(r, h))
+		resp.setStream(newWireStream(r, h, true))
 		resp.sizedByStream = h
 		return nil
 	}
-	err := resp.read(r, h, h.length, bodyLimit(maxBodySize))
+	err := resp.read(r, h, h.length, bodyLimit(maxBodySize), true)
 	if err == nil && h.length == http1.UntilClose {
 		h.setLength(len(resp.buffer))
 	}

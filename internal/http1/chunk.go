@@ -18,10 +18,15 @@ func (m *Machine) chunkSize(in []byte) (Event, int, *Error) {
 		return NeedMore, 0, errLineEnd
 	}
 	size, extensions, ok := cutChunkSize(in[:end])
-	if !ok {
+	switch {
+	case !ok:
 		return NeedMore, 0, errChunkSize
-	}
-	if !validExtensions(extensions) {
+	case validExtensions(extensions):
+	case m.Responses: // the size is padded, or what follows it has no grammar
+		m.Head.Close = true
+	case len(skipSpace(extensions)) == 0:
+		return NeedMore, 0, errChunkSize
+	default:
 		return NeedMore, 0, errChunkExt
 	}
 	// Extensions may not outgrow the data by more than a head's worth, or a
@@ -54,7 +59,7 @@ func cutChunkSize(line []byte) (size int64, rest []byte, ok bool) {
 	}
 	rest = line[digits:]
 	extensions := skipSpace(rest)
-	return size, rest, digits > 0 && (len(rest) == 0 || (len(extensions) > 0 && extensions[0] == ';'))
+	return size, rest, digits > 0 && (len(extensions) == 0 || extensions[0] == ';')
 }
 
 // validExtensions checks the grammar of RFC 9112 7.1.1. Nothing reads the

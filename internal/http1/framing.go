@@ -15,34 +15,29 @@ type controls struct {
 }
 
 // frame decides how the body of a complete head ends (RFC 9112 6.3). It refuses
-// whatever two recipients could read differently.
+// whatever request two recipients could read differently.
 func (m *Machine) frame() *Error {
+	if m.Responses {
+		return m.frameResponse()
+	}
 	h := &m.Head
 	var c controls
 	err := c.gather(h)
 	h.Close = c.closes || (!h.HTTP11 && !c.keepsAlive)
 	switch {
-	case m.Responses && (m.NoBody || !StatusAllowsBody(h.Status)):
-		// No field can give it a body, but a sender this confused gets no more requests.
-		h.Close = h.Close || err != nil || (!h.HTTP11 && c.codings > 0)
-	case m.Connect && h.Status/100 == 2:
-		h.Length, h.Close = UntilClose, true
 	case err != nil:
 		return err
-	case c.codings > 0:
-		if h.Length = Chunked; c.hasLength && m.ChunksWin {
-			c.hasLength, h.Close = false, true
-		}
-		if err := c.checkCodings(h.HTTP11); err != nil {
+	case c.codings == 0:
+		h.Length = c.length
+	case !h.HTTP11:
+		return errCodingInOld
+	case c.hasLength && !m.ChunksWin:
+		return errTwoFramings
+	default:
+		h.Length, h.Close = Chunked, h.Close || c.hasLength
+		if err := c.checkChunked(); err != nil {
 			return err
 		}
-	case c.hasLength:
-		h.Length = c.length
-	case m.Responses:
-		h.Length, h.Close = UntilClose, true
-	}
-	if m.Responses {
-		return nil
 	}
 	return m.checkRequest(&c)
 }
@@ -126,12 +121,8 @@ func (c *controls) addCodings(list []byte) {
 	}
 }
 
-func (c *controls) checkCodings(http11 bool) *Error {
+func (c *controls) checkChunked() *Error {
 	switch {
-	case !http11:
-		return errCodingInOld
-	case c.hasLength:
-		return errTwoFramings
 	case !c.chunkedLast || c.chunkedCount > 1:
 		return errNotChunked
 	case c.codings > 1:

@@ -54,7 +54,7 @@ type Head struct {
 	FieldsStart    int   // where the line after the start line begins
 	HTTP11         bool  // false for HTTP/1.0
 	Length         int64 // bytes of body, Chunked or UntilClose
-	Close          bool  // no message may follow this one
+	Close          bool  // no message may follow this one; the body of a response may yet set it
 	ExpectContinue bool  // the client waits for 100 Continue before its body
 }
 
@@ -80,7 +80,7 @@ type Machine struct {
 	// MaxFields limits the number of fields in a head, and in a trailer. Zero or less
 	// means no limit.
 	MaxFields int
-	// Responses makes the machine read responses.
+	// Responses makes the machine read responses, which it takes less strictly.
 	Responses bool
 	// NoBody says that the next response answers a HEAD request.
 	NoBody bool
@@ -114,7 +114,7 @@ func (m *Machine) Reset() {
 // Next returns the first event in the input, and how many bytes it consumed,
 // which NeedMore may do too. The next call must be given all the rest again,
 // followed by whatever has arrived. An error is an *Error, and is final.
-// Only a folded field of a response makes it write to the input.
+// It writes to the input only to mend a response.
 func (m *Machine) Next(in []byte) (Event, int, error) {
 	consumed := 0
 	for m.state != failed {

@@ -49,21 +49,25 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 		// A head typed by hand has LF throughout. One LF among CRLFs is how a
 		// field gets past a proxy that takes it for part of a value.
 		if bareLF != m.bareLF {
-			return false, errLineEnd
+			if !m.Responses {
+				return false, errLineEnd
+			}
+			m.Head.Close = true
 		}
 		if start == end {
 			s.Bytes = in[: lf+1 : lf+1]
 			return true, nil
 		}
-		if m.Responses && isSpace(in[start]) && len(s.Fields) > 0 {
-			if err := unfold(in[:end], start, &s.Fields[len(s.Fields)-1]); err != nil {
-				return false, err
-			}
-			continue
-		}
 		field, err := parseField(in[:end], start)
+		add := true
+		if err != nil && m.Responses {
+			field, add, err = m.mendField(in[:end], start, s, err)
+		}
 		if err != nil {
 			return false, err
+		}
+		if !add {
+			continue
 		}
 		if m.exceedsMaxFields(len(s.Fields) + 1) {
 			return false, ErrTooManyFields
@@ -73,26 +77,6 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 }
 
 func (m *Machine) exceedsMaxFields(count int) bool { return count > m.MaxFields && m.MaxFields > 0 }
-
-// unfold makes the line from start part of the field before it, and writes spaces over
-// the line end between them, as a client must (RFC 9112 5.2).
-func unfold(in []byte, start int, f *Field) *Error {
-	more := skipSpace(in[start:])
-	if HasControl(more) {
-		return errFieldValue
-	}
-	if in[start-1] = ' '; in[start-2] == '\r' {
-		in[start-2] = ' '
-	}
-	if from := len(in) - len(more); len(more) > 0 {
-		added := span(from, from+len(trimSpace(more)))
-		if f.Value.Start == f.Value.End {
-			f.Value.Start = added.Start
-		}
-		f.Value.End = added.End
-	}
-	return nil
-}
 
 // parseField parses the line that runs from start to the end of in.
 func parseField(in []byte, start int) (Field, *Error) {
@@ -125,6 +109,9 @@ func (m *Machine) headFields(in []byte) (Event, int, *Error) {
 func (m *Machine) trailer(in []byte) (Event, int, *Error) {
 	if complete, err := m.fields(in, &m.Trailer); !complete {
 		return NeedMore, 0, err
+	}
+	if m.Responses {
+		m.Trailer.drop("")
 	}
 	m.enter(inStartLine)
 	return GotEnd, len(m.Trailer.Bytes), nil

@@ -157,20 +157,3 @@ func endsInPort(authority []byte) bool {
 	port, ok := ParseLength(authority[colon+1:])
 	return colon >= 0 && ok && port > 0 && port <= math.MaxUint16
 }
-
-func (h *Head) parseStatusLine(line []byte) *Error {
-	const codeStart, codeEnd = len("HTTP/1.1 "), len("HTTP/1.1 200")
-	if len(line) < codeEnd || line[codeStart-1] != ' ' || HasControl(line) {
-		return errStatusLine
-	}
-	h.Version = span(0, codeStart-1)
-	if err := h.parseVersion(h.Version.Of(line)); err != nil {
-		return err
-	}
-	status, ok := ParseLength(line[codeStart:codeEnd])
-	if !ok || status < 100 || (len(line) > codeEnd && line[codeEnd] != ' ') {
-		return errStatusLine
-	}
-	h.Status, h.Reason = int(status), span(min(codeEnd+1, len(line)), len(line))
-	return nil
-}

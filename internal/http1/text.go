@@ -8,14 +8,18 @@ import (
 	"net/netip"
 )
 
-const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+const (
+	alphanumerics   = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+	tokenCharacters = alphanumerics + "!#$%&'*+-.^_`|~" // RFC 9110 5.6.2
+)
 
 var (
-	tokenBytes  = byteSet(alphanumerics + "!#$%&'*+-.^_`|~")  // RFC 9110 5.6.2
-	hostBytes   = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
-	ipv6Bytes   = byteSet(alphanumerics + "-._~%:")
-	schemeBytes = byteSet(alphanumerics + "+-.")
-	digitBytes  = byteSet("0123456789")
+	tokenBytes      = byteSet(tokenCharacters)
+	spacedNameBytes = byteSet(tokenCharacters + " \t")
+	hostBytes       = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
+	ipv6Bytes       = byteSet(alphanumerics + "-._~%:")
+	schemeBytes     = byteSet(alphanumerics + "+-.")
+	digitBytes      = byteSet("0123456789")
 )
 
 func byteSet(members string) (set [256]bool) {
