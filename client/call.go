@@ -19,6 +19,7 @@ import (
 type call struct {
 	ctx      context.Context
 	deadline instant
+	timeouts *timeouts
 	req      *Request
 	resp     *Response
 
@@ -30,18 +31,8 @@ type call struct {
 	spent      bool // and an attempt has taken it
 	safe       bool // resending the request can do no harm
 	decompress bool
+	follows    bool // a redirect is not for the caller's eyes
 	borrows    bool // the caller wants only a connection
-}
-
-func (c *Client) deadlineOf(req *Request) instant {
-	timeout := req.GetTimeOut()
-	if timeout == 0 {
-		timeout = c.Timeout
-	}
-	if timeout <= 0 {
-		return never
-	}
-	return now() + min(timeout, forever)
 }
 
 // originOf returns whether req is for https, and its host in ASCII.
@@ -103,9 +94,10 @@ func (k *call) ended() error {
 	return nil
 }
 
-// send gets a response to req, without following it.
-func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp *Response) *Error {
-	k := call{ctx: ctx, deadline: deadline, req: req, resp: resp}
+// send gets a response to req, without following it. If the caller follows
+// redirects, the body of one is discarded.
+func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp *Response, follows bool) *Error {
+	k := call{ctx: ctx, deadline: deadline, timeouts: c.timeoutsFor(ctx, deadline), req: req, resp: resp, follows: follows}
 	message.ClearResponse(resp)
 	var failure *Error
 	if err := c.prepare(&k); err != nil {

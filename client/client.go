@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/url"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine/message"
@@ -52,8 +51,13 @@ type Client struct {
 	AllowCutTLS bool
 	// Proxy chooses the proxy of a new connection from the scheme and host of origin:
 	// an http, https, socks5 or socks5h URL, or nil for none. A nil Proxy follows
-	// HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY as they are at first use.
+	// HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY as they are at first use; a
+	// call fails if its proxy is malformed there.
 	Proxy func(origin *url.URL) (*url.URL, error)
+	// DialsProxy says that Address or Dial leads to a proxy, so that a request's own
+	// Proxy-Authorization and Proxy-Connection are sent there. Otherwise they are sent only
+	// with CONNECT, and to an HTTP proxy that Proxy has chosen. They never enter a tunnel.
+	DialsProxy bool
 
 	// UserAgent is sent with requests that have none. Empty means "tine".
 	UserAgent string
@@ -75,6 +79,9 @@ type Client struct {
 
 	// Timeout limits a whole call, with its retries, redirects and streamed response.
 	// Request.SetTimeout overrides it. Zero means no limit.
+	//
+	// A call that has such a limit, or a context with a deadline, may take that long: the
+	// defaults of DialTimeout, WriteTimeout, ReadTimeout and WaitTimeout do not apply to it.
 	Timeout time.Duration
 	// DialTimeout limits connecting, with any proxy and TLS handshake. Zero means 10 s.
 	DialTimeout time.Duration
@@ -90,7 +97,8 @@ type Client struct {
 	// MaxResponseBodySize limits a body that is read into memory, as it is sent and
 	// once decompressed. It does not limit the reading of a stream. Zero means 64 MiB.
 	MaxResponseBodySize int
-	// MaxHeaderBytes limits the head of a response, and its trailer. Zero means 64 KiB.
+	// MaxHeaderBytes limits the head of a response, its trailer, and its interim
+	// responses together. Zero means 512 KiB. Each may have 10,000 fields.
 	MaxHeaderBytes int
 
 	// MaxConnsPerHost limits the connections to one scheme, host and port. Further
@@ -109,11 +117,16 @@ type Client struct {
 
 	once sync.Once
 	settings
-	maxConns  atomic.Int64
-	idleCount atomic.Int64
-	lastPool  atomic.Pointer[pool]
-	mu        sync.RWMutex
-	pools     map[string]*pool
+	spareWaiters sync.Pool // not shared, since a channel cannot leave the bubble of testing/synctest
+
+	// One lock for all pools keeps MaxIdleConns exact. No system call is made under it.
+	mu       sync.Mutex
+	maxConns int
+	pools    map[string]*pool
+	lastPool *pool
+	idle     idleList
+	reaper   *time.Timer
+	reaperOn bool
 }
 
 // settings are the fields of a Client with their defaults filled in.
@@ -124,27 +137,26 @@ type settings struct {
 	userAgent string
 	address   []byte
 
-	dialTimeout, writeTimeout, readTimeout, waitTimeout, idleTimeout, maxConnAge time.Duration
-	maxBodySize, maxHeadSize, maxIdle                                            int
+	withDeadline, withoutDeadline     timeouts
+	idleTimeout, maxConnAge           time.Duration
+	maxBodySize, maxHeadSize, maxIdle int
 }
 
 func (c *Client) configure() {
 	c.settings = settings{
-		address:      []byte(c.Address),
-		dial:         c.Dial,
-		proxy:        c.Proxy,
-		tlsConfig:    cmp.Or(c.TLSConfig, &tls.Config{}).Clone(),
-		dialTimeout:  limit(c.DialTimeout, 10*time.Second, forever),
-		writeTimeout: limit(c.WriteTimeout, 30*time.Second, forever),
-		readTimeout:  limit(c.ReadTimeout, 30*time.Second, forever),
-		waitTimeout:  limit(c.WaitTimeout, 30*time.Second, forever),
-		idleTimeout:  limit(c.IdleTimeout, 30*time.Second, forever),
-		maxConnAge:   limit(c.MaxConnAge, forever, forever),
-		maxBodySize:  limit(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
-		maxHeadSize:  limit(c.MaxHeaderBytes, 64<<10, math.MaxInt),
-		maxIdle:      limit(c.MaxIdleConns, 1024, math.MaxInt),
+		address:         []byte(c.Address),
+		dial:            c.Dial,
+		proxy:           c.Proxy,
+		tlsConfig:       cmp.Or(c.TLSConfig, &tls.Config{}).Clone(),
+		withDeadline:    c.stepTimeouts(noTimeouts),
+		withoutDeadline: c.stepTimeouts(defaultTimeouts),
+		idleTimeout:     limit(c.IdleTimeout, 30*time.Second, forever),
+		maxConnAge:      limit(c.MaxConnAge, forever, forever),
+		maxBodySize:     limit(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
+		maxHeadSize:     limit(c.MaxHeaderBytes, 512<<10, math.MaxInt),
+		maxIdle:         limit(c.MaxIdleConns, 1024, math.MaxInt),
 	}
-	c.maxConns.Store(connLimit(c.MaxConnsPerHost))
+	c.maxConns = connLimit(c.MaxConnsPerHost)
 	if c.dial == nil {
 		c.dial = new(net.Dialer).DialContext
 	}
@@ -162,7 +174,7 @@ func (c *Client) configure() {
 	c.pools = make(map[string]*pool)
 }
 
-func connLimit(n int) int64 { return int64(limit(n, 1024, math.MaxInt)) }
+func connLimit(n int) int { return limit(n, 1024, math.MaxInt) }
 
 func limit[T int | time.Duration](value, byDefault, none T) T {
 	if value < 0 {
@@ -173,6 +185,9 @@ func limit[T int | time.Duration](value, byDefault, none T) T {
 
 // Do sends req and replaces resp with the answer, whatever its status. An error is an
 // *Error, and leaves resp empty. Cancelling ctx ends the call, and a streamed response.
+//
+// A response that accepts the request, with 2xx or 303, is complete only once the whole
+// request has been sent. If that fails, so does the call or the stream, with ErrUploadCut.
 //
 // Do changes nothing in req, but uses up and closes its body stream. With
 // resp.StreamBody it returns after the head; the connection is then held until the

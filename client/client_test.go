@@ -141,8 +141,9 @@ func TestFaultyResponses(t *testing.T) {
 		{ok + "Content-", client.StepReadHead, io.ErrUnexpectedEOF},
 		{"SSH-2.0-x\r\n", client.StepReadHead, client.ErrInvalidResponse},
 		{ok + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nok", client.StepReadHead, client.ErrInvalidResponse},
-		{ok + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", client.StepReadHead, client.ErrInvalidResponse},
-		{strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", 40), client.StepReadHead, client.ErrInvalidResponse},
+		{ok + "Transfer-Encoding: gzip\r\n\r\n", client.StepReadHead, client.ErrInvalidResponse},
+		{strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", 20000), client.StepReadHead, client.ErrHeadTooLarge},
+		{ok + "A: " + strings.Repeat("b", 512<<10), client.StepReadHead, client.ErrHeadTooLarge},
 		{ok + strings.Repeat("A: b\r\n", 20000), client.StepReadHead, client.ErrHeadTooLarge},
 		{ok + "Content-Length: 3\r\n\r\nok", client.StepReadBody, io.ErrUnexpectedEOF},
 		{chunked + "2\r\nok\r\n", client.StepReadBody, io.ErrUnexpectedEOF},
@@ -293,9 +294,7 @@ func TestFoldedFields(t *testing.T) {
 	const head = "HTTP/1.1 200 OK\r\nPolicy: a;\r\n b;\r\n \r\n\tc \r\nContent-Length:\r\n 2\r\n\r\n"
 	for _, head := range []string{head, strings.ReplaceAll(head, "\r", "")} {
 		resp := do(t, use(t, &client.Client{}), request("GET", mock(t, func(p *peer) { p.answerAll(head + "ok") }), ""))
-		policy := string(resp.Header.Peek("Policy"))
-		equal(t, "line breaks", strings.ContainsAny(policy, "\r\n"), false)
-		equal(t, "field and body", strings.Join(strings.Fields(policy), " ")+string(resp.Body()), "a; b; cok")
+		equal(t, "field and body", string(resp.Header.Peek("Policy"))+string(resp.Body()), "a; b; cok")
 	}
 }
 

@@ -16,6 +16,9 @@ const (
 	largeBuffer = 64 << 10
 	// maxEmptyReads keeps a broken wrapper of a connection from spinning for ever.
 	maxEmptyReads = 100
+	// maxFields keeps the index of a head, at 16 bytes for each field, smaller than the
+	// default limit on its text.
+	maxFields = 10_000
 )
 
 // A conn is a connection with all that one exchange at a time needs.
@@ -24,6 +27,7 @@ type conn struct {
 	client        *Client
 	pool          *pool
 	local, remote net.Addr
+	older, newer  *conn // in the Client's idleList
 	guard         guard
 	machine       http1.Machine
 
@@ -39,20 +43,23 @@ type conn struct {
 	upload   *upload       // of this exchange, if it has one
 	uploader upload
 
-	began       instant // this exchange
+	timeouts    *timeouts // of this exchange; changed under the guard's lock
+	began       instant   // this exchange
 	retireAt    instant
 	idleSince   instant
 	maxIdleTime time.Duration // by the server's word
 	reused      bool
-	sent        bool // some of this request has left
-	answered    bool // some of its response has come
-	reusable    bool // as far as both heads say
+	sent        bool  // some of this request has left
+	answered    bool  // some of its response has come
+	accepted    bool  // and says that the server takes the request
+	writeErr    error // why a request without an upload did not leave whole
+	reusable    bool  // as far as both heads say
 }
 
 func newConn(p *pool, l link) *conn {
 	c := &conn{
 		link: l, client: p.client, pool: p, local: l.LocalAddr(), remote: l.RemoteAddr(),
-		machine:  http1.Machine{Responses: true, MaxHeadSize: p.client.maxHeadSize},
+		machine:  http1.Machine{Responses: true, MaxHeadSize: p.client.maxHeadSize, MaxFields: maxFields},
 		in:       buffers.Get(smallBuffer),
 		retireAt: now() + p.client.maxConnAge,
 	}
@@ -89,12 +96,12 @@ func (c *conn) write(p []byte) error {
 	for len(p) > 0 {
 		start := now()
 		if c.client.WholeWrite {
-			if start-c.began >= c.client.writeTimeout {
+			if start-c.began >= c.timeouts.write {
 				c.guard.abort(earlierStep{StepWrite, ErrTimeout})
 			}
 			start = c.began
 		}
-		c.guard.writeBy.Store(int64(start + c.client.writeTimeout))
+		c.guard.writeBy.Store(int64(start + c.timeouts.write))
 		n, err := c.Write(p[:min(len(p), largeBuffer)])
 		c.guard.writeBy.Store(int64(never))
 		if err != nil {
@@ -160,6 +167,9 @@ func invalidResponse(err error) error {
 	if errors.Is(err, ErrHeadTooLarge) {
 		return err
 	}
+	if errors.Is(err, http1.ErrTooManyFields) {
+		return fmt.Errorf("%w: there are more than %d", ErrHeadTooLarge, maxFields)
+	}
 	return fmt.Errorf("%w: %w", ErrInvalidResponse, err)
 }
 
@@ -190,7 +200,35 @@ type earlierStep struct {
 	error
 }
 
-// release ends an exchange whose response is complete.
+// complete ends an exchange whose response is complete.
+func (c *conn) complete() *Error {
+	if failure := c.awaitRequest(); failure != nil {
+		return failure
+	}
+	c.release()
+	return nil
+}
+
+// awaitRequest waits until an accepted request has left whole, and fails the exchange if
+// it does not. A server may answer first and read on (RFC 9112 9.5).
+func (c *conn) awaitRequest() *Error {
+	if !c.accepted || c.upload == nil {
+		return nil
+	}
+	if err := c.upload.await(); err != nil {
+		return c.cutUpload(err)
+	}
+	return nil
+}
+
+// cutUpload fails an exchange whose request was accepted.
+func (c *conn) cutUpload(cause error) *Error {
+	failure := c.fail(StepWrite, cause)
+	failure.Err = fmt.Errorf("%w: %w", ErrUploadCut, failure.Err)
+	return failure
+}
+
+// release keeps or closes the connection of an exchange that is over.
 func (c *conn) release() {
 	keep := c.reusable && c.inErr == nil && c.consumed == len(c.in) && !c.holdsInput(c.in[:1])
 	if c.upload != nil {
@@ -204,6 +242,7 @@ func (c *conn) release() {
 		buffers.Put(c.in)
 		c.in = buffers.Get(smallBuffer)
 		c.machine.Reset()
+		c.machine.Head.Fields, c.machine.Trailer.Fields = trimIndex(c.machine.Head.Fields), trimIndex(c.machine.Trailer.Fields)
 	}
 	if cap(c.out) > largeBuffer {
 		c.out = nil
@@ -214,4 +253,13 @@ func (c *conn) release() {
 		go c.lookout()
 	}
 	c.pool.put(c)
+}
+
+// trimIndex keeps an idle connection from holding the index of an outsize head.
+func trimIndex(fields []http1.Field) []http1.Field {
+	const maxKept = 256
+	if cap(fields) > maxKept {
+		return nil
+	}
+	return fields
 }

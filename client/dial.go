@@ -19,6 +19,7 @@ type link struct {
 	raw       net.Conn // beneath any TLS
 	valve     *valve   // beneath the outermost TLS, if any
 	forwarded bool     // it ends at an HTTP proxy, which wants whole URLs
+	tunnelled bool     // it leads through a proxy to the origin
 	proxyAuth string
 }
 
@@ -29,7 +30,7 @@ func (p *pool) connect(k *call) (cn *conn, _ *Error) {
 			p.vacate()
 		}
 	}()
-	timeout := p.client.dialTimeout
+	timeout := k.timeouts.dial
 	if k.deadline != never {
 		timeout = min(timeout, k.deadline-now())
 	}
@@ -45,11 +46,26 @@ func (p *pool) connect(k *call) (cn *conn, _ *Error) {
 // it. ctx and DialTimeout bound only the connecting.
 func (c *Client) Connect(ctx context.Context, address string) (net.Conn, error) {
 	c.once.Do(c.configure)
-	l, err := c.open(ctx, c.dialTimeout, route{secure: true, host: address, bare: true})
+	l, err := c.open(ctx, c.timeoutsFor(ctx, never).dial, route{secure: true, host: address, bare: true})
 	if err != nil {
 		return nil, err
 	}
+	if l.tunnelled {
+		return &tunnelConn{l.Conn}, nil
+	}
 	return l.Conn, nil
+}
+
+// A tunnelConn tells a Client whose Dial returns it that the proxy lies behind. It also
+// hides any TLS to the proxy, which could be taken for TLS to the server.
+type tunnelConn struct{ net.Conn }
+
+// CloseWrite is that of a TCP or TLS connection.
+func (t *tunnelConn) CloseWrite() error {
+	if conn, ok := t.Conn.(interface{ CloseWrite() error }); ok {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // A route is where a link leads.
@@ -113,7 +129,8 @@ func (c *Client) establishTLS(ctx context.Context, l *link, address string, lazy
 	if err != nil {
 		return StepDial, err
 	}
-	if l.Conn, l.raw = raw, raw; serverName != "" {
+	l.begin(raw)
+	if serverName != "" {
 		err = c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, serverName), lazy)
 	}
 	_ = raw.SetDeadline(time.Time{}) // it has none if this fails
@@ -123,9 +140,17 @@ func (c *Client) establishTLS(ctx context.Context, l *link, address string, lazy
 func (c *Client) dialLink(ctx context.Context, l *link, network, address string) error {
 	raw, err := c.dial(ctx, network, address)
 	if err == nil {
-		l.Conn, l.raw = raw, raw
+		l.begin(raw)
 	}
 	return err
+}
+
+// begin makes a dialled connection the start of l.
+func (l *link) begin(raw net.Conn) {
+	if tunnel, ok := raw.(*tunnelConn); ok {
+		raw, l.tunnelled = tunnel.Conn, true
+	}
+	l.Conn, l.raw = raw, raw
 }
 
 func (c *Client) handshake(ctx context.Context, l *link, serverName string, lazy bool) error {
@@ -195,6 +220,15 @@ func (l *link) holdsInput(scratch []byte) bool {
 }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+// hostPortForProxy leaves out the zone of an address, which names an interface of this machine.
+func hostPortForProxy(u *url.URL) string {
+	host := u.Hostname()
+	if strings.Contains(host, ":") {
+		host, _, _ = strings.Cut(host, "%")
+	}
+	return net.JoinHostPort(host, cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}
 
 func hostPort(u *url.URL) string {
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))

@@ -19,11 +19,14 @@ var (
 	ErrNoFreeConn = errors.New("no free connection")
 	// ErrConnectionClosed means that the connection ended before any of the response came.
 	ErrConnectionClosed = errors.New("the server closed the connection without a response")
+	// ErrUploadCut means that the server accepted the request early, and the rest of it
+	// could not be sent.
+	ErrUploadCut = errors.New("the request was accepted before its end, and was not sent whole")
 	// ErrInvalidURL means that a request or a redirect has no http or https URL with a valid host.
 	ErrInvalidURL = errors.New("invalid URL")
-	// ErrInvalidResponse means that the response is not HTTP/1, or is ambiguous.
+	// ErrInvalidResponse means that the response is not HTTP/1, or has no certain end.
 	ErrInvalidResponse = errors.New("invalid response")
-	// ErrHeadTooLarge means that a response exceeds MaxHeaderBytes.
+	// ErrHeadTooLarge means that a response exceeds MaxHeaderBytes, or has too many fields.
 	ErrHeadTooLarge error = http1.ErrHeadTooLarge
 	// ErrBodyTooLarge means that a response exceeds MaxResponseBodySize.
 	ErrBodyTooLarge = message.ErrBodyTooLarge
@@ -37,6 +40,8 @@ var (
 	errEarlySwitch    = errors.New("the server switched protocols before it had the whole request")
 	errNoClosureAlert = fmt.Errorf("%w: TLS ended without a closure alert, so a body of no stated length may be cut (see Client.AllowCutTLS)", io.ErrUnexpectedEOF)
 	errStreamClosed   = errors.New("the response's stream is closed")
+	errStreamSilent   = fmt.Errorf("%w: the body stream has neither ended nor gone on", ErrTimeout)
+	errRedirectBody   = errors.New("the body of the redirect is not wanted")
 	errStreamTooLong  = errors.New("the body stream is longer than its declared size")
 	errStreamTooShort = errors.New("the body stream is shorter than its declared size")
 )

@@ -17,7 +17,6 @@ const (
 	maxInlineBody = 32 << 10
 	// trustedIdle is how long a connection may idle and still carry a safe request unchecked.
 	trustedIdle = time.Millisecond
-	maxInterim  = 32
 )
 
 // exchange sends a request and reads the response. It releases or closes c, unless
@@ -25,7 +24,7 @@ const (
 func (c *conn) exchange(k *call) *Error {
 	start := now()
 	c.began, c.sent, c.answered = start, false, false
-	c.guard.begin(k.ctx, start, k.deadline)
+	c.guard.begin(k, start)
 	if err := c.writeRequest(k, start); err != nil {
 		return c.fail(StepWrite, err)
 	}
@@ -36,22 +35,24 @@ func (c *conn) exchange(k *call) *Error {
 	if head.Status == message.StatusRequestTimeout && head.Close && c.reused && k.safe {
 		return c.fail(StepReadHead, errStale) // the server gave up as the request left
 	}
+	if c.accepted && c.writeErr != nil {
+		return c.cutUpload(c.writeErr)
+	}
 	message.LoadResponseHead(k.resp, head)
 	k.resp.ParseNetConn(c)
 	c.maxIdleTime = maxIdleTime(k.resp.Header.Peek(message.HeaderKeepAlive))
-	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && c.machine.Connect)
-	if switches && k.resp.StreamBody && (k.req.Header.IsConnect() || len(k.req.Header.Peek(message.HeaderUpgrade)) > 0) {
-		return c.handOver(k.resp)
-	}
-	if switches || (k.resp.SkipBody && head.Length != 0) {
-		c.reusable = false
-		c.release()
-		return nil
-	}
 	c.reusable = c.reusable && !head.Close
-	if k.resp.StreamBody {
-		c.streamBody(k)
-		return nil
+	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && c.machine.Connect)
+	switch {
+	case switches && k.resp.StreamBody && (k.req.Header.IsConnect() || len(k.req.Header.Peek(message.HeaderUpgrade)) > 0):
+		return c.handOver(k.resp)
+	case k.follows && isRedirect(k.req, k.resp):
+		return c.discardBody(k)
+	case switches || (k.resp.SkipBody && head.Length != 0):
+		c.reusable = false
+		return c.complete()
+	case k.resp.StreamBody:
+		return c.streamBody(k)
 	}
 	return c.collectBody(k)
 }
@@ -82,7 +83,7 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	h := &k.req.Header
 	c.machine.NoBody, c.machine.Connect, c.reusable = h.IsHead(), h.IsConnect(), !h.ConnectionClose()
 	sending := message.Sending{
-		Length: k.length, Host: k.host, Absolute: c.forwarded,
+		Length: k.length, Host: k.host, Absolute: c.forwarded, ToProxy: c.reachesProxy(h),
 		UserAgent: c.client.userAgent, ProxyAuthorization: c.proxyAuth,
 	}
 	if c.forwarded && c.client.Address != "" { // the proxy connects to whichever host is named
@@ -98,7 +99,7 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	}
 	unsent, check := c.out, c.reused && (!k.safe || start-c.idleSince > trustedIdle)
 	if inline && c.reused && c.socket != nil && c.valve == nil {
-		c.guard.readBy.Store(int64(start + c.client.readTimeout))
+		c.guard.readBy.Store(int64(start + c.timeouts.read))
 		var err error
 		if unsent, err = c.socket.volley(check); err != nil || len(unsent) == 0 {
 			return err
@@ -112,19 +113,18 @@ func (c *conn) writeRequest(k *call, start instant) error {
 		return nil
 	}
 	// After a failed write there may still be a response that says why.
-	if c.write(unsent) != nil {
-		c.reusable = false
-	}
+	c.writeErr = c.write(unsent)
+	c.reusable = c.reusable && c.writeErr == nil
 	c.awaitInput()
 	return nil
 }
 
-func (c *conn) awaitInput() { c.guard.readBy.Store(int64(now() + c.client.readTimeout)) }
+func (c *conn) awaitInput() { c.guard.readBy.Store(int64(now() + c.timeouts.read)) }
 
 // readHead reads past interim responses. Neither they nor a head that drips in
 // renew the time limit.
 func (c *conn) readHead(k *call) error {
-	for interim := 0; interim <= maxInterim; {
+	for interimBytes := 0; interimBytes <= c.client.maxHeadSize; {
 		event, err := c.parse()
 		switch status := c.machine.Head.Status; {
 		case err == io.EOF: //nolint:errorlint // parse returns it bare
@@ -138,6 +138,7 @@ func (c *conn) readHead(k *call) error {
 				c.guard.keepReadLimit()
 			}
 			c.guard.readBy.Store(int64(never))
+			c.accepted = status/100 == 2 || status == message.StatusSeeOther
 			if c.upload != nil {
 				c.upload.answered()
 			}
@@ -148,14 +149,15 @@ func (c *conn) readHead(k *call) error {
 				show(k.ctx, &k.resp.Header)
 				message.ClearResponse(k.resp)
 			}
-			if interim++; status == message.StatusContinue && c.upload != nil {
+			interimBytes += len(c.machine.Head.Bytes)
+			if status == message.StatusContinue && c.upload != nil {
 				signal(c.upload.proceed)
 			}
 			c.reusable = c.reusable && !c.machine.Head.Close
 			c.machine.EndEmptyMessage()
 		}
 	}
-	return fmt.Errorf("%w: more than %d interim responses", ErrInvalidResponse, maxInterim)
+	return fmt.Errorf("%w: the interim responses do not end", ErrHeadTooLarge)
 }
 
 // nextPiece returns more of the body, which lasts until the next call, or io.EOF once
@@ -175,6 +177,7 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 			return c.machine.Data, nil
 		case event == http1.GotEnd:
 			message.LoadResponseTrailer(resp, &c.machine.Trailer)
+			c.reusable = c.reusable && !c.machine.Head.Close
 			return nil, io.EOF
 		case !wait:
 			return nil, nil
@@ -204,7 +207,10 @@ func (c *conn) collectBody(k *call) *Error {
 		resp.AppendBody(piece)
 	}
 	p := c.pool
-	if c.release(); length == http1.UntilClose {
+	if err := c.complete(); err != nil {
+		return err
+	}
+	if length == http1.UntilClose {
 		resp.Header.SetContentLength(len(resp.Body()))
 	}
 	if !k.decompress || len(resp.Body()) == 0 || message.ResponseCoding(resp) == "" {

@@ -49,29 +49,31 @@ type guard struct {
 	watched    bool // the alarm has rung during this exchange
 	watching   bool // its goroutine runs
 	ended      chan struct{}
+	closed     chan struct{} // closed when cause is set
 }
 
 func (g *guard) init(c *conn) {
 	g.conn, g.alarmAt, g.ended = c, never, make(chan struct{}, 1)
+	g.closed = make(chan struct{})
 	g.alarm, g.nap = time.AfterFunc(forever, g.watch), time.NewTimer(forever)
 }
 
 // patience is the least time from now on in which a new limit can pass.
 func (g *guard) patience() time.Duration {
-	return min(g.conn.client.readTimeout, g.conn.client.writeTimeout)
+	return min(g.conn.timeouts.read, g.conn.timeouts.write)
 }
 
-func (g *guard) begin(ctx context.Context, start, deadline instant) {
+func (g *guard) begin(k *call, start instant) {
 	delay := nudgeDelay
 	// Asking for Done would make a new context allocate its channel.
-	if ctx != context.Background() {
+	if k.ctx != context.Background() {
 		delay = cancelDelay
 	}
 	g.readBy.Store(int64(never))
 	g.writeBy.Store(int64(never))
 	g.mu.Lock()
-	g.ctx, g.deadline = ctx, deadline
-	if due := min(deadline, start+min(delay, g.patience())); due < g.alarmAt {
+	g.ctx, g.deadline, g.conn.timeouts = k.ctx, k.deadline, k.timeouts
+	if due := min(k.deadline, start+min(delay, g.patience())); due < g.alarmAt {
 		g.alarmAt = due
 		g.alarm.Reset(due - start)
 	}
@@ -83,7 +85,7 @@ func (g *guard) begin(ctx context.Context, start, deadline instant) {
 func (g *guard) keepReadLimit() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.deadline = min(g.deadline, instant(g.readBy.Load()), now()+g.conn.client.readTimeout)
+	g.deadline = min(g.deadline, instant(g.readBy.Load()), now()+g.conn.timeouts.read)
 }
 
 // end returns why the exchange was cut short, if it was.
@@ -101,6 +103,14 @@ func (g *guard) end() error {
 func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
+	default:
+	}
+}
+
+// clearSignal takes any token out of such a channel.
+func clearSignal(c chan struct{}) {
+	select {
+	case <-c:
 	default:
 	}
 }
@@ -217,6 +227,7 @@ func (g *guard) letGo() (ok bool) {
 
 func (g *guard) resign(cause error) {
 	g.cause = cause
+	close(g.closed)
 	g.alarm.Stop()
 	g.conn.pool.vacate()
 }

@@ -76,9 +76,9 @@ func dialTimeout(c *client.Client) *time.Duration  { return &c.DialTimeout }
 func writeTimeout(c *client.Client) *time.Duration { return &c.WriteTimeout }
 func readTimeout(c *client.Client) *time.Duration  { return &c.ReadTimeout }
 
-func TestDefaultsOnASilentServer(t *testing.T) {
+func TestContextsDeadlineOnASilentServer(t *testing.T) {
 	for cancelAfter, want := range map[time.Duration]time.Duration{
-		time.Hour: 30 * time.Second, time.Second: time.Second, time.Millisecond: 5 * time.Millisecond,
+		time.Hour: time.Hour, time.Second: time.Second, time.Millisecond: 5 * time.Millisecond,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := use(t, &client.Client{Address: "127.0.0.1:1", Dial: func(context.Context, string, string) (net.Conn, error) {

@@ -194,6 +194,21 @@ func mockOn(t *testing.T, ln net.Listener, script func(*peer)) string {
 	return ln.Addr().String()
 }
 
+// piped makes c reach script over connections in memory, which buffer nothing and keep
+// to a test's own clock.
+func piped(t *testing.T, c *client.Client, script func(*peer)) *client.Client {
+	c.Proxy = client.ProxyURL(nil)
+	c.Dial = func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		go func() {
+			defer far.Close()
+			script(&peer{Conn: far, in: bufio.NewReader(far)})
+		}()
+		return near, nil
+	}
+	return use(t, c)
+}
+
 func dialOpaque(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	return struct{ net.Conn }{conn}, err

@@ -18,7 +18,7 @@ type Loan struct{ c *conn }
 // through a proxy, it ends at the proxy.
 func (c *Client) Borrow(ctx context.Context, secure bool, host string) (Loan, error) {
 	c.once.Do(c.configure)
-	k := call{ctx: ctx, deadline: never, secure: secure, host: []byte(host), borrows: true}
+	k := call{ctx: ctx, deadline: never, timeouts: c.timeoutsFor(ctx, never), secure: secure, host: []byte(host), borrows: true}
 	for {
 		cn, err := c.acquire(&k, false)
 		if err != nil {

@@ -1,25 +1,19 @@
 package client
 
-import (
-	"sync"
-	"time"
-)
+import "slices"
 
 // A pool holds the connections to one origin. It leaves its Client with the last.
+// The Client's lock guards all that changes.
 type pool struct {
 	client *Client
 	key    string
 	secure bool
 	host   string // without a default port
 
-	mu       sync.Mutex
-	open     int     // connections, and the right to dial one
-	idle     []*conn // the longest idle first
-	waiters  waiter  // the head of a ring
-	waiting  int
-	reaper   *time.Timer
-	reaperOn bool
-	retired  bool
+	open    int     // connections, and the right to dial one
+	idle    []*conn // the longest idle first
+	waiters waiter  // the head of a ring
+	waiting int
 }
 
 // acquire returns an idle connection or a new one, and a new one if fresh is set.
@@ -28,19 +22,19 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 	if c.Address != "" {
 		host = c.address
 	}
-	p := c.lockPool(k.secure, host)
+	c.mu.Lock()
+	p := c.findPool(k.secure, host)
 	var cn *conn
 	switch last := len(p.idle) - 1; {
 	case last >= 0 && (!fresh || p.spare() <= 0):
-		cn, p.idle[last], p.idle = p.idle[last], nil, p.idle[:last]
-		c.idleCount.Add(-1)
-		p.mu.Unlock()
+		cn = p.takeIdle(last)
+		c.mu.Unlock()
 	case p.spare() > 0:
 		p.open++
-		p.mu.Unlock()
+		c.mu.Unlock()
 	default:
 		var err error
-		if cn, err = p.wait(k.ctx, k.deadline); err != nil {
+		if cn, err = p.wait(k); err != nil {
 			return nil, &Error{Host: p.host, Step: StepWait, Err: err}
 		}
 	}
@@ -54,47 +48,51 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 	return p.connect(k)
 }
 
+func (p *pool) takeIdle(i int) *conn {
+	cn := p.idle[i]
+	p.idle = slices.Delete(p.idle, i, i+1)
+	p.client.idle.remove(cn)
+	return cn
+}
+
 // spare returns how many more connections p may open, which is negative for a while
 // after the limit was lowered.
-func (p *pool) spare() int64 { return p.client.maxConns.Load() - int64(p.open) }
+func (p *pool) spare() int { return p.client.maxConns - p.open }
 
 // put takes back a connection that is ready for another request.
 func (p *pool) put(cn *conn) {
 	c := p.client
-	p.mu.Lock()
-	if p.spare() < 0 {
-		p.mu.Unlock()
-		cn.close()
-		return
+	var surplus *conn
+	c.mu.Lock()
+	switch {
+	case p.spare() < 0:
+		surplus = cn
+	case !p.grant(cn):
+		p.idle = append(p.idle, cn)
+		c.idle.add(cn)
+		if c.idle.count > c.maxIdle {
+			surplus = c.takeOldest()
+		}
+		if !c.reaperOn {
+			c.reapIn(c.idleTimeout)
+		}
 	}
-	if p.grant(cn) {
-		p.mu.Unlock()
-		return
-	}
-	if p.idle = append(p.idle, cn); !p.reaperOn {
-		p.reapIn(c.idleTimeout)
-	}
-	tooMany := c.idleCount.Add(1) > int64(c.maxIdle)
-	p.mu.Unlock()
-	if tooMany {
-		c.evict()
+	c.mu.Unlock()
+	if surplus != nil {
+		surplus.close()
 	}
 }
 
 // vacate frees the place of a connection that was closed, or never made.
 func (p *pool) vacate() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	c := p.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if p.spare() >= 0 && p.grant(nil) {
 		return
 	}
-	if p.open--; p.open > 0 {
-		return
+	p.open--
+	if p.open == 0 {
+		c.forgetPool(p)
 	}
-	if p.retired = true; p.reaper != nil {
-		p.reaper.Stop()
-	}
-	p.client.mu.Lock()
-	defer p.client.mu.Unlock()
-	delete(p.client.pools, p.key)
 }

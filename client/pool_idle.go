@@ -1,64 +1,83 @@
 package client
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
-func (p *pool) reapIn(d time.Duration) {
-	if p.reaperOn = true; p.reaper == nil {
-		p.reaper = time.AfterFunc(d, p.reap)
+// An idleList links the idle connections of all pools, in the order in which they came.
+type idleList struct {
+	oldest, newest *conn
+	count          int
+}
+
+func (l *idleList) add(cn *conn) {
+	cn.older = l.newest
+	if l.newest != nil {
+		l.newest.newer = cn
 	} else {
-		p.reaper.Reset(d)
+		l.oldest = cn
+	}
+	l.newest = cn
+	l.count++
+}
+
+func (l *idleList) remove(cn *conn) {
+	if cn.older != nil {
+		cn.older.newer = cn.newer
+	} else {
+		l.oldest = cn.newer
+	}
+	if cn.newer != nil {
+		cn.newer.older = cn.older
+	} else {
+		l.newest = cn.older
+	}
+	cn.older, cn.newer = nil, nil
+	l.count--
+}
+
+// takeOldest removes the connection that has been idle longest, and so is the first of its pool.
+func (c *Client) takeOldest() *conn { return c.idle.oldest.pool.takeIdle(0) }
+
+// takeIdleSince removes the connections that were idle at cutoff already.
+func (c *Client) takeIdleSince(cutoff instant) (taken []*conn) {
+	for c.idle.oldest != nil && c.idle.oldest.idleSince <= cutoff {
+		taken = append(taken, c.takeOldest())
+	}
+	return taken
+}
+
+func (c *Client) reapIn(d time.Duration) {
+	c.reaperOn = true
+	if c.reaper == nil {
+		c.reaper = time.AfterFunc(d, c.reap)
+	} else {
+		c.reaper.Reset(d)
 	}
 }
 
-func (p *pool) reap() {
-	cutoff := now() - p.client.idleTimeout
-	p.mu.Lock()
-	expired := 0
-	for expired < len(p.idle) && p.idle[expired].idleSince <= cutoff {
-		expired++
+func (c *Client) reap() {
+	cutoff := now() - c.idleTimeout
+	c.mu.Lock()
+	expired := c.takeIdleSince(cutoff)
+	c.reaperOn = false
+	if next := c.idle.oldest; next != nil {
+		c.reapIn(next.idleSince - cutoff)
 	}
-	if p.reaperOn = false; expired < len(p.idle) {
-		p.reapIn(p.idle[expired].idleSince - cutoff)
-	}
-	p.closeOldest(expired)
-}
-
-// closeOldest unlocks p, and closes that many idle connections.
-func (p *pool) closeOldest(n int) {
-	oldest := slices.Clone(p.idle[:n])
-	p.idle = slices.Delete(p.idle, 0, n)
-	p.client.idleCount.Add(int64(-n))
-	p.mu.Unlock()
-	for _, cn := range oldest {
-		cn.close()
-	}
-}
-
-// evict closes the connection that has been idle longest.
-func (c *Client) evict() {
-	var victim *pool
-	since := never
-	for _, p := range c.allPools() {
-		p.mu.Lock()
-		if len(p.idle) > 0 && p.idle[0].idleSince < since {
-			victim, since = p, p.idle[0].idleSince
-		}
-		p.mu.Unlock()
-	}
-	if victim != nil {
-		victim.mu.Lock()
-		victim.closeOldest(min(1, len(victim.idle)))
-	}
+	c.mu.Unlock()
+	closeAll(expired)
 }
 
 // CloseIdleConnections closes the connections that no call is using. The Client
 // remains usable.
 func (c *Client) CloseIdleConnections() {
-	for _, p := range c.allPools() {
-		p.mu.Lock()
-		p.closeOldest(len(p.idle))
+	c.mu.Lock()
+	idle := c.takeIdleSince(never)
+	c.mu.Unlock()
+	closeAll(idle)
+}
+
+// closeAll takes the Client's lock, to free the place of each connection.
+func closeAll(conns []*conn) {
+	for _, cn := range conns {
+		cn.close()
 	}
 }

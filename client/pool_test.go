@@ -206,3 +206,22 @@ func TestConnectionIsNotUsedNearTheServersIdleLimit(t *testing.T) {
 		})
 	}
 }
+
+func TestIdleLimitHoldsAmongManyHostsAndCallers(t *testing.T) {
+	const maxIdle = 8
+	c := piped(t, &client.Client{MaxIdleConns: maxIdle}, func(p *peer) { p.answerAll(okReply) })
+	var callers sync.WaitGroup
+	for caller := range 16 {
+		callers.Go(func() {
+			for i := range 100 {
+				_, err := c.Get(t.Context(), fmt.Sprintf("http://h%d.test/", (caller*i)%50))
+				if idle := c.Stats().Idle; err != nil || idle > maxIdle {
+					t.Errorf("%d connections are idle, error %v", idle, err)
+					return
+				}
+			}
+		})
+	}
+	callers.Wait()
+	equal(t, "pools", c.Stats(), client.Stats{Open: maxIdle, Idle: maxIdle})
+}

@@ -1,10 +1,6 @@
 package client
 
-import (
-	"context"
-	"sync"
-	"time"
-)
+import "time"
 
 // A waiter is granted a connection, or nil for the right to dial.
 type waiter struct {
@@ -13,34 +9,33 @@ type waiter struct {
 	timer      *time.Timer
 }
 
-var waiterPool = sync.Pool{New: func() any {
-	return &waiter{grant: make(chan *conn, 1), timer: time.NewTimer(forever)}
-}}
-
-// wait unlocks p, and waits for a grant behind those who came earlier.
-func (p *pool) wait(ctx context.Context, deadline instant) (*conn, error) {
+// wait unlocks the Client, and waits for a grant behind those who came earlier.
+func (p *pool) wait(k *call) (*conn, error) {
 	if p.client.NoWait {
-		p.mu.Unlock()
+		p.client.mu.Unlock()
 		return nil, ErrNoFreeConn
 	}
-	w := waiterPool.Get().(*waiter)
-	defer waiterPool.Put(w)
+	w, ok := p.client.spareWaiters.Get().(*waiter)
+	if !ok {
+		w = &waiter{grant: make(chan *conn, 1), timer: time.NewTimer(forever)}
+	}
+	defer p.client.spareWaiters.Put(w)
 	w.prev, w.next = p.waiters.prev, &p.waiters
 	w.prev.next, w.next.prev = w, w
 	p.waiting++
-	p.mu.Unlock()
+	p.client.mu.Unlock()
 
-	patience, err := p.client.waitTimeout, ErrNoFreeConn
-	if deadline < now()+patience {
-		patience, err = deadline-now(), ErrTimeout
+	timeout, err := k.timeouts.wait, ErrNoFreeConn
+	if k.deadline < now()+timeout {
+		timeout, err = k.deadline-now(), ErrTimeout
 	}
-	w.timer.Reset(patience)
+	w.timer.Reset(timeout)
 	defer w.timer.Stop()
 	select {
 	case cn := <-w.grant:
 		return cn, nil
-	case <-ctx.Done():
-		err = contextError(ctx)
+	case <-k.ctx.Done():
+		err = contextError(k.ctx)
 	case <-w.timer.C:
 	}
 	p.withdraw(w)
@@ -49,12 +44,12 @@ func (p *pool) wait(ctx context.Context, deadline instant) (*conn, error) {
 
 // withdraw ends a wait, and passes on a grant that came at the same moment.
 func (p *pool) withdraw(w *waiter) {
-	p.mu.Lock()
+	p.client.mu.Lock()
 	granted := w.next == nil
 	if !granted {
 		p.unlink(w)
 	}
-	p.mu.Unlock()
+	p.client.mu.Unlock()
 	if !granted {
 		return
 	}

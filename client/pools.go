@@ -1,49 +1,35 @@
 package client
 
-import (
-	"bytes"
-	"maps"
-	"slices"
-)
+import "bytes"
 
-// lockPool returns the pool for an origin, locked.
-func (c *Client) lockPool(secure bool, host []byte) *pool {
-	host = trimDefaultPort(secure, host)
-	p := c.lastPool.Load()
-	if p == nil || p.secure != secure || p.host != string(host) {
-		p = c.findPool(secure, host)
-	}
-	for p.mu.Lock(); p.retired; p.mu.Lock() {
-		p.mu.Unlock()
-		p = c.findPool(secure, host)
-	}
-	return p
-}
-
+// findPool returns the pool for an origin. The caller holds c.mu, and takes a place in
+// the pool before it unlocks that.
 func (c *Client) findPool(secure bool, host []byte) *pool {
+	host = trimDefaultPort(secure, host)
+	if p := c.lastPool; p != nil && p.secure == secure && p.host == string(host) {
+		return p
+	}
 	var buf [280]byte // holds any name that DNS does
 	key := append(append(append(buf[:0], schemeName(secure)...), ' '), host...)
-	c.mu.RLock()
 	p := c.pools[string(key)]
-	c.mu.RUnlock()
 	if p == nil {
-		c.mu.Lock()
-		if p = c.pools[string(key)]; p == nil {
-			p = &pool{client: c, key: string(key), secure: secure, host: string(host)}
-			p.waiters.prev, p.waiters.next = &p.waiters, &p.waiters
-			c.pools[p.key] = p
-		}
-		c.mu.Unlock()
+		p = &pool{client: c, key: string(key), secure: secure, host: string(host)}
+		p.waiters.prev, p.waiters.next = &p.waiters, &p.waiters
+		c.pools[p.key] = p
 	}
-	c.lastPool.Store(p)
+	c.lastPool = p
 	return p
 }
 
-func (c *Client) allPools() []*pool {
-	c.once.Do(c.configure)
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.Collect(maps.Values(c.pools))
+func (c *Client) forgetPool(p *pool) {
+	delete(c.pools, p.key)
+	if c.lastPool == p {
+		c.lastPool = nil
+	}
+	if len(c.pools) == 0 && c.reaperOn { // the timer would keep c from the collector
+		c.reaper.Stop()
+		c.reaperOn = false
+	}
 }
 
 func trimDefaultPort(secure bool, host []byte) []byte {
@@ -64,14 +50,19 @@ func schemeName(secure bool) string {
 // lower limit are closed as they come free.
 func (c *Client) SetMaxConnsPerHost(n int) {
 	c.once.Do(c.configure)
-	c.maxConns.Store(connLimit(n))
-	for _, p := range c.allPools() {
-		p.mu.Lock()
+	var surplus []*conn
+	c.mu.Lock()
+	c.maxConns = connLimit(n)
+	for _, p := range c.pools {
 		for p.spare() > 0 && p.grant(nil) {
 			p.open++
 		}
-		p.closeOldest(int(min(max(-p.spare(), 0), int64(len(p.idle)))))
+		for range min(-p.spare(), len(p.idle)) {
+			surplus = append(surplus, p.takeIdle(0))
+		}
 	}
+	c.mu.Unlock()
+	closeAll(surplus)
 }
 
 // Stats counts what a Client holds at one moment, for all hosts together.
@@ -83,10 +74,11 @@ type Stats struct {
 
 // Stats returns the present counts.
 func (c *Client) Stats() (s Stats) {
-	for _, p := range c.allPools() {
-		p.mu.Lock()
+	c.once.Do(c.configure)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.pools {
 		s.Open, s.Idle, s.Waiting = s.Open+p.open, s.Idle+len(p.idle), s.Waiting+p.waiting
-		p.mu.Unlock()
 	}
 	return s
 }

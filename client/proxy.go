@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/url"
 	"os"
+	"strings"
 
 	"golang.org/x/net/http/httpproxy"
 	socks "golang.org/x/net/proxy"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/message"
 )
 
 // ProxyURL returns a Client.Proxy that always chooses proxy. With nil it chooses
@@ -22,22 +25,70 @@ func ProxyURL(proxy *url.URL) func(*url.URL) (*url.URL, error) {
 	return func(*url.URL) (*url.URL, error) { return proxy, nil }
 }
 
+// proxyFromEnvironment asks httpproxy only whether a proxy applies. Given one that it
+// cannot parse, it would go around it.
 func proxyFromEnvironment() func(*url.URL) (*url.URL, error) {
 	config, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
-	config.HTTPProxy, config.HTTPSProxy = cmp.Or(config.HTTPProxy, all), cmp.Or(config.HTTPSProxy, all)
-	return config.ProxyFunc()
+	addresses := map[string]string{"http": cmp.Or(config.HTTPProxy, all), "https": cmp.Or(config.HTTPSProxy, all)}
+	config.HTTPProxy, config.HTTPSProxy = "any", "any"
+	applies := config.ProxyFunc()
+	return func(origin *url.URL) (*url.URL, error) {
+		address := addresses[origin.Scheme]
+		if address == "" {
+			return nil, nil
+		}
+		if proxy, err := applies(origin); proxy == nil {
+			return nil, err
+		}
+		proxy, err := ParseProxy(address)
+		if err != nil {
+			return nil, fmt.Errorf("%s_PROXY or ALL_PROXY: %w", strings.ToUpper(origin.Scheme), err)
+		}
+		return proxy, nil
+	}
+}
+
+var errMalformedProxy = errors.New("the proxy's address is malformed; special characters in a user or password need percent-encoding")
+
+// ParseProxy reads the address of a proxy as the environment gives it: a URL, or
+// "user:password@host:port" for an HTTP proxy. Its errors never show the password.
+func ParseProxy(address string) (*url.URL, error) {
+	address = strings.TrimSpace(address)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	proxy, err := url.Parse(address)
+	// A bare "/", "?" or "#" in a password would make a host of the user.
+	if err != nil || strings.Contains(proxy.Path+proxy.RawQuery+proxy.Fragment, "@") || strings.HasSuffix(proxy.Host, ":") {
+		return nil, errMalformedProxy
+	}
+	if err := checkProxy(proxy); err != nil {
+		return nil, err
+	}
+	return proxy, nil
+}
+
+func checkProxy(proxy *url.URL) error {
+	switch {
+	case defaultPorts[proxy.Scheme] == "":
+		return fmt.Errorf("the proxy's scheme is %q, not http, https, socks5 or socks5h", proxy.Scheme)
+	case proxy.Host == "":
+		return errMalformedProxy
+	}
+	return nil
 }
 
 func (c *Client) throughProxy(ctx context.Context, l *link, proxy, origin *url.URL) error {
-	if defaultPorts[proxy.Scheme] == "" {
-		return fmt.Errorf("the proxy's scheme is %q, not http, https, socks5 or socks5h", proxy.Scheme)
+	if err := checkProxy(proxy); err != nil {
+		return err
 	}
 	if err := c.dialLink(ctx, l, "tcp", hostPort(proxy)); err != nil {
 		return err
 	}
 	switch proxy.Scheme {
 	case "socks5", "socks5h":
-		return socksConnect(ctx, l.raw, proxy, hostPort(origin))
+		l.tunnelled = true
+		return socksConnect(ctx, l.raw, proxy, hostPortForProxy(origin))
 	case "https":
 		if err := c.handshake(ctx, l, proxy.Hostname(), false); err != nil {
 			return err
@@ -47,13 +98,19 @@ func (c *Client) throughProxy(ctx context.Context, l *link, proxy, origin *url.U
 		l.forwarded, l.proxyAuth = true, basicAuth(proxy.User)
 		return nil
 	}
+	l.tunnelled = true
 	raw := l.raw
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	err := c.tunnel(l.Conn, hostPort(origin), basicAuth(proxy.User))
+	err := c.tunnel(l.Conn, hostPortForProxy(origin), basicAuth(proxy.User))
 	if !stop() {
 		return ctx.Err()
 	}
 	return err
+}
+
+// reachesProxy reports whether the next hop of a request is a proxy.
+func (c *conn) reachesProxy(h *message.RequestHeader) bool {
+	return c.forwarded || (!c.tunnelled && (c.client.DialsProxy || h.IsConnect()))
 }
 
 func basicAuth(user *url.Userinfo) string {
@@ -79,7 +136,7 @@ func (c *Client) tunnel(proxy net.Conn, address, auth string) error {
 	if _, err := proxy.Write(append(head, http1.CRLF...)); err != nil {
 		return err
 	}
-	machine := http1.Machine{Responses: true, NoBody: true, MaxHeadSize: c.maxHeadSize}
+	machine := http1.Machine{Responses: true, NoBody: true, MaxHeadSize: c.maxHeadSize, MaxFields: maxFields}
 	var in []byte
 	// Byte by byte, since whatever follows the head belongs to the tunnel.
 	for next := make([]byte, 1); ; {

@@ -3,7 +3,9 @@ package client
 import (
 	"bytes"
 	"context"
+	"io"
 	"slices"
+	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/message"
@@ -31,13 +33,12 @@ var publicFields = []string{
 func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, maxRedirects int) (location string, _ error) {
 	c.once.Do(c.configure)
 	deadline := c.deadlineOf(req)
-	if err := c.send(ctx, deadline, req, resp); err != nil {
+	if err := c.send(ctx, deadline, req, resp, maxRedirects > 0); err != nil {
 		return "", err
 	}
 	if maxRedirects <= 0 || !isRedirect(req, resp) {
 		return "", nil
 	}
-	_ = resp.CloseBodyStream() // which ends any upload's use of req
 	next := message.AcquireRequest()
 	defer message.ReleaseRequest(next)
 	req.CopyTo(next)
@@ -51,12 +52,43 @@ func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, 
 			return location, &Error{Host: host, Step: StepRedirect, Sent: true, Err: err}
 		}
 		location = next.URI().String()
-		if err := c.send(ctx, deadline, next, resp); err != nil {
+		if err := c.send(ctx, deadline, next, resp, true); err != nil {
 			err.Sent = true
 			return location, err
 		}
 	}
 	return location, nil
+}
+
+// The body of a redirect is read only to keep its connection, and only within these limits.
+const (
+	maxRedirectBody  = 64 << 10
+	maxRedirectDelay = 100 * time.Millisecond
+)
+
+// discardBody ends the exchange of a redirect that is followed. Nobody sees its body,
+// so no fault of that fails the call.
+func (c *conn) discardBody(k *call) *Error {
+	err := c.skipBody(k.resp, false)
+	if err == nil && c.reusable && c.upload == nil {
+		timer := time.AfterFunc(maxRedirectDelay, func() { c.guard.abort(errRedirectBody) })
+		err = c.skipBody(k.resp, true)
+		c.reusable = timer.Stop() && c.reusable
+	}
+	c.reusable = c.reusable && err == io.EOF //nolint:errorlint // nextPiece returns it bare
+	return c.complete()
+}
+
+// skipBody returns io.EOF at the end of the body, and nil if it stopped short of that.
+func (c *conn) skipBody(resp *Response, wait bool) error {
+	for room := maxRedirectBody; c.machine.Remaining() <= int64(room); {
+		piece, err := c.nextPiece(resp, wait)
+		if len(piece) == 0 {
+			return err
+		}
+		room -= len(piece)
+	}
+	return errRedirectBody
 }
 
 // isRedirect reports whether resp redirects, and req can follow.
@@ -96,8 +128,10 @@ func Redirect(req *Request, resp *Response) error {
 		user, password = "", ""
 		dropPrivateFields(h)
 	}
-	u.SetUsername(user)
-	u.SetPassword(password)
+	if len(u.Username())+len(u.Password()) == 0 { // or else the redirect has its own
+		u.SetUsername(user)
+		u.SetPassword(password)
+	}
 	if dropsBody(req, resp.StatusCode()) {
 		dropBody(req)
 	}
@@ -115,7 +149,8 @@ func dropPrivateFields(h *message.RequestHeader) {
 	for _, name := range private {
 		h.Del(name)
 	}
-	h.EnableSpecialHeader() // the caller's Host and framing are gone
+	h.Del(message.HeaderTrailer) // it names fields like those
+	h.EnableSpecialHeader()      // the caller's Host and framing are gone
 }
 
 func dropBody(req *Request) {

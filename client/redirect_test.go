@@ -6,7 +6,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tinehttp/tine/client"
 )
@@ -87,5 +90,66 @@ func TestRedirectsEnd(t *testing.T) {
 	for _, location := range []string{"file:///x", "mailto:a@b", "http://", "//[x", "https:/x"} {
 		_, err = c.DoRedirects(t.Context(), request("GET", s.URL+"/302?"+location, ""), resp, 1)
 		fails(t, err, client.StepRedirect, client.ErrInvalidURL)
+	}
+}
+
+func TestCredentialsInALocationAreForItsHost(t *testing.T) {
+	home, away, c := serve(t, redirector), serve(t, redirector), use(t, &client.Client{MaxRedirects: 2})
+	start := strings.Replace(home.URL, "//", "//home:p@", 1) + "/302?" + strings.Replace(away.URL, "//", "//u:p@", 1)
+	equal(t, "there", seen(do(t, c, request("GET", start+"/302?/end", ""))), "GET /end Basic dTpw")
+	equal(t, "beyond", seen(do(t, c, request("GET", start+"/302?"+home.URL+"/end", ""))), "GET /end")
+}
+
+func TestBodyOfAFollowedRedirectDoesNotMatter(t *testing.T) {
+	const head = "HTTP/1.1 302 Found\r\nLocation: /end\r\n"
+	for name, test := range map[string]struct {
+		rest, late string
+		conns      int
+	}{
+		"whole":       {sized, "", 1},
+		"late":        {"Content-Length: 5\r\n\r\n", "hello", 1},
+		"mislabelled": {"Content-Encoding: gzip\r\n" + sized, "", 1},
+		"too large":   {"Content-Length: 999999999999\r\n\r\n", "", 2},
+		"malformed":   {inChunks + "zz\r\n", "", 2},
+		"stalled":     {"Content-Length: 6\r\n\r\n", "hello", 2},
+		"endless":     {"\r\n", "", 2},
+	} {
+		for _, streamed := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				var conns atomic.Int32
+				c := piped(t, &client.Client{MaxRedirects: 1, Decompress: true, MaxResponseBodySize: 2}, func(p *peer) {
+					conns.Add(1)
+					if strings.Contains(p.head(), "/start") {
+						p.say(head + test.rest)
+						if test.late != "" {
+							p.say(test.late)
+						}
+						p.head()
+					}
+					p.say(okReply)
+				})
+				resp, start := &client.Response{StreamBody: streamed}, time.Now()
+				equal(t, name, c.Do(t.Context(), request("GET", "http://h.test/start", ""), resp), nil)
+				equal(t, name+": body", string(resp.Body()), "ok")
+				equal(t, name+": connections", int(conns.Load()), test.conns)
+				equal(t, name+": soon", time.Since(start) < time.Second, true)
+			})
+		}
+	}
+}
+
+func TestLocationsAsServersWriteThem(t *testing.T) {
+	for location, want := range map[string]string{
+		"/a b?c d": "/a%20b?c%20d", "/ü?ü": "/%C3%BC?%C3%BC", "/\xe9": "/%E9", `a\b`: "/d/a%5Cb", "/a?%zz": "/a?%zz", "/a#b#c": "/a",
+		"?x": "/d/s?x", "../../x": "/x", "//h.test?x": "/?x", "HTTP://H.TEST:80//x": "//x", "/x\r\nLocation: /y": "/x", "/x\r\n y": "/x%20y",
+	} {
+		c := piped(t, &client.Client{MaxRedirects: 1}, func(p *peer) {
+			if target := strings.Fields(p.head())[1]; target == "/d/s?q" {
+				p.say("HTTP/1.0 302 Found\r\nLocation: " + location + "\r\n\r\n")
+			} else {
+				p.say(status200 + "\r\n" + target)
+			}
+		})
+		equal(t, location, fetch(t, c, "GET", "http://h.test/d/s?q"), want)
 	}
 }

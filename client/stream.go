@@ -20,17 +20,20 @@ type stream struct {
 	coding  codec.Coding // to undo, if any
 	decoder io.ReadCloser
 	piece   []byte
-	wireErr error // what ended the bytes from the connection
+	wireErr error // what ended the bytes from the connection; io.EOF may come before the exchange ends
 	err     error // what ended the stream
 
 	connMu sync.Mutex
 	conn   *conn // nil once the exchange has ended; changed under both locks
 }
 
-func (c *conn) streamBody(k *call) {
+func (c *conn) streamBody(k *call) *Error {
 	s, resp := &stream{resp: k.resp, pool: c.pool, conn: c}, k.resp
-	if c.machine.Head.Length == 0 {
-		s.advance(false)
+	if c.machine.Head.Length == 0 { // the caller has no reason to read it
+		s.advance(true)
+		if failure, ok := errors.AsType[*Error](s.wireErr); ok {
+			return failure
+		}
 	} else if k.decompress {
 		if s.coding = message.ResponseCoding(resp); s.coding != "" {
 			resp.Header.Del(message.HeaderContentEncoding)
@@ -38,25 +41,42 @@ func (c *conn) streamBody(k *call) {
 		}
 	}
 	message.LoadResponseStream(resp, s)
+	return nil
 }
 
-// advance gets the next piece, or ends the exchange.
+// advance gets the next piece, or ends the exchange. Unless wait is set, it waits
+// neither for the server nor for a request's stream of unknown size.
 func (s *stream) advance(wait bool) {
-	if s.piece, s.wireErr = s.conn.nextPiece(s.resp, wait); s.wireErr != nil {
-		s.end(s.wireErr)
+	c := s.conn
+	if s.wireErr == nil {
+		s.piece, s.wireErr = c.nextPiece(s.resp, wait)
+	}
+	switch {
+	case s.wireErr == nil:
+	case s.wireErr != io.EOF: //nolint:errorlint // nextPiece returns it bare
+		s.fail(s.wireErr)
+	case wait || !c.accepted || c.upload == nil || !c.upload.isOpenEnded():
+		s.complete()
 	}
 }
 
-func (s *stream) end(cause error) {
-	s.connMu.Lock()
-	c := s.conn
-	s.conn, s.piece = nil, nil
-	s.connMu.Unlock()
-	if cause == io.EOF { //nolint:errorlint // nextPiece returns it bare
+func (s *stream) complete() {
+	failure := s.conn.awaitRequest() // Close can still interrupt it
+	if c := s.detach(); failure == nil {
 		c.release()
 	} else {
-		s.wireErr = c.fail(StepReadBody, cause)
+		s.wireErr = failure
 	}
+}
+
+func (s *stream) fail(cause error) { s.wireErr = s.detach().fail(StepReadBody, cause) }
+
+func (s *stream) detach() *conn {
+	s.connMu.Lock()
+	defer s.connMu.Unlock()
+	c := s.conn
+	s.conn, s.piece = nil, nil
+	return c
 }
 
 // wireReader reads a stream as it was sent.
@@ -68,11 +88,13 @@ func (w *wireReader) Read(p []byte) (int, error) {
 		s.advance(true)
 	}
 	n := copy(p, s.piece)
-	// A caller who knows the length may never ask for the end.
-	if s.piece = s.piece[n:]; len(s.piece) == 0 && s.conn != nil {
+	s.piece = s.piece[n:]
+	// A caller who knows the length may never ask for the end. It does not get the last
+	// bytes either, if the upload has failed.
+	if len(s.piece) == 0 && s.conn != nil {
 		s.advance(false)
 	}
-	if n > 0 {
+	if n > 0 && !errors.Is(s.wireErr, ErrUploadCut) {
 		return n, nil
 	}
 	return 0, s.wireErr
@@ -137,7 +159,7 @@ func (s *stream) ReadAll() ([]byte, error) {
 }
 
 // Close never waits for the server. It keeps the connection if the rest of the body
-// has been received already.
+// has been received already. It returns ErrUploadCut if an accepted request was not sent whole.
 func (s *stream) Close() error {
 	if !s.mu.TryLock() {
 		s.connMu.Lock()
@@ -148,8 +170,12 @@ func (s *stream) Close() error {
 		s.mu.Lock()
 	}
 	defer s.mu.Unlock()
-	if s.discard(); s.err == nil {
+	s.discard()
+	if s.err == nil {
 		s.err = &Error{Host: s.pool.host, Step: StepReadBody, Sent: true, Err: errStreamClosed}
+	}
+	if errors.Is(s.wireErr, ErrUploadCut) {
+		return s.wireErr
 	}
 	return nil
 }
@@ -158,9 +184,13 @@ func (s *stream) Close() error {
 func (s *stream) CloseWithError(error) error { return s.Close() }
 
 func (s *stream) discard() {
+	if c := s.conn; c != nil && c.accepted && c.upload != nil && !c.upload.isWhole() {
+		s.wireErr = s.detach().cutUpload(errStreamClosed)
+	}
 	for s.conn != nil {
-		if s.advance(false); s.conn != nil && len(s.piece) == 0 {
-			s.end(errStreamClosed)
+		s.advance(s.wireErr != nil) // past the end there is nothing to wait for
+		if s.conn != nil && len(s.piece) == 0 && s.wireErr == nil {
+			s.fail(errStreamClosed)
 		}
 	}
 	if s.decoder != nil {

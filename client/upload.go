@@ -14,19 +14,16 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-const (
-	// continueDelay is how long a body waits for 100 Continue (RFC 9110 10.1.1).
-	continueDelay = time.Second
-	// uploadGrace is how long a complete response waits for its upload to end.
-	uploadGrace = 50 * time.Millisecond
-)
+// continueDelay is how long a body waits for 100 Continue (RFC 9110 10.1.1).
+const continueDelay = time.Second
 
 // An upload sends a large or streamed body from a goroutine, because the server may
 // answer before it has read all, or stop reading until its answer is read.
 type upload struct {
 	conn    *conn
-	run     func() // bound once, so that starting it allocates nothing
-	done    chan bool
+	run     func()        // bound once, so that starting it allocates nothing
+	done    chan struct{} // holds a token from the end of the goroutine until finish
+	sent    chan struct{} // the last byte of a stream has left, though it has yet to say so
 	proceed chan struct{}
 	timer   *time.Timer
 
@@ -36,7 +33,8 @@ type upload struct {
 	length  int64
 	waits   bool // for 100 Continue
 
-	abandoned atomic.Bool // with its connection
+	err     error        // why not all was sent; to be read after done
+	reading atomic.Int64 // the instant since which a Read of the stream waits, or never
 
 	mu        sync.Mutex
 	trailerOf *Request  // nil if there is none, or the exchange has ended
@@ -48,11 +46,11 @@ func (c *conn) startUpload(k *call) {
 	u := &c.uploader
 	if u.conn == nil {
 		u.conn, u.run, u.timer = c, u.sendAndReport, time.NewTimer(forever)
-		u.done, u.proceed = make(chan bool, 1), make(chan struct{}, 1)
+		u.done, u.sent, u.proceed = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	}
-	if len(u.proceed) > 0 {
-		<-u.proceed
-	}
+	clearSignal(u.sent)
+	clearSignal(u.proceed)
+	u.reading.Store(int64(never))
 	u.ctx, u.content, u.stream, u.length = k.ctx, k.content, message.TakeRequestStream(k.req), k.length
 	u.waits, u.hasHead, k.spent = k.req.MayContinue(), false, k.streamed
 	u.closer, _ = u.stream.(io.Closer)
@@ -71,20 +69,20 @@ func (c *conn) startUpload(k *call) {
 }
 
 func (u *upload) sendAndReport() {
-	complete := u.send()
+	u.err = u.send()
 	u.letGo()
 	u.mu.Lock()
 	u.conn.renewWait(u.hasHead)
 	u.mu.Unlock()
 	u.conn.guard.uploading.Store(false)
-	u.done <- complete
+	signal(u.done)
 }
 
 // renewWait starts the server's time to answer anew. During the body it does so only
 // for a read that is still waiting.
 func (c *conn) renewWait(inBody bool) {
 	if was := c.guard.readBy.Load(); !inBody || was != int64(never) {
-		c.guard.readBy.CompareAndSwap(was, int64(now()+c.client.readTimeout))
+		c.guard.readBy.CompareAndSwap(was, int64(now()+c.timeouts.read))
 	}
 }
 
@@ -94,64 +92,76 @@ func (u *upload) answered() {
 	defer u.mu.Unlock()
 	u.hasHead = true
 	u.conn.guard.readBy.Store(int64(never))
+	if u.conn.accepted { // which says as much as 100 Continue
+		signal(u.proceed)
+	}
 }
 
-// send reports whether all was sent. A failed write is left for the reader to find,
-// after any response that explains it.
-func (u *upload) send() bool {
+// send returns why not all was sent. A failed write leaves the connection open, for the
+// reader to find any response that explains it.
+func (u *upload) send() error {
 	c := u.conn
-	if c.write(c.out) != nil {
-		return false
+	if err := c.write(c.out); err != nil {
+		return err
 	}
 	if u.waits {
 		select {
 		case <-u.proceed:
 		case <-time.After(continueDelay):
-		}
-		if u.abandoned.Load() {
-			return false
+		case <-c.guard.closed:
+			return net.ErrClosed
 		}
 	}
 	if u.stream == nil {
-		return c.write(u.content) == nil
+		return c.write(u.content)
 	}
-	complete, err := u.sendStream()
-	if err != nil {
-		c.guard.abort(earlierStep{StepWrite, err})
-	}
-	return complete
+	return u.sendStream()
 }
 
-// sendStream sends each piece as it is read. Its error is that of the stream or the context.
-func (u *upload) sendStream() (complete bool, _ error) {
+// sendStream sends each piece as it is read.
+func (u *upload) sendStream() error {
 	c, left := u.conn, u.length
 	buf := buffers.Get(maxInlineBody)[:maxInlineBody]
 	defer buffers.Put(buf)
 	for {
-		n, err := u.stream.Read(buf)
-		piece, ended := buf[:n], err == io.EOF // a wrapped EOF is a failure
-		switch {
-		case u.ctx.Err() != nil: // the stream may have ended early for that reason
-			return false, contextError(u.ctx)
-		case err != nil && !ended:
-			return false, err
-		case u.length == http1.Chunked:
-			if c.out = appendChunk(c.out[:0], piece); ended {
-				u.appendEnd()
-			}
-			piece = c.out
-		case int64(n) > left:
-			return false, errStreamTooLong
-		case ended && int64(n) < left:
-			return false, errStreamTooShort
+		if left == 0 && u.length != http1.Chunked {
+			signal(u.sent)
 		}
-		if left -= int64(n); c.write(piece) != nil {
-			return false, nil
+		piece, ended, err := u.readPiece(buf, left)
+		if err != nil {
+			c.guard.abort(earlierStep{StepWrite, err})
+			return err
 		}
-		if ended {
-			return true, nil
+		left -= int64(len(piece))
+		if err := c.write(piece); err != nil || ended {
+			return err
 		}
 	}
+}
+
+// readPiece returns what to send next. Its error is that of the stream or the context.
+func (u *upload) readPiece(buf []byte, left int64) (piece []byte, ended bool, _ error) {
+	u.reading.Store(int64(now()))
+	n, err := u.stream.Read(buf)
+	u.reading.Store(int64(never))
+	ended = err == io.EOF // a wrapped EOF is a failure
+	switch c := u.conn; {
+	case u.ctx.Err() != nil: // the stream may have ended early for that reason
+		return nil, false, contextError(u.ctx)
+	case err != nil && !ended:
+		return nil, false, err
+	case u.length == http1.Chunked:
+		c.out = appendChunk(c.out[:0], buf[:n])
+		if ended {
+			u.appendEnd()
+		}
+		return c.out, ended, nil
+	case int64(n) > left:
+		return nil, false, errStreamTooLong
+	case ended && int64(n) < left:
+		return nil, false, errStreamTooShort
+	}
+	return buf[:n], ended, nil
 }
 
 func appendChunk(dst, data []byte) []byte {
@@ -181,27 +191,4 @@ func (u *upload) letGo() {
 		_ = u.closer.Close() // it has been sent, or is not wanted
 	}
 	u.closer, u.trailerOf = nil, nil
-}
-
-// finish ends the upload with its exchange, and reports whether the connection is
-// still good. Afterwards the caller's request and body are no longer in use, but for
-// a Read of the stream that its Close does not end.
-func (u *upload) finish(keep bool) bool {
-	if keep || len(u.done) > 0 { // one that is over lets the connection end in order
-		u.timer.Reset(uploadGrace)
-		select {
-		case complete := <-u.done:
-			u.timer.Stop()
-			u.ctx, u.content, u.stream = nil, nil, nil
-			return keep && complete
-		case <-u.timer.C:
-		}
-	}
-	u.conn.guard.abort(net.ErrClosed)
-	u.abandoned.Store(true)
-	signal(u.proceed)
-	if u.letGo(); u.stream == nil {
-		<-u.done
-	}
-	return false
 }

@@ -57,6 +57,8 @@ func (c *HostClient) translate(err error) (retry bool, _ error) {
 		return false, ErrBodyTooLarge
 	case errors.Is(e, client.ErrHeadTooLarge):
 		return true, &ErrSmallBuffer{e}
+	case errors.Is(e, client.ErrUploadCut): // the server has acted on it
+		return false, e
 	case e.Timeout():
 		return e.Sent, ErrTimeout
 	case errors.Is(e, client.ErrConnectionClosed):

@@ -72,14 +72,14 @@ type HostClient struct {
 	// MaxIdemponentCallAttempts limits the attempts of a call. Zero means
 	// DefaultMaxIdemponentCallAttempts. Replacing a stale connection is no attempt.
 	MaxIdemponentCallAttempts int
-	// ReadBufferSize limits the head of a response. Zero means 64 KiB.
+	// ReadBufferSize limits the head of a response. Zero means 512 KiB.
 	ReadBufferSize int
 	// WriteBufferSize has nothing to do: buffers size themselves.
 	WriteBufferSize int
 	// ReadTimeout limits the reading of a whole response. Zero means no limit.
 	ReadTimeout time.Duration
 	// WriteTimeout limits the writing of a whole request, and a TLS handshake. Zero means
-	// no limit on the request, and 10 s for the handshake.
+	// no limit on the request, and for the handshake the request's timeout or else 10 s.
 	WriteTimeout time.Duration
 	// MaxResponseBodySize limits a body that is read into memory. Zero means 1 GiB, and a
 	// negative value no limit.
@@ -168,6 +168,7 @@ func (c *HostClient) configure(p *client.Client) {
 	}
 	p.DialTLS, p.TLSConfig, p.DialTimeout = c.dialTLS, c.TLSConfig, noLimit
 	p.NoUserAgent, p.AllowCutTLS = true, true
+	p.DialsProxy = !c.IsTLS // Addr or Dial may name one, but TLS ends at the origin
 	p.ReadTimeout, p.WholeRead = positiveOr(c.ReadTimeout, noLimit), c.ReadTimeout > 0
 	p.WriteTimeout, p.WholeWrite = positiveOr(c.WriteTimeout, noLimit), c.WriteTimeout > 0
 	p.MaxResponseBodySize, p.MaxHeaderBytes = cmp.Or(c.MaxResponseBodySize, defaultBufferedLimit), max(c.ReadBufferSize, 0)
@@ -233,7 +234,8 @@ func (c *HostClient) dialTLS(ctx context.Context, _ string) (_ net.Conn, serverN
 	if _, hasTLS := conn.(interface{ Handshake() error }); hasTLS {
 		return conn, "", nil
 	}
-	_ = conn.SetDeadline(time.Now().Add(positiveOr(c.WriteTimeout, defaultHandshakeTimeout))) // not every connection has deadlines
+	timeout := positiveOr(c.WriteTimeout, max(timeLeft(ctx), defaultHandshakeTimeout))
+	_ = conn.SetDeadline(time.Now().Add(timeout)) // not every connection has deadlines
 	host, _, err := net.SplitHostPort(AddMissingPort(address, true))
 	if err != nil {
 		host = address

@@ -67,6 +67,7 @@ type Sending struct {
 	Length   int64  // as RequestContent returned it
 	Host     []byte // the URI's host, in ASCII
 	Absolute bool   // the target is a whole URL, for a proxy
+	ToProxy  bool   // the next hop is a proxy; no other gets the fields that are meant for one
 
 	// Each is written unless it is empty or the caller set its own.
 	UserAgent, AcceptEncoding, ProxyAuthorization string
@@ -80,18 +81,17 @@ func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
 	dst = append(appendTarget(dst, h, u, s), " HTTP/1.1\r\n"...)
 	h.joinCookies()
 	if h.noSpecialFields {
-		dst, _ = h.appendFields(dst, 0, nil)
+		dst, _ = h.appendForHop(dst, 0, nil, s)
+		dst = h.appendDefault(dst, HeaderProxyAuthorization, s.ProxyAuthorization)
 		return append(dst, http1.CRLF...)
 	}
 	host := s.Host
 	if req.UseHostHeader && len(h.Host()) > 0 {
 		host = h.Host()
-	} else if len(host) > 0 && host[0] == '[' {
-		host = u.withoutZone(host)
 	}
-	dst = http1.AppendField(dst, HeaderHost, host)
+	dst = http1.AppendField(dst, HeaderHost, u.withoutZone(host))
 	inTrailer := h.trailerNames()
-	dst, written := h.appendFields(dst, 1<<roleHost|1<<roleContentLength|1<<roleTransferEncoding|1<<roleTrailer, inTrailer)
+	dst, written := h.appendForHop(dst, 1<<roleHost|1<<roleContentLength|1<<roleTransferEncoding|1<<roleTrailer, inTrailer, s)
 	dst = h.appendDefault(dst, HeaderUserAgent, s.UserAgent)
 	dst = h.appendDefault(dst, HeaderAcceptEncoding, s.AcceptEncoding)
 	dst = h.appendDefault(dst, HeaderProxyAuthorization, s.ProxyAuthorization)
@@ -115,9 +115,30 @@ func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
 	return append(dst, http1.CRLF...)
 }
 
+// appendForHop is appendFields, without the fields for a proxy unless one gets them
+// (RFC 9110 11.7.2).
+func (h *header) appendForHop(dst []byte, skipped roleSet, inTrailer [][]byte, s *Sending) (_ []byte, written roleSet) {
+	start := len(dst)
+	dst, written = h.appendFields(dst, skipped, inTrailer)
+	if s.ToProxy || (h.index(HeaderProxyAuthorization, 0, anyCase) < 0 && h.index(HeaderProxyConnection, 0, anyCase) < 0) {
+		return dst, written
+	}
+	kept := dst[:start]
+	for line := range bytes.Lines(dst[start:]) {
+		name, _, _ := bytes.Cut(line, []byte{':'})
+		if !http1.EqualFold(name, HeaderProxyAuthorization) && !http1.EqualFold(name, HeaderProxyConnection) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept, written
+}
+
 // withoutZone returns an IPv6 host without the name of this machine's interface, for
-// which Host has no place (RFC 9110 7.2). It overwrites u.scratch.
+// which a message has no place (RFC 9110 7.2). It overwrites u.scratch.
 func (u *URI) withoutZone(host []byte) []byte {
+	if len(host) == 0 || host[0] != '[' {
+		return host
+	}
 	start, end := bytes.IndexByte(host, '%'), bytes.IndexByte(host, ']')
 	if start < 0 || end < start {
 		return host
@@ -137,10 +158,10 @@ func (h *RequestHeader) expectsContent() bool {
 
 func appendTarget(dst []byte, h *RequestHeader, u *URI, s *Sending) []byte {
 	if h.IsConnect() {
-		return appendHostAndPort(dst, u, s.Host)
+		return appendHostAndPort(dst, u, u.withoutZone(s.Host))
 	}
 	if s.Absolute {
-		dst = append(append(append(dst, u.Scheme()...), "://"...), s.Host...)
+		dst = append(append(append(dst, u.Scheme()...), "://"...), u.withoutZone(s.Host)...)
 	}
 	if string(u.pathOriginal) == "*" && h.IsOptions() { // RFC 9112 3.2.4
 		if s.Absolute {

@@ -47,7 +47,7 @@ func (req *Request) applyURI() error {
 		return req.uriErr
 	}
 	if len(u.host) > 0 && (!req.UseHostHeader || len(h.Host()) == 0) {
-		h.SetHostBytes(u.Host())
+		h.SetHostBytes(u.withoutZone(u.Host()))
 	}
 	if len(h.Host()) == 0 {
 		return errNoHost

@@ -5,8 +5,6 @@ package fasthttpproxy
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -32,7 +30,7 @@ type Dialer struct {
 	DialDualStack bool
 	// Timeout limits connecting to the proxy. Zero means fasthttp.DefaultDialTimeout.
 	Timeout time.Duration
-	// ConnectTimeout limits the wait for its tunnel. Zero means 30 s.
+	// ConnectTimeout limits the wait for its tunnel. Zero means 30 s, or Timeout if that is longer.
 	ConnectTimeout time.Duration
 }
 
@@ -81,7 +79,7 @@ func (d *Dialer) dialFunc(useEnv bool, isTLS func(addr string) bool) (fasthttp.D
 	route := &client.Client{
 		DialTimeout: -1, // each step has a limit of its own
 		Dial: func(ctx context.Context, _, addr string) (net.Conn, error) {
-			defer ctx.Value(tunnelTimerKey{}).(*time.Timer).Reset(cmp.Or(max(d.ConnectTimeout, 0), defaultConnectTimeout))
+			defer ctx.Value(tunnelTimerKey{}).(*time.Timer).Reset(cmp.Or(max(d.ConnectTimeout, 0), max(d.Timeout, defaultConnectTimeout)))
 			return d.Dial(network, addr)
 		},
 		Proxy: func(origin *url.URL) (*url.URL, error) {
@@ -106,14 +104,8 @@ func connect(route *client.Client, addr string) (net.Conn, error) {
 	if err != nil && ctx.Err() != nil {
 		return nil, fasthttp.ErrTimeout
 	}
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = tunnel{secured}
-	}
 	return conn, err
 }
-
-// A tunnel hides the TLS to a proxy, which a client would take for TLS to the server.
-type tunnel struct{ net.Conn }
 
 // chooser checks the proxies first: httpproxy would pass over a bad one, and connect directly.
 func chooser(config *httpproxy.Config) (func(*url.URL) (*url.URL, error), error) {
@@ -121,30 +113,31 @@ func chooser(config *httpproxy.Config) (func(*url.URL) (*url.URL, error), error)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := parseProxy(config.HTTPSProxy); err != nil {
+	secure, err := parseProxy(config.HTTPSProxy)
+	if err != nil {
 		return nil, err
 	}
 	if config.HTTPProxy == config.HTTPSProxy && config.NoProxy == "" && !config.CGI {
 		return client.ProxyURL(plain), nil
 	}
-	return config.ProxyFunc(), nil
+	checked := *config
+	if plain != nil {
+		checked.HTTPProxy = plain.String()
+	}
+	if secure != nil {
+		checked.HTTPSProxy = secure.String()
+	}
+	return checked.ProxyFunc(), nil
 }
 
-// parseProxy keeps the address out of its errors, since it may hold a password.
+// parseProxy returns nil for no address.
 func parseProxy(address string) (*url.URL, error) {
 	if address == "" {
 		return nil, nil
 	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+	proxy, err := client.ParseProxy(address)
+	if err != nil {
+		return nil, fmt.Errorf("fasthttpproxy: %w", err)
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" {
-		return nil, errors.New("fasthttpproxy: the proxy's address is malformed")
-	}
-	switch u.Scheme {
-	case "http", "https", "socks5", "socks5h":
-		return u, nil
-	}
-	return nil, fmt.Errorf("fasthttpproxy: the proxy's scheme is %q, not http, https, socks5 or socks5h", u.Scheme)
+	return proxy, nil
 }
