@@ -19,6 +19,8 @@ type carrier struct {
 	due, patience atomic.Int64
 	arming        sync.Mutex // held to set the write deadline
 
+	sent atomic.Int64 // bytes, with those that TLS adds
+
 	// On the loop only.
 	loop    loopConn
 	early   []byte // the start of the handshake
@@ -36,6 +38,7 @@ func (t *carrier) Write(p []byte) (int, error) {
 	if due, svc := instant(t.due.Load()), t.service; due != 0 && svc.clock.coarse() > due+clockGrain {
 		t.extend(svc.clock.deadline(svc.clock.coarse() + svc.pace.stall))
 	}
+	t.sent.Add(int64(len(p)))
 	n, err := t.Conn.Write(p)
 	if err != nil {
 		return insist(t.Conn, t.extend, p, n, err, time.Duration(t.patience.Load()))

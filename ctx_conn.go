@@ -144,15 +144,18 @@ func (s *session) setReadDeadline(deadline time.Time) error {
 }
 
 // SetWriteDeadline bounds the sending of this response, in place of StallTimeout
-// and MinTransferRate. The zero time means no bound.
+// and MinTransferRate. The zero time means no bound. The responses to earlier pipelined
+// requests are sent first, which can block.
 func (ctx *RequestCtx) SetWriteDeadline(deadline time.Time) error {
 	if ctx.conn == nil {
 		return ErrNilConnection
 	}
 	if s := ctx.session; s != nil {
+		s.lockAndSendEarlier()
 		s.out.arming.Lock()
 		defer s.out.arming.Unlock()
-		if s.out.pace.override.Store(&deadline); s.stream != nil {
+		s.out.pace.override.Store(&deadline)
+		if s.stream != nil {
 			s.stream.SetWriteDeadline(deadline)
 			return nil
 		}

@@ -42,8 +42,13 @@ const smallOutput = 8 << 10
 // end closes the connection as s.ending says.
 func (s *session) end() {
 	if s.ending == reset {
-		s.cut()
-	} else if s.ending != closeNow || s.sent > smallOutput {
+		s.cutResponse()
+		s.reply.resetsOnClose = false
+		s.close()
+		return
+	}
+	s.closeNormally()
+	if s.ending != closeNow || s.sent > smallOutput {
 		s.beginBlocking()
 		s.linger(s.ending)
 	}
@@ -55,33 +60,22 @@ func (c *connection) linger(how ending) {
 	if how == lingerLong || (c.sent > smallOutput && !showsDelivery(c.conn)) {
 		l = longLinger
 	}
-	l.stall = c.service.pace.stall
-	l.discard(c.conn, c.read)
+	c.service.linger(l).discard(c.conn, c.read)
 }
 
-// cut makes the close that follows a reset.
-func (c *connection) cut() {
-	c.resetOnClose()
-	if _, isTLS := c.conn.(tlsConn); isTLS {
-		bare(c.conn).Close() // TLS would say that all had been sent
-	}
+// linger returns l with the service's patience for a client that does not read.
+func (svc *service) linger(l linger) linger {
+	l.stall = svc.pace.stall
+	return l
 }
 
 func showsDelivery(conn net.Conn) bool {
-	_, known := socket.Undelivered(bare(conn))
+	_, known := socket.Undelivered(socket.Beneath(conn))
 	return known
 }
 
-func (c *connection) resetOnClose() {
-	if tcp, ok := bare(c.conn).(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0) // a plain close will have to do
-	}
-}
-
 func (l linger) discard(conn net.Conn, read func([]byte, time.Time) (int, error)) {
-	if err := closeWrite(conn); err != nil && !errors.Is(err, errors.ErrUnsupported) {
-		return
-	}
+	_ = closeWrite(conn) // TLS fails here while a slow client keeps the socket full
 	scratch := buffers.Get(outputSize)[:outputSize]
 	defer buffers.Put(scratch)
 	start, moved, left := time.Now(), time.Now(), math.MaxInt
@@ -94,7 +88,7 @@ func (l linger) discard(conn net.Conn, read func([]byte, time.Time) (int, error)
 			continue
 		}
 		before := left
-		if left, _ = socket.Undelivered(bare(conn)); left < before {
+		if left, _ = socket.Undelivered(socket.Beneath(conn)); left < before {
 			moved = time.Now()
 		}
 		if left <= 1 || time.Since(moved) >= l.stall { // the FIN counts as a byte

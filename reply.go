@@ -30,6 +30,8 @@ type reply struct {
 	mute          bool  // no body is sent
 	ending        ending
 	closesNothing bool // resetting the ctx will call none of the users' code
+	resetsOnClose bool // see closeNormally
+	earlier       earlierOutput
 
 	sent      int64 // bytes of the body so far, once it has started
 	observers []func(status int, bodyBytes int64)
@@ -82,6 +84,9 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	}
 	if status == StatusSwitchingProtocols && !s.request.http11 && !s.service.dialect.Lenient {
 		return errCannotSwitch
+	}
+	if gradual || length > outputSize { // it can fail when part of it has left
+		s.sendEarlier()
 	}
 	if s.reply.owesContinue && (gradual || status == StatusSwitchingProtocols) { // RFC 9110 7.8
 		s.appendContinue()
@@ -230,9 +235,10 @@ func (s *session) retractReply() bool {
 	case r.state == started && r.flushes == s.out.flushes:
 		s.out.buf, r.state = s.out.buf[:r.start], unstarted
 		s.out.framed.clear()
+		s.closeNormally()
 		return true
-	case r.length == http1.UntilClose && r.state == started:
-		s.ending = reset // a plain close would pass for the end of the body
+	case r.state == started && r.endsWithConnection():
+		s.ending = reset
 	default:
 		s.ending = max(s.ending, lingerBriefly)
 	}

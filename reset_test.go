@@ -1,0 +1,149 @@
+package tine_test
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/tinehttp/tine"
+)
+
+// receipt fits into the server's socket, and not into the client's.
+var receipt = strings.Repeat("r", 300<<10)
+
+func sendPart(ctx *tine.RequestCtx) {
+	ctx.WriteString("part")
+	_ = ctx.Flush()
+}
+
+func sendUntilError(ctx *tine.RequestCtx) {
+	for piece := make([]byte, 64<<10); ctx.Flush() == nil; {
+		ctx.Response.AppendBody(piece)
+	}
+}
+
+// failures are the ways in which a response fails. None may pass for a success.
+var failures = map[string]tine.RequestHandler{
+	"panic":        func(ctx *tine.RequestCtx) { sendPart(ctx); panic("crash") },
+	"Abort":        func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.Abort() },
+	"early Abort":  (*tine.RequestCtx).Abort,
+	"TimeoutError": func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.TimeoutError("late") },
+	"refusal":      func(ctx *tine.RequestCtx) { ctx.SetStatusCode(42); ctx.SetConnectionClose() },
+	"stream": func(ctx *tine.RequestCtx) {
+		ctx.SetBodyStream(io.MultiReader(strings.NewReader("part"), iotest.ErrReader(errors.New("disk"))), -1)
+	},
+	"short stream": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader("part"), 9) },
+	"deadline": func(ctx *tine.RequestCtx) {
+		_ = ctx.SetWriteDeadline(time.Now().Add(20 * time.Millisecond))
+		sendUntilError(ctx)
+	},
+	"past deadline": func(ctx *tine.RequestCtx) { _ = ctx.SetWriteDeadline(time.Unix(1, 0)) },
+}
+
+// pipeline sends a request for the receipt and one that fails. Once that has, it sends
+// more, which the server never reads as requests.
+func pipeline(t *testing.T, d driver, protocol, first string, fail tine.RequestHandler) *client {
+	failed := make(chan struct{})
+	s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+		switch string(ctx.Path()) {
+		case "/first":
+			ctx.WriteString(first)
+		case "/second":
+			defer close(failed)
+			fail(ctx)
+		default:
+			ctx.SetConnectionClose()
+		}
+	})
+	t.Cleanup(func() { s.log.take() })
+	c := s.dial().send(get("/first") + "GET /second " + protocol + "\r\nHost: test\r\n\r\n")
+	select {
+	case <-failed:
+	case <-time.After(time.Second): // this socket has no room for the first response
+	}
+	time.Sleep(100 * time.Millisecond) // as on a slow link
+	_, _ = io.WriteString(c, get("/third"))
+	time.Sleep(50 * time.Millisecond)
+	return c
+}
+
+func expectFailure(t *testing.T, r *bufio.Reader) {
+	t.Helper()
+	resp, err := http.ReadResponse(r, nil)
+	if err != nil {
+		return
+	}
+	defer resp.Body.Close()
+	if _, err := io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode == http.StatusOK {
+		t.Error("the cut response looks whole")
+	}
+}
+
+func TestAFinishedResponseSurvivesTheFailureOfTheNext(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		var cases sync.WaitGroup // they only wait, so they need not take turns
+		defer cases.Wait()
+		for name, fail := range failures {
+			for _, protocol := range []string{"HTTP/1.0", "HTTP/1.1"} {
+				cases.Go(func() {
+					t.Run(name+" "+protocol, func(t *testing.T) {
+						c := pipeline(t, d, protocol, receipt, fail)
+						defer c.Close()
+						c.expect(200, receipt)
+						expectFailure(t, c.r)
+					})
+				})
+			}
+		}
+	})
+}
+
+func TestACutResponseNeverLooksWhole(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		for name, fail := range failures {
+			t.Run(name, func(t *testing.T) {
+				s := serveFunc(t, d, fail)
+				c := s.dial().send("GET / HTTP/1.0\r\n\r\n")
+				expectFailure(t, c.r)
+				c.Close()
+				_ = s.shutdown()
+				s.log.take()
+			})
+		}
+	})
+}
+
+func TestAHeldResponseIsNotSentUnderTheNextOnesDeadline(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		c := pipeline(t, d, "HTTP/1.1", "small", failures["past deadline"])
+		c.expect(200, "small")
+		expectFailure(t, c.r)
+		c.Close()
+	})
+}
+
+func TestAResetDoesNotWaitForAClientThatHasGone(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		failed := make(chan struct{})
+		s := serve(t, d, &tine.Server{StallTimeout: time.Hour, Handler: func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/first" {
+				ctx.WriteString(receipt[:200<<10])
+				return
+			}
+			defer close(failed)
+			failures["Abort"](ctx)
+		}})
+		c := s.dial().send(get("/first") + "GET / HTTP/1.0\r\n\r\n")
+		select {
+		case <-failed:
+		case <-time.After(time.Second): // this socket has no room for the first response
+		}
+		c.Close() // the shutdown at the end of the test fails if the server still waits
+	})
+}
