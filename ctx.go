@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/tinehttp/tine/internal/poison"
+	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -40,6 +41,7 @@ type RequestCtx struct {
 	hijackSilently  bool
 	hijack          HijackHandler
 	flushHook       FlushHook
+	timeoutFields   *Response // see PrepareTimeout
 	timeoutResponse atomic.Pointer[Response]
 }
 
@@ -47,6 +49,9 @@ type RequestCtx struct {
 func (ctx *RequestCtx) begin(s *session) bool {
 	ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, s.service.logger
 	ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
+	if quirks.Enabled {
+		message.SetNative(&ctx.Response, s.service.server.Dialect == nil)
+	}
 	return ctx.life.begin(s.service)
 }
 
@@ -55,7 +60,7 @@ func (ctx *RequestCtx) begin(s *session) bool {
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
 	message.ResetKeepingUserValues(&ctx.Request)
-	ctx.flushHook, ctx.aborted, ctx.hijackAwaited = nil, false, false
+	ctx.flushHook, ctx.timeoutFields, ctx.aborted, ctx.hijackAwaited = nil, nil, false, false
 	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }
 
@@ -70,9 +75,11 @@ func (ctx *RequestCtx) retire() {
 }
 
 // Init readies ctx for a handler without a server, with a copy of req. A nil
-// remoteAddr or logger stands for the default.
+// remoteAddr or logger stands for the default. An earlier result of Context is
+// cancelled, and loses its values.
 func (ctx *RequestCtx) Init(req *Request, remoteAddr net.Addr, logger Logger) {
 	ctx.Init2(nil, logger, false)
+	ctx.life.renew()
 	ctx.remoteAddr = remoteAddr
 	req.CopyTo(&ctx.Request)
 }
@@ -85,10 +92,14 @@ func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
 }
 
 // Time returns when the request had been read, just before the handler was called.
-// It is the zero time without a server or Init.
+// Without a server it is the time of Init, or else of the first call.
 func (ctx *RequestCtx) Time() time.Time {
-	if ctx.time.IsZero() && ctx.connection != nil {
+	switch {
+	case !ctx.time.IsZero():
+	case ctx.connection != nil:
 		ctx.time = ctx.connection.service.clock.wall(ctx.began)
+	case !ctx.hasQuirks():
+		ctx.time = time.Now()
 	}
 	return ctx.time
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"time"
+
+	"github.com/tinehttp/tine/message"
 )
 
 // Dialect is for a package that offers another server's API on tine, as compat
@@ -63,6 +65,10 @@ func (ctx *RequestCtx) dialect() *Dialect {
 	}
 	return &ctx.connection.service.dialect
 }
+
+// hasQuirks reports whether ctx behaves as fasthttp's does. In a program that imports
+// compat that is so, but for the requests of a Server without a Dialect.
+func (ctx *RequestCtx) hasQuirks() bool { return message.HasQuirks(&ctx.Response) }
 
 func (s *settings) speak(d *Dialect) {
 	s.dialect = *d

@@ -75,6 +75,9 @@ func (s *session) rescue(value any) {
 	defer s.service.server.memory.release(&s.memory)
 	if s.retractReply() {
 		var resp Response
+		if ctx := s.ctx; ctx != nil && ctx.timeoutResponse.Load() == nil {
+			ctx.copyLastingFields(&resp)
+		}
 		describe(&resp, s.cause)
 		resp.SetConnectionClose()
 		_ = s.sendWhole(&resp) // the connection ends either way
@@ -135,7 +138,7 @@ func (s *session) logFault(fault error) {
 
 func (s *session) sendRefusal(withHook bool) error {
 	ctx, fault := s.ctx, s.cause
-	ctx.Response.Reset()
+	ctx.dropContent(StatusInternalServerError)
 	describe(&ctx.Response, fault)
 	if hook := s.service.errorHandler; hook != nil && withHook {
 		hook(ctx, fault)

@@ -44,7 +44,7 @@ func TestPanicAnswers500(t *testing.T) {
 				_ = ctx.Flush()
 				fallthrough
 			case "/panic":
-				ctx.Response.Header.Set("Secret", "1")
+				ctx.Response.Header.Set("Request-Id", "1")
 				ctx.WriteString("half")
 				panic("line\nbreak")
 			case "/exit":
@@ -67,8 +67,8 @@ func TestPanicAnswers500(t *testing.T) {
 		open, c := s.dial().send(get("/wait")), s.dial()
 		await(t, "a handler", g.entered)
 
-		if c.send(get("/panic")+get("/next")).expect(500, "internal server error\n").Header.Get("Secret") != "" {
-			t.Error("the handler's header was sent")
+		if c.send(get("/panic")+get("/next")).expect(500, "internal server error\n").Header.Get("Request-Id") == "" {
+			t.Error("the handler's field was dropped")
 		}
 		c.expect(200, "/next")
 		expectLog(`panic: "line\nbreak"`, "handler_test.go")
@@ -343,14 +343,14 @@ func TestZeroRequestCtx(t *testing.T) {
 	got := fmt.Sprintln(flushErr, string(ctx.Response.Body()), ctx.Response.StatusCode(), string(ctx.Response.Header.Peek("Location")),
 		string(ctx.FormValue("q")), ctx.RemoteAddr(), ctx.LocalIP(), ctx.IsTLS(), ctx.ID(), ctx.Err(), ctx.Conn(),
 		ctx.IfModifiedSince(since), ctx.IfModifiedSince(since.Add(time.Second)))
-	if want := "<nil> ab 302 http://host.test/c?d 1 0.0.0.0:0 0.0.0.0 false 0 <nil> <nil> false true\n"; got != want {
+	if want := "<nil> ab 302 /c?d 1 0.0.0.0:0 0.0.0.0 false 0 <nil> <nil> false true\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 }
 
 func TestRedirectKeepsThePathAsWritten(t *testing.T) {
 	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.Redirect("/web/https://a.test/%2F é", tine.StatusFound) }).dial()
-	if got := c.send(get("/")).expect(302, "").Header.Get("Location"); got != "http://test/web/https://a.test/%2F%20%C3%A9" {
+	if got := c.send(get("/")).expect(302, "").Header.Get("Location"); got != "/web/https://a.test/%2F%20%C3%A9" {
 		t.Errorf("Location is %q", got)
 	}
 }

@@ -129,3 +129,15 @@ func (l *lifetime) end() (kept bool) {
 	l.state.Store(lifeEnded)
 	return false
 }
+
+// renew starts another request without a server.
+func (l *lifetime) renew() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c := l.context; c != nil {
+		l.stopWatching()
+		c.request.Store(nil)
+		c.cancel(nil)
+		l.context = nil
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // maxArgsText keeps every offset within a span.
@@ -65,7 +66,7 @@ func (a *Args) Parse(s string) {
 		if start <= len(text) && text[start-1] == '=' {
 			field.Value, start = decodeArg(t.text, start, '&')
 		}
-		if field.Name.Start < field.Name.End || field.Value.Start < field.Value.End {
+		if field.Name.Start < field.Name.End || field.Value.Start < field.Value.End || (field.Value != noValue && !quirks.Enabled) {
 			t.fields = append(t.fields, field)
 		}
 	}
@@ -117,21 +118,13 @@ func (a *Args) Has(key string) bool { return a.list.index(key, 0, exactly) >= 0 
 // HasBytes is Has with the key as bytes.
 func (a *Args) HasBytes(key []byte) bool { return a.Has(asString(key)) }
 
-// All yields the borrowed key and value of each argument, in order.
+// All yields the borrowed key and value of each argument, in order. The loop may delete arguments.
 func (a *Args) All() iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) { a.each(yield) }
-}
-
-func (a *Args) each(yield func(key, value []byte) bool) {
-	for i := 0; i < a.Len(); i++ { //nolint:intrange // yield may remove arguments
-		if !yield(a.list.name(i), a.list.value(i)) {
-			return
-		}
-	}
+	return func(yield func(key, value []byte) bool) { a.list.each(yield) }
 }
 
 // VisitAll calls f with what All yields.
-func (a *Args) VisitAll(f func(key, value []byte)) { a.each(always(f)) }
+func (a *Args) VisitAll(f func(key, value []byte)) { a.list.each(always(f)) }
 
 // GetUint returns the value of key as a decimal number without a sign. It returns
 // -1 with an error, which is ErrNoArgValue if the value is missing or empty.
@@ -240,6 +233,7 @@ func (a *Args) DelBytes(key []byte) { a.Del(asString(key)) }
 // Sort orders the arguments by key and then by value. f compares as bytes.Compare does.
 func (a *Args) Sort(f func(x, y []byte) int) {
 	t := a.edit()
+	t.sorted = true
 	slices.SortStableFunc(t.fields, func(x, y http1.Field) int {
 		if order := f(x.Name.Of(t.text), y.Name.Of(t.text)); order != 0 {
 			return order
@@ -251,6 +245,7 @@ func (a *Args) Sort(f func(x, y []byte) int) {
 // SortKeys is Sort, but keeps the order among the values of a key.
 func (a *Args) SortKeys(f func(x, y []byte) int) {
 	t := a.edit()
+	t.sorted = true
 	slices.SortStableFunc(t.fields, func(x, y http1.Field) int { return f(x.Name.Of(t.text), y.Name.Of(t.text)) })
 }
 

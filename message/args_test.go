@@ -11,7 +11,7 @@ func TestParseArgs(t *testing.T) {
 	for _, test := range []struct{ text, listed, written string }{
 		{"", "", ""},
 		{"x=1&q=a+b%2B%26%C3%a9=z", "x=1|q=a b+&é=z", "x=1&q=a+b%2B%26%C3%A9%3Dz"},
-		{"a&b=&=c&&=&a=2&", "a=|b=|=c|a=2", "a&b=&=c&a=2"},
+		{"a&b=&=c&&=&a=2&", "a=|b=|=c|=|a=2", "a&b=&=c&=&a=2"},
 		{"off=10%&f[a]=%zz%4", "off=10%|f[a]=%zz%4", "off=10%25&f%5Ba%5D=%25zz%254"},
 		{"x=1;q=no", "x=1;q=no", "x=1%3Bq%3Dno"},
 		{"a%3D=%2541&b%3D", "a==%41|b==", "a%3D=%2541&b%3D"},

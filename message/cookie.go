@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 var (
@@ -43,6 +44,8 @@ type cookieFlags struct {
 	maxAge                        int
 	sameSite                      CookieSameSite
 	httpOnly, secure, partitioned bool
+	secureIsSet                   bool // so that no other attribute implies it
+	quoted                        bool // the value was parsed from between quotes
 }
 
 // Reset empties c.
@@ -55,8 +58,13 @@ func (c *Cookie) Reset() {
 	c.cookieFlags = cookieFlags{}
 }
 
-// CopyTo makes c a copy of src. Unlike the CopyTo of other types, it changes its receiver.
-func (c *Cookie) CopyTo(src *Cookie) {
+// CopyTo is CopyFrom: unlike the CopyTo of other types, it changes its receiver.
+//
+// Deprecated: Use CopyFrom, whose name says so.
+func (c *Cookie) CopyTo(src *Cookie) { c.CopyFrom(src) }
+
+// CopyFrom makes c a copy of src that shares no memory with it.
+func (c *Cookie) CopyFrom(src *Cookie) {
 	assign(&c.key, asString(src.key))
 	assign(&c.value, asString(src.value))
 	assign(&c.domain, asString(src.domain))
@@ -64,24 +72,33 @@ func (c *Cookie) CopyTo(src *Cookie) {
 	c.cookieFlags = src.cookieFlags
 }
 
+func (c *Cookie) id() cookieID {
+	return cookieID{asString(c.key), asString(c.domain), asString(c.path), c.partitioned}
+}
+
+// becomesSpace reports whether c is a space once cleanCookieText has seen it.
+func becomesSpace(c byte) bool { return c <= ' ' || c == 0x7f || c == ';' }
+
 // cleanCookieText keeps b from ending its line or its attribute.
 func cleanCookieText(b []byte) {
 	for i, c := range b {
-		if c < ' ' || c == 0x7f || c == ';' {
+		if becomesSpace(c) {
 			b[i] = ' '
 		}
 	}
 }
 
+// cleanCookieName also replaces a space at either end, which a reader would drop.
 func cleanCookieName(name []byte) {
 	for i, c := range name {
-		if c < ' ' || c == 0x7f || c == ';' || c == '=' {
+		atEnd := i == 0 || i == len(name)-1
+		if c < ' ' || c == 0x7f || c == ';' || c == '=' || (c == ' ' && atEnd && !quirks.Enabled) {
 			name[i] = '_'
 		}
 	}
 }
 
-func appendCookiePair(dst []byte, name, value string) []byte {
+func appendCookiePair(dst []byte, name, value string, quoted bool) []byte {
 	start := len(dst)
 	dst = append(dst, name...)
 	cleanCookieName(dst[start:])
@@ -89,9 +106,22 @@ func appendCookiePair(dst []byte, name, value string) []byte {
 		dst = append(dst, '=')
 	}
 	start = len(dst)
-	dst = append(dst, value...)
+	if quoted {
+		dst = append(append(append(dst, '"'), value...), '"')
+	} else {
+		dst = append(dst, value...)
+	}
 	cleanCookieText(dst[start:])
 	return dst
+}
+
+// setCookieAttribute stores text as a reader will find it.
+func setCookieAttribute(attribute *[]byte, text string) {
+	assign(attribute, text)
+	cleanCookieText(*attribute)
+	if !quirks.Enabled {
+		assign(attribute, trim(asString(*attribute)))
+	}
 }
 
 // Key returns the borrowed name.
@@ -111,10 +141,12 @@ func (c *Cookie) Value() []byte { return lend(c.value) }
 
 // SetValue sets the value. Semicolons and control characters become spaces. All else
 // is written as it is, though RFC 6265 4.1.1 also leaves out spaces, quotes, commas,
-// backslashes and bytes beyond ASCII. Encode text that may hold any of these.
+// backslashes and bytes beyond ASCII. Encode text that may hold any of these for other
+// readers. A value with spaces or quotes around it is written in quotes, which readers drop.
 func (c *Cookie) SetValue(value string) {
 	assign(&c.value, value)
 	cleanCookieText(c.value)
+	c.quoted = false
 }
 
 // SetValueBytes is SetValue with bytes.
@@ -124,10 +156,7 @@ func (c *Cookie) SetValueBytes(value []byte) { c.SetValue(asString(value)) }
 func (c *Cookie) Domain() []byte { return lend(c.domain) }
 
 // SetDomain sets the domain. An empty one leaves the cookie to the host that set it.
-func (c *Cookie) SetDomain(domain string) {
-	assign(&c.domain, domain)
-	cleanCookieText(c.domain)
-}
+func (c *Cookie) SetDomain(domain string) { setCookieAttribute(&c.domain, domain) }
 
 // SetDomainBytes is SetDomain with bytes.
 func (c *Cookie) SetDomainBytes(domain []byte) { c.SetDomain(asString(domain)) }
@@ -136,11 +165,13 @@ func (c *Cookie) SetDomainBytes(domain []byte) { c.SetDomain(asString(domain)) }
 func (c *Cookie) Path() []byte { return lend(c.path) }
 
 // SetPath sets the path, and gives it a leading slash if it has none. Clients
-// compare it with paths as they send them, so it is not decoded.
+// compare it with paths as they send them, so it is not decoded. An empty one leaves
+// the cookie to the directory of the request.
 func (c *Cookie) SetPath(path string) {
-	assign(&c.path, path)
-	c.path = rooted(c.path)
-	cleanCookieText(c.path)
+	setCookieAttribute(&c.path, path)
+	if len(c.path) > 0 || quirks.Enabled {
+		c.path = rooted(c.path)
+	}
 }
 
 // SetPathBytes is SetPath with bytes.
@@ -156,7 +187,7 @@ func (c *Cookie) SetExpire(expire time.Time) { c.expire = expire }
 // MaxAge returns the lifetime in seconds: 0 if none is set, negative if it is over.
 func (c *Cookie) MaxAge() int { return c.maxAge }
 
-// SetMaxAge sets the lifetime in seconds, which is written in place of the expiry.
+// SetMaxAge sets the lifetime in seconds, which clients prefer to the expiry.
 // Zero sets none, and a negative one makes the client drop the cookie.
 func (c *Cookie) SetMaxAge(seconds int) { c.maxAge = seconds }
 
@@ -166,39 +197,49 @@ func (c *Cookie) HTTPOnly() bool { return c.httpOnly }
 // SetHTTPOnly decides whether the cookie is hidden from scripts.
 func (c *Cookie) SetHTTPOnly(httpOnly bool) { c.httpOnly = httpOnly }
 
-// Secure reports whether the cookie is sent over TLS only.
-func (c *Cookie) Secure() bool { return c.secure }
+// Secure reports whether the cookie is sent over TLS only. Until SetSecure or Parse
+// decides, that is so with SameSite=None or Partitioned, which browsers refuse without it.
+func (c *Cookie) Secure() bool {
+	if c.secureIsSet {
+		return c.secure
+	}
+	return c.sameSite == CookieSameSiteNoneMode || c.partitioned
+}
 
 // SetSecure decides whether the cookie is sent over TLS only.
-func (c *Cookie) SetSecure(secure bool) { c.secure = secure }
+func (c *Cookie) SetSecure(secure bool) { c.secure, c.secureIsSet = secure, true }
 
 // SameSite returns the SameSite mode.
 func (c *Cookie) SameSite() CookieSameSite { return c.sameSite }
 
-// SetSameSite sets the SameSite mode. None also sets Secure, as browsers demand.
+// SetSameSite sets the SameSite mode.
 func (c *Cookie) SetSameSite(mode CookieSameSite) {
 	c.sameSite = mode
-	c.secure = c.secure || mode == CookieSameSiteNoneMode
+	if quirks.Enabled && mode == CookieSameSiteNoneMode {
+		c.SetSecure(true)
+	}
 }
 
 // Partitioned reports whether the cookie is kept apart for each top-level site.
 func (c *Cookie) Partitioned() bool { return c.partitioned }
 
 // SetPartitioned decides whether the cookie is kept apart for each top-level site.
-// True also sets Secure, and the path "/".
 func (c *Cookie) SetPartitioned(partitioned bool) {
-	if c.partitioned = partitioned; partitioned {
-		c.secure = true
+	c.partitioned = partitioned
+	if quirks.Enabled && partitioned {
+		c.SetSecure(true)
 		c.SetPath("/")
 	}
 }
 
 // AppendBytes appends the cookie as the value of a Set-Cookie field.
 func (c *Cookie) AppendBytes(dst []byte) []byte {
-	dst = appendCookiePair(dst, asString(c.key), asString(c.value))
+	value := asString(c.value)
+	dst = appendCookiePair(dst, asString(c.key), value, !quirks.Enabled && (c.quoted || needsQuotes(value, false)))
 	if c.maxAge != 0 {
 		dst = strconv.AppendInt(append(dst, "; max-age="...), int64(max(c.maxAge, 0)), 10)
-	} else if !c.expire.IsZero() {
+	}
+	if !c.expire.IsZero() && (c.maxAge == 0 || !quirks.Enabled) {
 		dst = appendCookieDate(append(dst, "; expires="...), c.expire)
 	}
 	if len(c.domain) > 0 {
@@ -210,7 +251,7 @@ func (c *Cookie) AppendBytes(dst []byte) []byte {
 	if c.httpOnly {
 		dst = append(dst, "; HttpOnly"...)
 	}
-	if c.secure {
+	if c.Secure() {
 		dst = append(dst, "; secure"...)
 	}
 	switch c.sameSite {
@@ -240,8 +281,8 @@ func (c *Cookie) WriteTo(w io.Writer) (int64, error) { return writeTo(w, c.Cooki
 // Parse replaces c with the value of a Set-Cookie field. Attributes that are unknown
 // or malformed are ignored (RFC 6265 5.2). After an error c is empty.
 //
-// Unlike a browser, it drops the quotes around a value, refuses a quote within one,
-// and takes a value without a name. Domain and Path keep their spelling: whoever
+// Unlike in a browser, the quotes around a value are no part of it, though they are
+// written again. A value may lack a name. Domain and Path keep their spelling: whoever
 // stores the cookie has to check them against the request (RFC 6265 5.3).
 func (c *Cookie) Parse(src string) error {
 	assign(&c.rendered, src) // src may be one of the parts that are about to be overwritten
@@ -254,11 +295,13 @@ func (c *Cookie) Parse(src string) error {
 		return ErrInvalidCookieValue
 	}
 	name, value := splitCookie(pair)
-	if strings.Contains(value, `"`) { // RFC 6265 4.1.1
+	if quirks.Enabled && strings.Contains(value, `"`) {
 		return ErrInvalidCookieValue
 	}
 	c.SetKey(name)
 	c.SetValue(value)
+	c.quoted = len(value) < len(trim(pair[strings.IndexByte(pair, '=')+1:]))
+	c.SetSecure(false)
 	for attributes != "" {
 		if pair, attributes = cut(attributes, ';'); !http1.HasControl(asBytes(pair)) {
 			name, value = cut(pair, '=')

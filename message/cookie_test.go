@@ -15,7 +15,7 @@ func TestRequestCookies(t *testing.T) {
 	h.SetCookie("SID", "yes")
 	h.SetCookie("q", "a;b")
 	h.SetCookie("new", "1")
-	h.Set("Cookie", "last=1")
+	h.Add("Cookie", "last=1")
 	wantText(t, "Cookies", listed(h.Cookies()), "SID=yes|xsid=no|sid2=no|=flag|empty=|q=a b|sid=YQ+/%20==|sid=2|new=1|last=1")
 	wantText(t, "a value borrowed before", held, "YQ+/%20==")
 	want(t, "Cookie fields", len(h.PeekAll("Cookie")), 1)
@@ -48,7 +48,8 @@ func TestResponseCookies(t *testing.T) {
 	h.SetCookie(&c)
 	wantText(t, "Cookies", listed(h.Cookies()), "a=a=longer; path=/x|a=a=2; path=/y|b=b=1")
 	h.DelClientCookie("a")
-	wantText(t, "Peek", h.Peek("Set-Cookie"), "b=1; a=; expires=Tue, 10 Nov 2009 23:00:00 GMT")
+	wantText(t, "PeekAll", joined(h.PeekAll("Set-Cookie")), "a=longer; path=/x|a=2; path=/y|b=1|a=; expires=Tue, 10 Nov 2009 23:00:00 GMT")
+	wantText(t, "Peek", h.Peek("Set-Cookie"), "a=longer; path=/x")
 	h.DelCookie("a")
 	want(t, "found after DelCookie", h.Cookie(&c), false)
 }
@@ -57,7 +58,7 @@ func TestParseCookie(t *testing.T) {
 	for text, written := range map[string]string{
 		"a=1; Expires=Wed, 02-Jan-2030 03:04:05 GMT; PATH=/x":  "a=1; expires=Wed, 02 Jan 2030 03:04:05 GMT; path=/x",
 		"a=1;EXPIRES = Wed, 02 Jan 2030 03:04:05 GMT;httponly": "a=1; expires=Wed, 02 Jan 2030 03:04:05 GMT; HttpOnly",
-		` a = "b c" ; max-age=0; samesite=LAX; SECURE=1`:       "a=b c; max-age=0; secure; SameSite=Lax",
+		` a = "b c" ; max-age=0; samesite=LAX; SECURE=1`:       `a="b c"; max-age=0; secure; SameSite=Lax`,
 		"a=1; Expires=never; Max-Age=x; x=y; Domain=a.test":    "a=1; domain=a.test",
 		"a=1; Path=/\x00; SameSite; SameSite=odd; partitioned": "a=1; SameSite; Partitioned",
 		`a=1; Max-Age=5; Max-Age=+6; Max-Age="7"; Max-Age=-`:   "a=1; max-age=5",

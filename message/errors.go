@@ -20,9 +20,8 @@ var (
 	ErrNoArgValue = errors.New("tine: the argument is missing or empty")
 	// ErrNoCookies means that a Set-Cookie value is empty.
 	ErrNoCookies = errors.New("tine: the text holds no cookie")
-	// ErrInvalidCookieValue means that a cookie's name or value holds a control character,
-	// or its value a double quote that does not enclose it.
-	ErrInvalidCookieValue = errors.New("tine: the cookie holds a control character or a stray quote")
+	// ErrInvalidCookieValue means that a cookie's name or value holds a control character.
+	ErrInvalidCookieValue = errors.New("tine: the cookie holds a character that is not allowed")
 	// ErrBadTrailer means that a name may not be sent in a trailer, or is one too many.
 	ErrBadTrailer = errors.New("tine: the field is not allowed in a trailer")
 	// ErrInvalidURI means that a URI holds a control character, or has a malformed scheme or host.

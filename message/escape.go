@@ -12,6 +12,7 @@ type byteSet [256]bool
 // The bytes that each context leaves unescaped.
 var (
 	argBytes         = setOf(unreserved)
+	decodedPathBytes = setOf(unreserved + subDelims + "/:@")
 	encodedPathBytes = setOf(unreserved + subDelims + "/:@[]%")
 	referenceBytes   = setOf(unreserved + subDelims + "/:@[]%?#")
 	targetBytes      = visibleExcept("")

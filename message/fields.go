@@ -4,10 +4,9 @@ import "iter"
 
 // Set replaces the fields of this name with one. An empty name is ignored.
 //
-// Cookie and Set-Cookie are added to those already there. Content-Length acts as
-// SetContentLength if it is a number, Trailer as SetTrailer, and
-// Transfer-Encoding is ignored. An empty value removes Connection, Content-Type,
-// Date, Host, Server and User-Agent.
+// Content-Length acts as SetContentLength if it is a number, Trailer as SetTrailer,
+// and Transfer-Encoding is ignored. An empty value removes Connection, Content-Type,
+// Cookie, Date, Host, Server, Set-Cookie and User-Agent.
 func (h *header) Set(key, value string) { h.put(key, value, false) }
 
 // SetBytesK is Set with the name as bytes.
@@ -27,8 +26,9 @@ func (h *header) SetCanonical(key, value []byte) {
 	h.keepsSpelling = was
 }
 
-// Add appends a field, and keeps others of its name. Connection, Content-Length,
-// Content-Type, Date, Host, Server, Transfer-Encoding and User-Agent are Set instead.
+// Add appends a field, and keeps others of its name. Those that a message has only
+// once are Set instead: Content-Length, Content-Type, Date, Host, Server,
+// Transfer-Encoding and User-Agent. Options of Connection join those already there.
 func (h *header) Add(key, value string) { h.put(key, value, true) }
 
 // AddBytesK is Add with the name as bytes.
@@ -45,6 +45,8 @@ func (h *header) Del(key string) {
 	switch roleOf(key) {
 	case roleConnection:
 		h.closes = false
+	case roleHost:
+		h.setHost("")
 	case roleContentLength:
 		h.length = min(h.length, 0)
 	}
@@ -111,6 +113,7 @@ func (h *header) PeekKeys() [][]byte {
 }
 
 // All yields the borrowed name and value of each field, in the order received or added.
+// The loop may delete fields.
 func (h *header) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) { h.each(yield) }
 }
@@ -172,9 +175,12 @@ func (h *header) ConnectionClose() bool { return h.closes }
 // SetConnectionClose makes the connection end after this message.
 func (h *header) SetConnectionClose() { h.closes = true }
 
-// ResetConnectionClose undoes SetConnectionClose, and removes a Connection field that says close.
+// ResetConnectionClose undoes SetConnectionClose, and removes the option close from Connection.
 func (h *header) ResetConnectionClose() {
-	if h.closes = false; h.connectionHas("close") {
+	h.closes = false
+	if !h.hasQuirks() {
+		h.removeOption("close")
+	} else if h.connectionHas("close") {
 		h.remove(HeaderConnection, 0, anyCase)
 	}
 }

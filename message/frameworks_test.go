@@ -77,9 +77,6 @@ func TestWhatCompatAsksOfHeaders(t *testing.T) {
 			t.Error("All yields a field of the trailer")
 		}
 	}
-	if err := new(Cookie).Parse(`s=a"b`); !errors.Is(err, ErrInvalidCookieValue) {
-		t.Errorf("a stray quote: %v", err)
-	}
 	if err := new(URI).UpdateBytesErr([]byte("http://a b/")); !errors.Is(err, ErrInvalidURI) {
 		t.Errorf("a space in a host: %v", err)
 	}

@@ -13,6 +13,8 @@ type header struct {
 	headerState
 	protocol linePart
 	extra    *headerExtra // nil until first needed
+	owner    *Request     // once its URI is parsed, which then follows the target and Host
+	isNative bool         // it has no quirks even in a program that imports compat
 }
 
 type headerState struct {
@@ -26,7 +28,6 @@ type headerState struct {
 	ignoresDate          bool // see IgnoreDate
 	tellsUnframed        bool // see Imitate
 	screensCookies       bool // see Imitate; it ends with the screening
-	isNative             bool // a server has received it for a handler that is written for tine
 }
 
 // headerExtra is the storage that most messages never use.
@@ -69,7 +70,7 @@ func (h *header) scratch() *[]byte {
 }
 
 func (h *header) reset() {
-	if h.extra != nil && len(h.extra.trailer.fields) > 0 && !h.isNative {
+	if h.extra != nil && len(h.extra.trailer.fields) > 0 && h.hasQuirks() {
 		// Frameworks drop a trailer by building the header anew, under values they have lent.
 		h.text = nil
 	}
@@ -168,12 +169,7 @@ func (h *header) normalizeReceivedNames() {
 // eachStored yields the stored fields, and reports whether it reached the end.
 func (h *header) eachStored(yield func(name, value []byte) bool) bool {
 	h.normalizeReceivedNames()
-	for i := 0; i < len(h.fields); i++ { //nolint:intrange // yield may remove fields
-		if !yield(h.name(i), h.value(i)) {
-			return false
-		}
-	}
-	return true
+	return h.table.each(yield)
 }
 
 // each yields the fields as callers see them.

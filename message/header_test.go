@@ -67,7 +67,7 @@ func TestSpecialFields(t *testing.T) {
 	h.Set("Transfer-Encoding", "gzip")
 	h.Set("", "nameless")
 	wantText(t, "All", listed(h.All()),
-		"Content-Type=2|Server=2|Date=2|Connection=2|Set-Cookie=1|Set-Cookie=2|X-A=1|X-A=2|Set-Cookie=3|Content-Length=7")
+		"Content-Type=2|Server=2|Date=2|Connection=1, 2|X-A=1|X-A=2|Set-Cookie=3|Content-Length=7")
 	want(t, "ContentLength", h.ContentLength(), 7)
 	h.SetContentLength(-1)
 	wantText(t, "framing", string(h.Peek("Content-Length"))+string(h.Peek("Transfer-Encoding")), "chunked")

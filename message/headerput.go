@@ -13,6 +13,9 @@ func (h *header) put(name, value string, another bool) {
 	case r == ordinary || h.noSpecialFields:
 		h.putOrdinary(name, value, another)
 	case r == roleCookie || r == roleSetCookie:
+		if !another && !h.hasQuirks() {
+			h.remove(roleNames[r], 0, anyCase)
+		}
 		h.addKnown(roleNames[r], value)
 	case r == roleContentLength:
 		if length, ok := http1.ParseLength(asBytes(trim(value))); ok {
@@ -24,11 +27,36 @@ func (h *header) put(name, value string, another bool) {
 		_ = h.AddTrailer(strings.Clone(value)) // forbidden names are left out
 	case r == roleTrailer:
 		_ = h.SetTrailer(strings.Clone(value))
+	case r == roleConnection && another && !h.hasQuirks():
+		h.addOptions(value)
+	case r == roleHost:
+		h.setHost(value)
 	case r == roleConnection:
 		h.setKnown(HeaderConnection, value)
 		h.closes = h.connectionHas("close")
 	default:
 		h.setKnown(roleNames[r], value)
+	}
+}
+
+// addOptions extends Connection in one line, since some peers read only the first.
+func (h *header) addOptions(options string) {
+	if options == "" {
+		return
+	}
+	list := h.scratch()
+	for i := h.index(HeaderConnection, 0, anyCase); i >= 0; i = h.index(HeaderConnection, i+1, anyCase) {
+		*list = append(append(*list, h.value(i)...), ", "...)
+	}
+	*list = append(*list, options...)
+	h.setKnown(HeaderConnection, asString(*list))
+	h.closes = h.closes || h.connectionHas("close")
+}
+
+func (h *header) setHost(host string) {
+	h.setKnown(HeaderHost, host)
+	if h.owner != nil {
+		h.owner.followHost()
 	}
 }
 

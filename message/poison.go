@@ -25,5 +25,5 @@ func (a *Args) poison() { poison.Fill(a.list.text, a.rendered) }
 
 func (u *URI) poison() {
 	u.args.poison()
-	poison.Fill(u.scheme, u.host, u.username, u.password, u.pathOriginal, u.query, u.hash, u.path, u.requestURI, u.fullURI)
+	poison.Fill(u.scheme, u.host, u.formerHost, u.username, u.password, u.pathOriginal, u.query, u.hash, u.path, u.requestURI, u.fullURI)
 }

@@ -65,6 +65,7 @@ func (u *URI) setAuthority(authority string) {
 	u.SetPassword(password)
 	u.username, u.password = unescape(u.username, '+'), unescape(u.password, '+')
 	u.SetHost(authority[at+1:])
+	u.hostSource = hostOfURL
 }
 
 func indexAnyOrEnd(s, chars string) int {
@@ -181,3 +182,28 @@ func (u *URI) resolve(reference string) error {
 
 // Resolve is u.Update, but returns ErrInvalidURI and leaves u as it is where that empties u.
 func Resolve(u *URI, reference string) error { return u.resolve(reference) }
+
+// Location resolves reference against base, which it overwrites, and returns the result as
+// the value of a Location field. That names a scheme or a host only if reference does. A
+// malformed reference stands for base. The bytes are borrowed from base.
+func Location(base *URI, reference string) []byte {
+	base.DisablePathNormalizing = true // the client resolves against the path that it has sent
+	if strings.HasPrefix(reference, "///") {
+		reference = reference[len(reference)-len(strings.TrimLeft(reference, "/"))-1:]
+	}
+	base.malformed = false
+	resolved := base.resolve(reference) == nil
+	scheme, rest := cutScheme(reference)
+	switch hasAuthority := strings.HasPrefix(rest, "//"); {
+	case resolved && hasAuthority && scheme == "":
+		return base.FullURI()[len(base.Scheme())+len(":"):]
+	case resolved && (hasAuthority || base.opaque):
+		return base.FullURI()
+	}
+	// Browsers find a host in a path that starts with two slashes, or with a backslash.
+	base.requestURI = base.appendPath(base.requestURI[:0], &encodedPathBytes)
+	path := bytes.TrimLeft(base.requestURI, "/")
+	base.fullURI = appendEncodedPath(append(base.fullURI[:0], '/'), path, &passedPathBytes)
+	base.fullURI = base.appendHash(base.appendQuery(base.fullURI))
+	return base.fullURI
+}

@@ -3,7 +3,6 @@ package message
 import (
 	"io"
 	"mime/multipart"
-	"strings"
 	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
@@ -68,14 +67,6 @@ func (req *Request) resetContent() {
 	}
 }
 
-func (req *Request) forgetURI() {
-	req.shownTarget = http1.Span{}
-	if req.uriParsed {
-		req.uriParsed, req.uriErr = false, nil
-		req.uri.Reset()
-	}
-}
-
 // CopyTo makes dst a copy of req that shares no memory with it. A body stream and
 // the user values are not copied.
 func (req *Request) CopyTo(dst *Request) {
@@ -88,7 +79,7 @@ func (req *Request) CopyTo(dst *Request) {
 	dst.SetBody(req.held())
 	if req.uriParsed {
 		dst.SetURI(&req.uri)
-		dst.uriErr = req.uriErr
+		dst.uriErr, dst.uri.hostSource = req.uriErr, req.uri.hostSource
 	}
 	if req.postArgs.edited {
 		req.postArgs.CopyTo(&dst.postArgs)
@@ -96,74 +87,6 @@ func (req *Request) CopyTo(dst *Request) {
 	dst.UseHostHeader, dst.DisableRedirectPathNormalizing = req.UseHostHeader, req.DisableRedirectPathNormalizing
 	dst.isTLS, dst.timeout = req.isTLS, req.timeout
 }
-
-// URI returns the request's URI, which is part of req: Write sends it as changed. It
-// is parsed from the target and the Host field on first use, and again after
-// SetRequestURI. It is empty if they are malformed, and Write then fails.
-func (req *Request) URI() *URI {
-	if !req.uriParsed {
-		req.parseURI()
-	}
-	return &req.uri
-}
-
-func (req *Request) parseURI() {
-	req.uriParsed = true
-	h, u := &req.Header, &req.uri
-	host, target := asString(h.Host()), asString(h.RequestURI())
-	shown := req.shownTarget.End > 0 && req.shownTarget.End <= h.received
-	if shown { // the URI counts as parsed since then
-		target = asString(req.shownTarget.Of(h.text))
-	}
-	if (shown || h.target.received.End > 0) && strings.HasPrefix(target, "/") { // a path, even if it starts with "//"
-		assign(&u.host, host)
-		u.setTarget(target)
-	} else {
-		req.uriErr = u.parse(host, target)
-		u.malformed = req.uriErr != nil
-	}
-	u.received = h.received > 0
-	if req.isTLS && len(u.scheme) == 0 {
-		assign(&u.scheme, "https")
-	}
-}
-
-// SetURI makes the request's URI a copy of newURI. With nil it is parsed anew.
-func (req *Request) SetURI(newURI *URI) {
-	if newURI == nil {
-		req.forgetURI()
-		return
-	}
-	newURI.CopyTo(&req.uri)
-	req.uriParsed, req.uriErr = true, nil
-}
-
-// RequestURI returns the borrowed request target: that of URI once it has been
-// parsed, and that of Header before.
-func (req *Request) RequestURI() []byte {
-	if req.uriParsed && req.uriErr == nil {
-		return req.uri.RequestURI()
-	}
-	return req.Header.RequestURI()
-}
-
-// SetRequestURI sets the request target, which may be a whole URL.
-func (req *Request) SetRequestURI(requestURI string) {
-	req.Header.SetRequestURI(requestURI)
-	req.forgetURI()
-}
-
-// SetRequestURIBytes is SetRequestURI with bytes.
-func (req *Request) SetRequestURIBytes(requestURI []byte) { req.SetRequestURI(asString(requestURI)) }
-
-// Host returns the borrowed host of URI.
-func (req *Request) Host() []byte { return req.URI().Host() }
-
-// SetHost sets the host of URI.
-func (req *Request) SetHost(host string) { req.URI().SetHost(host) }
-
-// SetHostBytes is SetHost with bytes.
-func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
 
 // ConnectionClose reports whether the connection ends after this request.
 func (req *Request) ConnectionClose() bool { return req.Header.ConnectionClose() }

@@ -17,6 +17,14 @@ func splitCookie(pair string) (name, value string) {
 	return name, unquote(trim(pair))
 }
 
+// needsQuotes reports whether splitCookie would take something off the ends of a value.
+func needsQuotes(value string, hasQuirks bool) bool {
+	if hasQuirks || value == "" {
+		return trim(value) != value
+	}
+	return becomesSpace(value[0]) || becomesSpace(value[len(value)-1]) || unquote(value) != value
+}
+
 // cutCookie splits a list around the first cookie of this name. If there is none,
 // pair is empty and before is the whole list.
 func cutCookie(list, name string) (before, pair, after string) {
@@ -123,10 +131,7 @@ func (h *RequestHeader) SetCookie(key, value string) {
 	h.screenCookies()
 	old := asString(h.Peek(HeaderCookie))
 	buffer := h.scratch()
-	if trim(value) != value { // or it would be read back without its spaces
-		value = `"` + value + `"`
-	}
-	*buffer = appendCookiePair(*buffer, key, value)
+	*buffer = appendCookiePair(*buffer, key, value, needsQuotes(value, h.hasQuirks()))
 	pair := asString(*buffer) // cleaned; the new list follows it in the buffer
 	key, _ = splitCookie(pair)
 	before, _, after := cutCookie(old, key)

@@ -29,6 +29,9 @@ func (h *RequestHeader) resetLine() {
 	h.target.reset()
 	empty(&h.target.set)
 	h.fieldsStart = 0
+	if h.owner != nil {
+		h.owner.forgetURI()
+	}
 }
 
 func (h *RequestHeader) load(head *http1.Head) {
@@ -49,6 +52,9 @@ func (h *RequestHeader) CopyTo(dst *RequestHeader) {
 	h.method.copyTo(&dst.method)
 	h.target.copyTo(&dst.target)
 	dst.fieldsStart = h.fieldsStart
+	if dst.owner != nil && dst != h {
+		dst.owner.forgetURI()
+	}
 }
 
 // Method returns the borrowed method, by default GET.
@@ -97,8 +103,14 @@ func (h *RequestHeader) IsQuery() bool { return string(h.Method()) == MethodQuer
 func (h *RequestHeader) RequestURI() []byte { return h.target.get(h.text, rootPath) }
 
 // SetRequestURI sets the request target, which should be percent-encoded already.
-// Spaces and control characters are escaped when it is written.
-func (h *RequestHeader) SetRequestURI(requestURI string) { h.target.assign(requestURI) }
+// Spaces and control characters are escaped when it is written. The URI of the Request
+// that h is part of follows it.
+func (h *RequestHeader) SetRequestURI(requestURI string) {
+	h.target.assign(requestURI)
+	if h.owner != nil {
+		h.owner.followTarget()
+	}
+}
 
 // SetRequestURIBytes is SetRequestURI with bytes.
 func (h *RequestHeader) SetRequestURIBytes(requestURI []byte) { h.SetRequestURI(asString(requestURI)) }
@@ -112,8 +124,9 @@ func (h *RequestHeader) SetProtocolBytes(protocol []byte) { h.setProtocol(asStri
 // Host returns the borrowed value of Host, or nil.
 func (h *RequestHeader) Host() []byte { return h.find(HeaderHost, anyCase) }
 
-// SetHost sets Host. An empty value removes it.
-func (h *RequestHeader) SetHost(host string) { h.setKnown(HeaderHost, host) }
+// SetHost sets Host. An empty value removes it. The URI of the Request that h is part
+// of follows it, unless that has a host of its own.
+func (h *RequestHeader) SetHost(host string) { h.setHost(host) }
 
 // SetHostBytes is SetHost with bytes.
 func (h *RequestHeader) SetHostBytes(host []byte) { h.SetHost(asString(host)) }
@@ -231,11 +244,9 @@ func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
 		h.each(yield)
 		return
 	}
-	h.joinCookies()
-	i := -1
 	h.each(func(key, value []byte) bool {
-		i++
-		return (i < len(h.fields) && h.belongsInTrailer(i, h.trailerNames())) || yield(key, value)
+		wasReceived := pointsInto(asString(value), h.text[:h.received:h.received])
+		return (!wasReceived && containsName(h.trailerNames(), asString(key))) || yield(key, value)
 	})
 }
 

@@ -3,6 +3,7 @@ package message
 import (
 	"iter"
 	"slices"
+	"strings"
 )
 
 func setCookieName(value []byte) string {
@@ -20,6 +21,49 @@ func (h *ResponseHeader) cookieIndex(name string) int {
 	return i
 }
 
+// A cookieID is what a client tells cookies apart by (RFC 6265 5.3).
+type cookieID struct {
+	name, domain, path string
+	partitioned        bool
+}
+
+func idOfCookie(value []byte) cookieID {
+	id := cookieID{name: setCookieName(value)}
+	for _, rest := cut(asString(value), ';'); rest != ""; {
+		var attribute string
+		attribute, rest = cut(rest, ';')
+		switch name, text := cut(attribute, '='); {
+		case equalFold(name, "Domain"):
+			id.domain = trim(text)
+		case equalFold(name, "Path"):
+			id.path = trim(text)
+		case equalFold(name, "Partitioned"):
+			id.partitioned = true
+		}
+	}
+	return id
+}
+
+func (id cookieID) equals(other cookieID) bool {
+	return id.name == other.name && id.path == other.path && id.partitioned == other.partitioned &&
+		equalFold(strings.TrimPrefix(id.domain, "."), strings.TrimPrefix(other.domain, "."))
+}
+
+// sameCookieIndex returns the Set-Cookie field that counts for this cookie, or -1. Of
+// several, a client keeps the last.
+func (h *ResponseHeader) sameCookieIndex(id cookieID) int {
+	if h.hasQuirks() {
+		return h.cookieIndex(id.name)
+	}
+	last := -1
+	for i := h.index(HeaderSetCookie, 0, anyCase); i >= 0; i = h.index(HeaderSetCookie, i+1, anyCase) {
+		if setCookieName(h.value(i)) == id.name && idOfCookie(h.value(i)).equals(id) {
+			last = i
+		}
+	}
+	return last
+}
+
 func (h *ResponseHeader) joinedSetCookies() []byte {
 	first := h.index(HeaderSetCookie, 0, anyCase)
 	if first < 0 {
@@ -33,24 +77,28 @@ func (h *ResponseHeader) joinedSetCookies() []byte {
 	return slices.Clip(*list)
 }
 
-// SetCookie replaces the first cookie of the same name, or adds one. It copies the cookie.
+// SetCookie replaces the cookie of the same name, domain and path, or adds one. It copies the cookie.
 func (h *ResponseHeader) SetCookie(cookie *Cookie) {
 	value := h.scratch()
 	*value = cookie.AppendBytes(*value)
-	if i := h.cookieIndex(setCookieName(*value)); i >= 0 {
+	if i := h.sameCookieIndex(cookie.id()); i >= 0 {
 		h.overwrite(i, asString(*value))
 	} else {
 		h.addKnown(HeaderSetCookie, asString(*value))
 	}
 }
 
-// Cookie fills cookie from the first one that has its Key, and reports whether there is one.
+// Cookie fills cookie from the one that has its Key, Domain and Path, or else from the
+// first that has its Key. It reports whether there is one.
 func (h *ResponseHeader) Cookie(cookie *Cookie) bool {
-	value := h.PeekCookie(asString(cookie.key))
-	return value != nil && cookie.ParseBytes(value) == nil
+	i := h.sameCookieIndex(cookie.id())
+	if i < 0 {
+		i = h.cookieIndex(asString(cookie.key))
+	}
+	return i >= 0 && cookie.ParseBytes(h.value(i)) == nil
 }
 
-// PeekCookie returns the whole borrowed Set-Cookie value for a cookie's name, or nil.
+// PeekCookie returns the whole borrowed Set-Cookie value of the first cookie of a name, or nil.
 func (h *ResponseHeader) PeekCookie(key string) []byte {
 	if i := h.cookieIndex(key); i >= 0 {
 		return h.value(i)
@@ -64,11 +112,9 @@ func (h *ResponseHeader) Cookies() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *ResponseHeader) eachCookie(yield func(key, value []byte) bool) {
-	for i := h.index(HeaderSetCookie, 0, anyCase); i >= 0; i = h.index(HeaderSetCookie, i+1, anyCase) {
-		if value := h.value(i); !yield(asBytes(setCookieName(value)), value) {
-			return
-		}
-	}
+	h.table.each(func(name, value []byte) bool {
+		return !equalFold(asString(name), HeaderSetCookie) || yield(asBytes(setCookieName(value)), value)
+	})
 }
 
 // VisitAllCookie calls f with what Cookies yields.
@@ -99,7 +145,15 @@ func (h *ResponseHeader) DelClientCookie(key string) {
 	defer ReleaseCookie(cookie)
 	cookie.SetKey(key)
 	cookie.SetExpire(CookieExpireDelete)
-	h.DelCookie(key)
+	switch {
+	case h.hasQuirks():
+		h.DelCookie(key)
+	case hasPrefixFold(key, "__Host-"): // browsers ignore such a cookie without these
+		cookie.SetSecure(true)
+		cookie.SetPath("/")
+	case hasPrefixFold(key, "__Secure-"):
+		cookie.SetSecure(true)
+	}
 	h.SetCookie(cookie)
 }
 

@@ -52,8 +52,12 @@ func (h *ResponseHeader) CopyTo(dst *ResponseHeader) {
 func (h *ResponseHeader) StatusCode() int { return cmp.Or(h.status, StatusOK) }
 
 // SetStatusCode sets the status code. Zero restores 200; any other number that has
-// not three digits cannot be sent, and becomes 500.
+// not three digits cannot be sent, and becomes 500. A reason phrase that was received
+// with another code is dropped.
 func (h *ResponseHeader) SetStatusCode(statusCode int) {
+	if h.reason.received.End > 0 && statusCode != h.status && !h.hasQuirks() {
+		h.reason.reset()
+	}
 	if h.status = statusCode; statusCode != 0 && (statusCode < 100 || statusCode > 999) {
 		h.status = StatusInternalServerError
 	}
@@ -119,14 +123,15 @@ func (h *ResponseHeader) ContentType() []byte {
 }
 
 // Peek returns the first value of a name, in any case, or nil. The value is
-// borrowed. For Set-Cookie it is all values joined by "; ", and lasts until they are
-// asked for again. A received trailer is not searched.
+// borrowed. A received trailer is not searched.
 func (h *ResponseHeader) Peek(key string) []byte {
 	switch roleOf(key) {
 	case roleContentType:
 		return h.ContentType()
 	case roleSetCookie:
-		return h.joinedSetCookies()
+		if h.hasQuirks() {
+			return h.joinedSetCookies()
+		}
 	}
 	return h.header.Peek(key)
 }

@@ -58,7 +58,7 @@ func TestPathIsThatOfTheURIWhateverCameFirst(t *testing.T) {
 		LoadRequestHead(&req, parseHead(t, "GET "+target+" HTTP/1.1\r\nHost: test\r\n\r\n"), false)
 		wantText(t, target, Path(&req), "/a")
 		req.Header.SetRequestURI("/header")
-		wantText(t, target+" after the header's change", Path(&req), "/a")
+		wantText(t, target+" after the header's change", Path(&req), "/header")
 		req.SetRequestURI("/request")
 		wantText(t, target+" after the request's change", Path(&req), "/request")
 	}

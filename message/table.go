@@ -25,6 +25,8 @@ type table struct {
 	lines int32
 	// names has the nameBit of each of those lines.
 	names uint64
+	// sorted says that the entries may not be in the order of their text.
+	sorted bool
 }
 
 // nameBit is the same for every spelling of a name, and tells most names apart.
@@ -47,7 +49,7 @@ func (t *table) reset() {
 	if cap(t.fields) > maxKeptFields {
 		t.fields = nil
 	}
-	t.fields, t.received, t.lines, t.names = t.fields[:0], 0, 0, 0
+	t.fields, t.received, t.lines, t.names, t.sorted = t.fields[:0], 0, 0, 0, false
 }
 
 func (t *table) load(text []byte, fields []http1.Field) {
@@ -60,11 +62,37 @@ func (t *table) load(text []byte, fields []http1.Field) {
 func (t *table) copyTo(dst *table) {
 	received := t.received
 	dst.load(t.text, t.fields)
-	dst.received = received
+	dst.received, dst.sorted = received, t.sorted
 }
 
 func (t *table) name(i int) []byte  { return t.fields[i].Name.Of(t.text) }
 func (t *table) value(i int) []byte { return t.fields[i].Value.Of(t.text) }
+
+// each yields the entries, and reports whether it reached the end. yield may remove entries.
+func (t *table) each(yield func(name, value []byte) bool) bool {
+	for i := 0; i < len(t.fields); {
+		count, start := len(t.fields), t.fields[i].Name.Start
+		if !yield(t.name(i), t.value(i)) {
+			return false
+		}
+		i++
+		if removed := count - len(t.fields); removed > 0 {
+			i = t.resume(i-removed, i, start)
+		}
+	}
+	return true
+}
+
+// resume returns where a loop goes on after removals: at an index from low to high, and
+// after the entry whose name began at start. If the entries are not in the order of
+// their text it cannot tell, and would rather repeat one than skip one.
+func (t *table) resume(low, high int, start uint32) int {
+	i := max(low, 0)
+	for !t.sorted && i < min(high, len(t.fields)) && t.fields[i].Name.Start <= start {
+		i++
+	}
+	return i
+}
 
 // A match says how names are compared.
 type match bool

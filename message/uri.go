@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // URI is a URL in parts. The zero value has the scheme http, no host and the path "/".
@@ -20,6 +21,7 @@ type URI struct {
 	pathOriginal, query, hash        []byte
 
 	path                []byte // decoded, unless it is plain
+	formerHost          []byte // may still be borrowed
 	args                Args
 	requestURI, fullURI []byte
 	scratch             []byte // never leaves the package
@@ -33,7 +35,17 @@ type uriState struct {
 	opaque     bool // there is no authority, as in mailto:a@example.com
 	malformed  bool // Parse or Update has failed, and no host was set since
 	received   bool // it is the target of a request from a peer, or a copy of that
+	hostSource hostSource
 }
+
+// A hostSource decides what becomes of a request's host when its target or Host field is set.
+type hostSource uint8
+
+const (
+	hostOfURL hostSource = iota
+	hostOfField
+	hostOfSetter
+)
 
 type pathState uint8
 
@@ -49,20 +61,27 @@ func (u *URI) Reset() {
 	u.DisablePathNormalizing = false
 	u.clearParts()
 	empty(&u.path)
+	empty(&u.formerHost)
 	empty(&u.requestURI)
 	empty(&u.fullURI)
 	empty(&u.scratch)
 }
 
 func (u *URI) clearParts() {
-	if u.argsParsed {
-		u.args.discard()
-	}
+	u.clearTarget()
 	u.uriState = uriState{}
 	empty(&u.scheme)
 	empty(&u.host)
 	empty(&u.username)
 	empty(&u.password)
+}
+
+// clearTarget empties the path, the query and the fragment.
+func (u *URI) clearTarget() {
+	if u.argsParsed {
+		u.args.discard()
+	}
+	u.pathState, u.argsParsed, u.hasQuery, u.hasHash = pathUnread, false, false, false
 	empty(&u.pathOriginal)
 	empty(&u.query)
 	empty(&u.hash)
@@ -77,6 +96,9 @@ func (u *URI) CopyTo(dst *URI) {
 	dst.SetPathBytes(u.pathOriginal)
 	dst.SetSchemeBytes(u.scheme)
 	dst.SetHostBytes(u.host)
+	if u.hostSource != hostOfSetter {
+		dst.hostSource = hostOfURL
+	}
 	dst.SetUsernameBytes(u.username)
 	dst.SetPasswordBytes(u.password)
 	dst.SetHashBytes(u.hash)
@@ -111,7 +133,7 @@ func (u *URI) Host() []byte {
 // SetHost sets the host, which may have a port.
 func (u *URI) SetHost(host string) {
 	assign(&u.host, host)
-	u.opaque, u.malformed = false, false
+	u.opaque, u.malformed, u.hostSource = false, false, hostOfSetter
 }
 
 // SetHostBytes is SetHost with bytes.
@@ -176,14 +198,28 @@ func (u *URI) readPath() {
 // PathOriginal returns the borrowed path as it was received or set, or nil.
 func (u *URI) PathOriginal() []byte { return lend(u.pathOriginal) }
 
-// SetPath sets the path from its encoded form.
+// SetPath sets the path from its encoded form. Text that was taken from Path is decoded
+// already, and goes to SetDecodedPath.
 func (u *URI) SetPath(path string) {
 	assign(&u.pathOriginal, path)
 	u.pathState = pathUnread
 }
 
-// SetPathBytes is SetPath with bytes.
-func (u *URI) SetPathBytes(path []byte) { u.SetPath(asString(path)) }
+// SetPathBytes is SetPath with bytes. If they are a part of what Path has returned, it is
+// SetDecodedPath, so that nothing is decoded twice.
+func (u *URI) SetPathBytes(path []byte) {
+	if pointsInto(asString(path), u.path) && !quirks.Enabled {
+		u.SetDecodedPath(asString(path))
+	} else {
+		u.SetPath(asString(path))
+	}
+}
+
+// SetDecodedPath sets the path from the form that Path returns, in which '%' is data.
+func (u *URI) SetDecodedPath(path string) {
+	u.scratch = appendEscaped(u.scratch[:0], asBytes(path), &decodedPathBytes)
+	u.SetPath(asString(u.scratch))
+}
 
 // LastPathSegment returns the borrowed part of Path after its last slash.
 func (u *URI) LastPathSegment() []byte {
@@ -271,7 +307,11 @@ func (u *URI) AppendBytes(dst []byte) []byte {
 	} else {
 		dst = u.appendPath(appendEscaped(append(dst, "//"...), u.Host(), &hostBytes), &encodedPathBytes)
 	}
-	if dst = u.appendQuery(dst); len(u.hash) > 0 || u.hasHash {
+	return u.appendHash(u.appendQuery(dst))
+}
+
+func (u *URI) appendHash(dst []byte) []byte {
+	if len(u.hash) > 0 || u.hasHash {
 		dst = appendEscaped(append(dst, '#'), u.hash, &targetBytes)
 	}
 	return dst

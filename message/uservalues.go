@@ -119,24 +119,36 @@ func (req *Request) RemoveUserValue(key any) { req.removeUserValue(splitKey(key)
 // RemoveUserValueBytes is RemoveUserValue with the key as bytes.
 func (req *Request) RemoveUserValueBytes(key []byte) { req.removeUserValue(textKey{}, asString(key)) }
 
-// VisitUserValues calls visitor for each value whose key is text. The key is borrowed.
-func (req *Request) VisitUserValues(visitor func([]byte, any)) {
-	for i := 0; i < len(req.userValues.list); i++ { //nolint:intrange // visitor may remove values
-		if entry := &req.userValues.list[i]; entry.key == (textKey{}) {
-			visitor(slices.Clip(entry.name), entry.value)
+// eachUserValue calls visit with each entry. visit may remove the one that it is given.
+func (req *Request) eachUserValue(visit func(*userValue)) {
+	list := &req.userValues.list
+	for i := 0; i < len(*list); {
+		count := len(*list)
+		visit(&(*list)[i])
+		if len(*list) >= count {
+			i++
 		}
 	}
 }
 
+// VisitUserValues calls visitor for each value whose key is text. The key is borrowed.
+func (req *Request) VisitUserValues(visitor func([]byte, any)) {
+	req.eachUserValue(func(entry *userValue) {
+		if entry.key == (textKey{}) {
+			visitor(slices.Clip(entry.name), entry.value)
+		}
+	})
+}
+
 // VisitUserValuesAll calls visitor for each key and value. A key that is text comes as a string.
 func (req *Request) VisitUserValuesAll(visitor func(any, any)) {
-	for i := 0; i < len(req.userValues.list); i++ { //nolint:intrange // visitor may remove values
-		if entry := &req.userValues.list[i]; entry.key == (textKey{}) {
+	req.eachUserValue(func(entry *userValue) {
+		if entry.key == (textKey{}) {
 			visitor(string(entry.name), entry.value)
 		} else {
 			visitor(entry.key, entry.value)
 		}
-	}
+	})
 }
 
 // ResetUserValues removes all values, and closes those that are io.Closers. The

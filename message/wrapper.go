@@ -60,14 +60,6 @@ func TakeBodyStream(resp *Response) io.Reader {
 // that were received keep their spelling too, unless they have been shown.
 func KeepSpelling(h *RequestHeader) { h.keepsSpelling, h.namesAsReceived = true, false }
 
-// IgnoreDate makes Set and Add ignore Date until the next Reset, as the API of compat does.
-func IgnoreDate(h *ResponseHeader) { h.ignoresDate = true }
-
-// Imitate gives a received head the quirks of the API of compat, until the next Reset.
-// ContentLength is -2 if no length is declared. The first use of the cookies drops those
-// with a backslash or a stray quote. PostArgs takes any type that begins like a form's.
-func Imitate(h *RequestHeader) { h.tellsUnframed, h.screensCookies, h.isNative = true, true, false }
-
 // AppendQuotedArg appends src as Args encodes a key or a value.
 func AppendQuotedArg(dst, src []byte) []byte { return appendArg(dst, src) }
 

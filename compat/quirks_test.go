@@ -1,0 +1,44 @@
+package fasthttp
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/tinetest"
+)
+
+func TestZeroValuesHaveTheQuirks(t *testing.T) {
+	var ctx RequestCtx
+	var cookie Cookie
+	h := &ctx.Response.Header
+	ctx.Request.SetRequestURI("http://a.test/b")
+	h.Set("X-Id", "1")
+	ctx.NotFound()
+	ctx.Redirect("/c", StatusMultipleChoices)
+	h.Set(HeaderSetCookie, "a=1")
+	h.Set(HeaderSetCookie, "s=1; path=/x")
+	cookie.SetKey("s")
+	cookie.SetPartitioned(true)
+	h.SetCookie(&cookie)
+	got := strings.Join([]string{string(h.Peek("X-Id")), string(h.Peek(HeaderLocation)), string(h.Peek(HeaderSetCookie))}, "|")
+	if got != "|http://a.test/c|a=1; s=; path=/; secure; Partitioned" || h.StatusCode() != StatusFound {
+		t.Errorf("got %d %q", h.StatusCode(), got)
+	}
+	if err := cookie.Parse(`s=a"b`); !errors.Is(err, ErrInvalidCookieValue) {
+		t.Errorf("a stray quote: %v", err)
+	}
+}
+
+func TestATineServerInTheSameProgramHasNoQuirks(t *testing.T) {
+	resp, err := tinetest.Do(func(ctx *tine.RequestCtx) {
+		ctx.Response.Reset()
+		ctx.Response.Header.Set("X-Id", "1")
+		ctx.NotFound()
+		ctx.Redirect("/c", StatusFound)
+	}, new(Request))
+	if err != nil || string(resp.Header.Peek("X-Id")) != "1" || string(resp.Header.Peek(HeaderLocation)) != "/c" {
+		t.Errorf("got %v, %v", resp, err)
+	}
+}

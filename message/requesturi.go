@@ -1,0 +1,144 @@
+package message
+
+import (
+	"strings"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
+
+// URI returns the request's URI, which is part of req: Write sends it as changed. It
+// is parsed from the target and the Host field, and follows changes to those. A target
+// that starts with a slash is a path. It is empty if they are malformed, and Write then fails.
+func (req *Request) URI() *URI {
+	if !req.uriParsed {
+		req.parseURI()
+	}
+	return &req.uri
+}
+
+func (req *Request) parseURI() {
+	h, u := &req.Header, &req.uri
+	req.markURIParsed()
+	host, target := asString(h.Host()), asString(h.RequestURI())
+	isReceived := h.target.received.End > 0
+	if h.hasQuirks() && req.shownTarget.End > 0 && req.shownTarget.End <= h.received { // it counts as parsed since then
+		target, isReceived = asString(req.shownTarget.Of(h.text)), true
+	}
+	isPath := strings.HasPrefix(target, "/")
+	if isPath && (isReceived || (host == "" && !h.hasQuirks() && !hasControl(target))) { // even if it starts with "//"
+		assign(&u.host, host)
+		u.setTarget(target)
+	} else {
+		req.uriErr = u.parse(host, target)
+		u.malformed = req.uriErr != nil
+	}
+	u.received = h.received > 0
+	if len(u.scheme) == 0 {
+		u.hostSource = hostOfField
+	}
+	if req.isTLS && len(u.scheme) == 0 {
+		assign(&u.scheme, "https")
+	}
+}
+
+func (req *Request) markURIParsed() {
+	req.uriParsed, req.uriErr = true, nil
+	if !req.Header.hasQuirks() {
+		req.Header.owner = req
+	}
+}
+
+// followHost updates the parsed URI after a change to the Host field.
+func (req *Request) followHost() {
+	switch u, host := &req.uri, req.Header.Host(); {
+	case req.uriErr != nil:
+		req.reparseURI()
+	case u.hostSource == hostOfField && !equalFold(asString(host), asString(u.host)):
+		u.host, u.formerHost = u.formerHost, u.host
+		assign(&u.host, asString(host))
+		u.username, u.password = u.username[:0], u.password[:0] // they were for the other host
+	}
+}
+
+// followTarget updates the parsed URI after a change to the target. A path replaces only
+// the path, the query and the fragment, but then the Host field outranks an earlier URL.
+func (req *Request) followTarget() {
+	u, target, host := &req.uri, asString(req.Header.RequestURI()), asString(req.Header.Host())
+	isPath := (target[0] == '/' || target == "*") && !hasControl(target)
+	if req.uriErr != nil || u.malformed || !isPath {
+		req.reparseURI()
+		return
+	}
+	changed := target != asString(u.RequestURI()) // Write only brings the header in line
+	switch {
+	case u.hostSource != hostOfURL:
+	case host == "" || equalFold(host, asString(u.host)):
+		u.hostSource = hostOfField
+	case changed || !req.UseHostHeader:
+		req.reparseURI()
+		return
+	}
+	if changed {
+		u.clearTarget()
+		u.setTarget(target)
+	}
+}
+
+func (req *Request) reparseURI() {
+	req.uri.clearParts()
+	req.parseURI()
+}
+
+// SetURI makes the request's URI a copy of newURI. With nil it is parsed anew.
+func (req *Request) SetURI(newURI *URI) {
+	if newURI == nil {
+		req.forgetURI()
+		return
+	}
+	newURI.CopyTo(&req.uri)
+	req.markURIParsed()
+}
+
+// RequestURI returns the borrowed request target: that of URI once it has been
+// parsed, and that of Header before. Target is the one to pass a request on with.
+func (req *Request) RequestURI() []byte {
+	if req.uriParsed && req.uriErr == nil {
+		return req.uri.RequestURI()
+	}
+	return req.Header.RequestURI()
+}
+
+// SetRequestURI sets the request target, which may be a whole URL. One that starts with
+// a slash leaves the scheme, the host and the credentials as they are.
+func (req *Request) SetRequestURI(requestURI string) {
+	h := &req.Header
+	if h.hasQuirks() {
+		h.SetRequestURI(requestURI)
+		req.forgetURI()
+		return
+	}
+	if req.uriParsed || (strings.HasPrefix(requestURI, "/") && h.RequestURI()[0] != '/') { // the old target has a host
+		req.URI().clearTarget()
+	}
+	h.SetRequestURI(requestURI)
+}
+
+// SetRequestURIBytes is SetRequestURI with bytes.
+func (req *Request) SetRequestURIBytes(requestURI []byte) { req.SetRequestURI(asString(requestURI)) }
+
+// Host returns the borrowed host of URI.
+func (req *Request) Host() []byte { return req.URI().Host() }
+
+// SetHost sets the host of URI.
+func (req *Request) SetHost(host string) { req.URI().SetHost(host) }
+
+// SetHostBytes is SetHost with bytes.
+func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
+
+func (req *Request) forgetURI() {
+	req.shownTarget = http1.Span{}
+	if req.uriParsed {
+		req.uriParsed, req.uriErr, req.Header.owner = false, nil, nil
+		req.uri.Reset()
+	}
+}
