@@ -59,7 +59,7 @@ type options struct {
 	addr, admin, gate string
 	cert, key         string
 	server, producer  string
-	fault             string
+	fault, revoked    string
 	embed, cycles     bool
 	delay             time.Duration
 }
@@ -77,6 +77,7 @@ func parseOptions(p *Prefork, args []string) (o options) {
 	flags.DurationVar(&o.delay, "delay", 0, "the ShutdownDelay of a tine server")
 	flags.DurationVar(&p.HeartbeatTimeout, "heartbeat", 0, "")
 	flags.DurationVar(&p.StartTimeout, "start-timeout", 0, "")
+	flags.StringVar(&o.revoked, "revoked", "", "asks for client certificates, and refuses them if this file exists at the start")
 	flags.StringVar(&o.addr, "addr", "127.0.0.1:0", "")
 	flags.StringVar(&o.admin, "admin", "", "adds a TLS endpoint on this address, and a plain one on the first server")
 	flags.StringVar(&o.gate, "gate", "", "workers wait in start-up while this file exists")
@@ -97,6 +98,9 @@ func newServer(p *Prefork, o options, name string) Server {
 		return &appServer{Server: http.Server{Handler: httpHandler(routes)}, fault: o.fault}
 	}
 	server := &tine.Server{ShutdownDelay: o.delay}
+	if o.revoked != "" {
+		server.TLSConfig = checkingClients(exists(o.revoked))
+	}
 	routes["/ready"] = func() any { return server.Ready() }
 	server.Handler = func(ctx *tine.RequestCtx) {
 		if string(ctx.Path()) == "/stream" {
@@ -153,6 +157,8 @@ func runApp(args []string) error {
 		worker.FailStart(errors.New("bad layout"))
 	case releaseName() == "broken":
 		return errors.New("this release is broken")
+	case o.fault == "silent":
+		p.OnMasterReady = nil
 	case o.fault == "hook":
 		p.OnMasterReady = func([]int) error { panic("bad hook") }
 	case o.fault == "early-subprocess" && IsChild():
@@ -252,6 +258,8 @@ func routes(p *Prefork, name string) map[string]func() any {
 		"/about":      func() any { return fmt.Sprint(IsChild(), procsAtStart, os.Args[1:]) },
 		"/procs":      func() any { return runtime.GOMAXPROCS(0) },
 		"/memory":     func() any { return fmt.Sprint(debug.SetMemoryLimit(-1), " ", os.Getenv("GOMEMLIMIT")) },
+		"/file":       func() any { return readFile(os.DirFS("."), "file") },
+		"/lines":      func() any { return writeLongLines() },
 		"/release":    func() any { return releaseName() },
 		"/subprocess": func() any { return subprocess() },
 		"/orphan":     func() any { return exec.Command("sh", "-c", "true &").Run() },

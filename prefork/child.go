@@ -37,6 +37,7 @@ type child struct {
 	state      childState
 	started    time.Time
 	unfit      string // why it said that it cannot serve
+	debugged   bool   // a debugger was attached when a limit last came
 
 	startBy, beatBy, presumeAt, killAt time.Time
 }
@@ -84,17 +85,27 @@ func (s *supervisor) hear(c *child, m worker.Message) {
 	case worker.Ready:
 		s.admit(c)
 	case worker.Draining:
-		failedStart := c.state != serving
-		s.startGrace(c)
-		switch {
-		case m.Error == "":
-			s.lose(c, stopped, errors.New("was told to stop"))
-		case failedStart:
-			s.lose(c, neverServed, fmt.Errorf("failed: %s", m.Error))
-		default:
-			s.lose(c, crashed, fmt.Errorf("failed: %s", m.Error))
+		s.hearDraining(c, m.Error)
+	}
+}
+
+// hearDraining replaces a worker that has stopped unasked: for a failure, or else
+// on someone's signal.
+func (s *supervisor) hearDraining(c *child, failure string) {
+	how, why := stopped, errors.New("was told to stop")
+	if failure != "" {
+		how, why = crashed, fmt.Errorf("failed: %s", failure)
+		if c.state != serving {
+			how = neverServed
 		}
 	}
+	if how == stopped && c.state == serving && !s.leaving() && len(s.old) <= s.maxOld {
+		s.lose(c, how, why)
+		s.retireAlone(c)
+		return
+	}
+	s.startGrace(c)
+	s.lose(c, how, why)
 }
 
 func (s *supervisor) admit(c *child) {
@@ -139,6 +150,7 @@ func (s *supervisor) enforceLimits(c *child) {
 		c.kill()
 		c.become(gone)
 		c.killAt = time.Time{}
+	case (s.due(c.beatBy) || s.due(c.startBy)) && s.excuse(c):
 	case s.due(c.beatBy):
 		s.abandon(c, fmt.Errorf("had no heartbeat for %v", s.heartbeat))
 	case s.due(c.startBy):
@@ -149,6 +161,26 @@ func (s *supervisor) enforceLimits(c *child) {
 			s.admit(c)
 		}
 	}
+}
+
+// excuse renews the limits of a worker that a debugger holds. It does so once more
+// after the debugger has left, which may have been a moment ago.
+func (s *supervisor) excuse(c *child) bool {
+	before := c.debugged
+	c.debugged = c.traced()
+	if !c.debugged && !before {
+		return false
+	}
+	if !before {
+		s.log.printf("%v is under a debugger, and does not count as hung", c)
+	}
+	if !c.beatBy.IsZero() {
+		c.beatBy = s.now.Add(s.heartbeat)
+	}
+	if !c.startBy.IsZero() {
+		c.startBy = s.now.Add(s.startTimeout)
+	}
+	return true
 }
 
 // abandon ends a worker that hangs.

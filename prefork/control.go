@@ -87,17 +87,17 @@ func (p *Prefork) Reload(ctx context.Context) error {
 	if c == nil || c.reloads == nil {
 		return prefixed(ErrNotRunning)
 	}
-	err := c.reload(ctx)
+	err := c.reload(ctx, false)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return prefixed(err)
 }
 
-func (c *control) reload(ctx context.Context) error {
+func (c *control) reload(ctx context.Context, force bool) error {
 	result := make(chan error, 1)
 	select {
-	case c.reloads <- reloadAsked{func(err error) { result <- err }}:
+	case c.reloads <- reloadAsked{done: func(err error) { result <- err }, force: force}:
 	case <-c.ended:
 		return ErrNotRunning
 	case <-ctx.Done():

@@ -51,7 +51,7 @@ func (d *desk) answer(ctx context.Context, request admin.Request) (r admin.Respo
 	case admin.Describe:
 		r.Status, err = d.status(ctx)
 	case admin.Reload:
-		err = d.master.reload(ctx)
+		err = d.master.reload(ctx, request.Force)
 	case admin.Stop:
 		return r, d.stop(ctx)
 	case admin.Profile:

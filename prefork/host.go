@@ -44,11 +44,17 @@ type process interface {
 	setAccepting(bool)
 	// retire has it drain within limit.
 	retire(limit time.Duration)
+	// closeIdle has a retired worker close its idle connections.
+	closeIdle()
 	// terminate has it drain within the grace period.
 	terminate()
 	// dumpStacks has it print its goroutines and exit.
 	dumpStacks()
 	kill()
+	// traced reports whether a debugger is attached to it.
+	traced() bool
+	// privateBytes returns the memory that its exit would free, or 0 if unknown.
+	privateBytes() int64
 }
 
 type phase uint8
@@ -68,8 +74,12 @@ func (e fatalError) Unwrap() error { return e.error }
 type event any
 
 type (
-	stopAsked   struct{}
-	reloadAsked struct{ done func(error) } // nil for a signal
+	stopAsked      struct{}
+	terminalClosed struct{}
+	reloadAsked    struct {
+		done  func(error) // nil for a signal
+		force bool        // it may cut the requests of old generations
+	}
 	statusAsked struct{ done func(report) }
 	childSignal struct{} // sent only where orphans become our children
 	hookFailed  struct{ err error }

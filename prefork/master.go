@@ -32,9 +32,12 @@ type master struct {
 	*system
 	*hooks
 	*control
-	hangUp, orphans chan os.Signal
-	tickets         *worker.TicketRing
-	desk            *desk // nil unless the tine command can reach this master
+	hangUp, orphans, continued chan os.Signal
+	terminal                   *terminal
+	log                        *logQueue
+	memory                     memoryLimits
+	tickets                    *worker.TicketRing
+	desk                       *desk // nil unless the tine command can reach this master
 }
 
 func (p *Prefork) runMaster(endpoints []Endpoint) error {
@@ -47,7 +50,8 @@ func (p *Prefork) runMaster(endpoints []Endpoint) error {
 			return err
 		}
 	}
-	assignment := p.assignment()
+	memory := findMemoryLimits()
+	assignment := p.assignment(memory)
 	assignment.Delay = p.shutdownDelay(routes)
 	if !runningSlots.CompareAndSwap(0, int32(assignment.Workers)) {
 		return errSecondCall
@@ -56,10 +60,18 @@ func (p *Prefork) runMaster(endpoints []Endpoint) error {
 
 	// Whoever sees the port open may signal, so catch signals first. Each kind
 	// has its own channel, where a burst of another cannot crowd it out.
-	m := &master{control: p.takeControl(make(chan reloadAsked)), hangUp: notify(syscall.SIGHUP), orphans: notifyOrphans()}
+	m := &master{
+		control: p.takeControl(make(chan reloadAsked)),
+		hangUp:  notify(syscall.SIGHUP), orphans: notifyOrphans(), continued: notifyContinued(),
+		terminal: watchTerminal(currentJobState), log: startLogQueue(p.logger()), memory: memory,
+	}
 	defer signal.Stop(m.stop)
 	defer signal.Stop(m.hangUp)
 	defer signal.Stop(m.orphans)
+	defer signal.Stop(m.continued)
+	// Uncaught, this would end the master when it logs to a pipe without a reader.
+	defer signal.Stop(notify(syscall.SIGPIPE))
+	defer m.log.close()
 
 	err = m.supervise(p, routes, assignment)
 	close(m.control.ended)
@@ -76,7 +88,7 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 		return err
 	}
 	m.tickets.Rotate()
-	if m.system, err = openSystem(p, routes, assignment); err != nil {
+	if m.system, err = openSystem(p, routes, assignment, m.log); err != nil {
 		return err
 	}
 	defer m.close()
@@ -85,11 +97,16 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 		return err
 	}
 	p.addrs.Store(&m.addrs)
-	m.hooks = startHooks(p)
-	m.desk = openDesk(m, p.logger())
+	m.hooks = startHooks(p, m.log)
+	m.desk = openDesk(m, m.log)
 
-	s := newSupervisor(m, p.logger(), m.adapt(p.policy()), first, assignment.Workers)
+	if cpus := usableCPUs(); p.Workers == 0 && m.memory.fit(cpus) < cpus {
+		m.log.Printf("prefork: %d MiB of memory hold %d workers for %d CPUs", m.memory.total()>>20, assignment.Workers, cpus)
+	}
+	s := newSupervisor(m, m.log, m.adapt(p.policy()), first, assignment.Workers)
 	s.delay = assignment.Delay
+	s.maxOld = min(s.maxOld, oldGenerationSeats(assignment.Workers))
+	s.maxOldBytes = m.memory.cgroup / 2
 	m.loop(s)
 	s.current.release.close()
 	s.log.flush()
@@ -110,7 +127,9 @@ func (m *master) loop(s *supervisor) {
 		case <-m.stop:
 			e = stopAsked{}
 		case <-m.hangUp:
+			m.terminal.noteHangUp(time.Now())
 			e = reloadAsked{}
+		case <-m.continued:
 		case <-m.orphans:
 			e = childSignal{}
 		case err := <-m.failed:
@@ -118,6 +137,9 @@ func (m *master) loop(s *supervisor) {
 		case <-rotation.C:
 			m.tickets.Rotate()
 		case <-timer.C:
+		}
+		if m.terminal.closed(time.Now()) { // first, so that its SIGHUP starts no reload
+			s.step(clock.advance(time.Now()), terminalClosed{})
 		}
 		s.step(clock.advance(time.Now()), e)
 		timer.Reset(clock.until(s.deadline()))

@@ -53,3 +53,9 @@ func heldProcesses(proc fs.FS) []int {
 	}
 	return pids
 }
+
+// readFile returns nothing for a file that cannot be read.
+func readFile(root fs.FS, name string) string {
+	text, _ := fs.ReadFile(root, name)
+	return string(text)
+}

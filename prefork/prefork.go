@@ -9,8 +9,9 @@
 // each worker. So main runs in every process, and [IsChild] tells them apart.
 //
 // The master replaces workers that die or hang. On SIGHUP it replaces them all
-// from the executable's path, and no request fails. On SIGTERM or SIGINT the
-// workers finish their requests, and ListenAndServe returns nil everywhere.
+// from the executable's path, and no request fails. On SIGTERM or SIGINT, or when
+// the terminal closes under a foreground master, the workers finish their
+// requests, and ListenAndServe returns nil everywhere.
 //
 // The tine command shows, reloads, stops and profiles any such program, through
 // a local socket that only the program's user and root can use.
@@ -85,11 +86,14 @@ type Prefork struct {
 
 	// Workers is the number of worker processes, at most 512. Zero means one for
 	// each CPU that the affinity mask, the cgroup quota and the GOMAXPROCS
-	// variable allow.
+	// variable allow, but at most one for each 128 MiB of the service's memory.
+	// That is the GOMEMLIMIT variable or 90% of the cgroup's limit, whichever is
+	// less. Each worker's Go memory limit is an equal part of it.
 	Workers int
 
-	// WorkerProcs is each worker's GOMAXPROCS. Zero means 1. Raise it if handlers
-	// block in cgo or in system calls, as with SQLite.
+	// WorkerProcs is each worker's GOMAXPROCS. Zero means 1, or up to 8 if memory
+	// has left fewer workers than CPUs. Raise it if handlers block in cgo or in
+	// system calls, as with SQLite.
 	WorkerProcs int
 
 	// PinWorkers keeps each worker, and its subprocesses, to WorkerProcs CPUs of
@@ -97,7 +101,8 @@ type Prefork struct {
 	PinWorkers bool
 
 	// Logger hears of reloads, and why workers ended. Nil means the standard
-	// logger of package log.
+	// logger of package log. The master calls it on a goroutine of its own, and
+	// does not wait for it.
 	Logger Logger
 
 	// RecoverThreshold, if positive, is how many crashes the master puts up with
@@ -123,7 +128,8 @@ type Prefork struct {
 	ReloadGracePeriod time.Duration
 
 	// MaxOldGenerations is how many sets of replaced workers may linger. Past
-	// it, the oldest gets SIGTERM and further reloads wait. Zero means 4.
+	// it, a reload has them close their idle connections, the oldest first, and
+	// fails if their requests still keep too many. Zero means 32.
 	MaxOldGenerations int
 
 	// StartTimeout is how long a worker may take from its start until it serves.
@@ -132,7 +138,7 @@ type Prefork struct {
 
 	// HeartbeatTimeout is how long a worker may be unable to run any goroutine,
 	// before its stacks are printed and it is replaced. Zero means 30 seconds. A
-	// negative value, as for a debugger, means for ever.
+	// negative value means for ever. A worker under a debugger has no limit.
 	HeartbeatTimeout time.Duration
 
 	// OnChildSpawn runs in the master for each worker that it starts.

@@ -71,10 +71,9 @@ func TestBlockedHookHoldsUpNeitherItsCallerNorTheEnd(t *testing.T) {
 	defer close(release)
 	var output strings.Builder
 	h := startHooks(&Prefork{
-		Logger:        log.New(&output, "", 0),
 		OnMasterReady: func([]int) error { close(entered); <-release; return nil },
 		OnChildSpawn:  func(int) error { return nil },
-	})
+	}, log.New(&output, "", 0))
 	h.announce(nil)
 	<-entered
 	for pid := range maxQueuedHooks + 1 {

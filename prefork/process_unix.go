@@ -5,6 +5,7 @@ package prefork
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -22,6 +23,7 @@ type osProcess struct {
 	seats   *seats
 	member  worker.Member
 	began   time.Time
+	ownPID  atomic.Int64 // as the worker gave it; zero until then
 }
 
 func (p *osProcess) pid() int { return p.member.PID }
@@ -37,6 +39,14 @@ func (p *osProcess) retire(limit time.Duration) {
 		p.terminate()
 	}
 }
+
+func (p *osProcess) closeIdle() {
+	_ = p.control.Send(worker.Message{Kind: worker.CloseIdle}) // one that cannot hear keeps them
+}
+
+func (p *osProcess) traced() bool { return isTraced(p.pid()) || isTraced(int(p.ownPID.Load())) }
+
+func (p *osProcess) privateBytes() int64 { return int64(p.member.PrivateBytes()) }
 
 func (p *osProcess) terminate() {
 	p.signal(syscall.SIGTERM)
@@ -95,13 +105,16 @@ func (p *osProcess) relay(events chan<- event) (spoke bool, _ error) {
 			return spoke, err
 		}
 		worker.CloseFiles(m.Files)
+		if m.PID != 0 {
+			p.ownPID.Store(int64(m.PID))
+		}
 		switch m.Kind {
 		case worker.WantRegion:
 			_ = p.control.Send(worker.AnswerRegion(m))
 		case worker.WantStop:
 			events <- stopAsked{}
 		case worker.WantReload:
-			events <- reloadAsked{func(err error) {
+			events <- reloadAsked{done: func(err error) {
 				_ = p.control.Send(worker.Message{Kind: worker.Answer, ID: m.ID, Error: worker.Describe(err)})
 			}}
 		default:

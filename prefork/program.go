@@ -7,9 +7,6 @@ import (
 	"path/filepath"
 )
 
-// startDir is where main began. A worker runs main again, os.Chdir included.
-var startDir, _ = os.Getwd()
-
 // programPath is found before main runs, and so before a deployment can move it.
 var programPath, errProgramPath = findProgram()
 
@@ -37,12 +34,4 @@ func findProgram() (string, error) {
 func isFile(path string, file os.FileInfo) bool {
 	found, err := os.Stat(path)
 	return err == nil && os.SameFile(found, file)
-}
-
-// workerDir returns where a worker starts, or nothing for the master's directory.
-func workerDir() string {
-	if dir, _ := os.Getwd(); dir != startDir {
-		return startDir
-	}
-	return ""
 }

@@ -1,6 +1,7 @@
 package prefork
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"syscall"
@@ -13,9 +14,10 @@ import (
 // runningImage names this process's executable, even once it is deleted.
 const runningImage = "/proc/self/exe"
 
-// holdRelease holds an executable open, if there is one to run, and copies the certificates.
-func holdRelease(executable string, routes []route) (*heldRelease, error) {
-	r := &heldRelease{certificates: make([]*os.File, len(routes))}
+// holdRelease holds an executable open, if there is one to run, and its directory.
+// It copies the certificates, whose relative paths start at mainDir.
+func holdRelease(executable string, routes []route, dir, mainDir directory) (*heldRelease, error) {
+	r := &heldRelease{dir: dir, certificates: make([]*os.File, len(routes))}
 	if _, noProc := os.Stat(runningImage); noProc != nil {
 		return r, nil
 	}
@@ -25,10 +27,12 @@ func holdRelease(executable string, routes []route) (*heldRelease, error) {
 			return nil, err
 		}
 	}
+	r.dirFile, _ = os.OpenFile(cmp.Or(dir.forWorker(), "."), unix.O_PATH, 0) // without it the path serves
 	for i, route := range routes {
 		if !route.hasFiles() {
 			continue
 		}
+		route.CertFile, route.KeyFile = mainDir.locate(route.CertFile), mainDir.locate(route.KeyFile)
 		// A bad file is for the workers to refuse: a new release may name another.
 		if _, text, bad := route.loadCertificate(); bad == nil {
 			if r.certificates[i], err = worker.Keep(text); err != nil {
@@ -38,6 +42,18 @@ func holdRelease(executable string, routes []route) (*heldRelease, error) {
 		}
 	}
 	return r, nil
+}
+
+// workerDir is [directory.forWorker], also once the directory is renamed or deleted.
+func (r *heldRelease) workerDir() string {
+	held, err := r.dirFile.Stat()
+	switch {
+	case err != nil:
+		return r.dir.forWorker()
+	case isFile(".", held):
+		return ""
+	}
+	return descriptorPath(int(r.dirFile.Fd()))
 }
 
 // exec starts the release. It prefers the path, which gives a worker its name in ps.

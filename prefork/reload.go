@@ -28,15 +28,25 @@ func (s *supervisor) advanceReload() {
 	if s.next != nil && s.next.allServe() {
 		s.commitReload()
 	}
-	s.trimOld()
-	if s.next == nil && len(s.forReload) > 0 && len(s.old) <= s.maxOld {
-		s.beginReload()
+	s.forgetEndedGenerations()
+	if s.next != nil || len(s.forReload) == 0 {
+		return
 	}
+	noRoom := s.checkRoom()
+	forced := slices.ContainsFunc(s.forReload, func(e reloadAsked) bool { return e.force })
+	if noRoom != nil && (s.makeRoomAt.After(s.now) || s.makeRoom(forced)) {
+		return
+	}
+	s.inReload, s.forReload, s.makeRoomAt = s.forReload, nil, time.Time{}
+	s.host.publish(reloading, "reloading")
+	if noRoom != nil {
+		s.failReload(fmt.Errorf(`%w: try again later, or cut the oldest requests with "tine reload -force"`, noRoom))
+		return
+	}
+	s.beginReload()
 }
 
 func (s *supervisor) beginReload() {
-	s.inReload, s.forReload = s.forReload, nil
-	s.host.publish(reloading, "reloading")
 	r, err := s.host.openRelease()
 	if err == nil {
 		s.next = &generation{release: r, slots: make([]slot, len(s.current.slots))}
@@ -83,43 +93,5 @@ func (s *supervisor) cancelReloads() {
 	}
 	answerAll(append(s.inReload, s.forReload...), ErrNotRunning)
 	s.next, s.inReload, s.forReload = nil, nil, nil
-}
-
-func (s *supervisor) retireAll(g *generation) {
-	for _, slot := range g.slots {
-		if slot.worker != nil {
-			s.retire(slot.worker)
-		}
-	}
-	g.release.close()
-	g.lingersAt = s.now.Add(s.grace)
-	s.old = append(s.old, g)
-}
-
-// trimOld hurries the oldest generations when too many linger. One counts only
-// after a grace period, so that a burst of reloads does not cut a long request.
-func (s *supervisor) trimOld() {
-	s.old = slices.DeleteFunc(s.old, func(g *generation) bool { return len(s.workersOf(g)) == 0 })
-	lingering := 0
-	for _, g := range slices.Backward(s.old) {
-		if s.due(g.lingersAt) {
-			g.lingersAt, g.lingering = time.Time{}, true
-		}
-		if g.lingering {
-			lingering++
-		}
-		if lingering <= s.maxOld {
-			continue
-		}
-		for _, c := range s.workersOf(g) {
-			if c.state == retired {
-				s.log.printf("%v has %v left to drain: more than %d old generations linger", c, s.grace, s.maxOld)
-				s.dismiss(c)
-			}
-		}
-	}
-}
-
-func (s *supervisor) workersOf(g *generation) []*child {
-	return slices.DeleteFunc(slices.Clone(s.children), func(c *child) bool { return c.generation != g })
+	s.makeRoomAt = time.Time{}
 }

@@ -110,34 +110,3 @@ func TestStopShortensTheDrainOfAReload(t *testing.T) {
 		t.Error(*result)
 	}
 }
-
-func TestOldestLingeringGenerationIsHurried(t *testing.T) {
-	x := servingScript(t, 1)
-	for range defaultOldGenerations + 1 {
-		x.pass(time.Minute)
-		x.expect()
-		x.reloadWell()
-	}
-	waiting := x.reload()
-	x.pass(2 * x.s.grace)
-	x.expect("term 1", "kill 1")
-	x.exit(1, errStatus)
-	x.expect("start 7 in slot 0")
-	if x.ready(7); *waiting != nil {
-		t.Error(*waiting)
-	}
-}
-
-func TestBurstOfReloadsDoesNotCutALongRequest(t *testing.T) {
-	x := servingScript(t, 1)
-	for range 100 { // worker 1 never ends, and the others take a moment
-		if len(x.s.old) > x.s.maxOld {
-			x.pass(time.Second)
-			x.exit(x.s.children[1].pid(), nil)
-		}
-		x.reloadWell()
-	}
-	if first := x.s.children[0]; first.pid() != 1 || first.state != retired {
-		t.Errorf("%v is in state %d", first, first.state)
-	}
-}

@@ -39,11 +39,16 @@ type fakeProcess struct {
 	release   int // from 1
 	proven    bool
 	accepting bool
+	debugged  bool
+	bytes     int64
 }
 
 func (p *fakeProcess) pid() int                   { return p.id }
 func (p *fakeProcess) setAccepting(on bool)       { p.accepting = on }
 func (p *fakeProcess) retire(limit time.Duration) { p.script.did("retire %d in %v", p.id, limit) }
+func (p *fakeProcess) closeIdle()                 { p.script.did("close idle %d", p.id) }
+func (p *fakeProcess) traced() bool               { return p.debugged }
+func (p *fakeProcess) privateBytes() int64        { return p.bytes }
 func (p *fakeProcess) terminate()                 { p.script.did("term %d", p.id) }
 func (p *fakeProcess) dumpStacks()                { p.script.did("dump %d", p.id) }
 func (p *fakeProcess) kill()                      { p.script.did("kill %d", p.id) }
@@ -190,9 +195,11 @@ func (x *script) expectList(got []string, want ...string) {
 var errPending = errors.New("no answer yet")
 
 // reload asks for a reload, and returns where the answer will be.
-func (x *script) reload() *error {
+func (x *script) reload() *error { return x.askReload(false) }
+
+func (x *script) askReload(force bool) *error {
 	result := new(errPending)
-	x.send(reloadAsked{func(err error) {
+	x.send(reloadAsked{force: force, done: func(err error) {
 		if !errors.Is(*result, errPending) {
 			x.Error("a reload was answered twice")
 		}

@@ -6,8 +6,10 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"strconv"
 	"time"
 
+	"github.com/tinehttp/tine/internal/cgroup"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -16,10 +18,13 @@ const (
 	defaultReloadGracePeriod = time.Hour
 	defaultStartTimeout      = 5 * time.Minute
 	defaultHeartbeatTimeout  = 30 * time.Second
-	defaultOldGenerations    = 4
+	defaultOldGenerations    = 32
 
 	// maxWorkers leaves seats for the generations that drain.
 	maxWorkers = worker.MaxSeats / 8
+	// maxDefaultProcs bounds the CPUs that a worker takes over from those that
+	// did not fit in memory. Each costs memory too.
+	maxDefaultProcs = 8
 	// beatsPerTimeout is low because each beat wakes an idle worker.
 	beatsPerTimeout = 3
 )
@@ -59,20 +64,44 @@ func (p *Prefork) policy() policy {
 	}
 }
 
-// assignment returns what all workers are told alike.
-func (p *Prefork) assignment() worker.Message {
-	workers, procs := min(usableCPUs(), maxWorkers), 1
-	if runtime.GOOS == "windows" { // which would give every connection to one worker
-		workers, procs = procs, workers
+// usableCPUs cannot ask runtime.GOMAXPROCS, which is 2 under a quota of 1.
+func usableCPUs() int {
+	cpus := runtime.NumCPU() // follows the affinity mask
+	if limit, err := strconv.Atoi(os.Getenv("GOMAXPROCS")); err == nil && limit > 0 {
+		cpus = min(cpus, limit)
 	}
-	workers = cmp.Or(p.Workers, workers)
+	return cgroup.CPUs(cpus)
+}
+
+// size returns the number of workers, and the GOMAXPROCS of each.
+func (p *Prefork) size(cpus int, memory memoryLimits) (workers, procs int) {
+	switch {
+	case runtime.GOOS == "windows": // which would give every connection to one worker
+		workers, procs = cmp.Or(p.Workers, 1), cpus
+	case p.Workers > 0:
+		workers, procs = p.Workers, 1
+	default:
+		workers = memory.fit(cpus)
+		procs = min((cpus+workers-1)/workers, maxDefaultProcs)
+	}
+	return workers, cmp.Or(p.WorkerProcs, procs)
+}
+
+// assignment returns what all workers are told alike.
+func (p *Prefork) assignment(memory memoryLimits) worker.Message {
+	workers, procs := p.size(min(usableCPUs(), maxWorkers), memory)
 	policy := p.policy()
 	return worker.Message{
 		Kind: worker.Assign, Version: worker.Version,
-		Workers: workers, Procs: cmp.Or(p.WorkerProcs, procs), Memory: memoryShare(memoryLimit(os.DirFS("/")), workers), Pin: p.PinWorkers,
+		Workers: workers, Procs: procs, Pin: p.PinWorkers,
+		Memory: memory.share(workers), MasterMemory: os.Getenv("GOMEMLIMIT"),
 		Grace: policy.grace, Beat: policy.heartbeat / beatsPerTimeout,
 	}
 }
+
+// oldGenerationSeats returns how many old generations leave seats for the current
+// one, for the next, and for replacements.
+func oldGenerationSeats(workers int) int { return (worker.MaxSeats-1)/workers - 3 }
 
 func (p *Prefork) logger() Logger {
 	if p.Logger == nil {

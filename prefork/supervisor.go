@@ -24,16 +24,9 @@ type policy struct {
 	recoverInterval    time.Duration
 	maxCrashes         int // no limit unless positive
 	maxOld             int
-	ownSockets         bool // each slot has sockets that only its worker serves
-	mayBeMute          bool // the workers may be programs that do not speak the protocol
-}
-
-// generation is the workers of one release, from one start or reload.
-type generation struct {
-	release   release
-	slots     []slot
-	lingersAt time.Time // when it will have drained for a grace period; zero before and after
-	lingering bool
+	maxOldBytes        int64 // what old generations may hold when another starts; zero for no limit
+	ownSockets         bool  // each slot has sockets that only its worker serves
+	mayBeMute          bool  // the workers may be programs that do not speak the protocol
 }
 
 // slot is a place for one worker. A worker that drains has left its slot.
@@ -61,6 +54,7 @@ type supervisor struct {
 	children []*child
 
 	inReload, forReload []reloadAsked // what next answers, and what waits for the one after
+	makeRoomAt          time.Time     // zero unless forReload waits for old generations to end
 
 	crashes   int // since the last calm spell
 	lastCrash time.Time
@@ -102,12 +96,9 @@ func (s *supervisor) deadline() (first time.Time) {
 		consider(c.killAt, c.startBy, c.beatBy, c.presumeAt)
 	}
 	if !s.stopping {
-		consider(s.stopAt)
+		consider(s.stopAt, s.makeRoomAt)
 		for _, slot := range s.current.slots {
 			consider(slot.startAt, slot.lendAt)
-		}
-		for _, g := range s.old {
-			consider(g.lingersAt)
 		}
 	}
 	return first
@@ -118,6 +109,9 @@ func (s *supervisor) due(t time.Time) bool { return !t.IsZero() && !t.After(s.no
 func (s *supervisor) apply(e event) {
 	switch e := e.(type) {
 	case stopAsked:
+		s.askedToStop()
+	case terminalClosed:
+		s.log.always("stopping: the terminal was closed")
 		s.askedToStop()
 	case reloadAsked:
 		s.queueReload(e)
@@ -270,16 +264,3 @@ func (s *supervisor) announce() {
 		s.host.publish(ready, "serving")
 	}
 }
-
-// servingWorkers returns the workers that serve, in the order of their slots.
-func (g *generation) servingWorkers() []*child {
-	var workers []*child
-	for _, slot := range g.slots {
-		if isServing(slot.worker) {
-			workers = append(workers, slot.worker)
-		}
-	}
-	return workers
-}
-
-func (g *generation) allServe() bool { return len(g.servingWorkers()) == len(g.slots) }

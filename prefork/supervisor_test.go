@@ -174,9 +174,9 @@ func TestStopLetsReplacementsServeWhatIsQueued(t *testing.T) {
 func TestWorkerThatDrainsAloneIsReplacedAtOnce(t *testing.T) {
 	x := servingScript(t, 2)
 	x.say(1, worker.Draining, "")
-	x.expect("start 3 in slot 0")
+	x.expect("retire 1 in 1h0m0s", "start 3 in slot 0")
 	x.ready(3)
-	x.pass(5 * time.Second)
+	x.pass(time.Hour)
 	x.exit(1, errStatus)
 	x.expect("kill 1")
 }

@@ -26,7 +26,7 @@ type system struct {
 	goroutines sync.WaitGroup
 }
 
-func openSystem(p *Prefork, routes []route, assignment worker.Message) (*system, error) {
+func openSystem(p *Prefork, routes []route, assignment worker.Message, _ Logger) (*system, error) {
 	if !p.Reuseport {
 		return nil, ErrOnlyReuseportOnWindows
 	}
@@ -73,7 +73,7 @@ func (s *system) command(slot int, proven bool) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := &exec.Cmd{
-		Path: programPath, Args: os.Args, Dir: workerDir(), Stdout: os.Stdout, Stderr: os.Stderr,
+		Path: programPath, Args: os.Args, Dir: startDir.forWorker(), Stdout: os.Stdout, Stderr: os.Stderr,
 		Env: append([]string{worker.AssignmentVariable + "=" + string(text)}, s.env...),
 	}
 	return cmd, cmd.Start()
@@ -108,7 +108,9 @@ type desk struct{}
 func openDesk(*master, Logger) *desk { return nil }
 func (*desk) close(error)            {}
 
-func notifyOrphans() chan os.Signal { return nil }
+func notifyOrphans() chan os.Signal      { return nil }
+func notifyContinued() chan os.Signal    { return nil }
+func currentJobState() (jobState, error) { return noTerminal, nil }
 
 type osProcess struct {
 	handle *os.Process
@@ -118,6 +120,9 @@ type osProcess struct {
 func (p *osProcess) pid() int             { return p.id }
 func (*osProcess) setAccepting(bool)      {}
 func (p *osProcess) retire(time.Duration) { p.kill() }
+func (*osProcess) closeIdle()             {}
+func (*osProcess) traced() bool           { return false }
+func (*osProcess) privateBytes() int64    { return 0 }
 func (p *osProcess) terminate()           { p.kill() }
 func (p *osProcess) dumpStacks()          { p.kill() }
 

@@ -3,6 +3,8 @@
 package prefork
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,20 +27,25 @@ type system struct {
 	assignment worker.Message
 	producer   func([]*os.File) (*exec.Cmd, error)
 	logger     Logger
+	outputs    *outputs
+	mainDir    directory // where main has moved to, and so where certificates are read
+	drainsAt   time.Time // when a stop begins to drain the workers
 
 	// How to start this program again, if there is no producer.
-	dir       string
 	args, env []string
 
 	events     chan event
 	goroutines sync.WaitGroup
 }
 
-func openSystem(p *Prefork, routes []route, assignment worker.Message) (_ *system, err error) {
+func openSystem(p *Prefork, routes []route, assignment worker.Message, logger Logger) (_ *system, err error) {
 	s := &system{
-		serviceManager: serviceManager{os.Getenv(notifyVariable), p.logger()},
-		routes:         routes, assignment: assignment, producer: p.CommandProducer, logger: p.logger(),
-		events: make(chan event),
+		serviceManager: serviceManager{os.Getenv(notifyVariable), logger},
+		routes:         routes, assignment: assignment, producer: p.CommandProducer, logger: logger,
+		outputs: openOutputs(logger), mainDir: currentDirectory(), events: make(chan event),
+	}
+	if s.mainDir.resolved == startDir.resolved { // its link may have moved since
+		s.mainDir = startDir
 	}
 	if s.producer == nil && errProgramPath != nil {
 		return nil, errProgramPath
@@ -51,7 +58,7 @@ func openSystem(p *Prefork, routes []route, assignment worker.Message) (_ *syste
 	}
 	if s.producer == nil {
 		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, notifyVariable+"=") })
-		s.dir, s.args = workerDir(), os.Args
+		s.args = os.Args
 		s.env, s.assignment.Restore = worker.Environ(env, assignment)
 	}
 	return s, nil
@@ -61,7 +68,14 @@ func openSystem(p *Prefork, routes []route, assignment worker.Message) (_ *syste
 func (s *system) close() {
 	s.closeSockets()
 	s.goroutines.Wait()
+	// A slow reader gets the time for which it could have held up a worker.
+	s.outputs.close(max(s.assignment.Grace-time.Since(s.drainsAt), logFlushTime))
 	reapOrphans(nil)
+}
+
+func (s *system) markStopping() {
+	s.drainsAt = time.Now().Add(s.assignment.Delay)
+	s.seats.markStopping()
 }
 
 func (s *system) adapt(p policy) policy {
@@ -71,28 +85,48 @@ func (s *system) adapt(p policy) policy {
 
 func (*system) sweepOrphans(workers []int) { reapOrphans(workers) }
 
-// heldRelease is an executable and its certificates, as they were at one time.
-// A nil file stands for whatever is at the path.
+// heldRelease is an executable, its directory and its certificates, as they were
+// at one time. A nil file stands for whatever is at the path.
 type heldRelease struct {
+	id           uint64
 	image        *os.File
+	dir          directory
+	dirFile      *os.File
 	certificates []*os.File // by route
 }
 
 func (r *heldRelease) close() {
 	r.image.Close()
+	r.dirFile.Close()
 	for _, file := range r.certificates {
 		file.Close()
 	}
 }
 
-func (s *system) runningRelease() (release, error) { return s.hold(runningImage) }
-func (s *system) openRelease() (release, error)    { return s.hold(programPath) }
+func (s *system) runningRelease() (release, error) { return s.hold(runningImage, startDir, s.mainDir) }
 
-func (s *system) hold(executable string) (release, error) {
+func (s *system) openRelease() (release, error) {
+	if s.producer != nil { // which chooses the directory too
+		return s.hold("", startDir, s.mainDir)
+	}
+	dir, err := startDir.now()
+	if err != nil {
+		return nil, fmt.Errorf("find the release's directory %s: %w", startDir.path, err)
+	}
+	mainDir, _ := s.mainDir.now() // if that is gone, the workers will say so
+	return s.hold(programPath, dir, mainDir)
+}
+
+func (s *system) hold(executable string, dir, mainDir directory) (release, error) {
 	if s.producer != nil {
 		executable = ""
 	}
-	return holdRelease(executable, s.routes)
+	r, err := holdRelease(executable, s.routes, dir, mainDir)
+	if err != nil {
+		return nil, err
+	}
+	r.id = rand.Uint64()
+	return r, nil
 }
 
 func (s *system) start(r release, slot int, proven bool) (process, error) {
@@ -114,7 +148,7 @@ func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess,
 		return nil, err
 	}
 	defer unix.Close(workerEnd)
-	if err = p.control.Send(s.assign(held, p.member, proven)); err == nil && s.producer != nil {
+	if err = s.sendAssignment(p, held, proven); err == nil && s.producer != nil {
 		err = s.produce(p, workerEnd, proven)
 	} else if err == nil {
 		err = s.fork(p, held, workerEnd)
@@ -128,11 +162,21 @@ func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess,
 	return p, nil
 }
 
+func (s *system) sendAssignment(p *osProcess, r *heldRelease, proven bool) error {
+	a := s.assign(r, p.member, proven)
+	pipes, err := s.outputs.offer(&a)
+	defer worker.CloseFiles(pipes)
+	if err != nil {
+		return err
+	}
+	return p.control.Send(a)
+}
+
 // assign returns a worker's first message. Only a proven release falls back on
 // the copies of its certificates; a new one has to fail with a bad file.
 func (s *system) assign(r *heldRelease, m worker.Member, proven bool) worker.Message {
 	a := s.assignment
-	a.Slot, a.Seat, a.Files = m.Slot, m.Seat, []int{s.rosterFD}
+	a.Release, a.Slot, a.Seat, a.Files = r.id, m.Slot, m.Seat, []int{s.rosterFD}
 	for i, port := range s.ports {
 		address := worker.Address{Network: s.routes[i].Network, Addr: s.routes[i].Addr, Shared: len(port.fds) == 1}
 		if i > 0 {
@@ -155,7 +199,7 @@ func (s *system) fork(p *osProcess, r *heldRelease, control int) error {
 	}
 	defer null.Close()
 	pid, err := r.exec(s.args, &syscall.ProcAttr{
-		Dir: s.dir,
+		Dir: r.workerDir(),
 		Env: s.env,
 		Files: []uintptr{
 			0: null.Fd(), 1: 1, 2: 2,

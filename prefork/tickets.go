@@ -1,9 +1,12 @@
 package prefork
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/tls"
+	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"sync"
 
@@ -13,7 +16,8 @@ import (
 // ShareSessionTickets makes config use the ticket keys that the master rotates,
 // so that a TLS session resumes on any worker. Prefork does this for each server;
 // call it for a config that only a ServeFunc knows, before that is in use.
-// Sessions resume only among configs of the same name.
+// Sessions resume only among configs of the same name. If config asks for client
+// certificates, they end with a reload, so that each release checks those itself.
 //
 // It does nothing outside a worker, or if config has tickets turned off, keys of
 // its own, or a WrapSession or an UnwrapSession.
@@ -22,25 +26,35 @@ func ShareSessionTickets(config *tls.Config, name string) error {
 }
 
 func shareTickets(config *tls.Config, name string) error {
-	if line, _ := worker.Master(); line == nil {
+	line, _ := worker.Master()
+	if line == nil {
 		return nil
 	}
 	ring, err := worker.Tickets()
-	if err == nil && ring.Rotations() > 0 { // none where memory is not shared
-		(&ticketKeys{ring: ring, name: name}).install(config)
+	if err != nil || ring.Rotations() == 0 { // none where memory is not shared
+		return err
 	}
-	return err
+	// Under a master that does not name releases, each worker is one by itself.
+	release := cmp.Or(line.Assignment.Release, rand.Uint64())
+	newTicketKeys(ring, name, release).install(config)
+	return nil
 }
 
-// ticketKeys derives the keys of one config from the ring. Each name has its own,
-// or a session from a public port would skip the checks of an admin port.
+// ticketKeys are the keys of one config. Each name has its own, or a session from
+// a public port would skip the checks of an admin port.
 type ticketKeys struct {
-	ring *worker.TicketRing
-	name string
+	lasting *derivedKeys
+	// ofRelease is for sessions that rest on a client's certificate. crypto/tls does
+	// not call VerifyPeerCertificate when it resumes, so a client that the next
+	// release refuses would stay in.
+	ofRelease *derivedKeys
+}
 
-	mu        sync.Mutex
-	rotations uint64
-	holder    tls.Config // only for its keys
+func newTicketKeys(ring *worker.TicketRing, name string, release uint64) *ticketKeys {
+	return &ticketKeys{
+		lasting:   &derivedKeys{ring: ring, label: name},
+		ofRelease: &derivedKeys{ring: ring, label: fmt.Sprint(name, "\x00", release)},
+	}
 }
 
 func (k *ticketKeys) install(config *tls.Config) {
@@ -62,14 +76,33 @@ func (k *ticketKeys) install(config *tls.Config) {
 
 func (k *ticketKeys) wrap(config *tls.Config) {
 	config.WrapSession = func(state tls.ConnectionState, session *tls.SessionState) ([]byte, error) {
-		return k.current().EncryptTicket(state, session)
+		// A clone of config has these functions too, and may have another ClientAuth.
+		if config.ClientAuth != tls.NoClientCert || len(state.PeerCertificates) > 0 {
+			return k.ofRelease.current().EncryptTicket(state, session)
+		}
+		return k.lasting.current().EncryptTicket(state, session)
 	}
 	config.UnwrapSession = func(ticket []byte, state tls.ConnectionState) (*tls.SessionState, error) {
-		return k.current().DecryptTicket(ticket, state)
+		if config.ClientAuth == tls.NoClientCert {
+			if session, err := k.lasting.current().DecryptTicket(ticket, state); session != nil {
+				return session, err
+			}
+		}
+		return k.ofRelease.current().DecryptTicket(ticket, state)
 	}
 }
 
-func (k *ticketKeys) current() *tls.Config {
+// derivedKeys are the ring's secrets, made distinct by a label.
+type derivedKeys struct {
+	ring  *worker.TicketRing
+	label string
+
+	mu        sync.Mutex
+	rotations uint64
+	holder    tls.Config // only for its keys
+}
+
+func (k *derivedKeys) current() *tls.Config {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.rotations != k.ring.Rotations() {
@@ -77,7 +110,7 @@ func (k *ticketKeys) current() *tls.Config {
 		keys, k.rotations = k.ring.Secrets()
 		for i := range keys {
 			mac := hmac.New(sha256.New, keys[i][:])
-			mac.Write([]byte(k.name))
+			mac.Write([]byte(k.label))
 			keys[i] = [32]byte(mac.Sum(nil))
 		}
 		k.holder.SetSessionTicketKeys(keys)

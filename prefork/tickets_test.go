@@ -43,7 +43,7 @@ func TestTicketKeysRotate(t *testing.T) {
 		return &tls.Config{Certificates: certificates}, nil
 	}}
 	for _, config := range []*tls.Config{one, other} {
-		(&ticketKeys{ring: ring, name: "name"}).install(config)
+		newTicketKeys(ring, "name", 1).install(config)
 	}
 	client := resumingClient()
 	resumes(t, client, one)

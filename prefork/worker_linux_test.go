@@ -20,7 +20,7 @@ func TestWorkerHasOnePAndTheMastersArguments(t *testing.T) {
 	t.Parallel()
 	cmd := command("-workers=0", "--", "two words", "")
 	a := launch(t, cmd).ready()
-	if want := usableCPUs(); len(a.workers) != want || len(children(a.master())) != want {
+	if want := findMemoryLimits().fit(usableCPUs()); len(a.workers) != want || len(children(a.master())) != want {
 		t.Errorf("workers %v, want %d", a.workers, want)
 	}
 	a.expect("/about", "true 1 [app -workers=0 -- two words ]")
@@ -86,7 +86,7 @@ func TestWorkerStoppedAloneIsReplacedWhileItDrains(t *testing.T) {
 func underTest(t *testing.T, assignment worker.Message, args ...string) (*app, *osProcess) {
 	assignment.Kind, assignment.Version, assignment.Workers, assignment.Procs = worker.Assign, worker.Version, 1, 1
 	assignment.Grace = patience
-	s := must(openSystem(&Prefork{}, []route{{Endpoint: Endpoint{Network: "tcp", Addr: "127.0.0.1:0"}}}, assignment))
+	s := must(openSystem(&Prefork{}, []route{{Endpoint: Endpoint{Network: "tcp", Addr: "127.0.0.1:0"}}}, assignment, new(Prefork).logger()))
 	defer s.closeSockets()
 	s.args = command(args...).Args
 	held := must(s.runningRelease())

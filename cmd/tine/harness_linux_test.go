@@ -71,6 +71,9 @@ func runApp(kind string) error {
 	}
 	p := prefork.New(server)
 	p.Workers, p.ShutdownGracePeriod = 2, patience
+	if kind == "one old generation" {
+		p.MaxOldGenerations, p.ShutdownGracePeriod = 1, 200*time.Millisecond
+	}
 	p.OnMasterReady = func([]int) error { log.Printf("serving at http://%v/", p.Addr()); return nil }
 	return p.ListenAndServe("127.0.0.1:0")
 }
@@ -96,7 +99,8 @@ func check(err error) {
 type machine struct {
 	*testing.T
 	dir, runDir string
-	output      *os.File // if not nil, the standard output of the next processes
+	output      *os.File            // if not nil, the standard output of the next processes
+	user        *syscall.Credential // if not nil, who they run as
 }
 
 func newMachine(t *testing.T) *machine {
@@ -154,6 +158,11 @@ func (m *machine) start(role string, args ...string) *process {
 	p := &process{machine: m, cmd: exec.Command(must(os.Executable()), args...), ended: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), roleVariable+"="+role, admin.DirVariable+"="+m.runDir, "GORACE=atexit_sleep_ms=0")
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = m.dir, &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}
+	if m.user != nil {
+		// The path of the test binary is closed to other users.
+		p.cmd.Path, p.cmd.SysProcAttr.Credential = m.copyProgram(), m.user
+		p.cmd.Args[0] = p.cmd.Path
+	}
 	if m.output != nil {
 		p.cmd.Stdout = m.output
 	}
@@ -168,6 +177,14 @@ func (m *machine) start(role string, args ...string) *process {
 		}
 	})
 	return p
+}
+
+// copyProgram runs cp, since a file that this process had open for writing could
+// be held so by another test's fork.
+func (m *machine) copyProgram() string {
+	check(exec.Command("cp", must(os.Executable()), m.path("program")).Run())
+	check(os.Chmod(m.path("program"), 0o755))
+	return m.path("program")
 }
 
 func (p *process) pid() string { return fmt.Sprint(p.cmd.Process.Pid) }
@@ -253,8 +270,9 @@ func (p *process) request(n int) {
 
 // hold keeps a request in its handler until finish is called.
 func (p *process) hold() (finish func()) {
+	before := strings.Count(p.stderr.String(), "holding")
 	conn := p.send("POST / HTTP/1.0\r\nContent-Length: 5\r\n\r\nwho")
-	p.awaitLog("holding", 1)
+	p.awaitLog("holding", before+1)
 	return func() {
 		if must(io.WriteString(conn, "le")); answer(conn) != "whole" {
 			panic(errors.New("the open request was cut"))

@@ -35,7 +35,8 @@ var commands = []command{
 var helpWords = []string{"help", "-h", "-help", "--help"}
 
 const aboutMasters = `MASTER is the pid or an address (such as :8080) of a program that uses prefork.
-It can be left out when only one runs.
+It can be left out when only one runs. To reload or stop another user's, give its
+pid or its exact address.
 `
 
 // A usageError is a fault in the command line, and ends in status 2.

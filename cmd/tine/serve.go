@@ -48,7 +48,7 @@ func defineServe(flags *flag.FlagSet) func(string) error {
 	flags.BoolVar(&o.site.Listing, "list", false, "list directories that have no index.html")
 	flags.BoolVar(&o.site.Dotfiles, "dotfiles", false, "serve names that start with a dot")
 	flags.StringVar(&o.site.Fallback, "fallback", "", "the `page` of a single-page app, such as index.html, for paths that name no file")
-	flags.IntVar(&o.workers, "workers", 0, "the `number` of worker processes (default one for each CPU)")
+	flags.IntVar(&o.workers, "workers", 0, "the `number` of worker processes (default one for each CPU that memory allows)")
 	return o.run
 }
 
@@ -72,7 +72,10 @@ func (o *serveOptions) run(dir string) error {
 	}
 	p := prefork.New(&tine.Server{Handler: handler})
 	p.Workers, p.Reuseport = o.workers, runtime.GOOS == "windows"
-	p.OnMasterReady = func([]int) error { o.announce(p.Addrs()); return nil }
+	p.OnMasterReady = func([]int) error {
+		go o.announce(p.Addrs()) // a stuck stderr must not fail the stop
+		return nil
+	}
 	err = p.ListenAndServeAll(endpoints...)
 	if errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EACCES) && errors.As(err, new(*net.OpError)) {
 		return fmt.Errorf("%w; choose another address, as with -addr 8081", err)

@@ -116,7 +116,7 @@ func TestServeOutlivesTheReaderOfItsLog(t *testing.T) {
 
 	server.request(2000) // more lines than the pipe holds
 	reader.Close()
-	server.awaitLog("lines were dropped", 1)
+	server.awaitLog("are dropped: broken pipe", 1)
 	server.request(1)
 	if s := m.status(); s.Crashes != 0 || *s.Workers[0].Requests != 2001 {
 		t.Errorf("%d crashes, and %d requests", s.Crashes, *s.Workers[0].Requests)

@@ -166,7 +166,7 @@ func TestBothEndsCheckTheUser(t *testing.T) {
 	p := newPlaces(t)
 	s := serve(t, p, echo)
 	m := expectOne(t, p)
-	m.owner = stranger
+	m.Owner = stranger
 	if _, err := m.Call(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), "is served by user") {
 		t.Errorf("a master that is not the directory's owner: %v", err)
 	}

@@ -20,8 +20,8 @@ import (
 // Master is the socket of a master that was running when it was found.
 type Master struct {
 	PID   int // as the master knows it
+	Owner int // the user that it runs as
 	path  string
-	owner int // of its directory
 }
 
 // Find returns the masters that this user may command, by pid. It removes the
@@ -74,7 +74,7 @@ func masterAt(path string) (Master, bool) {
 		return Master{}, false
 	}
 	pid, _ := pidIn(path)
-	m := Master{pid, path, owner}
+	m := Master{PID: pid, Owner: owner, path: path}
 	conn, err := m.dial()
 	if err == nil {
 		conn.Close()
@@ -90,8 +90,8 @@ func (m Master) dial() (*net.UnixConn, error) {
 		return nil, err
 	}
 	uid, err := peerOf(conn)
-	if err == nil && uid != m.owner {
-		err = fmt.Errorf("%s is served by user %d, but is in a directory of user %d", m.path, uid, m.owner)
+	if err == nil && uid != m.Owner {
+		err = fmt.Errorf("%s is served by user %d, but is in a directory of user %d", m.path, uid, m.Owner)
 	}
 	if err != nil {
 		conn.Close()

@@ -38,6 +38,9 @@ type Request struct {
 	Version int     `json:"version"` // Call sets it
 	Command Command `json:"command"`
 
+	// Force lets a Reload cut the requests of old generations, if it needs their room.
+	Force bool `json:"force,omitempty"`
+
 	// The rest belong to Profile.
 	PID      int           `json:"pid,omitempty"`      // the worker's
 	Profile  string        `json:"profile,omitempty"`  // "cpu", or a name that runtime/pprof knows

@@ -78,11 +78,12 @@ func openLine(master link) (*Line, error) {
 		return nil, err
 	}
 	seat = assignment.Seat
+	redirectOutput(assignment)
 	// Each socket of another slot comes at most once, and so do Retire, CloseIdle and Dismiss.
 	orders, gone := make(chan Message, assignment.Workers*len(assignment.Addresses)+3), make(chan struct{})
 	profiles := make(chan Message, maxProfiles)
 	l := &Line{Assignment: assignment, Orders: orders, Profiles: profiles, Gone: gone, link: master, waiting: map[uint64]chan Message{}}
-	l.Tell(Message{Kind: Alive})
+	l.Tell(Message{Kind: Alive, PID: os.Getpid()})
 	go l.watch(orders, profiles, gone)
 	if assignment.Beat > 0 {
 		go l.beat()
@@ -114,6 +115,7 @@ func (l *Line) watch(orders, profiles chan<- Message, gone chan<- struct{}) {
 			CloseFiles(m.Files)
 		}
 	}
+	restoreOutput()
 	close(gone)
 	time.Sleep(l.Assignment.Grace + cleanUpTime)
 	os.Exit(1)

@@ -41,6 +41,8 @@ func (l *parentLink) Receive() (m Message, err error) {
 }
 
 func joinRoster(Message) error { return nil }
+func redirectOutput(Message)   {}
+func restoreOutput()           {}
 
 // CloseFiles does nothing, as no message carries descriptors here.
 func CloseFiles([]int) {}

@@ -81,18 +81,22 @@ type Message struct {
 	Size    int64         `json:"size,omitempty"`    // WantRegion
 	Span    time.Duration `json:"span,omitempty"`    // Profile: how long to watch the CPU
 	Data    []byte        `json:"data,omitempty"`    // the Answer to Profile
+	PID     int           `json:"pid,omitempty"`     // the first Alive: the worker's own, which a launcher's is not
 
 	// The rest belong to Assign.
-	Slot      int           `json:"slot,omitempty"`      // the worker's place, from 0
-	Workers   int           `json:"workers,omitempty"`   // how many slots there are
-	Seat      int           `json:"seat,omitempty"`      // see Seat
-	Procs     int           `json:"procs,omitempty"`     // the worker's GOMAXPROCS
-	Memory    int64         `json:"memory,omitempty"`    // its GOMEMLIMIT, unless it has one; zero for none
-	Pin       bool          `json:"pin,omitempty"`       // whether it keeps to CPUs of its own
-	Beat      time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
-	Delay     time.Duration `json:"delay,omitempty"`     // how long a stop leaves the workers serving
-	Restore   []string      `json:"restore,omitempty"`   // see Environ
-	Addresses []Address     `json:"addresses,omitempty"` // what the master listens on
+	Release      uint64        `json:"release,omitempty"`      // the same for the workers of one start or reload, and only for those
+	Slot         int           `json:"slot,omitempty"`         // the worker's place, from 0
+	Workers      int           `json:"workers,omitempty"`      // how many slots there are
+	Seat         int           `json:"seat,omitempty"`         // see Seat
+	Procs        int           `json:"procs,omitempty"`        // the worker's GOMAXPROCS
+	Memory       int64         `json:"memory,omitempty"`       // its GOMEMLIMIT, unless a launcher gave it one; zero for none
+	MasterMemory string        `json:"masterMemory,omitempty"` // the master's GOMEMLIMIT, which a launcher may just pass on
+	Pin          bool          `json:"pin,omitempty"`          // whether it keeps to CPUs of its own
+	Beat         time.Duration `json:"beat,omitempty"`         // the time between heartbeats; zero for just the first
+	Delay        time.Duration `json:"delay,omitempty"`        // how long a stop leaves the workers serving
+	Restore      []string      `json:"restore,omitempty"`      // see Environ
+	Addresses    []Address     `json:"addresses,omitempty"`    // what the master listens on
+	Outputs      []Output      `json:"outputs,omitempty"`      // where its standard output and error go
 
 	// Files are descriptors that travel with the message. The sender keeps its
 	// own, and the receiver must close the copies.
@@ -113,6 +117,22 @@ type Address struct {
 	Certificate int `json:"certificate,omitempty"`
 	// Bound is the address to bind, where sockets cannot be passed.
 	Bound string `json:"bound,omitempty"`
+}
+
+// Output is a pipe that takes the place of a worker's standard output or error.
+// The master copies whole lines from it.
+type Output struct {
+	// Replaces is the master's own output. A worker that has another keeps that.
+	Replaces FileID `json:"replaces"`
+	// Pipe indexes the message's files: the reading end, for when the master has
+	// died, and after it the writing end.
+	Pipe int `json:"pipe"`
+}
+
+// FileID identifies an open file across processes.
+type FileID struct {
+	Device uint64 `json:"device"`
+	Inode  uint64 `json:"inode"`
 }
 
 // Describe returns err as a [Message.Error].

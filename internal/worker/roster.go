@@ -48,13 +48,25 @@ type Member struct {
 // ResidentBytes returns the worker's resident memory. It reports false for a
 // process that is gone, and without Linux's /proc.
 func (m Member) ResidentBytes() (size uint64, known bool) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(m.PID) + "/statm")
-	if err != nil {
-		return 0, false
+	resident, _, known := m.memory()
+	return resident, known
+}
+
+// PrivateBytes returns the part of that which no file or other worker shares, or
+// zero if it is not known.
+func (m Member) PrivateBytes() uint64 {
+	resident, shared, _ := m.memory()
+	return resident - shared
+}
+
+func (m Member) memory() (resident, shared uint64, known bool) {
+	text, _ := os.ReadFile("/proc/" + strconv.Itoa(m.PID) + "/statm") // the scan fails too
+	var mapped uint64
+	if _, err := fmt.Sscan(string(text), &mapped, &resident, &shared); err != nil {
+		return 0, 0, false
 	}
-	var mapped, resident uint64
-	_, err = fmt.Sscan(string(text), &mapped, &resident)
-	return resident * uint64(os.Getpagesize()), err == nil
+	page := uint64(os.Getpagesize())
+	return resident * page, shared * page, true
 }
 
 var (

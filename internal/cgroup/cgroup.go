@@ -1,27 +1,27 @@
-package prefork
+// Package cgroup reads the limits that Linux's control groups put on this process.
+// Other systems have none.
+package cgroup
 
 import (
 	"io/fs"
 	"iter"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
-// usableCPUs cannot ask runtime.GOMAXPROCS, which is 2 under a quota of 1.
-func usableCPUs() int {
-	cpus := runtime.NumCPU() // follows the affinity mask
-	if limit, err := strconv.Atoi(os.Getenv("GOMAXPROCS")); err == nil && limit > 0 {
-		cpus = min(cpus, limit)
-	}
-	return withinQuota(os.DirFS("/"), cpus)
-}
+// CPUs lowers a number of CPUs to the tightest CPU quota, rounded up.
+func CPUs(available int) int { return withinQuota(os.DirFS("/"), available) }
 
-// withinQuota lowers cpus to the tightest CPU quota, rounded up. Where there are
-// no cgroups it returns cpus.
+// MemoryLimit returns the tightest memory limit in bytes, or 0 for none. It reads
+// the limit once, at the first call.
+func MemoryLimit() int64 { return firstMemoryLimit() }
+
+var firstMemoryLimit = sync.OnceValue(func() int64 { return memoryLimit(os.DirFS("/")) })
+
 func withinQuota(root fs.FS, cpus int) int {
 	for dir := range cgroups(root, "cpu") {
 		// The allowed time and the period: version 2 has one file, and version 1 two.
@@ -32,16 +32,6 @@ func withinQuota(root fs.FS, cpus int) int {
 	return cpus
 }
 
-// memoryShare returns a worker's GOMEMLIMIT, or 0 to leave it alone. A tenth is
-// kept for the master and for what the runtime does not count.
-func memoryShare(limit int64, workers int) int64 {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return 0
-	}
-	return limit / 10 * 9 / int64(workers)
-}
-
-// memoryLimit returns the tightest memory limit in bytes, or 0 for none.
 func memoryLimit(root fs.FS) int64 {
 	const unlimited = 1 << 60 // version 1 shows no limit as a number above this
 	limits := []int64{unlimited}

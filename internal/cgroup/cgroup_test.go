@@ -1,4 +1,4 @@
-package prefork
+package cgroup
 
 import (
 	"testing"
@@ -40,17 +40,6 @@ func TestWorkersFollowTheQuota(t *testing.T) {
 	}
 }
 
-func TestGOMAXPROCSCapsTheWorkers(t *testing.T) {
-	t.Setenv("GOMAXPROCS", "")
-	all := usableCPUs()
-	for value, want := range map[string]int{"1": 1, "100000": all, "0": all, "many": all} {
-		t.Setenv("GOMAXPROCS", value)
-		if got := usableCPUs(); got != want {
-			t.Errorf("GOMAXPROCS=%s: %d workers, want %d", value, got, want)
-		}
-	}
-}
-
 func TestMemoryLimitIsTheTightest(t *testing.T) {
 	root := fstest.MapFS{
 		"proc/self/mountinfo": {Data: []byte("30 20 0:26 / /v2 rw - cgroup2 cgroup2 rw\n31 20 0:27 / /v1 rw - cgroup cgroup rw,memory\n")},
@@ -70,19 +59,6 @@ func TestMemoryLimitIsTheTightest(t *testing.T) {
 		root[c.file] = &fstest.MapFile{Data: []byte(c.text)}
 		if got := memoryLimit(root); got != c.want {
 			t.Errorf("with %s: %d, want %d", c.file, got, c.want)
-		}
-	}
-}
-
-func TestWorkersShareTheMemoryLimitUnlessTheUserSetOne(t *testing.T) {
-	for limit, want := range map[int64]int64{0: 0, 4000: 900} {
-		t.Setenv("GOMEMLIMIT", "")
-		if got := memoryShare(limit, 4); got != want {
-			t.Errorf("a quarter of %d is %d, want %d", limit, got, want)
-		}
-		t.Setenv("GOMEMLIMIT", "1GiB")
-		if got := memoryShare(limit, 4); got != 0 {
-			t.Errorf("the user's limit became %d", got)
 		}
 	}
 }

@@ -1,0 +1,121 @@
+//go:build unix
+
+package worker
+
+import (
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// leftoverWait bounds the wait for output that a dead master has not read. A
+// subprocess may keep the pipe open, and the destination may be stuck.
+const leftoverWait = 100 * time.Millisecond
+
+// IDOf returns the identity of a file.
+func IDOf(stat *unix.Stat_t) FileID {
+	return FileID{Device: uint64(stat.Dev), Inode: uint64(stat.Ino)} //nolint:unconvert // the types differ between systems
+}
+
+// Pipe makes the pipe of an [Output]. It returns the master's reading end, and the
+// two descriptors for the worker, which the caller must close.
+func Pipe() (own *os.File, ends [2]int, err error) {
+	syscall.ForkLock.RLock() // not every system has pipe2
+	err = unix.Pipe(ends[:])
+	if err == nil {
+		unix.CloseOnExec(ends[0])
+		unix.CloseOnExec(ends[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, ends, os.NewSyscallError("pipe", err)
+	}
+	var fd int
+	if err = unix.SetNonblock(ends[0], true); err == nil {
+		fd, err = unix.FcntlInt(uintptr(ends[0]), unix.F_DUPFD_CLOEXEC, 0)
+	}
+	if err != nil {
+		CloseFiles(ends[:])
+		return nil, ends, os.NewSyscallError("fcntl", err)
+	}
+	return os.NewFile(uintptr(fd), "worker's output"), ends, nil
+}
+
+// redirection is an [Output] in use.
+type redirection struct {
+	pipe     FileID // of the writing end
+	original int    // what it replaced
+	reader   int
+}
+
+var redirections []redirection
+
+// redirectOutput moves standard output and error to the master's pipes. One that a
+// launcher has sent elsewhere stays, and so does one that cannot be moved.
+func redirectOutput(assignment Message) {
+	for _, output := range assignment.Outputs {
+		if output.Pipe+2 > len(assignment.Files) {
+			continue
+		}
+		reader, writer := assignment.Files[output.Pipe], assignment.Files[output.Pipe+1]
+		if !redirect(descriptorsOf(output.Replaces), reader, writer) {
+			unix.Close(reader)
+		}
+		unix.Close(writer)
+	}
+}
+
+// descriptorsOf returns those of standard output and error that are the given file.
+func descriptorsOf(id FileID) (fds []int) {
+	for _, fd := range []int{unix.Stdout, unix.Stderr} {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil && IDOf(&stat) == id {
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+}
+
+func redirect(fds []int, reader, writer int) bool {
+	var pipe unix.Stat_t
+	if len(fds) == 0 || unix.Fstat(writer, &pipe) != nil {
+		return false
+	}
+	original, err := unix.FcntlInt(uintptr(fds[0]), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	for _, fd := range fds {
+		_ = unix.Dup2(writer, fd) // cannot fail for two open descriptors
+	}
+	redirections = append(redirections, redirection{IDOf(&pipe), original, reader})
+	return true
+}
+
+// restoreOutput undoes redirectOutput when the master has died, and copies what is
+// left in the pipes.
+func restoreOutput() {
+	var copying sync.WaitGroup
+	for _, r := range redirections {
+		for _, fd := range descriptorsOf(r.pipe) { // the program may have moved one since
+			_ = unix.Dup2(r.original, fd) // cannot fail for two open descriptors
+		}
+		copying.Go(func() {
+			from, to := os.NewFile(uintptr(r.reader), "own output"), os.NewFile(uintptr(r.original), "output")
+			_, _ = io.Copy(to, from) // there is nowhere to report a failure
+		})
+	}
+	copied := make(chan struct{})
+	go func() {
+		copying.Wait()
+		close(copied)
+	}()
+	select {
+	case <-copied:
+	case <-time.After(leftoverWait):
+	}
+}

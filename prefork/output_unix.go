@@ -1,0 +1,238 @@
+//go:build unix
+
+package prefork
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+// A pipe keeps a write whole only up to PIPE_BUF, so workers that shared one would
+// splice their longer lines. Each gets a pipe of its own, and the master copies
+// whole lines from those to the shared one.
+
+const (
+	pipeBuf = 4096
+	// pipeCapacity is the most that one read of a pipe returns.
+	pipeCapacity = 64 << 10
+	// A longer line, or one whose end comes later, is copied in parts.
+	maxLineBytes = 16 << 20
+	lineEndWait  = time.Second
+	// maxOutputPipes bounds the pipes of dead workers that wait for a stuck
+	// destination. Past it, new workers write to the destination themselves.
+	maxOutputPipes = worker.MaxSeats
+)
+
+// standardFiles are descriptors 1 and 2, whatever main assigns to the variables.
+var standardFiles = []*os.File{os.Stdout, os.Stderr}
+
+// outputs relays the workers' standard output and error.
+type outputs struct {
+	destinations []*destination
+	copying      sync.WaitGroup
+	closing      atomic.Bool
+
+	mu    sync.Mutex
+	pipes map[*os.File]bool // the reading ends
+}
+
+// destination is a pipe or a socket that the master writes to.
+type destination struct {
+	id     worker.FileID
+	files  []*os.File // those of standardFiles that lead to it
+	logger Logger
+	failed sync.Once
+}
+
+func openOutputs(logger Logger) *outputs {
+	o := &outputs{pipes: map[*os.File]bool{}}
+	for i, file := range standardFiles {
+		id, splices := inspectOutput(1 + i)
+		switch {
+		case !splices:
+		case len(o.destinations) > 0 && o.destinations[0].id == id: // one pipe keeps their order
+			o.destinations[0].files = append(o.destinations[0].files, file)
+		default:
+			o.destinations = append(o.destinations, &destination{id: id, files: []*os.File{file}, logger: logger})
+		}
+	}
+	return o
+}
+
+// inspectOutput reports whether the writes of several processes to fd can be
+// spliced. Files and terminals keep each whole, and systemd's journal tells its
+// senders apart.
+func inspectOutput(fd int) (id worker.FileID, splices bool) {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil {
+		return id, false
+	}
+	id = worker.IDOf(&stat)
+	if kind, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); err == nil {
+		return id, kind == unix.SOCK_STREAM && os.Getenv("JOURNAL_STREAM") != fmt.Sprint(id.Device, ":", id.Inode)
+	}
+	return id, stat.Mode&unix.S_IFMT == unix.S_IFIFO
+}
+
+// offer adds a pipe for each destination to an assignment. The caller closes the
+// returned descriptors once that is sent, and after an error too.
+func (o *outputs) offer(a *worker.Message) (fds []int, _ error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.pipes) >= maxOutputPipes {
+		return nil, nil
+	}
+	for _, d := range o.destinations {
+		own, ends, err := worker.Pipe()
+		if err != nil {
+			return fds, err
+		}
+		fds = append(fds, ends[:]...)
+		a.Outputs = append(a.Outputs, worker.Output{Replaces: d.id, Pipe: len(a.Files)})
+		a.Files = append(a.Files, ends[:]...)
+		o.pipes[own] = true
+		o.copying.Go(func() {
+			o.copyLines(d, own)
+			o.release(own)
+		})
+	}
+	return fds, nil
+}
+
+func (o *outputs) release(pipe *os.File) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.pipes, pipe)
+	pipe.Close()
+}
+
+// copyLines returns at the end of the pipe.
+func (o *outputs) copyLines(d *destination, pipe *os.File) {
+	chunk := make([]byte, pipeCapacity)
+	var partial []byte    // a line without its end
+	var flushAt time.Time // zero while there is none
+	for {
+		n, err := o.read(pipe, chunk, flushAt)
+		if err != nil {
+			break
+		}
+		end := bytes.LastIndexByte(chunk[:n], '\n') + 1
+		switch {
+		case end > 0 && len(partial) == 0:
+			d.write(chunk[:end])
+		case end > 0 || n == 0 || len(partial) >= maxLineBytes:
+			d.write(append(partial, chunk[:end]...))
+			partial, flushAt = nil, time.Time{}
+		}
+		partial = append(partial, chunk[end:n]...)
+		// A long line renews its time. The dots of a progress bar do not.
+		if len(partial) > 0 && (flushAt.IsZero() || n >= pipeBuf) {
+			flushAt = time.Now().Add(lineEndWait)
+		}
+	}
+	if len(partial) > 0 {
+		d.write(append(partial, '\n')) // or another worker's line would continue it
+	}
+}
+
+// read waits for output, and returns 0 if the deadline comes first. Once the
+// master is closing, an empty pipe has ended.
+func (o *outputs) read(pipe *os.File, chunk []byte, deadline time.Time) (int, error) {
+	// The order matters: close sets the flag and then the deadline.
+	_ = pipe.SetReadDeadline(deadline) // fails only when closed
+	if !o.closing.Load() {
+		if n, err := pipe.Read(chunk); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+	}
+	// A deadline can pass with output waiting, if the master did not run.
+	closing, n := o.closing.Load(), 0
+	withDescriptor(pipe, func(fd int) { n, _ = unix.Read(fd, chunk) })
+	if n <= 0 && closing {
+		return 0, io.EOF
+	}
+	return max(n, 0), nil
+}
+
+// close copies what the workers have left, and gives up after limit. It does not
+// wait for their subprocesses, which may hold the pipes open.
+func (o *outputs) close(limit time.Duration) {
+	o.closing.Store(true)
+	o.mu.Lock()
+	for pipe := range o.pipes {
+		_ = pipe.SetReadDeadline(time.Now()) // fails only when closed
+	}
+	o.mu.Unlock()
+	copied := make(chan struct{})
+	go func() {
+		o.copying.Wait()
+		close(copied)
+	}()
+	select {
+	case <-copied:
+	case <-time.After(limit):
+	}
+}
+
+// write holds the write locks of the files, which keeps out other workers' lines
+// and the master's own.
+func (d *destination) write(lines []byte) {
+	withWriteLocks(d.files, func(fd int) {
+		for len(lines) > 0 {
+			n, err := unix.Write(fd, nextWrite(lines))
+			switch {
+			case err == nil:
+				lines = lines[n:]
+			case errors.Is(err, unix.EAGAIN):
+				_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1) // the write tells
+			case !errors.Is(err, unix.EINTR):
+				d.failed.Do(func() {
+					d.logger.Printf("prefork: the workers serve on, but their lines for %s are dropped: %v", d.files[0].Name(), err)
+				})
+				return
+			}
+		}
+	})
+}
+
+// nextWrite keeps short lines safe from other programs that share the pipe.
+func nextWrite(lines []byte) []byte {
+	if end := bytes.LastIndexByte(lines[:min(len(lines), pipeBuf)], '\n'); end >= 0 {
+		return lines[:end+1]
+	}
+	if end := bytes.IndexByte(lines, '\n'); end >= 0 {
+		return lines[:end+1]
+	}
+	return lines
+}
+
+// withWriteLocks calls f with the last file's descriptor, unless that is closed.
+func withWriteLocks(files []*os.File, f func(fd int)) {
+	raw, _ := files[0].SyscallConn() // fails only for a nil file
+	err := raw.Write(func(fd uintptr) bool {
+		if len(files) > 1 {
+			withWriteLocks(files[1:], f)
+		} else {
+			f(int(fd))
+		}
+		return true
+	})
+	if err != nil && len(files) > 1 {
+		withWriteLocks(files[1:], f)
+	}
+}
+
+func withDescriptor(file *os.File, f func(fd int)) {
+	raw, _ := file.SyscallConn()                     // fails only for a nil file
+	_ = raw.Control(func(fd uintptr) { f(int(fd)) }) // fails only when closed
+}
