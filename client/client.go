@@ -186,8 +186,8 @@ func limit[T int | time.Duration](value, byDefault, none T) T {
 // Do sends req and replaces resp with the answer, whatever its status. An error is an
 // *Error, and leaves resp empty. Cancelling ctx ends the call, and a streamed response.
 //
-// A response that accepts the request, with 2xx or 303, is complete only once the whole
-// request has been sent. If that fails, so does the call or the stream, with ErrUploadCut.
+// A response that accepts the request, such as a 2xx or a 303, is complete only once the
+// whole request has been sent. Or else the call or its stream fails with ErrUploadCut.
 //
 // Do changes nothing in req, but uses up and closes its body stream. With
 // resp.StreamBody it returns after the head; the connection is then held until the

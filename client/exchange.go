@@ -138,7 +138,7 @@ func (c *conn) readHead(k *call) error {
 				c.guard.keepReadLimit()
 			}
 			c.guard.readBy.Store(int64(never))
-			c.accepted = status/100 == 2 || status == message.StatusSeeOther
+			c.accepted = accepts(k.req, &c.machine.Head)
 			if c.upload != nil {
 				c.upload.answered()
 			}
@@ -158,6 +158,16 @@ func (c *conn) readHead(k *call) error {
 		}
 	}
 	return fmt.Errorf("%w: the interim responses do not end", ErrHeadTooLarge)
+}
+
+// accepts reports whether head says that the server takes the body of req. Many answer a
+// POST with 302 for 303; one that does not want the body says so by closing (RFC 9112 9.5),
+// or by withholding 100 Continue.
+func accepts(req *Request, head *http1.Head) bool {
+	if head.Status == message.StatusFound {
+		return req.Header.IsPost() && !head.Close && !req.MayContinue()
+	}
+	return head.Status/100 == 2 || head.Status == message.StatusSeeOther
 }
 
 // nextPiece returns more of the body, which lasts until the next call, or io.EOF once

@@ -188,3 +188,25 @@ func TestSmallRequestThatWasCutIsNoSuccess(t *testing.T) {
 	}})
 	fails(t, c.Do(t.Context(), request("POST", url, strings.Repeat("x", 1000)), new(client.Response)), client.StepWrite, client.ErrUploadCut)
 }
+
+func TestEarlyRedirectOfAnUpload(t *testing.T) {
+	for head, wanted := range map[string]bool{
+		"302 Found": true, "302 Found\r\nConnection: close": false, "301 Moved Permanently": false,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			received := make(chan int64, 1)
+			c := piped(t, &client.Client{MaxRedirects: 1}, func(p *peer) {
+				if strings.HasPrefix(p.head(), "POST") {
+					p.say("HTTP/1.1 " + head + "\r\nLocation: /next\r\nContent-Length: 0\r\n\r\n")
+					time.Sleep(time.Second)
+					n, _ := io.CopyN(io.Discard, p.in, uploadSize)
+					received <- n
+					p.head()
+				}
+				p.say(okReply)
+			})
+			equal(t, head, string(must(c.Post(t.Context(), "http://h.test/", "text/plain", make([]byte, uploadSize))).Body()), "ok")
+			equal(t, head+": all arrived", <-received == uploadSize, wanted)
+		})
+	}
+}

@@ -30,7 +30,7 @@ type LBClient struct {
 	HealthCheck func(req *Request, resp *Response, err error) bool
 	// Clients are read at first use. AddClient and RemoveClients leave the field alone.
 	Clients []BalancingClient
-	// Timeout limits Do. Zero means DefaultLBClientTimeout.
+	// Timeout limits Do. Zero means DefaultLBClientTimeout, or the request's own if that is longer.
 	Timeout time.Duration
 
 	once     sync.Once
@@ -70,7 +70,11 @@ func (cc *LBClient) RemoveClients(rc func(BalancingClient) bool) int {
 
 // Do is DoTimeout with Timeout.
 func (cc *LBClient) Do(req *Request, resp *Response) error {
-	return cc.DoTimeout(req, resp, positiveOr(cc.Timeout, DefaultLBClientTimeout))
+	byDefault := DefaultLBClientTimeout
+	if req != nil { // a BalancingClient may need none
+		byDefault = max(byDefault, req.GetTimeOut())
+	}
+	return cc.DoTimeout(req, resp, positiveOr(cc.Timeout, byDefault))
 }
 
 // DoTimeout is DoDeadline with a deadline from now.
