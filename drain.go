@@ -27,6 +27,7 @@ const (
 type drainState struct {
 	draining    atomic.Bool
 	closingIdle atomic.Bool
+	overdue     atomic.Bool // requests have been cancelled
 
 	drainBegun <-chan struct{} // of begun
 	begun      context.Context
@@ -128,6 +129,14 @@ func (svc *service) closeIdle() {
 	svc.crew.closeIdle()
 }
 
+// cancelRequests cancels their contexts, and leaves idle connections no more time.
+func (svc *service) cancelRequests() {
+	svc.overdue.Store(true)
+	svc.requests.cancelAll()
+	svc.loops.wakeAll()
+	svc.crew.closeIdle()
+}
+
 // followWorker takes the later steps of a drain when the worker does.
 func (svc *service) followWorker() {
 	for _, step := range []struct {
@@ -135,7 +144,7 @@ func (svc *service) followWorker() {
 		take func()
 	}{
 		{svc.worker.IdleClosed, svc.closeIdle},
-		{svc.worker.Cancelled, svc.requests.cancelAll},
+		{svc.worker.Cancelled, svc.cancelRequests},
 		{svc.worker.Aborted, svc.abort},
 	} {
 		select {
@@ -148,7 +157,12 @@ func (svc *service) followWorker() {
 }
 
 // drainedBy returns when an idle connection with the given grace has to go.
-func (svc *service) drainedBy(grace time.Duration) instant { return svc.clock.coarse() + grace }
+func (svc *service) drainedBy(grace time.Duration) instant {
+	if svc.overdue.Load() {
+		grace = 0
+	}
+	return svc.clock.coarse() + grace
+}
 
 // heedDrain shortens the wait for the next request, if idle connections are being closed.
 func (c *connection) heedDrain() {
@@ -209,7 +223,7 @@ func (svc *service) finish() {
 	svc.awaitHijacked()
 	svc.runners.retire()
 	if svc.ln != nil { // the program may exit as soon as Serve returns
-		svc.flush()
+		svc.server.flushers.flush(svc.aborted)
 	}
 
 	svc.server.mu.Lock()

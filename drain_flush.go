@@ -3,17 +3,12 @@ package tine
 import (
 	"context"
 	"sync"
-	"time"
 )
-
-// flushTimeout bounds the flush of a Serve whose listener was closed, if neither
-// Shutdown nor prefork is there to do so.
-const flushTimeout = 5 * time.Second
 
 // A Flusher holds output that outlasts the requests that made it, as an access log does.
 type Flusher interface {
-	// FlushForExit returns when the output so far has been written, or soon after
-	// ctx has ended. It may be called several times, also at once.
+	// FlushForExit returns when the output so far has been written, soon after ctx has
+	// ended, or when it gives up. It may be called several times, also at once.
 	FlushForExit(ctx context.Context)
 }
 
@@ -42,18 +37,4 @@ func (s *flusherSet) flush(ctx context.Context) {
 		running.Go(func() { f.(Flusher).FlushForExit(ctx) })
 	}
 	running.Wait()
-}
-
-// flush waits for the server's flushers, until the drain is aborted.
-func (svc *service) flush() {
-	svc.server.mu.Lock()
-	bounded := svc.server.shutDown || svc.worker != nil
-	svc.server.mu.Unlock()
-	ctx := svc.aborted
-	if !bounded {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, flushTimeout)
-		defer cancel()
-	}
-	svc.server.flushers.flush(ctx)
 }

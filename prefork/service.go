@@ -4,15 +4,19 @@ import (
 	"context"
 	"net"
 	"sync"
-	"time"
+
+	"github.com/tinehttp/tine/internal/stdserver"
 )
+
+// keepAliveServer is an *http.Server, or something built around one.
+type keepAliveServer interface{ SetKeepAlivesEnabled(bool) }
 
 // service is one server at work in this process, on one or more listeners.
 type service struct {
-	server     Server      // nil if there is only a function
-	keepAlives *keepAlives // nil unless the server is net/http's
-	listeners  []net.Listener
-	running    sync.WaitGroup
+	server    Server            // nil if there is only a function
+	std       *stdserver.Server // nil unless the server is net/http's
+	listeners []net.Listener
+	running   sync.WaitGroup
 }
 
 // serve returns once the goroutine runs, so that settleTime is all Serve's own.
@@ -34,21 +38,21 @@ func (s *service) serve(r *route, ln net.Listener, ended chan<- error) {
 
 // drain waits for Shutdown and for every Serve. What Serve returns from here on
 // is no failure: servers differ in how they report a stop.
-func (s *service) drain(ctx context.Context, grace time.Duration) (err error) {
-	served := make(chan struct{})
+func (s *service) drain(ctx context.Context) (err error) {
+	served, markServed := context.WithCancel(context.Background())
 	go func() {
 		s.running.Wait()
-		close(served)
+		markServed()
 	}()
-	if s.keepAlives != nil {
+	switch {
+	case s.std != nil:
 		closeAll(s.listeners)
-		s.keepAlives.end(ctx, grace, served)
-	}
-	if s.server != nil {
+		err = s.std.Drain(ctx, served)
+	case s.server != nil:
 		err = s.server.Shutdown(ctx)
 	}
 	closeAll(s.listeners) // also ends a Serve that began too late for Shutdown to see
-	<-served
+	<-served.Done()
 	return err
 }
 

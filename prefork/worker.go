@@ -3,12 +3,12 @@ package prefork
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
 	"os/signal"
 	"slices"
 	"time"
 
+	"github.com/tinehttp/tine/internal/stdserver"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -29,6 +29,8 @@ type workerRun struct {
 	gone   <-chan struct{}
 	tell   func(worker.Message)
 
+	steps    *worker.Drain
+	addrs    []net.Addr
 	services []*service
 	posts    map[int]post // by the index of the address in the assignment
 	served   chan error   // the result of the first Serve to return
@@ -42,9 +44,10 @@ type post struct {
 
 // ending is why a worker stops serving.
 type ending struct {
-	retire *worker.Message // the master's order, in a reload
-	asked  bool            // by that, by a signal or by the master's death
-	err    error           // or else the failure, which is nil if Serve just returned
+	retire    *worker.Message // the master's order, in a reload
+	dismissed bool            // by the master, or by its death
+	asked     bool            // in one of those ways, or by a signal
+	err       error           // or else the failure, which is nil if Serve just returned
 }
 
 func (p *Prefork) runWorker(endpoints []Endpoint) error {
@@ -68,6 +71,8 @@ func (p *Prefork) runWorker(endpoints []Endpoint) error {
 		w.grace, w.orders, w.gone, w.tell = line.Assignment.Grace, line.Orders, line.Gone, line.Tell
 	}
 
+	w.steps = worker.PrepareDrain()
+	defer w.steps.End()
 	if err := w.open(p, endpoints); err != nil {
 		w.tell(worker.Message{Kind: worker.Draining, Error: worker.Describe(err)})
 		return err
@@ -107,6 +112,7 @@ func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
 		}
 		w.posts[indexes[i]] = post{r, w.serviceOf(r.Server)}
 	}
+	w.addrs = addrs
 	p.addrs.Store(&addrs)
 	w.tell(worker.Message{Kind: worker.Hello, Version: worker.Version})
 	for i, ln := range listeners {
@@ -139,7 +145,7 @@ func (w *workerRun) serviceOf(server Server) *service {
 	if i := slices.IndexFunc(w.services, func(s *service) bool { return sameServer(s.server, server) }); i >= 0 {
 		return w.services[i]
 	}
-	s := &service{server: server, keepAlives: watchKeepAlives(server)}
+	s := &service{server: server, std: stdserver.Prepare(server, w.steps)}
 	w.services = append(w.services, s)
 	return s
 }
@@ -166,13 +172,13 @@ func (w *workerRun) waitForEnd() ending {
 				return ending{asked: true}
 			}
 		case <-w.gone:
-			return ending{asked: true}
+			return ending{asked: true, dismissed: true}
 		case order := <-w.orders:
 			switch order.Kind {
 			case worker.Retire:
 				return ending{asked: true, retire: &order}
 			case worker.Dismiss:
-				return ending{asked: true}
+				return ending{asked: true, dismissed: true}
 			}
 			ln, err := w.adopt(order)
 			if err != nil {
@@ -190,11 +196,7 @@ func (w *workerRun) waitForEnd() ending {
 
 // finish drains the worker, also after a failure: it may hold requests.
 func (w *workerRun) finish(e ending) error {
-	limit := w.grace
-	if e.retire != nil {
-		limit = e.retire.Grace
-	}
-	deadline := time.Now().Add(limit)
+	plan := w.planDrain(e)
 	farewell := worker.Message{Kind: worker.Draining}
 	switch {
 	case !e.asked:
@@ -204,33 +206,23 @@ func (w *workerRun) finish(e ending) error {
 		poll(context.Background(), min(maxQueueWait, w.grace/4), func() bool { return len(w.served) > 0 || !w.queued() })
 	}
 	w.tell(farewell)
-	return cmp.Or(e.err, w.drain(deadline))
+	return cmp.Or(e.err, w.drain(plan))
 }
 
-// drain waits for every service until the deadline. A signal or the master's
-// death leaves only the grace period.
-func (w *workerRun) drain(deadline time.Time) (err error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	drained, grace := make(chan error, len(w.services)), min(w.grace, time.Until(deadline))
-	for _, s := range w.services {
-		go guard("Shutdown", func() error { return s.drain(ctx, grace) }, func(err error) { drained <- err })
+// poll waits up to limit for a condition that gives no event. It counts its
+// turns, so that the others get theirs even if the process stalls.
+func poll(ctx context.Context, limit time.Duration, holds func() bool) {
+	const turn = 2 * time.Millisecond
+	for ; limit > 0 && ctx.Err() == nil && !holds(); limit -= turn {
+		time.Sleep(turn)
 	}
-	expiry := time.NewTimer(time.Until(deadline))
-	defer expiry.Stop()
-	for left, gone := len(w.services), w.gone; left > 0; {
-		select {
-		case serviceErr := <-drained:
-			left, err = left-1, cmp.Or(err, serviceErr)
-			continue
-		case <-expiry.C:
-			return fmt.Errorf("requests were still open after the grace period: %w", context.DeadlineExceeded)
-		case <-w.stop:
-		case <-gone:
-			gone = nil
-		}
-		deadline = earlier(deadline, time.Now().Add(w.grace))
-		expiry.Reset(time.Until(deadline))
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
 	}
-	return err
 }

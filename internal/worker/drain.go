@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 )
 
@@ -49,4 +50,11 @@ func (d *Drain) KeepsIdle() bool { return d != nil && d.begun.Load() && d.IdleCl
 func (d *Drain) End() {
 	d.CloseIdle()
 	currentDrain.CompareAndSwap(d, nil)
+}
+
+// IsEventStream reports whether a Content-Type is text/event-stream. A drain ends
+// such a response to a GET, since its client reconnects.
+func IsEventStream(contentType string) bool {
+	mediaType, _, _ := strings.Cut(contentType, ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
 }

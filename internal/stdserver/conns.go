@@ -1,0 +1,96 @@
+package stdserver
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/internal/stats"
+)
+
+// A connTracker follows a server's connections, for the drain and for "tine status".
+type connTracker struct {
+	stats   *stats.Block
+	open    atomic.Int64
+	silent  sync.Map      // its keys are the connections that have brought no request yet
+	changed chan struct{} // signalled when either has shrunk
+}
+
+func (t *connTracker) track(server *http.Server, block *stats.Block) {
+	t.stats, t.changed = block, make(chan struct{}, 1)
+	own := server.ConnState
+	// A connection of the program's own protocol seems new for all its life.
+	onlyHTTP := len(server.TLSNextProto) == 0
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if onlyHTTP {
+			t.noteSilence(conn, state)
+		}
+		if own != nil {
+			own(conn, state)
+		}
+		t.count(state)
+	}
+}
+
+func (t *connTracker) noteSilence(conn net.Conn, state http.ConnState) {
+	switch {
+	case reflect.TypeOf(conn).Kind() != reflect.Pointer: // another kind may be no map key
+	case state == http.StateNew:
+		t.silent.Store(conn, nil)
+	default:
+		if _, was := t.silent.LoadAndDelete(conn); was {
+			t.signal()
+		}
+	}
+}
+
+func (t *connTracker) count(state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		t.open.Add(1)
+		t.stats.AddForeign(1)
+	case http.StateHijacked, http.StateClosed:
+		t.open.Add(-1)
+		t.stats.AddForeign(-1)
+		t.signal()
+	case http.StateActive:
+		t.stats.AnsweredUntimed()
+	case http.StateIdle:
+	}
+}
+
+func (t *connTracker) signal() {
+	select {
+	case t.changed <- struct{}{}:
+	default:
+	}
+}
+
+// await returns when holds does, or ctx ends. Only one goroutine may wait at a time.
+func (t *connTracker) await(ctx context.Context, holds func() bool) {
+	for ctx.Err() == nil && !holds() {
+		select {
+		case <-t.changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (t *connTracker) noneOpen() bool { return t.open.Load() == 0 }
+
+func (t *connTracker) noneSilent() bool {
+	for range t.silent.Range {
+		return false
+	}
+	return true
+}
+
+func (t *connTracker) expireSilent() {
+	for conn := range t.silent.Range {
+		_ = conn.(net.Conn).SetReadDeadline(time.Now()) // fails only when closed
+	}
+}

@@ -1,0 +1,177 @@
+package prefork
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tinehttp/tine/internal/stats"
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+const (
+	// quietTime is how long a stopping worker must have had no request before it closes
+	// idle connections. While clients keep sending, such a close would cross a request.
+	quietTime = 250 * time.Millisecond
+	// stopPoll is how often a worker that is short of time looks for a stop, and for quiet.
+	stopPoll = 25 * time.Millisecond
+	// hijackTail is what hijacked connections get after their contexts have been cancelled.
+	hijackTail = 250 * time.Millisecond
+)
+
+var errOverdue = fmt.Errorf("requests were still open after the grace period: %w", context.DeadlineExceeded)
+
+// A drainPlan times the steps of a drain, so that the worker is done before it is killed.
+type drainPlan struct {
+	deadline time.Time     // when the master kills the worker
+	grace    time.Duration // the last stretch before that, in which the steps lie
+
+	signalled bool // it has only the grace period, unless the master then retires it
+	dismissed bool // by the master, or by its death; nothing gives it more time
+
+	requests     uint64 // answered so far, and when that last changed
+	lastAnswered time.Time
+}
+
+// With the default grace period these come after 2.5 s, 3.75 s and 4.375 s.
+func (p *drainPlan) closeIdleAt() time.Time { return p.deadline.Add(-p.grace / 2) }
+func (p *drainPlan) cancelAt() time.Time    { return p.deadline.Add(-p.grace / 4) }
+func (p *drainPlan) abortAt() time.Time     { return p.deadline.Add(-p.grace / 8) }
+
+// retire gives the worker the limit of a reload. grace is that of a stop.
+func (p *drainPlan) retire(limit, grace time.Duration) {
+	if !p.dismissed {
+		p.deadline, p.grace, p.signalled = time.Now().Add(limit), min(limit, grace), false
+	}
+}
+
+// hurry leaves the worker no more than grace.
+func (p *drainPlan) hurry(grace time.Duration) {
+	p.deadline, p.signalled = earlier(p.deadline, time.Now().Add(grace)), true
+}
+
+// quiet reports whether no request has been answered for quietTime.
+func (p *drainPlan) quiet(now time.Time) bool {
+	if requests := stats.Own().Requests(); requests != p.requests || p.lastAnswered.IsZero() {
+		p.requests, p.lastAnswered = requests, now
+	}
+	return now.Sub(p.lastAnswered) >= quietTime
+}
+
+func (w *workerRun) planDrain(e ending) *drainPlan {
+	plan := &drainPlan{grace: w.grace}
+	if e.retire != nil {
+		plan.retire(e.retire.Grace, w.grace)
+	} else {
+		plan.hurry(w.grace)
+	}
+	plan.dismissed = e.dismissed
+	return plan
+}
+
+// drain waits for every service, and then for the hijacked connections.
+func (w *workerRun) drain(plan *drainPlan) (err error) {
+	w.steps.Begin()
+	results := make(chan error, len(w.services))
+	for _, s := range w.services {
+		go guard("Shutdown", func() error { return s.drain(w.steps.Aborted) }, func(err error) { results <- err })
+	}
+	var hijacked <-chan struct{} // nil until the services have drained
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for left, gone := len(w.services), w.gone; ; {
+		now := time.Now()
+		if !now.Before(plan.abortAt()) {
+			return cmp.Or(err, w.abort(plan, results, left))
+		}
+		timer.Reset(w.takeSteps(plan, now, left == 0).Sub(now))
+		select {
+		case <-timer.C:
+		case serviceErr := <-results:
+			err = cmp.Or(err, serviceErr)
+			left--
+			if left == 0 {
+				hijacked = w.awaitHijacked()
+			}
+		case <-hijacked:
+			return err
+		case <-w.stop:
+			if !w.masterTakesLeave() {
+				plan.hurry(w.grace)
+			}
+		case <-gone:
+			gone, plan.dismissed = nil, true
+			plan.hurry(w.grace)
+		case order := <-w.orders:
+			w.obey(plan, order)
+		}
+	}
+}
+
+// obey takes an order that comes during the drain.
+func (w *workerRun) obey(plan *drainPlan, order worker.Message) {
+	worker.CloseFiles(order.Files)
+	switch order.Kind {
+	case worker.Retire: // the answer to a signal that only this worker got
+		plan.retire(order.Grace, w.grace)
+	case worker.CloseIdle:
+		w.steps.CloseIdle()
+	case worker.Dismiss:
+		plan.dismissed = true
+		plan.hurry(w.grace)
+	}
+}
+
+// takeSteps takes the steps that are due, and returns when to look again.
+func (w *workerRun) takeSteps(plan *drainPlan, now time.Time, onlyHijacked bool) (next time.Time) {
+	// A master that has heard Draining need not send Dismiss, so a stop may show only in the roster.
+	stopsNow := plan.signalled && (w.line == nil || worker.Stopping()) && plan.quiet(now)
+	switch {
+	case !now.Before(plan.cancelAt()), stopsNow && onlyHijacked:
+		w.steps.Cancel()
+		return plan.abortAt()
+	case !now.Before(plan.closeIdleAt()), stopsNow:
+		w.steps.CloseIdle()
+		next = plan.cancelAt()
+	default:
+		next = plan.closeIdleAt()
+	}
+	if plan.signalled {
+		next = earlier(next, now.Add(stopPoll))
+	}
+	return next
+}
+
+// abort has the services close what is left, and gives them a moment to say what that lost.
+func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err error) {
+	if _, open := findAccepted(w.addrs); left > 0 && (open || !canFindAccepted) {
+		err = errOverdue
+	}
+	w.steps.Abort()
+	expiry := time.NewTimer(min(plan.grace/32, quietTime))
+	defer expiry.Stop()
+	for range left {
+		select {
+		case <-results:
+		case <-expiry.C:
+			return errOverdue
+		}
+	}
+	return err
+}
+
+// awaitHijacked returns a channel that is closed when the last hijacked connection is,
+// or soon after the drain has cancelled their contexts. The servers no longer know of
+// those connections, and a wrapper would hide their types, so it looks for the sockets.
+func (w *workerRun) awaitHijacked() <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		awaitNoAccepted(w.steps.Cancelled, w.addrs)
+		tail, cancel := context.WithTimeout(w.steps.Aborted, hijackTail)
+		defer cancel()
+		awaitNoAccepted(tail, w.addrs)
+	}()
+	return done
+}
