@@ -4,6 +4,10 @@ import "net"
 
 // HijackHandler takes over a connection. It runs on a goroutine of its own, under
 // none of the server's limits, and the connection is closed when it returns.
+//
+// A prefork worker that has been replaced stays while a hijacked connection is open,
+// for up to ReloadGracePeriod. A stop does not wait for one. Just before the worker
+// exits, the request's context is cancelled and reads fail with a timeout.
 type HijackHandler func(conn net.Conn)
 
 // Hijack has handler called with the connection once the response has been sent.

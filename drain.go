@@ -26,6 +26,7 @@ const (
 // of an idle connection is lost, and a worker that has been replaced can wait.
 type drainState struct {
 	draining    atomic.Bool
+	drainedFrom atomic.Int64 // the instant at which the drain began
 	closingIdle atomic.Bool
 	overdue     atomic.Bool // requests have been cancelled
 
@@ -104,6 +105,7 @@ func (svc *service) drain() {
 	if svc.draining.Swap(true) {
 		return
 	}
+	svc.drainedFrom.Store(int64(svc.clock.exact()))
 	svc.markDrain()
 	if svc.ln != nil {
 		svc.ln.Close()

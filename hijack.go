@@ -64,11 +64,22 @@ func (s *session) letGo() (net.Conn, error) {
 	conn, err := s.detach()
 	if err == nil {
 		s.leave(StateHijacked)
+		s.interruptWhenOverdue(conn)
 		if wrap := s.service.dialect.WrapHijacked; wrap != nil {
 			conn = wrap(s.conn, conn)
 		}
 	}
 	return conn, err
+}
+
+// interruptWhenOverdue gets the attention of a hijacker whose worker is about to exit:
+// it cancels the context and fails the reads. A farewell can still be written.
+func (s *session) interruptWhenOverdue(conn net.Conn) {
+	if worker := s.service.worker; worker != nil {
+		s.ctx.cancelOn(worker.Cancelled, context.Canceled, func() {
+			_ = conn.SetReadDeadline(time.Now()) // fails only when closed
+		})
+	}
 }
 
 func (s *session) detach() (conn net.Conn, err error) {

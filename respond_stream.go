@@ -15,6 +15,9 @@ import (
 func (s *session) startGradually(resp *Response) error {
 	switch s.reply.state {
 	case unstarted:
+		if s.isEventStream(resp) {
+			s.ctx.cancelOn(s.service.begun, errDraining, func() {})
+		}
 		return s.startReply(resp, declaredLength(resp, http1.Chunked), true)
 	case finished:
 		return ErrRequestEnded
@@ -30,14 +33,15 @@ type streamWriter interface {
 func (s *session) sendStream(resp *Response) error {
 	s.out.mu.Lock()
 	err := s.startGradually(resp)
-	if s.out.hold(); err == nil && resp.ImmediateHeaderFlush {
+	s.out.hold()
+	if err == nil && resp.ImmediateHeaderFlush {
 		err = s.out.flush()
 	}
 	mute := s.reply.mute
 	s.out.mu.Unlock()
 
 	if err == nil && !mute {
-		err = s.sendStreamBody(resp.BodyStream(), declaredLength(resp, -1))
+		err = s.sendStreamBody(resp)
 	}
 	if err == nil {
 		err = s.streamFault()
@@ -50,18 +54,32 @@ func (s *session) sendStream(resp *Response) error {
 	return s.finishReply(resp)
 }
 
-func (s *session) sendStreamBody(stream io.Reader, size int64) error {
-	switch stream := stream.(type) {
-	case streamWriter:
-		return stream.RunStreamWriter((*replyWriter)(s))
-	case *os.File:
-		return s.sendFile(stream, size)
+func (s *session) sendStreamBody(resp *Response) (err error) {
+	size, isEvents := declaredLength(resp, -1), s.isEventStream(resp)
+	var w io.Writer = (*replyWriter)(s)
+	if isEvents {
+		w = &eventWriter{s, s.service.clock.coarse()}
 	}
-	return s.copyStream(stream, size)
+	switch stream := resp.BodyStream().(type) {
+	case streamWriter:
+		err = stream.RunStreamWriter(w)
+	case *os.File:
+		err = s.sendFile(stream, size)
+	default:
+		err = copyStream(w, stream, size)
+	}
+	if isEvents && s.eventStreamCancelled() {
+		return nil // if it was the connection that failed, so does the end of the response
+	}
+	return err
 }
 
 // copyStream sends each piece as it is read, up to size unless that is negative.
 func (s *session) copyStream(stream io.Reader, size int64) error {
+	return copyStream((*replyWriter)(s), stream, size)
+}
+
+func copyStream(w io.Writer, stream io.Reader, size int64) error {
 	buf := buffers.Get(outputSize)[:outputSize]
 	defer buffers.Put(buf)
 	for size != 0 {
@@ -70,7 +88,7 @@ func (s *session) copyStream(stream io.Reader, size int64) error {
 		}
 		n, err := stream.Read(buf)
 		if n > 0 {
-			if _, err := (*replyWriter)(s).Write(buf[:n]); err != nil {
+			if _, err := w.Write(buf[:n]); err != nil {
 				return err
 			}
 		}

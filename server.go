@@ -127,6 +127,7 @@ type Server struct {
 
 	clock    clock
 	sessions sync.Pool
+	reuse    reusePolicy //nolint:unused // for ctx_reuse.go
 	handlers headcount
 	memory   budget
 	connIDs  atomic.Uint64

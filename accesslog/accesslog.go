@@ -13,6 +13,10 @@
 //
 // Requests do not wait for the destination. While it is slow, up to 4 MiB of lines
 // wait in each process; later ones are dropped, and the standard logger gets their count.
+//
+// A server's Shutdown and Serve wait for the lines that remain, until the context of
+// Shutdown ends or the destination has taken nothing for 10 s. The standard logger then
+// gets their count too.
 package accesslog
 
 import (
@@ -22,14 +26,9 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/tinehttp/tine"
 )
-
-// drainWait is how long a request of a draining server waits for its line to be
-// written, because the process may exit as soon as the request ends.
-const drainWait = 100 * time.Millisecond
 
 // Handler returns a handler that runs next and logs to w. It is New(w).Handler(next).
 func Handler(next tine.RequestHandler, w io.Writer) tine.RequestHandler {
@@ -66,6 +65,7 @@ func (l *Log) Handler(next tine.RequestHandler) tine.RequestHandler {
 	return func(ctx *tine.RequestCtx) {
 		e := l.entries.Get().(*entry)
 		e.begin(ctx)
+		ctx.FlushOnShutdown(l.queue)
 		if !ctx.AfterResponse(e.onEnd) {
 			defer e.endWithoutServer(&ctx.Response)
 		}
@@ -73,10 +73,9 @@ func (l *Log) Handler(next tine.RequestHandler) tine.RequestHandler {
 	}
 }
 
-// Flush waits until no line waits to be written, or else returns ctx.Err(). Lines
-// are written as soon as the destination takes them, so it matters only for a slow
-// one, before the program exits.
-func (l *Log) Flush(ctx context.Context) error { return l.queue.wait(ctx) }
+// Flush waits until the lines so far have been written, or else returns ctx.Err(). A
+// server does that as it shuts down, so Flush is for handlers that run without one.
+func (l *Log) Flush(ctx context.Context) error { return l.queue.wait(ctx, 0) }
 
 func (e *entry) endWithoutServer(resp *tine.Response) {
 	if resp.IsBodyStream() {
@@ -87,14 +86,6 @@ func (e *entry) endWithoutServer(resp *tine.Response) {
 }
 
 func (e *entry) end(status int, bodyBytes int64) {
-	l, draining := e.log, e.draining
-	l.queue.add(e.finish(status, bodyBytes))
-	l.entries.Put(e)
-	select {
-	case <-draining:
-		ctx, cancel := context.WithTimeout(context.Background(), drainWait)
-		defer cancel()
-		_ = l.Flush(ctx) // the response matters more
-	default:
-	}
+	e.log.queue.add(e.finish(status, bodyBytes))
+	e.log.entries.Put(e)
 }

@@ -18,10 +18,9 @@ const (
 
 // An entry is the line of a request in progress.
 type entry struct {
-	log      *Log
-	onEnd    func(status int, bodyBytes int64) // end, bound once
-	began    time.Time
-	draining <-chan struct{}
+	log   *Log
+	onEnd func(status int, bodyBytes int64) // end, bound once
+	began time.Time
 
 	line, tail []byte // what comes before the status, and after the size
 	stamp      []byte
@@ -29,7 +28,7 @@ type entry struct {
 }
 
 func (e *entry) begin(ctx *tine.RequestCtx) {
-	e.began, e.draining = time.Now(), ctx.Draining()
+	e.began = time.Now()
 	if second := e.began.Unix(); second != e.stampedAt {
 		e.stamp, e.stampedAt = e.began.AppendFormat(e.stamp[:0], ` - - [02/Jan/2006:15:04:05 -0700] "`), second
 	}

@@ -54,7 +54,7 @@ func (w *writer) beginResponse() {
 	if w.draining.Err() != nil {
 		header.Set("Connection", "close") // over HTTP/2 this sends GOAWAY
 	}
-	if w.cancel != nil && worker.IsEventStream(header.Get("Content-Type")) && header.Get("Content-Length") == "" {
+	if w.cancel != nil && worker.IsEventStream([]byte(header.Get("Content-Type"))) && header.Get("Content-Length") == "" {
 		w.stopWait = context.AfterFunc(w.draining, w.cancel)
 	}
 }

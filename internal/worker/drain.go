@@ -1,8 +1,8 @@
 package worker
 
 import (
+	"bytes"
 	"context"
-	"strings"
 	"sync/atomic"
 )
 
@@ -54,7 +54,7 @@ func (d *Drain) End() {
 
 // IsEventStream reports whether a Content-Type is text/event-stream. A drain ends
 // such a response to a GET, since its client reconnects.
-func IsEventStream(contentType string) bool {
-	mediaType, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+func IsEventStream(contentType []byte) bool {
+	mediaType, _, _ := bytes.Cut(contentType, []byte(";"))
+	return bytes.EqualFold(bytes.TrimSpace(mediaType), []byte("text/event-stream"))
 }

@@ -1,0 +1,63 @@
+package tine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+// A drain ends each event stream that a GET opened. It would otherwise hold the server
+// for as long as that may wait, and its client reconnects by itself.
+
+// lastEventsTime is how long the writer of an event stream may go on in a drain.
+const lastEventsTime = time.Second
+
+var errDraining = errors.New("tine: the server is draining")
+
+func (s *session) isEventStream(resp *Response) bool {
+	return s.request.isGet && declaredLength(resp, -1) < 0 && worker.IsEventStream(resp.Header.ContentType())
+}
+
+// cancelOn has the request's context cancelled with cause when step ends, and then
+// calls then. It holds nothing once the request is over.
+func (ctx *RequestCtx) cancelOn(step context.Context, cause error, then func()) {
+	life := ctx.hold()
+	stop := context.AfterFunc(step, func() {
+		life.cancelEarly(cause)
+		then()
+	})
+	context.AfterFunc(ctx.Context(), func() { stop() })
+}
+
+// eventStreamCancelled reports whether a drain has ended the response. A failure that
+// follows from that, as of a proxy's upstream request, is no reason to cut it.
+func (s *session) eventStreamCancelled() bool {
+	life := &s.ctx.life
+	life.mu.Lock()
+	defer life.mu.Unlock()
+	return errors.Is(life.cause, errDraining)
+}
+
+// An eventWriter ends a body stream that watches no context, as those written for
+// fasthttp do not: it fails a write, after sending it, that completes an event.
+type eventWriter struct {
+	session *session
+	began   instant
+}
+
+func (w *eventWriter) Write(p []byte) (int, error) {
+	n, err := (*replyWriter)(w.session).Write(p)
+	if err != nil || !w.session.eventStreamCancelled() {
+		return n, err
+	}
+	svc := w.session.service
+	due := max(w.began, instant(svc.drainedFrom.Load())) + lastEventsTime
+	endsEvent := bytes.HasSuffix(p, []byte("\n\n")) || bytes.HasSuffix(p, []byte("\n\r\n"))
+	if endsEvent && svc.clock.coarse() >= due {
+		return n, errDraining
+	}
+	return n, nil
+}
