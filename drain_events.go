@@ -46,17 +46,22 @@ func (s *session) eventStreamCancelled() bool {
 type eventWriter struct {
 	session *session
 	began   instant
+	breaks  int // how many line breaks the stream ends in; two end an event
 }
 
 func (w *eventWriter) Write(p []byte) (int, error) {
 	n, err := (*replyWriter)(w.session).Write(p)
-	if err != nil || !w.session.eventStreamCancelled() {
+	ending := p[len(bytes.TrimRight(p, "\r\n")):]
+	if len(ending) < len(p) {
+		w.breaks = 0
+	}
+	w.breaks += bytes.Count(ending, []byte("\n"))
+	if err != nil || w.breaks < 2 || !w.session.eventStreamCancelled() {
 		return n, err
 	}
 	svc := w.session.service
 	due := max(w.began, instant(svc.drainedFrom.Load())) + lastEventsTime
-	endsEvent := bytes.HasSuffix(p, []byte("\n\n")) || bytes.HasSuffix(p, []byte("\n\r\n"))
-	if endsEvent && svc.clock.coarse() >= due {
+	if svc.clock.coarse() >= due {
 		return n, errDraining
 	}
 	return n, nil

@@ -58,7 +58,7 @@ func (s *session) sendStreamBody(resp *Response) (err error) {
 	size, isEvents := declaredLength(resp, -1), s.isEventStream(resp)
 	var w io.Writer = (*replyWriter)(s)
 	if isEvents {
-		w = &eventWriter{s, s.service.clock.coarse()}
+		w = &eventWriter{session: s, began: s.service.clock.coarse()}
 	}
 	switch stream := resp.BodyStream().(type) {
 	case streamWriter:

@@ -16,8 +16,9 @@ import (
 type connTracker struct {
 	stats   *stats.Block
 	open    atomic.Int64
+	closing atomic.Int64  // those whose request, in a drain, is sure to be their last
 	silent  sync.Map      // its keys are the connections that have brought no request yet
-	changed chan struct{} // signalled when either has shrunk
+	changed chan struct{} // signalled when a wait may be over
 }
 
 func (t *connTracker) track(server *http.Server, block *stats.Block) {
@@ -81,6 +82,13 @@ func (t *connTracker) await(ctx context.Context, holds func() bool) {
 }
 
 func (t *connTracker) noneOpen() bool { return t.open.Load() == 0 }
+
+// noneKeptAlive reports whether no connection can bring another request, so that
+// Shutdown is safe.
+func (t *connTracker) noneKeptAlive() bool {
+	open := t.open.Load() // first, since it only falls
+	return open <= t.closing.Load()
+}
 
 func (t *connTracker) noneSilent() bool {
 	for range t.silent.Range {

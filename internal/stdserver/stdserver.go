@@ -2,7 +2,8 @@
 //
 // Its own Shutdown will not do. That closes every idle connection at once, also one
 // whose next request is on the wire, and drops a request that it reads afterwards.
-// So Shutdown comes last, and until then each response closes its connection.
+// So each response closes its connection, and Shutdown waits until none is left that
+// could bring another request.
 package stdserver
 
 import (
@@ -120,7 +121,7 @@ func (s *Server) Drain(ctx, served context.Context) error {
 	accepting, cancel := context.WithTimeout(served, acceptGrace)
 	defer cancel()
 	<-accepting.Done()
-	s.conns.await(s.steps.IdleClosed, s.conns.noneOpen)
+	s.conns.await(s.steps.IdleClosed, s.conns.noneKeptAlive)
 	s.closeIdle()
 	return s.shutdown(ctx)
 }
@@ -128,7 +129,7 @@ func (s *Server) Drain(ctx, served context.Context) error {
 func (s *Server) closeIdle() {
 	idle, cancel := context.WithTimeout(s.steps.Cancelled, idleGrace)
 	defer cancel()
-	s.conns.await(idle, s.conns.noneOpen)
+	s.conns.await(idle, s.conns.noneKeptAlive)
 	s.inner.SetKeepAlivesEnabled(false)
 
 	// Browsers open connections ahead of need. Shutdown would answer none of them,

@@ -11,22 +11,22 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// serveHTTP watches the head of a response that may be an event stream, or that has
-// to close its connection.
+// serveHTTP watches the head of each response. It may be that of an event stream, or
+// have to close its connection.
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	isGet := r.Method == http.MethodGet
-	if !isGet && (s.draining.Err() == nil || r.Method == http.MethodConnect) {
+	if r.Method == http.MethodConnect {
 		s.handler.ServeHTTP(w, r)
 		return
 	}
-	watched := &writer{ResponseWriter: w, draining: s.draining}
-	if isGet {
+	watched := &writer{ResponseWriter: w, server: s}
+	defer watched.end()
+	if r.Method == http.MethodGet {
 		var ctx context.Context
 		ctx, watched.cancel = context.WithCancel(r.Context())
-		defer watched.end()
 		r = r.WithContext(ctx)
 	}
 	if r.ProtoMajor == 1 {
+		watched.countAsClosing()
 		s.handler.ServeHTTP(http1Writer{watched}, r)
 	} else {
 		s.handler.ServeHTTP(http2Writer{watched}, r)
@@ -38,11 +38,29 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 // and http2Writer it has each method that net/http's own writers have.
 type writer struct {
 	http.ResponseWriter
-	draining context.Context
-	begun    bool
+	server  *Server
+	begun   bool
+	counted bool // in connTracker.closing
 
 	cancel   context.CancelFunc // of the request; nil unless it is a GET
 	stopWait func() bool        // nil unless the response is an event stream
+}
+
+func (w *writer) countAsClosing() {
+	w.counted = true
+	w.server.conns.closing.Add(1)
+	if w.server.draining.Err() != nil {
+		w.server.conns.signal()
+	}
+}
+
+// uncount reports whether the connection was counted.
+func (w *writer) uncount() (was bool) {
+	was, w.counted = w.counted, false
+	if was {
+		w.server.conns.closing.Add(-1)
+	}
+	return was
 }
 
 func (w *writer) beginResponse() {
@@ -51,18 +69,31 @@ func (w *writer) beginResponse() {
 	}
 	w.begun = true
 	header := w.Header()
-	if w.draining.Err() != nil {
+	wasCounted := w.uncount() // first, so that a drain which has seen the count is seen here
+	if w.server.draining.Err() != nil {
 		header.Set("Connection", "close") // over HTTP/2 this sends GOAWAY
+		if wasCounted {
+			w.countAsClosing()
+		}
 	}
 	if w.cancel != nil && worker.IsEventStream([]byte(header.Get("Content-Type"))) && header.Get("Content-Length") == "" {
-		w.stopWait = context.AfterFunc(w.draining, w.cancel)
+		w.stopWait = context.AfterFunc(w.server.draining, w.cancel)
 	}
+}
+
+// leaveHTTP comes before the connection turns to another protocol.
+func (w *writer) leaveHTTP() {
+	w.begun = true
+	w.uncount()
 }
 
 // end must be deferred. A proxy aborts the response when its context is cancelled,
 // but an event stream that the drain has ended is whole.
 func (w *writer) end() {
-	w.cancel()
+	w.uncount()
+	if w.cancel != nil {
+		w.cancel()
+	}
 	if w.stopWait == nil || w.stopWait() {
 		return
 	}
@@ -73,7 +104,7 @@ func (w *writer) end() {
 
 func (w *writer) WriteHeader(status int) {
 	if status == http.StatusSwitchingProtocols {
-		w.begun = true
+		w.leaveHTTP()
 	}
 	if status >= http.StatusOK {
 		w.beginResponse()
@@ -114,7 +145,7 @@ func (w *writer) control() *http.ResponseController {
 type http1Writer struct{ *writer }
 
 func (w http1Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	w.begun = true
+	w.leaveHTTP()
 	return w.control().Hijack()
 }
 

@@ -1,0 +1,142 @@
+package prefork
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// For the full size: -run DistantClients -parallel 1 -clients 1000 -reloads 20
+var (
+	distantClients = flag.Int("clients", 40, "how many distant clients each send a POST a second")
+	distantReloads = flag.Int("reloads", 2, "how many reloads they go through")
+)
+
+const roundTrip = 200 * time.Millisecond
+
+// delay passes on what from sends, and then its end, half a round trip later.
+func delay(to, from net.Conn) {
+	type packet struct {
+		data []byte
+		due  time.Time
+	}
+	packets := make(chan packet, 64)
+	go func() {
+		defer close(packets)
+		buf := make([]byte, 2048)
+		for err := error(nil); err == nil; {
+			var n int
+			n, err = from.Read(buf)
+			packets <- packet{bytes.Clone(buf[:n]), time.Now().Add(roundTrip / 2)}
+		}
+	}()
+	defer to.Close()
+	for p := range packets {
+		time.Sleep(time.Until(p.due))
+		if len(p.data) > 0 {
+			_, _ = to.Write(p.data) // a closed end drops it, as a network does
+		}
+	}
+}
+
+func dialDistant(ctx context.Context, network, addr string) (net.Conn, error) {
+	time.Sleep(roundTrip)
+	far, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	near, wire := net.Pipe()
+	go delay(far, wire)
+	go delay(wire, far)
+	return near, nil
+}
+
+// postOnce has a body that cannot be sent again, so the client never retries.
+func postOnce(client *http.Client, url string) (closes bool, err error) {
+	req := must(http.NewRequest(http.MethodPost, url, io.NopCloser(strings.NewReader("x"))))
+	req.ContentLength = 1
+	resp, err := client.Do(req)
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	if _, err = io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return resp.Close, err
+}
+
+// distantLoad has the clients post until stop is called, and returns once each has had
+// a response. If stopping is set, a client ends when it is told to close its connection.
+func (a *drainApp) distantLoad(stopping *atomic.Bool) (stop func()) {
+	url := "http://" + a.addr
+	if a.tls != nil {
+		url = "https://" + a.addr
+	}
+	var answered, lost atomic.Int64
+	var stopped atomic.Bool
+	var clients, connected sync.WaitGroup
+	for i := range *distantClients {
+		connected.Add(1)
+		clients.Go(func() {
+			transport := &http.Transport{DialContext: dialDistant, TLSClientConfig: a.tls.Clone(), ForceAttemptHTTP2: a.http2}
+			client := &http.Client{Transport: transport, Timeout: patience}
+			defer client.CloseIdleConnections()
+			time.Sleep(time.Second * time.Duration(i) / time.Duration(*distantClients))
+			first := sync.OnceFunc(connected.Done)
+			for ticks := time.Tick(time.Second); !stopped.Load(); <-ticks {
+				closes, err := postOnce(client, url)
+				first()
+				if err == nil {
+					answered.Add(1)
+				} else if lost.Add(1) == 1 {
+					a.Errorf("the first loss: %v", err)
+				}
+				if stopping.Load() && (closes || err != nil) {
+					return
+				}
+			}
+		})
+	}
+	connected.Wait()
+	stop = sync.OnceFunc(func() {
+		stopped.Store(true)
+		clients.Wait()
+		a.Logf("%d answered, %d lost", answered.Load(), lost.Load())
+	})
+	a.Cleanup(stop)
+	return stop
+}
+
+func TestReloadsLoseNoPostOfDistantClients(t *testing.T) {
+	onServers(t, "loop loop+tls loop+h2 std std+tls std+h2", []string{"-workers=2"}, func(a *drainApp) {
+		stop := a.distantLoad(new(atomic.Bool))
+		for range *distantReloads {
+			a.reload("reloaded")
+			time.Sleep(1300 * time.Millisecond)
+		}
+		stop()
+		a.awaitLog("cleaned up after <nil>", 2**distantReloads)
+	})
+}
+
+func TestStopLosesNoPostOfDistantClients(t *testing.T) {
+	onServers(t, "loop std", []string{"-grace=5s"}, func(a *drainApp) {
+		var stopping atomic.Bool
+		stop := a.distantLoad(&stopping)
+		stopping.Store(true)
+		a.signal(a.master(), syscall.SIGTERM)
+		a.expectExit(0)
+		stop()
+	})
+}

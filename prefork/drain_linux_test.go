@@ -1,0 +1,178 @@
+package prefork
+
+import (
+	"fmt"
+	"io"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+const (
+	everyServer = "loop loop+tls portable portable+tls std std+tls"
+	postHead    = "POST / HTTP/1.1\r\nHost: a\r\n"
+	postRest    = "Content-Length: 0\r\n\r\n"
+
+	// pastIdleGrace is longer than a stop leaves a plain idle connection.
+	pastIdleGrace = 2 * time.Second
+)
+
+func request(path string) string { return "GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n" }
+
+func TestReplacedWorkerKeepsIdleConnections(t *testing.T) {
+	onServers(t, everyServer, nil, func(a *drainApp) {
+		silent, begun, begunLater := a.dial(), a.dial().say(postHead), a.idle().say(postHead)
+		idle := a.idle() // which shows that the others have been accepted
+		a.reload("reloaded")
+		if a.kind == "std" {
+			a.awaitLog("shutdown hook", 1)
+		}
+		time.Sleep(pastIdleGrace + 3*time.Second/2) // and past that of a handshake
+		old := a.workers[0]
+		silent.say(postHead + postRest).expectLast(old)
+		idle.say(postHead + postRest).expectLast(old)
+		begun.say(postRest).expectLast(old)
+		begunLater.say(postRest).expectLast(old)
+		a.awaitLog("cleaned up after <nil>", 1)
+		if a.count("shutdown hook") > 1 {
+			a.Error("the hook ran twice")
+		}
+	})
+}
+
+func TestReplacedWorkerExitsAtIdleTimeout(t *testing.T) {
+	onServers(t, "loop portable std", []string{"-idle=1s"}, func(a *drainApp) {
+		idle := a.idle()
+		a.reload("reloaded")
+		idle.expectClosed()
+		a.awaitLog("cleaned up after <nil>", 1)
+	})
+}
+
+func TestWorkerSignalledAloneKeepsIdleConnections(t *testing.T) {
+	onServers(t, "loop std", nil, func(a *drainApp) {
+		idle := a.idle()
+		a.signal(a.workers[0], syscall.SIGTERM)
+		time.Sleep(pastIdleGrace)
+		idle.say(postHead + postRest).expectLast(a.workers[0])
+		a.awaitLog("cleaned up after <nil>", 1)
+	})
+}
+
+// The grace period is far longer than the test waits.
+func TestStopClosesIdleAndHijackedConnections(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string]func(a *drainApp){
+		"master": func(a *drainApp) { a.signal(a.master(), syscall.SIGTERM) },
+		"group":  func(a *drainApp) { a.signal(-a.master(), syscall.SIGTERM) },
+		"death":  func(a *drainApp) { a.signal(a.master(), syscall.SIGKILL) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onServers(t, "loop portable std", []string{"-grace=10m"}, func(a *drainApp) {
+				var conns []*keptConn
+				open := func() {
+					hijacked := a.dial().say(request("/hijack"))
+					hijacked.expectLine("hijacked")
+					conns = append(conns, hijacked, a.dial(), a.idle())
+				}
+				open()
+				a.reload("reloaded")
+				open()
+				stop(a)
+				for _, conn := range conns {
+					conn.expectClosed()
+				}
+				a.awaitLog("cleaned up after <nil>", 2)
+			})
+		})
+	}
+}
+
+func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"loop", "portable", "std"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			started, p := underTest(t, worker.Message{}, drainAppMark, "-server", kind)
+			awaitReady(t, p)
+			a := &drainApp{app: started}
+			busy, hijacked := a.dial().say(postHead+"Content-Length: 1\r\n\r\n"), a.dial().say(request("/hijack"))
+			hijacked.expectLine("hijacked")
+			idle := a.idle()
+			p.retire(time.Hour)
+			if err := p.control.Send(worker.Message{Kind: worker.CloseIdle}); err != nil {
+				t.Fatal(err)
+			}
+			idle.expectClosed()
+			busy.say("x").expectLast(p.pid())
+			time.Sleep(3 * hijackTail)
+			hijacked.say("still here\n").expectLine("still here")
+			hijacked.Close()
+			if state, err := p.wait(); err != nil || !state.Success() {
+				t.Error(state, err)
+			}
+		})
+	}
+}
+
+func TestReplacedWorkerStaysForAHijackedConnection(t *testing.T) {
+	onServers(t, "loop loop+tls portable adapter std std+tls", nil, func(a *drainApp) {
+		var conns []*keptConn
+		for _, path := range []string{"/hijack-and-stay", "/hijack", "/hijack-and-return"} {
+			conn := a.dial().say(request(path))
+			conn.expectLine("hijacked")
+			conns = append(conns, conn)
+		}
+		a.reload("reloaded")
+		for _, conn := range conns { // so that each but the first is the reason to stay
+			time.Sleep(3 * hijackTail)
+			conn.say("still here\n").expectLine("still here")
+			conn.Close()
+		}
+		a.awaitLog("cleaned up after <nil>", 1)
+	})
+}
+
+func TestReloadEndsAnEventStream(t *testing.T) {
+	onServers(t, "loop portable adapter std", nil, func(a *drainApp) {
+		open, late := a.dial().say(request("/events")), a.idle()
+		resp := open.receiveHead()
+		defer resp.Body.Close()
+		a.reload("reloaded")
+		if body, err := io.ReadAll(resp.Body); err != nil || string(body) != fmt.Sprint(a.workers[0]) {
+			a.Errorf("the stream ended with %q, %v", body, err)
+		}
+		late.say(request("/events")).expectLast(a.workers[0])
+	})
+}
+
+func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
+	t.Parallel()
+	for name, sig := range map[string]syscall.Signal{"stop": syscall.SIGTERM, "reload": syscall.SIGHUP} {
+		t.Run(name, func(t *testing.T) {
+			onServers(t, "loop portable+tls adapter std", []string{"-grace=4s", "-reload-grace=4s"}, func(a *drainApp) {
+				waiting, hijacked := a.dial().say(request("/wait")), a.dial().say(request("/hijack-and-stay"))
+				hijacked.expectLine("hijacked")
+				a.awaitLog("waiting", 1)
+				a.idle()
+				a.signal(a.master(), sig)
+				waiting.expectLast(a.workers[0])
+				a.awaitLog("cleaned up after <nil>", 1)
+				if a.kind == "adapter" {
+					a.awaitLog(`"GET /wait HTTP/1.1" 200`, 1)
+				}
+			})
+		})
+	}
+}
+
+func TestCleanUpRunsAlthoughAHandlerIgnoresItsContext(t *testing.T) {
+	onServers(t, "loop std", []string{"-grace=5s"}, func(a *drainApp) {
+		a.dial().say(request("/stuck"))
+		a.awaitLog("waiting", 1)
+		a.stop()
+		a.awaitLog("cleaned up after prefork: requests were still open", 1)
+	})
+}
