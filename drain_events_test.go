@@ -45,7 +45,10 @@ func TestADrainEndsAnEventStreamCleanly(t *testing.T) {
 			source(ctx)
 		}
 		check := func(t *testing.T, s *site, client *http.Client) {
-			resp := must(client.Get(s.url("/")))
+			resp, err := client.Get(s.url("/"))
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer resp.Body.Close()
 			ended := make(chan error, 1)
 			go func() { ended <- s.shutdown() }()

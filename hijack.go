@@ -86,6 +86,7 @@ func (s *session) detach() (conn net.Conn, err error) {
 	if err := s.out.lockAndFlush(); err != nil {
 		return nil, err
 	}
+	s.closeNormally()
 	early := slices.Concat(s.body.pending, s.in.unread())
 	var rest io.Reader
 	if s.portable != nil {

@@ -80,7 +80,9 @@ func TestShutdownCountsTheLinesThatItCannotWaitFor(t *testing.T) {
 	brief, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 	_ = server.Shutdown(brief)
-	<-served
+	if err := <-served; err != nil {
+		t.Error(err)
+	}
 	if report := <-reports; !strings.Contains(report, " 20 lines are dropped") || len(reports) > 0 {
 		t.Errorf("the report is %q, and %d more follow", report, len(reports))
 	}

@@ -3,6 +3,7 @@ package prefork
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -153,7 +154,10 @@ func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err 
 	defer expiry.Stop()
 	for range left {
 		select {
-		case <-results:
+		case serviceErr := <-results:
+			if !errors.Is(serviceErr, context.Canceled) {
+				err = cmp.Or(err, serviceErr)
+			}
 		case <-expiry.C:
 			return errOverdue
 		}

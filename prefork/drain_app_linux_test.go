@@ -208,11 +208,6 @@ func (a *drainApp) idle() *keptConn {
 	return c
 }
 
-func (a *drainApp) awaitExit(pid int) {
-	a.Helper()
-	await(a.T, "the worker to exit", func() bool { return !exists(fmt.Sprint("/proc/", pid)) })
-}
-
 func (c *keptConn) say(text string) *keptConn {
 	must(io.WriteString(c, text))
 	return c
