@@ -110,7 +110,7 @@ func TestProxy(t *testing.T) {
 
 	_, resp := send("POST /a%2Fb//c/../d?x=%zz&&y" + rest + "Connection: Secret, content-length\r\nConnection: close\r\nSecret: 1\r\n" +
 		"Via: 1.0 a (b,c)\r\nUpgrade: h2c\r\nProxy-Authorization: x\r\nX-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Host: lie\r\nContent-Length: 4\r\n\r\nbody")
-	check("request", string(must(io.ReadAll(resp.Body))), "/base/a%2Fb//c/../d?x=%zz&&y map[Content-Length:[4] "+
+	check("request", string(must(io.ReadAll(resp.Body))), "/base/a%2Fb/d?x=%zz&&y map[Content-Length:[4] "+
 		"Via:[1.0 a (b,c) 1.1 tine] "+
 		"X-Forwarded-For:[192.0.2.1, 127.0.0.1] X-Forwarded-Host:[site.test] X-Forwarded-Proto:[http]] body")
 	resp.Header.Del("Date")
@@ -130,6 +130,10 @@ func TestProxy(t *testing.T) {
 
 	_, resp = send("GET http://site.test" + rest + "\r\n")
 	check("an empty path", strings.Fields(string(must(io.ReadAll(resp.Body))))[0], "/base/")
+	_, resp = send("GET /../../secret" + rest + "\r\n")
+	check("a path above the root", strings.Fields(string(must(io.ReadAll(resp.Body))))[0], "/base/secret")
+	_, resp = send("GET /..%2Fsecret" + rest + "\r\n")
+	check("a hidden dot segment", resp.StatusCode, http.StatusBadRequest)
 	_, resp = send("OPTIONS http://site.test" + rest + "\r\n")
 	check("the answer to OPTIONS *", resp.Status+string(must(io.ReadAll(resp.Body))), "200 OK")
 

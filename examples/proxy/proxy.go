@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -55,7 +54,8 @@ func (p *proxy) forward(ctx *tine.RequestCtx) {
 		return
 	}
 	upgrades := ctx.IsGet() && req.Header.IsHTTP11() && lists(&req.Header, "Connection", "upgrade") && lists(&req.Header, "Upgrade", "websocket")
-	if p.rewrite(ctx); upgrades {
+	p.rewrite(ctx)
+	if upgrades {
 		nameUpgrade(&req.Header)
 	}
 	resp.StreamBody = !ctx.IsHead()
@@ -108,14 +108,23 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 	if h.ContentLength() == 0 {
 		ctx.Request.ResetBody() // a request without a stream can be resent
 	}
+	u.SetPath(p.upstreamPath(ctx))
 	u.SetScheme(p.upstream.Scheme)
 	u.SetHost(p.upstream.Host)
-	switch path := string(u.PathOriginal()); {
-	case path == "" && ctx.IsOptions() && len(u.QueryString()) == 0: // RFC 9112 3.2.4
-		u.SetPath("*")
-	case p.prefix != "" && path != "*":
-		u.SetPath(p.prefix + cmp.Or(path, "/"))
+}
+
+// upstreamPath starts from the path that a guard in front would see. Its dot segments
+// are resolved by then, so they cannot lead out of the prefix.
+func (p *proxy) upstreamPath(ctx *tine.RequestCtx) string {
+	u := ctx.URI()
+	if ctx.IsOptions() && len(u.PathOriginal()) == 0 && len(u.QueryString()) == 0 { // RFC 9112 3.2.4
+		return "*"
 	}
+	path, _, _ := strings.Cut(string(ctx.Request.Target()), "?")
+	if path == "*" {
+		return path
+	}
+	return p.prefix + path
 }
 
 type header interface {
@@ -150,6 +159,7 @@ func fail(ctx *tine.RequestCtx, err error) {
 		status = tine.StatusGatewayTimeout
 	case errors.Is(err, client.ErrBodyTooLarge):
 		status = tine.StatusRequestEntityTooLarge
+	case errors.Is(err, client.ErrUploadCut): // the upstream has stopped reading
 	case cause != nil && cause.Step == client.StepWrite: // the request's own body failed
 		status = tine.StatusBadRequest
 	}
