@@ -4,10 +4,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"os"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/http1"
 )
 
 // A requestBody reads from the server's stream, or else from its buffer. The fields
@@ -17,6 +15,7 @@ type requestBody struct {
 	stream  io.Reader
 	rest    []byte
 	trailer http.Header // nil if none was announced
+	left    int64       // of the declared length
 	sized   bool        // so no trailer follows
 	err     error       // of every further read
 }
@@ -37,7 +36,7 @@ func (x *exchange) readBody() {
 	if stream == nil && r.ContentLength == 0 {
 		return
 	}
-	b := &requestBody{x: x, stream: stream, rest: whole, sized: r.ContentLength >= 0 && r.ProtoMajor == 1}
+	b := &requestBody{x: x, stream: stream, rest: whole, left: r.ContentLength, sized: r.ContentLength >= 0 && r.ProtoMajor == 1}
 	if !b.sized && r.Header[tine.HeaderTrailer] != nil {
 		delete(r.Header, tine.HeaderTrailer)
 		b.trailer = http.Header{}
@@ -61,6 +60,10 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 		return 0, nil
 	case b.stream != nil:
 		n, err = b.readUnlocked(p)
+		b.left -= int64(n)
+		if b.sized && b.left == 0 && err == nil { // net/http reports the end with the last bytes
+			_, err = b.readUnlocked(nil)
+		}
 	default:
 		n = copy(p, b.rest)
 		if b.rest = b.rest[n:]; len(b.rest) == 0 {
@@ -70,7 +73,10 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 	if errors.Is(err, io.EOF) && !b.sized && x.ctx != nil {
 		b.readTrailer()
 	}
-	if err = asNetHTTP(err); b.err == nil {
+	if err != nil {
+		err = b.readError(err)
+	}
+	if b.err == nil {
 		b.err = err
 	}
 	return n, err
@@ -116,18 +122,4 @@ func (b *requestBody) Close() error {
 	b.x.endReads() // gRPC counts on it
 	b.err = http.ErrBodyReadAfterClose
 	return nil
-}
-
-// asNetHTTP returns the error that handlers expect for a failed read.
-func asNetHTTP(err error) error {
-	refusal, refused := errors.AsType[*tine.RequestError](err)
-	switch {
-	case errors.Is(err, tine.ErrRequestEnded):
-		return http.ErrBodyReadAfterClose
-	case refused && refusal == http1.ErrIncomplete:
-		return io.ErrUnexpectedEOF
-	case refused && refusal.Status == tine.StatusRequestTimeout:
-		return os.ErrDeadlineExceeded
-	}
-	return err
 }

@@ -14,7 +14,6 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/nethttp"
 )
 
@@ -87,6 +86,33 @@ func limitBody(w http.ResponseWriter, r *http.Request, note func(...any)) {
 
 func readAll(_ http.ResponseWriter, r *http.Request, note func(...any)) { note(io.ReadAll(r.Body)) }
 
+// readOnce shows whether the end comes with the last bytes.
+func readOnce(_ http.ResponseWriter, r *http.Request, note func(...any)) {
+	if n, err := r.Body.Read(make([]byte, 9)); r.ProtoMajor == 1 {
+		note(n, err)
+	}
+}
+
+func abilities(w http.ResponseWriter, _ *http.Request, note func(...any)) {
+	_, flusher := w.(http.Flusher)
+	_, hijacker := w.(http.Hijacker)
+	_, stringWriter := w.(io.StringWriter)
+	pusher, pushes := w.(http.Pusher)
+	note(flusher, hijacker, stringWriter, pushes, pushes && errors.Is(pusher.Push("/a", nil), http.ErrNotSupported))
+	control := http.NewResponseController(w)
+	note(control.EnableFullDuplex(), control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{}))
+	if !hijacker {
+		_, _, err := control.Hijack()
+		note(err)
+	}
+}
+
+func copyFrom(text string) script {
+	return func(w http.ResponseWriter, _ *http.Request, note func(...any)) {
+		note(io.Copy(w, io.MultiReader(strings.NewReader(text))))
+	}
+}
+
 func readForm(_ http.ResponseWriter, r *http.Request, note func(...any)) {
 	note(r.FormValue("a"), r.PostFormValue("b"))
 }
@@ -156,6 +182,19 @@ var comparisons = []struct {
 	{"HEAD with flushes", request("HEAD /"), steps(say("a"), flush, say("b"), flush)},
 	{"abort", "", steps(say("x"), giveUp)},
 	{"abort after a flush", "", steps(say("x"), flush, giveUp)},
+	{"abilities", request("POST /", "Content-Length: 1") + "a", steps(readAll, abilities)},
+	{"copied", "", copyFrom("<html>")},
+	{"nothing copied", "", steps(copyFrom(""), code(404))},
+	{"chunked by the handler", "", steps(say("<html>", "Transfer-Encoding", "chunked"), flush)},
+	{"spaces around a value", "", say("x", "X-A", " 1 ")},
+	{"two encodings", "", say("x", "Content-Encoding", "gzip", "Content-Encoding", "br")},
+	{"own Server", "", say("x", "Server", "mine")},
+	{"keep-alive", "", say("x", "Connection", "keep-alive", "Keep-Alive", "timeout=5")},
+	{"odd cookies", "", say("x", "Set-Cookie", "bare", "Set-Cookie", `a={"b": 1}; Odd`, "Set-Cookie", "a=1", "Set-Cookie", "a=1")},
+	{"404 with a body", "", run(http.NotFoundHandler())},
+	{"redirect", "", run(http.RedirectHandler("../a b", http.StatusFound))},
+	{"trailer that is a header too", "", steps(say("x", "Trailer", "X-A", "X-A", "head"), set("X-A", "tail"))},
+	{"HTTP/1.0 kept alive", "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n", steps(inspect, say("a"))},
 	{"HTTP/1.0", "GET / HTTP/1.0\r\n\r\n", steps(inspect, say("a"), flush, say("b"))},
 
 	{"fields", request("GET /", "x-a: 1", "X-B:  2 ", "X-A: 3", "Cookie: a=1", "Cookie: b=2", "C:", "D: 1", "E: 1", "Pragma: no-cache"), inspect},
@@ -169,6 +208,12 @@ var comparisons = []struct {
 	{"client closes", request("GET /", "Connection: close"), inspect},
 	{"empty body", request("POST /", "Content-Length: 0"), inspect},
 	{"body", request("POST /", "Content-Length: 3") + "abc", inspect},
+	{"body in one read", request("POST /", "Content-Length: 3") + "abc", readOnce},
+	{"Host in capitals", "GET / HTTP/1.1\r\nHost: Test:80\r\n\r\n", inspect},
+	{"Expect", request("POST /", "Expect: 100-continue", "Content-Length: 1") + "a", steps(code(100), inspect)},
+	{"GET with a body", request("GET /", "Content-Length: 3") + "abc", inspect},
+	{"same length twice", request("POST /", "Content-Length: 3", "Content-Length: 3") + "abc", inspect},
+	{"offer to upgrade", request("GET /", "Connection: keep-alive, Upgrade", "Upgrade: other"), inspect},
 	{"unread body", request("POST /", "Content-Length: 3") + "abc", say("x")},
 	{"chunks", request("POST /", chunked) + inChunks + "\r\n", inspect},
 	{"no chunks", request("POST /", chunked) + "0\r\n\r\n", inspect},
@@ -230,7 +275,9 @@ func TestHandlersBehaveAsOnNetHTTP(t *testing.T) {
 	hosts := map[string]host{
 		"loop": streamingHosts["loop"], "portable": streamingHosts["portable"],
 		"buffered": func(t *testing.T, h http.Handler) string {
-			return serveTine(t, &tine.Server{Handler: nethttp.Handler(h)})
+			server := nethttp.NewServer(h)
+			server.StreamRequestBody = false
+			return serveTine(t, server)
 		},
 	}
 	for _, c := range comparisons {

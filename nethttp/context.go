@@ -12,8 +12,9 @@ import (
 type requestContext exchange
 
 type contextState struct {
-	lifetime context.Context // nil until first needed
-	values   context.Context // the user values, or nil; fixed before the handler runs
+	lifetime context.Context    // nil until first needed
+	cancel   context.CancelFunc // of lifetime, unless that has always been over
+	values   context.Context    // the user values, or nil; fixed before the handler runs
 }
 
 func (s *contextState) addValue(key, value any) {
@@ -31,14 +32,20 @@ var ended = func() context.Context {
 func (c *requestContext) lifetime() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case c.context.lifetime != nil:
-	case c.ctx == nil:
-		c.context.lifetime = ended
-	default:
-		c.context.lifetime = c.ctx.Context()
+	if c.context.lifetime == nil {
+		c.context.lifetime, c.context.cancel = context.WithCancel(c.ctx.Context())
 	}
 	return c.context.lifetime
+}
+
+// cancel ends the request's context, as net/http does when the connection fails and
+// when the handler returns. It needs exchange.mu.
+func (x *exchange) cancel() {
+	if x.context.cancel != nil {
+		x.context.cancel()
+	} else {
+		x.context.lifetime = ended
+	}
 }
 
 func (c *requestContext) Deadline() (time.Time, bool) { return time.Time{}, false }

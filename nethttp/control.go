@@ -2,8 +2,10 @@ package nethttp
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -13,17 +15,24 @@ import (
 
 // This file is what http.ResponseController and type assertions look for.
 
+// As on net/http, only the writer of HTTP/1 is a Hijacker, and only that of HTTP/2 a Pusher.
+type (
+	http1Writer struct{ *responseWriter }
+	http2Writer struct{ *responseWriter }
+)
+
+// Push answers as net/http does to a client that has turned pushes off, as browsers have.
+func (http2Writer) Push(string, *http.PushOptions) error { return http.ErrNotSupported }
+
 // Hijack sends what has been written, if anything, and gives the connection away.
-func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+func (w http1Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	switch {
-	case w.response.hijacked:
+	case w.hijacked != nil:
 		return nil, nil, http.ErrHijacked
 	case w.ctx == nil:
 		return nil, nil, tine.ErrRequestEnded
-	case string(w.ctx.Request.Header.Protocol()) == "HTTP/2.0":
-		return nil, nil, fmt.Errorf("nethttp: hijack an HTTP/2 connection: %w", http.ErrNotSupported)
 	case w.response.status != 0:
 		if err := w.flush(); err != nil {
 			return nil, nil, err
@@ -33,23 +42,51 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("nethttp: hijack: %w", err)
 	}
-	w.response.hijacked = true
-	return conn, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)), nil
+	conn, reader := unwrap(conn)
+	w.mu.Lock()
+	w.hijacked = conn
+	w.mu.Unlock()
+	return conn, bufio.NewReadWriter(reader, bufio.NewWriter(conn)), nil
+}
+
+// unwrap returns the connection in its own type, and a reader whose buffer has the
+// input that the server had already read.
+func unwrap(conn net.Conn) (net.Conn, *bufio.Reader) {
+	wrapper, isWrapped := conn.(interface{ TakeBuffered() (net.Conn, []byte) })
+	if !isWrapped {
+		return conn, bufio.NewReader(conn)
+	}
+	conn, buffered := wrapper.TakeBuffered()
+	reader := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(buffered), conn), max(len(buffered), 4096))
+	_, _ = reader.Peek(len(buffered)) // it fits, and is at hand
+	return conn, reader
 }
 
 func (w *responseWriter) SetReadDeadline(deadline time.Time) error {
-	return w.setDeadline((*tine.RequestCtx).SetReadDeadline, deadline)
-}
-
-func (w *responseWriter) SetWriteDeadline(deadline time.Time) error {
-	return w.setDeadline((*tine.RequestCtx).SetWriteDeadline, deadline)
-}
-
-// setDeadline does without exchange.writing, so that it can end a write that blocks.
-func (w *responseWriter) setDeadline(set func(*tine.RequestCtx, time.Time) error, deadline time.Time) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ctx == nil {
+	w.setsReadDeadline = true
+	return w.setDeadline(deadliner.SetReadDeadline, deadline)
+}
+
+// SetWriteDeadline does without exchange.writing, so that it can end a write that blocks.
+func (w *responseWriter) SetWriteDeadline(deadline time.Time) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.setDeadline(deadliner.SetWriteDeadline, deadline)
+}
+
+type deadliner interface {
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
+}
+
+// setDeadline needs exchange.mu.
+func (w *responseWriter) setDeadline(set func(deadliner, time.Time) error, deadline time.Time) error {
+	switch {
+	case w.hijacked != nil:
+		return set(w.hijacked, deadline)
+	case w.ctx == nil:
 		return tine.ErrRequestEnded
 	}
 	return set(w.ctx, deadline)

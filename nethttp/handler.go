@@ -6,6 +6,7 @@
 package nethttp
 
 import (
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -15,10 +16,14 @@ import (
 )
 
 // NewServer returns a server of handler that streams request bodies, as net/http
-// does and as proxies, uploads and gRPC need. Its other fields may be set before it
-// serves. For gRPC see also [AllowIdleBody].
+// does and as proxies, uploads and gRPC need. It has CleartextHTTP2 set, since a
+// handler that is wrapped by package h2c counts on that. Its fields may be changed
+// before it serves. For gRPC see also [AllowIdleBody].
+//
+// handler gets the target as it was sent, as on net/http, unless a hook or a wrapper
+// has looked at it or changed it. Then it gets it as from [Handler].
 func NewServer(handler http.Handler) *tine.Server {
-	return &tine.Server{Handler: Handler(handler), StreamRequestBody: true}
+	return &tine.Server{Handler: adapt(handler, true), StreamRequestBody: true, CleartextHTTP2: true}
 }
 
 // AllowIdleBody lets handler's clients pause for as long as they like within a
@@ -38,14 +43,19 @@ func AllowIdleBody(handler http.Handler) http.Handler {
 // Server.StreamRequestBody or Server.Admit. Otherwise it is whole before handler runs.
 // User values show in the request's context, and fields that are already in
 // ctx.Response show in the ResponseWriter's header.
-func Handler(handler http.Handler) tine.RequestHandler {
+//
+// The request's URL has the path and the query that a tine handler sees, with its
+// changes: those of Request.Target.
+func Handler(handler http.Handler) tine.RequestHandler { return adapt(handler, false) }
+
+func adapt(handler http.Handler, asSent bool) tine.RequestHandler {
 	if handler == nil {
 		handler = http.DefaultServeMux
 	}
 	server := &http.Server{Handler: handler} // only to be found in the context
 	return func(ctx *tine.RequestCtx) {
 		x := &exchange{ctx: ctx, server: server}
-		if err := x.readRequest(); err != nil {
+		if err := x.readRequest(asSent); err != nil {
 			ctx.Error("request target is not a valid URL\n", tine.StatusBadRequest)
 			return
 		}
@@ -64,6 +74,7 @@ type exchange struct {
 	values  [inlineValues]string // behind the slices in request.Header
 	server  *http.Server
 	peer    *peer
+	isHTTP2 bool
 
 	// The server reuses ctx, so it is set to nil, under both locks, when the handler
 	// returns. Only writing is held while waiting for the client.
@@ -72,8 +83,15 @@ type exchange struct {
 	ctx     *tine.RequestCtx
 
 	response responseState // under writing
-	context  contextState  // under mu
-	readers  int           // of the body, that wait for the client; under mu
+
+	// These are under mu.
+	context          contextState
+	readers          int      // of the body, that wait for the client
+	hijacked         net.Conn // set under both locks
+	setsReadDeadline bool
+	// A read has failed as it could on net/http too, so the handler has dealt with it.
+	// One that tine's own limits have ended keeps the server's refusal.
+	answerStands bool
 }
 
 func (x *exchange) serve(handler http.Handler) {
@@ -89,7 +107,11 @@ func (x *exchange) serve(handler http.Handler) {
 			panic(value) // the server logs it, with the handler's frames
 		}
 	}()
-	handler.ServeHTTP(w, &x.request)
+	if x.isHTTP2 {
+		handler.ServeHTTP(http2Writer{w}, &x.request)
+	} else {
+		handler.ServeHTTP(http1Writer{w}, &x.request)
+	}
 	returned = true
 }
 
@@ -97,12 +119,22 @@ func (x *exchange) serve(handler http.Handler) {
 func (x *exchange) end(returned bool) {
 	x.writing.Lock()
 	defer x.writing.Unlock()
+	defer x.letGo() // also if a flush hook panics
 	if returned {
 		(*responseWriter)(x).finish()
 	}
+}
+
+// letGo needs exchange.writing.
+func (x *exchange) letGo() {
+	(*responseWriter)(x).stopFlushTimer()
 	x.mu.Lock()
 	x.endReads()
+	if x.answerStands {
+		x.ctx.AcceptPartialBody()
+	}
 	x.ctx = nil
+	x.cancel()
 	x.mu.Unlock()
 	if form := x.request.MultipartForm; form != nil {
 		_ = form.RemoveAll() // nobody is left to tell

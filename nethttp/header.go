@@ -13,7 +13,8 @@ import (
 func (w *responseWriter) adoptHeader() {
 	head, header := &w.ctx.Response.Header, http.Header{}
 	w.response.header = header
-	if head.SetNoDefaultContentType(true); head.Len() == 0 {
+	head.SetNoDefaultContentType(true)
+	if head.Len() == 0 {
 		return
 	}
 	for name, value := range head.All() {
@@ -38,11 +39,15 @@ func (w *responseWriter) fixHeader(status int) {
 		case tine.HeaderTrailer:
 			continue
 		case tine.HeaderContentType:
-			if r.sniffs = false; status == http.StatusNotModified {
+			r.sniffs = false
+			if status == http.StatusNotModified {
 				continue
 			}
 		case tine.HeaderContentEncoding:
 			r.sniffs = r.sniffs && first(values) == ""
+		case tine.HeaderTransferEncoding: // the server chooses the framing
+			r.sniffs = r.sniffs && (w.isHTTP2 || first(values) == "")
+			continue
 		case tine.HeaderContentLength:
 			length, ok := http1.ParseLength([]byte(strings.TrimSpace(first(values))))
 			if !ok {
@@ -53,9 +58,7 @@ func (w *responseWriter) fixHeader(status int) {
 			head.Set(name, strings.Join(values, ", "))
 			continue
 		}
-		if !slices.Contains(r.trailers, name) {
-			addAll(head, name, values)
-		}
+		addAll(head, name, values)
 	}
 }
 
@@ -77,37 +80,44 @@ func first(values []string) string {
 	return values[0]
 }
 
+// announceTrailer notes the names in Trailer. The server tells trailers by name, so one
+// that is a header field too is kept from it until the head has left.
 func (w *responseWriter) announceTrailer() {
 	r := &w.response
 	for _, list := range r.header[tine.HeaderTrailer] {
 		for name := range strings.SplitSeq(list, ",") {
 			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
-			if !slices.Contains(r.trailers, name) && w.ctx.Response.Header.AddTrailer(name) == nil {
+			if slices.Contains(r.trailers, name) {
+				continue
+			}
+			if len(r.header[name]) > 0 || w.ctx.Response.Header.AddTrailer(name) == nil {
 				r.trailers = append(r.trailers, name)
 			}
 		}
 	}
 }
 
-// addTrailer copies the fields that were announced, and those with http.TrailerPrefix.
-func (w *responseWriter) addTrailer() {
-	head, r := &w.ctx.Response.Header, &w.response
+// addTrailers copies the fields that were announced, and those with http.TrailerPrefix.
+func (w *responseWriter) addTrailers() {
+	r := &w.response
 	for _, name := range r.trailers {
-		addAll(head, name, r.header[name])
+		w.addTrailer(name, r.header[name])
 	}
 	for key, values := range r.header {
-		name, isTrailer := strings.CutPrefix(key, http.TrailerPrefix)
-		if !isTrailer {
-			continue
+		if name, isTrailer := strings.CutPrefix(key, http.TrailerPrefix); isTrailer {
+			w.addTrailer(name, values)
 		}
-		// The server tells trailers by name, so a header field of that name has to go first.
-		if head.Peek(name) != nil && head.PeekTrailer(name) == nil {
-			_ = w.flush() // the server sees a failure too
-			head.Del(name)
-		}
-		if head.AddTrailer(name) == nil {
-			addAll(head, name, values)
-		}
+	}
+}
+
+func (w *responseWriter) addTrailer(name string, values []string) {
+	head := &w.ctx.Response.Header
+	if head.Peek(name) != nil && head.PeekTrailer(name) == nil { // a header field of that name goes first
+		_ = w.flush() // the server sees a failure too
+		head.Del(name)
+	}
+	if head.AddTrailer(name) == nil {
+		addAll(head, name, values)
 	}
 }
 

@@ -89,7 +89,7 @@ func observeHTTP2(t *testing.T, serve host, wire string, play script) string {
 
 func TestHandlersBehaveAsOnNetHTTPUnderHTTP2(t *testing.T) {
 	// In these, net/http departs from its own HTTP/1 and tine does not.
-	skipped := []string{"line break in a value", "304", "longer than declared", "empty body"}
+	skipped := []string{"line break in a value", "304", "longer than declared", "empty body", "spaces around a value", "keep-alive"}
 	skipped = append(skipped, "OPTIONS *") // no handler runs
 	for _, c := range comparisons {
 		if slices.Contains(skipped, c.name) {

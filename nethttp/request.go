@@ -2,23 +2,28 @@ package nethttp
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/message"
 )
 
 // inlineValues is how many header fields need no allocation for their slices.
 const inlineValues = 6
 
-// readRequest fills in x.request. All its strings are parts of one.
-func (x *exchange) readRequest() error {
+// readRequest fills in x.request. All its strings are parts of one. With asSent, the
+// target is left as it came, unless a tine handler or hook has looked at it.
+func (x *exchange) readRequest(asSent bool) error {
 	ctx, head, r := x.ctx, &x.ctx.Request.Header, &x.request
 	*r = *r.WithContext((*requestContext)(x)) // inlined, so the copy is not allocated
 	ctx.VisitUserValuesAll(x.context.addValue)
 
 	method, target, protocol := head.Method(), head.RequestURI(), head.Protocol()
-	size, fields := len(method)+len(target)+len(protocol), 0
+	var host []byte
+	if !asSent || !message.TargetIsUnseen(&ctx.Request) {
+		target, host = passedTarget(&ctx.Request)
+	}
+	size, fields := len(method)+len(target)+len(protocol)+len(host), 0
 	head.VisitAllInOrder(func(name, value []byte) { // ranging over AllInOrder would allocate
 		size, fields = size+len(name)+len(value), fields+1
 	})
@@ -27,7 +32,11 @@ func (x *exchange) readRequest() error {
 	r.Method, r.RequestURI, r.Proto = text.keep(method), text.keep(target), text.keep(protocol)
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // the server has checked it
 	r.Close = head.ConnectionClose()
+	x.isHTTP2 = r.ProtoMajor == 2
 	x.readHeader(&text, fields)
+	if len(host) > 0 {
+		r.Host = text.keep(host)
+	}
 	x.readBody()
 
 	x.peer = peerOf(ctx)
@@ -61,6 +70,8 @@ func (x *exchange) readHeader(text *arena, fields int) {
 			r.Host = value
 		case name == tine.HeaderTransferEncoding:
 			r.TransferEncoding = []string{"chunked"} // the server admits no other
+		case name == tine.HeaderContentLength && earlier != nil: // the server has seen that they agree
+		case name == tine.HeaderExpect && x.isHTTP2: // net/http shows it only under HTTP/1
 		case earlier != nil:
 			r.Header[name] = append(earlier, value)
 		default:
@@ -73,31 +84,4 @@ func (x *exchange) readHeader(text *arena, fields int) {
 	if pragma := r.Header[tine.HeaderPragma]; pragma != nil && pragma[0] == "no-cache" && r.Header[tine.HeaderCacheControl] == nil {
 		r.Header.Set(tine.HeaderCacheControl, "no-cache")
 	}
-}
-
-func (x *exchange) parseTarget() (err error) {
-	r := &x.request
-	path, query, asks := strings.Cut(r.RequestURI, "?")
-	switch {
-	case isPlainPath(path):
-		x.url.Path, x.url.RawQuery, x.url.ForceQuery = path, query, asks && query == ""
-		r.URL = &x.url
-	case r.Method == http.MethodConnect && !strings.HasPrefix(path, "/"):
-		if r.URL, err = url.ParseRequestURI("http://" + r.RequestURI); err == nil {
-			r.URL.Scheme, r.Host = "", r.URL.Host
-		}
-	default:
-		r.URL, err = url.ParseRequestURI(r.RequestURI)
-	}
-	return err
-}
-
-// isPlainPath reports whether package url would neither decode nor encode any of path.
-func isPlainPath(path string) bool {
-	for _, c := range []byte(path) {
-		if (c|0x20)-'a' > 'z'-'a' && c-'-' > '9'-'-' && c != '_' && c != '~' { // "-./" precede the digits
-			return false
-		}
-	}
-	return strings.HasPrefix(path, "/")
 }

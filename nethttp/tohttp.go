@@ -19,7 +19,16 @@ const lateReturn = 5 * time.Millisecond
 // ToHTTP returns an http.Handler that calls handler, under the limits of a default
 // tine.Server.
 func ToHTTP(handler tine.RequestHandler) http.Handler {
-	return ServerToHTTP(&tine.Server{Handler: handler})
+	if handler == nil {
+		return ServerToHTTP(new(tine.Server))
+	}
+	return ServerToHTTP(&tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		// A body that middleware has replaced comes in chunks, but its length is known by now.
+		if head := &ctx.Request.Header; head.ContentLength() == -1 && Request(ctx).ContentLength > 0 {
+			head.SetContentLength(len(ctx.PostBody()))
+		}
+		handler(ctx)
+	}})
 }
 
 // ServerToHTTP returns an http.Handler that passes each request to server, over a
@@ -27,6 +36,10 @@ func ToHTTP(handler tine.RequestHandler) http.Handler {
 // cancellation and upgrades work. After server.Shutdown, requests get a 503.
 func ServerToHTTP(server *tine.Server) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !meansTheSame(r) {
+			redirectOrRefuse(w, r)
+			return
+		}
 		head, ok := encodeHead(r)
 		if !ok {
 			http.Error(w, "request line or host holds a line break", http.StatusBadRequest)

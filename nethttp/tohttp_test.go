@@ -173,11 +173,30 @@ func TestToHTTPKeepsTheRequestAndHalfClosesAfterAHijack(t *testing.T) {
 }
 
 func TestToHTTPTakesNoPartOfABodyForTheWhole(t *testing.T) {
-	r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader("abc")), httptest.NewRecorder()
-	r.Body = io.NopCloser(strings.NewReader("abcdef")) // as middleware that decompresses leaves it
-	nethttp.ToHTTP(describe).ServeHTTP(w, r)
-	equal(t, w.Code, http.StatusInternalServerError)
-	equal(t, strings.Contains(w.Body.String(), "ContentLength"), true)
+	inner := nethttp.ToHTTP(describe)
+	addr := serveNetHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.ContentLength--
+		inner.ServeHTTP(w, r)
+	}))
+	text := dial(t, addr).send(request("POST /", "Content-Length: 3") + "abc").expect(500).text()
+	equal(t, strings.Contains(text, "ContentLength"), true)
+}
+
+func TestToHTTPPassesOnABodyThatMiddlewareHasReplaced(t *testing.T) {
+	inner := nethttp.ToHTTP(func(ctx *tine.RequestCtx) {
+		fmt.Fprintf(ctx, "%d %s", ctx.Request.Header.ContentLength(), ctx.PostBody())
+	})
+	c := dial(t, serveNetHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		must(io.ReadAll(r.Body))
+		r.Body = io.NopCloser(strings.NewReader(r.URL.RawQuery)) // as middleware that decompresses leaves it
+		if r.URL.Path == "/limited" {
+			r.Body = http.MaxBytesReader(w, r.Body, 99)
+		}
+		inner.ServeHTTP(w, r)
+	})))
+	for target, want := range map[string]string{"/?longer": "6 longer", "/?a": "1 a", "/limited?longer": "6 longer"} {
+		equal(t, c.send(request("POST "+target, "Content-Length: 3")+"abc").expect(200).text(), want)
+	}
 }
 
 func TestToHTTPSendsAFlushedWholeBodyBeforeTheHandlerReturns(t *testing.T) {

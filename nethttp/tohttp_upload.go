@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -30,18 +31,28 @@ func bodyLength(r *http.Request) int64 {
 	switch {
 	case r.Body == nil || r.Body == http.NoBody:
 		return 0
-	case r.ContentLength < 0 || len(r.Trailer) > 0:
+	case r.ContentLength < 0 || len(r.Trailer) > 0, r.ContentLength > 0 && isReplaced(r.Body):
 		return http1.Chunked
 	}
 	return r.ContentLength
 }
 
-// encodeHead takes the target from r.URL, which http.StripPrefix may have changed.
-func encodeHead(r *http.Request) (_ []byte, ok bool) {
-	method, target := cmp.Or(r.Method, http.MethodGet), r.URL.RequestURI()
-	if method == http.MethodConnect && r.URL.Path == "" {
-		target = r.Host
+// isReplaced reports whether body is other than what a server has made. Middleware that
+// decompresses a body commonly leaves Request.ContentLength as it was.
+func isReplaced(body io.Reader) bool {
+	kind := reflect.TypeOf(body)
+	if _, own := body.(*requestBody); own {
+		return false
 	}
+	return kind == limitedBody || kind.Kind() != reflect.Pointer || !strings.HasPrefix(kind.Elem().PkgPath(), "net/http")
+}
+
+// limitedBody is net/http's one type that can have a replaced body inside.
+var limitedBody = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))
+
+// encodeHead reports false if a line break would let r's text pass for another field.
+func encodeHead(r *http.Request) (_ []byte, ok bool) {
+	method, target := cmp.Or(r.Method, http.MethodGet), innerTarget(r)
 	var head bytes.Buffer
 	fmt.Fprintf(&head, "%s %s HTTP/1.1\r\nHost: %s\r\n", method, target, cmp.Or(r.Host, "localhost"))
 	_ = r.Header.WriteSubset(&head, fieldsOfTheHead) // a Buffer cannot fail
@@ -105,7 +116,8 @@ func (u *upload) send(conn net.Conn, head []byte) {
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.r.Body.Read(p)
 	if u.left > 0 {
-		if u.left -= int64(n); u.left > 0 && err == io.EOF {
+		u.left -= int64(n)
+		if u.left > 0 && err == io.EOF {
 			err = io.ErrUnexpectedEOF
 		} else if u.left == 0 && err == nil {
 			if more, _ := io.ReadFull(u.r.Body, make([]byte, 1)); more > 0 {
@@ -131,7 +143,7 @@ func (u *upload) stop(control *http.ResponseController) {
 	}
 }
 
-// errLongerBody comes of middleware that decompresses the body and leaves its length.
+// errLongerBody comes of middleware that lowers the length and leaves the body.
 var errLongerBody = errors.New("Request.Body is longer than Request.ContentLength")
 
 // refusal returns the status for a body that could not be read, or zero, and the

@@ -11,9 +11,16 @@ import (
 	"github.com/tinehttp/tine/internal/http1"
 )
 
-// bufferSize is the longest body that waits for its handler to return, and so gets
-// a Content-Length by itself.
-const bufferSize = 32 << 10
+const (
+	// bufferSize is the longest body that can wait for its handler to return, and so get
+	// a Content-Length by itself.
+	bufferSize = 32 << 10
+
+	// net/http keeps this much of a body for as long as the handler likes, and less of
+	// one that is copied. Past that, output here waits only for a flushTimer.
+	keptOfWrites = 2 << 10
+	keptOfCopies = 511
+)
 
 // A responseWriter is the http.ResponseWriter. Any goroutine may call its methods.
 // Those that are not exported need exchange.writing.
@@ -27,7 +34,11 @@ type responseState struct {
 	written  int64
 	err      error // of every further write
 	sniffs   bool  // the Content-Type is still to be taken from the body
-	hijacked bool
+	flushed  bool
+	copies   bool // ReadFrom has been called
+
+	timer    *flushTimer // while output waits for it
+	panicked any         // in a flush hook, on the timer's goroutine
 }
 
 func (w *responseWriter) Header() http.Header { return w.response.header }
@@ -39,7 +50,7 @@ func (w *responseWriter) WriteHeader(status int) {
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	switch {
-	case w.ctx == nil || w.response.hijacked || w.response.status != 0:
+	case w.ctx == nil || w.hijacked != nil || w.response.status != 0:
 	case status < http.StatusOK && status != http.StatusSwitchingProtocols:
 		w.inform(status)
 	default:
@@ -50,7 +61,7 @@ func (w *responseWriter) WriteHeader(status int) {
 // begin fixes the header if the handler has not, or says why nothing can be written.
 func (w *responseWriter) begin() error {
 	switch {
-	case w.response.hijacked:
+	case w.hijacked != nil:
 		return http.ErrHijacked
 	case w.ctx == nil:
 		return tine.ErrRequestEnded
@@ -76,14 +87,46 @@ func write[Text string | []byte](w *responseWriter, text Text, appendBody func(*
 	}
 	for resp := &w.ctx.Response; n < len(text); {
 		end := min(n+bufferSize, len(text))
-		if appendBody(resp, text[n:end]); len(resp.Body()) > bufferSize {
+		appendBody(resp, text[n:end])
+		if len(resp.Body()) > bufferSize {
 			if err := w.flush(); err != nil {
 				return n, err
 			}
 		}
 		n = end
 	}
+	if r := &w.response; r.timer == nil && n > 0 && r.mustLeave() {
+		r.timer = startFlushTimer(w)
+	}
 	return n, nil
+}
+
+// mustLeave reports whether net/http might have sent the body so far.
+func (r *responseState) mustLeave() bool {
+	return r.written > keptOfWrites || (r.copies && (r.written > keptOfCopies || r.flushed))
+}
+
+func (w *responseWriter) stopFlushTimer() {
+	if r := &w.response; r.timer != nil {
+		r.timer.release()
+		r.timer = nil
+	}
+}
+
+// flushLate is called by the flushTimer. It locks.
+func (w *responseWriter) flushLate() {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	if w.response.timer == nil {
+		return
+	}
+	defer func() {
+		if value := recover(); value != nil { // it would end the process
+			w.response.panicked = value
+			w.fail(http.ErrAbortHandler)
+		}
+	}()
+	_ = w.flush() // the next write fails too
 }
 
 // admit counts size more bytes of body, unless the response cannot have them.
@@ -105,6 +148,9 @@ func (w *responseWriter) admit(size int) error {
 
 // ReadFrom spares io.Copy its buffer. Some wrappers pass Hijack on only if it exists.
 func (w *responseWriter) ReadFrom(src io.Reader) (int64, error) {
+	w.writing.Lock()
+	w.response.copies = true
+	w.writing.Unlock()
 	buf := buffers.Get(bufferSize)[:bufferSize]
 	defer buffers.Put(buf)
 	return io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{src}, buf)
@@ -122,12 +168,23 @@ func (w *responseWriter) FlushError() error {
 }
 
 func (w *responseWriter) flush() error {
+	w.stopFlushTimer()
 	w.sniff()
-	if err := w.ctx.Flush(); err != nil && !errors.Is(err, tine.ErrNoResponseBody) {
-		w.response.err = err
-		return err
+	w.response.flushed = true
+	err := w.ctx.Flush()
+	if err == nil || errors.Is(err, tine.ErrNoResponseBody) {
+		return nil
 	}
-	return nil
+	w.fail((*exchange)(w).writeError(err))
+	return w.response.err
+}
+
+// fail also cancels the context, for a handler that does not look at errors.
+func (w *responseWriter) fail(err error) {
+	w.response.err = err
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	(*exchange)(w).cancel()
 }
 
 func (w *responseWriter) sniff() {
@@ -139,6 +196,9 @@ func (w *responseWriter) sniff() {
 
 // finish leaves the rest of the response in ctx, for the server to send.
 func (w *responseWriter) finish() {
+	if value := w.response.panicked; value != nil {
+		panic(value)
+	}
 	if w.begin() != nil {
 		return
 	}
@@ -146,5 +206,5 @@ func (w *responseWriter) finish() {
 	if r := &w.response; r.written < r.declared && http1.StatusAllowsBody(r.status) && (r.written > 0 || !w.ctx.IsHead()) {
 		_ = w.flush() // now the server keeps to the declared length, and cuts a body that is short
 	}
-	w.addTrailer()
+	w.addTrailers()
 }

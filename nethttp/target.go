@@ -1,0 +1,96 @@
+package nethttp
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/message"
+)
+
+// net/http's handlers see a path as it was sent, and tine's see it resolved. This file
+// keeps a guard of one kind and a handler of the other kind to the same resource.
+
+// passedTarget returns the target that a tine handler sees, and the host if that
+// is no longer the Host field's.
+func passedTarget(req *tine.Request) (target, host []byte) {
+	target, host = req.Target(), req.Host()
+	if sent := req.Header.RequestURI(); !bytes.HasPrefix(sent, []byte("/")) && bytes.Contains(sent, []byte("://")) {
+		if string(target) == "*" {
+			target = nil
+		}
+		target = bytes.Join([][]byte{req.URI().Scheme(), []byte("://"), host, target}, nil) // as a forward proxy needs it
+	}
+	if req.UseHostHeader || bytes.EqualFold(host, req.Header.Host()) {
+		return target, nil
+	}
+	return target, host
+}
+
+func (x *exchange) parseTarget() (err error) {
+	r := &x.request
+	path, query, asks := strings.Cut(r.RequestURI, "?")
+	switch {
+	case isPlainPath(path):
+		x.url.Path, x.url.RawQuery, x.url.ForceQuery = path, query, asks && query == ""
+		r.URL = &x.url
+	case r.Method == http.MethodConnect && !strings.HasPrefix(path, "/"):
+		if r.URL, err = url.ParseRequestURI("http://" + r.RequestURI); err == nil {
+			r.URL.Scheme, r.Host = "", r.URL.Host
+		}
+	default:
+		r.URL, err = url.ParseRequestURI(r.RequestURI)
+	}
+	return err
+}
+
+// isPlainPath reports whether package url would neither decode nor encode any of path.
+func isPlainPath(path string) bool {
+	for _, c := range []byte(path) {
+		if (c|0x20)-'a' > 'z'-'a' && c-'-' > '9'-'-' && c != '_' && c != '~' { // "-./" precede the digits
+			return false
+		}
+	}
+	return strings.HasPrefix(path, "/")
+}
+
+// innerTarget returns the target of r for a tine server. It comes from r.URL, which
+// http.StripPrefix may have changed.
+func innerTarget(r *http.Request) string {
+	if r.Method == http.MethodConnect && r.URL.Path == "" {
+		return r.Host
+	}
+	return strings.ReplaceAll(r.URL.RequestURI(), "#", "%23") // to net/http it is part of the query
+}
+
+// meansTheSame reports whether a tine handler would see the path that r.URL has.
+func meansTheSame(r *http.Request) bool {
+	return r.URL.Path == "" || r.URL.Path == "*" || isResolved(r.URL.Path)
+}
+
+// isResolved reports whether RequestCtx.Path would leave a decoded path as it is.
+func isResolved(path string) bool {
+	rest, rooted := strings.CutPrefix(path, "/")
+	for segment := range strings.SplitSeq(rest, "/") {
+		if segment == "." || segment == ".." {
+			return false
+		}
+	}
+	return rooted && !strings.Contains(path, "//")
+}
+
+// redirectOrRefuse answers a request whose path does not mean the same to both kinds
+// of handler. After a redirect, the guards in front see the path that is served.
+func redirectOrRefuse(w http.ResponseWriter, r *http.Request) {
+	sent, _, _ := strings.Cut(r.RequestURI, "?")
+	if !strings.HasPrefix(sent, "/") || isResolved(sent) || message.HidesDotSegment([]byte(sent)) {
+		http.Error(w, "the path is not rooted, or percent-encoding hides a dot segment or a doubled slash", http.StatusBadRequest)
+		return
+	}
+	var req tine.Request
+	req.SetRequestURI("http://localhost" + r.RequestURI)
+	w.Header().Set(tine.HeaderLocation, string(req.Target()))
+	w.WriteHeader(http.StatusTemporaryRedirect)
+}
