@@ -132,7 +132,7 @@ func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCo
 
 func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, compressor *fileCompressor) {
 	header := &ctx.Response.Header
-	hadTag, hadType, hadDate := len(header.Peek(HeaderETag)) > 0, message.HasContentType(header), header.Peek(HeaderDate) != nil
+	hadTag, hadType := len(header.Peek(HeaderETag)) > 0, message.HasContentType(header)
 	ctx.SetStatusCode(StatusOK)
 	if compressor != nil {
 		compressor.prepare(ctx, name)
@@ -143,9 +143,6 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 		ctx.Request.Header.SetMethod(MethodHead)
 	} else {
 		site.ServeName(ctx, name)
-	}
-	if !hadDate {
-		header.Del(HeaderDate) // a new file brings one, even under NoDefaultDate
 	}
 	if header.StatusCode() == StatusRequestedRangeNotSatisfiable {
 		ctx.SetBodyString("Range Not Satisfiable")

@@ -2,12 +2,12 @@ package fasthttp
 
 import (
 	"bytes"
-	"mime"
-	"path"
 	"sync"
+	"time"
 
 	"github.com/tinehttp/tine/compress"
 	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/static"
 )
 
 const (
@@ -16,7 +16,14 @@ const (
 	maxCopiedFile = 4 << 20
 	maxCopyMemory = 32 << 20
 	copyOverhead  = 128
+
+	// clearEvery is how long a full set of copies stays. Slow clients keep the copies
+	// that they are reading, so replacing them at will would have no bound.
+	clearEvery = time.Minute
 )
+
+// copying bounds the copies that are being made, since each holds its file.
+var copying = make(chan struct{}, 4)
 
 // A fileCompressor compresses the file in a response, and remembers the result.
 type fileCompressor struct {
@@ -24,9 +31,11 @@ type fileCompressor struct {
 	dropRange RequestHandler // only what the wrapper does to a request
 	keeps     bool
 
-	mu     sync.RWMutex
-	copies map[string]compressedCopy // by name, ETag, Content-Type and Accept-Encoding
-	size   int
+	mu      sync.RWMutex
+	copies  map[string]compressedCopy // by name, ETag, Content-Type and coding
+	size    int
+	cleared time.Time
+	choices map[string]string // the coding for each recent Accept-Encoding
 }
 
 type compressedCopy struct {
@@ -58,7 +67,7 @@ func (c *fileCompressor) prepare(ctx *RequestCtx, name []byte) {
 	}
 	contentType := ctx.Response.Header.ContentType()
 	if !message.HasContentType(&ctx.Response.Header) {
-		contentType = []byte(mime.TypeByExtension(path.Ext(string(bytes.TrimRight(name, "/")))))
+		contentType = []byte(static.ContentType(string(bytes.TrimRight(name, "/"))))
 	}
 	if len(contentType) == 0 || isCompressible(contentType) {
 		c.dropRange(ctx)
@@ -74,9 +83,15 @@ func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
 	}
 	var room [256]byte
 	key := room[:0]
-	for _, part := range [...][]byte{name, tag, resp.Header.ContentType(), accepted[0]} {
+	for _, part := range [...][]byte{name, tag, resp.Header.ContentType()} {
 		key = append(append(key, part...), 0)
 	}
+	coding := c.choose(accepted[0])
+	if coding == "" {
+		c.compress(ctx)
+		return
+	}
+	key = append(key, coding...)
 	c.mu.RLock()
 	kept, ok := c.copies[string(key)]
 	c.mu.RUnlock()
@@ -84,12 +99,39 @@ func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
 		c.makeCopy(ctx, string(key))
 		return
 	}
-	if message.AddVary(&resp.Header, HeaderAcceptEncoding); kept.coding != "" {
+	message.AddVary(&resp.Header, HeaderAcceptEncoding)
+	if kept.coding != "" {
 		resp.SetBodyRaw(kept.body)
 		resp.Header.SetContentLength(len(kept.body))
 		resp.Header.SetContentEncoding(kept.coding)
 		resp.Header.Del(HeaderAcceptRanges)
 	}
+}
+
+// choose returns the coding that the wrapper picks for an Accept-Encoding, or "" for none.
+// Clients can spell one choice in endless ways, which must not each make a copy.
+func (c *fileCompressor) choose(accepted []byte) string {
+	const maxChoices, maxAccepted = 256, 256
+	c.mu.RLock()
+	coding, ok := c.choices[string(accepted)]
+	c.mu.RUnlock()
+	if ok || len(accepted) > maxAccepted {
+		return coding
+	}
+	var trial RequestCtx
+	trial.Request.Header.SetBytesV(HeaderAcceptEncoding, accepted)
+	trial.SetContentType("text/plain")
+	trial.SetBody(make([]byte, 2*minCompressSize))
+	c.compress(&trial)
+	coding = string(trial.Response.Header.ContentEncoding())
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.choices == nil || len(c.choices) >= maxChoices {
+		c.choices = make(map[string]string)
+	}
+	c.choices[string(accepted)] = coding
+	return coding
 }
 
 // isPlainFile reports whether the key of a copy says all about how resp is compressed.
@@ -99,7 +141,29 @@ func isPlainFile(resp *Response) bool {
 		len(h.ContentEncoding()) == 0 && !message.ResponseListHas(h, HeaderCacheControl, "no-transform")
 }
 
+// makeRoom reports whether there is room for another copy, which may go past the limit.
+func (c *fileCompressor) makeRoom() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.copies == nil || c.size >= maxCopyMemory && time.Since(c.cleared) >= clearEvery {
+		c.copies, c.size, c.cleared = make(map[string]compressedCopy), 0, time.Now()
+	}
+	return c.size < maxCopyMemory
+}
+
+// makeCopy compresses the response, and keeps the result if there is a turn and room.
 func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string) {
+	select {
+	case copying <- struct{}{}:
+		defer func() { <-copying }()
+	default:
+		c.compress(ctx)
+		return
+	}
+	if !c.makeRoom() {
+		c.compress(ctx)
+		return
+	}
 	resp := &ctx.Response
 	if resp.IsBodyStream() {
 		var content bytes.Buffer
@@ -115,11 +179,10 @@ func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string) {
 	if made.coding != "" {
 		made.body = bytes.Clone(resp.Body())
 	}
-	size := len(key) + len(made.body) + copyOverhead
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.size += size; c.copies == nil || c.size > maxCopyMemory {
-		c.copies, c.size = make(map[string]compressedCopy), size
+	if _, ok := c.copies[key]; !ok {
+		c.copies[key] = made
+		c.size += len(key) + len(made.body) + copyOverhead
 	}
-	c.copies[key] = made
 }

@@ -11,15 +11,20 @@ import (
 	"time"
 )
 
-func newOpenHandler(filesystem fs.FS) *fileHandler {
-	return newFileHandler(&FS{
+// openFS describes the handler of ServeFile, or with a filesystem that of ServeFS.
+func openFS(filesystem fs.FS) *FS {
+	return &FS{
 		FS: filesystem, AllowEmptyRoot: true, IndexNames: []string{"index.html"}, GenerateIndexPages: true,
-		AcceptByteRange: true, Compress: true, CompressBrotli: true, CompressZstd: true,
+		AcceptByteRange: true, CompressBrotli: true, CompressZstd: true,
 		SkipCache: filesystem != nil, // that handler serves one request
-	})
+	}
 }
 
-var diskHandler = sync.OnceValue(func() *fileHandler { return newOpenHandler(nil) })
+var (
+	diskHandler = sync.OnceValue(func() *fileHandler { return newFileHandler(openFS(nil)) })
+	// All calls share a compressor, and so its bounds.
+	openCompressor = sync.OnceValue(func() *fileCompressor { return newFileCompressor(openFS(nil)) })
+)
 
 // ServeFile answers with any file or directory of the machine, compressed if the client
 // accepts that. The path is read as a URL's, with escapes and a query. It is not
@@ -30,7 +35,7 @@ func ServeFile(ctx *RequestCtx, path string) { ServeFileLiteral(ctx, decodePath(
 func ServeFileBytes(ctx *RequestCtx, path []byte) { ServeFile(ctx, string(path)) }
 
 // ServeFileLiteral is ServeFile for a path that is taken as it is.
-func ServeFileLiteral(ctx *RequestCtx, path string) { serveDisk(ctx, path, diskHandler().compressor) }
+func ServeFileLiteral(ctx *RequestCtx, path string) { serveDisk(ctx, path, openCompressor()) }
 
 // ServeFileUncompressed is ServeFile without compression.
 func ServeFileUncompressed(ctx *RequestCtx, path string) { serveDisk(ctx, decodePath(path), nil) }
@@ -47,8 +52,7 @@ func ServeFS(ctx *RequestCtx, filesystem fs.FS, path string) {
 
 // ServeFSLiteral is ServeFS for a name that is taken as it is.
 func ServeFSLiteral(ctx *RequestCtx, filesystem fs.FS, name string) {
-	h := newOpenHandler(filesystem)
-	h.servePath(ctx, []byte(path.Clean("/"+name)+"/"), h.compressor)
+	newFileHandler(openFS(filesystem)).servePath(ctx, []byte(path.Clean("/"+name)+"/"), openCompressor())
 }
 
 // serveDisk adds a slash, so that a directory is served where it was asked for.

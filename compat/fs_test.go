@@ -1,12 +1,15 @@
 package fasthttp_test
 
 import (
-	"io"
-	"net"
+	"crypto/rand"
+	"encoding/hex"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
+	"testing/synctest"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -109,32 +112,78 @@ func TestAnIndexPageKeepsNamesAsText(t *testing.T) {
 	}
 }
 
-// tine gives a Date of its own to a file that is new, or from the future.
-func TestFilesHeedNoDefaultDate(t *testing.T) {
-	path, later := writeFiles(t, t.TempDir(), map[string]string{"a": "a"})+"/a", time.Now().Add(time.Hour)
-	expectErr(t, "Chtimes", os.Chtimes(path, later, later), nil)
-	for _, send := range []func(*fasthttp.RequestCtx, string){fasthttp.ServeFile, (*fasthttp.RequestCtx).SendFileLiteral} {
-		client, conn := net.Pipe()
-		server := &fasthttp.Server{NoDefaultDate: true, Handler: func(ctx *fasthttp.RequestCtx) { send(ctx, path) }}
-		served := make(chan error, 1)
-		go func() { served <- server.ServeConn(conn) }()
-		_, err := io.WriteString(client, "GET / HTTP/1.1\r\nHost: a.test\r\nConnection: close\r\n\r\n")
-		expectErr(t, "write", err, nil)
-		answer, _ := io.ReadAll(client)
-		client.Close()
-		expectErr(t, "ServeConn", <-served, nil)
-		if !strings.HasPrefix(string(answer), "HTTP/1.1 200") || strings.Contains(string(answer), "\nDate:") {
-			t.Errorf("got %q", answer)
+// lastModified waits until a file that has just been written has a date.
+func lastModified(t *testing.T, handler fasthttp.RequestHandler, target string) string {
+	for start := time.Now(); time.Since(start) < 30*time.Second; time.Sleep(20 * time.Millisecond) {
+		if date := getFile(t, handler, target, "").Header.Peek("Last-Modified"); date != nil {
+			return string(date)
 		}
 	}
+	t.Fatal(target, " has no date")
+	return ""
+}
+
+func TestACompressedCopyIsOfOneContent(t *testing.T) {
+	root, stamp := t.TempDir(), time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
+	inMemory := fstest.MapFS{}
+	for name, handler := range map[string]fasthttp.RequestHandler{
+		"Root":    (&fasthttp.FS{Root: root, Compress: true}).NewRequestHandler(),
+		"ServeFS": func(ctx *fasthttp.RequestCtx) { fasthttp.ServeFS(ctx, inMemory, "a.txt") },
+	} {
+		for _, letter := range []string{"a", "b"} {
+			content := strings.Repeat(letter, 100<<10)
+			writeFiles(t, root, map[string]string{"a.txt": content})
+			expectErr(t, "Chtimes", os.Chtimes(root+"/a.txt", stamp, stamp), nil)
+			inMemory["a.txt"] = &fstest.MapFile{Data: []byte(content), ModTime: stamp}
+			if body, err := getFile(t, handler, "/a.txt", "gzip").BodyGunzip(); string(body) != content {
+				t.Errorf("%s: got %.5q in place of %.5q, %v", name, body, content, err)
+			}
+		}
+	}
+}
+
+func TestSpellingsOfOneCodingShareACopy(t *testing.T) {
+	root := writeFiles(t, t.TempDir(), map[string]string{"a.txt": strings.Repeat("a", 100<<10)})
+	handler := (&fasthttp.FS{Root: root, Compress: true}).NewRequestHandler()
+	getFile(t, handler, "/a.txt", "gzip")
+	kept := getFile(t, handler, "/a.txt", "gzip").Body()
+	if body := getFile(t, handler, "/a.txt", "other, GZIP;q=0.123").Body(); &body[0] != &kept[0] {
+		t.Error("the file was compressed again")
+	}
+}
+
+func TestAFullSetOfCopiesIsNotReplacedAtWill(t *testing.T) {
+	noise, tree := make([]byte, 1<<20), fstest.MapFS{}
+	rand.Read(noise)
+	content := []byte(hex.EncodeToString(noise)) // it shrinks back to over 1 MiB
+	handler := (&fasthttp.FS{FS: tree, Compress: true}).NewRequestHandler()
+	synctest.Test(t, func(t *testing.T) {
+		isStreamed := func(i int) bool {
+			name := strconv.Itoa(i) + ".txt"
+			tree[name] = &fstest.MapFile{Data: content}
+			return getFile(t, handler, "/"+name, "gzip").IsBodyStream()
+		}
+		copies := 0
+		for copies < 40 && !isStreamed(copies) {
+			copies++
+		}
+		if copies < 20 || copies > 32 {
+			t.Errorf("%d copies were made", copies)
+		}
+		time.Sleep(time.Minute)
+		if isStreamed(copies) {
+			t.Error("the copies stay for ever")
+		}
+	})
 }
 
 // A range counts the plain bytes, and the compressed body has the same tag and date.
 func TestNoRangeContinuesACompressedFile(t *testing.T) {
 	text := strings.Repeat("a", 1000)
-	root := writeFiles(t, t.TempDir(), map[string]string{"a.txt": text, "a.png": text})
+	root := writeFiles(t, t.TempDir(), map[string]string{"a.txt": text})
+	expectErr(t, "Link", os.Link(root+"/a.txt", root+"/a.png"), nil) // so that the two have one date
 	plain := fasthttp.FSHandler(root, 0)
-	date := string(getFile(t, plain, "/a.txt", "").Header.Peek("Last-Modified"))
+	date := lastModified(t, plain, "/a.txt")
 	expect := func(name string, handler fasthttp.RequestHandler, path, coding, condition string, want int) {
 		ctx := new(fasthttp.RequestCtx)
 		defer ctx.Response.Reset()

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/compress"
@@ -133,6 +134,9 @@ func fileOfText(t *testing.T) tine.RequestHandler {
 func TestNoRangeContinuesACompressedBody(t *testing.T) {
 	s := serve(t, compress.Handler(fileOfText(t)))
 	const rest = "Range: bytes=10-"
+	for s.get("/").header.Get("Last-Modified") == "" { // a file has none in the second of its change
+		time.Sleep(20 * time.Millisecond)
+	}
 	packed, plain := s.get("/", acceptGzip).header, s.get("/").header
 	s.get("/", acceptGzip, rest, "If-Match: "+packed.Get("ETag")).has(200, "Content-Encoding: gzip").reads(text)
 	s.get("/", rest, "If-Match: "+packed.Get("ETag")).has(200).reads(text)

@@ -15,6 +15,14 @@ type cache struct {
 	mu      sync.RWMutex
 	entries map[string]*entry
 	size    int
+	pending map[string]*lookup
+}
+
+// A lookup is under way. Requests for one name share it, since it may read a large file.
+type lookup struct {
+	began time.Time
+	done  chan struct{}
+	entry *entry // nil if it failed
 }
 
 // get returns a fresh entry, or nil.
@@ -28,11 +36,59 @@ func (c *cache) get(key []byte) *entry {
 	return e
 }
 
+// fill stores and returns what lookUp finds, or what a recent lookup of key is about to.
+func (c *cache) fill(key string, lookUp func() (*entry, error)) (*entry, error) {
+	if c.maxAge < 0 || c.maxSize < 0 {
+		return lookUp()
+	}
+	l, isOurs := c.join(key)
+	if isOurs {
+		defer c.finish(key, l)
+	} else {
+		<-l.done
+		if l.entry != nil {
+			return l.entry, nil
+		}
+	}
+	e, err := lookUp()
+	if err != nil {
+		return nil, err
+	}
+	c.put(key, e)
+	if isOurs {
+		l.entry = e
+	}
+	return e, nil
+}
+
+func (c *cache) join(key string) (l *lookup, isOurs bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l = c.pending[key]; l != nil && time.Since(l.began) < c.maxAge {
+		return l, false
+	}
+	if c.pending == nil {
+		c.pending = make(map[string]*lookup)
+	}
+	l = &lookup{began: time.Now(), done: make(chan struct{})}
+	c.pending[key] = l
+	return l, true
+}
+
+func (c *cache) finish(key string, l *lookup) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending[key] == l {
+		delete(c.pending, key)
+	}
+	close(l.done)
+}
+
 // put makes room by dropping entries at random. None is worth more than one read in
 // each maxAge, which would not repay keeping them in order on every hit.
 func (c *cache) put(key string, e *entry) {
 	size := footprint(key, e)
-	if c.maxAge < 0 || size > c.maxSize {
+	if size > c.maxSize {
 		return
 	}
 	c.mu.Lock()

@@ -131,7 +131,7 @@ func TestCachedFileCostsNothing(t *testing.T) {
 		return content.Open(name)
 	})}))
 	for field, status := range map[string]int{
-		"Accept: */*": 200, "Accept-Encoding: br, gzip;q=0.5": 200, `If-None-Match: "a", *`: 304, "If-Modified-Since: Wed, 06 May 2020 07:08:09 GMT": 304,
+		"Accept: */*": 200, "Accept-Encoding: br, gzip;q=0.5": 200, `If-None-Match: "a", *`: 304, "If-Modified-Since: Wed, 06 May 2020 07:08:09 GMT": 200,
 	} {
 		var ctx tine.RequestCtx
 		name, value, _ := strings.Cut(field, ": ")
@@ -196,6 +196,56 @@ func TestCallersShareOneSite(t *testing.T) {
 		})
 	}
 	callers.Wait()
+}
+
+func TestRequestsForOneNameShareALookup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var opens atomic.Int32
+		release, content := make(chan struct{}), fstest.MapFS{"a": {Data: []byte("a")}}
+		site := must(static.New(static.Config{FS: fsFunc(func(name string) (fs.File, error) {
+			opens.Add(1)
+			<-release
+			return content.Open(name)
+		})}))
+		for range 50 {
+			go func() {
+				if got := fetch(site, "/a"); got != "a" {
+					t.Errorf("got %q", got)
+				}
+			}()
+		}
+		synctest.Wait()
+		if opens.Load() != 1 {
+			t.Errorf("%d at once", opens.Load())
+		}
+		close(release)
+	})
+}
+
+func TestUnsentListingsAreBounded(t *testing.T) {
+	page := make([]byte, 20<<20)
+	site := must(static.New(static.Config{FS: fstest.MapFS{"d/a": {}}, Listing: true, ListingPage: func(ctx *tine.RequestCtx, names []string) {
+		if names[0] == "../" {
+			ctx.SetBody(page)
+		}
+	}}))
+	list := func(path string, status int) *tine.Response {
+		ctx := new(tine.RequestCtx)
+		ctx.Request.SetRequestURI(path)
+		site.Serve(ctx)
+		if ctx.Response.StatusCode() != status {
+			t.Fatalf("%s: got %d, want %d", path, ctx.Response.StatusCode(), status)
+		}
+		return &ctx.Response
+	}
+	first := list("/d/", 200)
+	list("/d/", 200)
+	list("/d/", 503)
+	list("/", 200)
+	if n := len(first.Body()); n != len(page) {
+		t.Errorf("the page has %d bytes", n)
+	}
+	list("/d/", 200)
 }
 
 // Each listing holds all the entries of its directory.

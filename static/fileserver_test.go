@@ -8,7 +8,6 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +19,7 @@ import (
 )
 
 // requests have their fields apart by bars. TAG is the file's ETag, THEN its time,
-// SIZE its size and LAST one less. A status is given where RFC 9110 leads tine away
+// SIZE its size and LAST one less. A status is given where tine differs
 // from http.FileServer.
 var requests = []struct {
 	fields string
@@ -39,9 +38,9 @@ var requests = []struct {
 	{fields: "If-None-Match: TAG|Range: bytes=0-1"},
 	{fields: "If-Modified-Since: THEN"},
 	{fields: "If-Modified-Since: BEFORE"},
-	{fields: "If-Modified-Since: AFTER"},
-	{fields: "If-Modified-Since: Wednesday, 06-May-20 07:08:09 GMT"},
-	{fields: "If-Modified-Since: Wed May  6 07:08:09 2020"},
+	{fields: "If-Modified-Since: Fri, 01 Jan 2500 00:00:00 GMT"},
+	{fields: "If-Modified-Since: OBSOLETE"},
+	{fields: "If-Modified-Since: ASCTIME"},
 	{fields: "If-Modified-Since: yesterday"},
 	{fields: "If-Match: TAG"},
 	{fields: "If-Match: W/TAG"},
@@ -96,33 +95,44 @@ var requests = []struct {
 	{"Range: BYTES=0-1", 206},                    // 14.1: a unit has no case
 	{"Range: lines=0-1", 200},                    // 14.2: an unknown unit is ignored
 	{"Range: bytes=1-99999999999999999999", 206}, // 14.1.1: large numbers must not overflow
-	{"Range: bytes=-0", 416},                     // 14.1.2: an empty suffix is unsatisfiable
+	{"If-Modified-Since: AFTER", 200},            // the date of a release that was rolled back
+	{"Range: bytes=3-4|If-Unmodified-Since: AFTER", 200},
+	{"Range: bytes=3-4|If-Unmodified-Since: THEN", 206},
+	{"Range: bytes=-0", 416}, // 14.1.2: an empty suffix is unsatisfiable
 }
 
 func TestAnswersAsFileServerDoes(t *testing.T) {
+	t.Parallel() // it waits for dates
 	files := tree{"small.txt": letters(100), "large.txt": letters(large)}
 	dir, inMemory := files.writeTo(t.TempDir()), fstest.MapFS{}
 	for name, content := range files {
 		inMemory[name] = &fstest.MapFile{Data: []byte(content), ModTime: modified}
 	}
-	for source, config := range map[string]static.Config{"Dir": {Dir: dir}, "FS": {FS: inMemory}} {
-		for name, content := range files {
-			t.Run(source+" "+name, func(t *testing.T) { compare(t, serve(t, config), dir, "/"+name, len(content)) })
-		}
+	for name, content := range files {
+		onDisk := serve(t, static.Config{Dir: dir})
+		date := onDisk.date("/" + name)
+		t.Run("Dir "+name, func(t *testing.T) { compare(t, onDisk, name, content, date) })
+		t.Run("FS "+name, func(t *testing.T) { compare(t, serve(t, static.Config{FS: inMemory}), name, content, time.Time{}) })
 	}
 }
 
-func compare(t *testing.T, ours server, dir, path string, size int) {
+// compare takes a zero changed for a file without a date.
+func compare(t *testing.T, ours server, name, content string, changed time.Time) {
+	path, size := "/"+name, len(content)
 	tag := ours.get(path).header.Get("ETag")
 	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", tag) // it makes none, but honours one
-		http.FileServerFS(os.DirFS(dir)).ServeHTTP(w, r)
+		http.FileServerFS(fstest.MapFS{name: {Data: []byte(content), ModTime: changed}}).ServeHTTP(w, r)
 	}))
 	defer peer.Close()
-	date := func(d time.Duration) string { return modified.Add(d).Format(http.TimeFormat) }
+	date := func(d time.Duration) string { return changed.Add(d).Format(http.TimeFormat) }
 	filler := strings.NewReplacer("TAG", tag, "THEN", date(0), "BEFORE", date(-time.Second), "AFTER", date(time.Second),
+		"OBSOLETE", changed.Format("Monday, 02-Jan-06 15:04:05 GMT"), "ASCTIME", changed.Format(time.ANSIC),
 		"SIZE", strconv.Itoa(size), "LAST", strconv.Itoa(size-1))
 	for _, r := range requests {
+		if changed.IsZero() && r.ours == 206 && strings.Contains(r.fields, "THEN") {
+			r.ours = 200
+		}
 		fields := strings.FieldsFunc(filler.Replace(r.fields), func(c rune) bool { return c == '|' })
 		for _, method := range []string{http.MethodGet, http.MethodHead} {
 			got := ours.do(method, path, fields...)

@@ -84,6 +84,16 @@ func (s server) get(target string, fields ...string) answer {
 	return s.do(http.MethodGet, target, fields...)
 }
 
+// date waits until a file that has just been written has a Last-Modified, and returns that.
+func (s server) date(target string) time.Time {
+	for start := time.Now(); time.Since(start) < 30*time.Second; time.Sleep(20 * time.Millisecond) {
+		if date := s.do(http.MethodHead, target).header.Get("Last-Modified"); date != "" {
+			return must(http.ParseTime(date))
+		}
+	}
+	panic(target + " has no date")
+}
+
 // do sends target as it is written.
 func (s server) do(method, target string, fields ...string) answer {
 	req := must(http.NewRequest(method, string(s), nil))

@@ -1,19 +1,29 @@
 package static
 
 import (
+	"bytes"
 	"fmt"
 	"html"
+	"io"
 	"io/fs"
 	"path"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/files"
 )
 
-// maxListings bounds those that are made at one time, since each holds a whole directory.
-const maxListings = 4
+const (
+	// maxListings bounds those that are made at one time, since each holds a whole directory.
+	maxListings = 4
+
+	// maxUnsent bounds the pages of over maxSmallPage that wait for their clients. The
+	// last one may go past it, so that a directory of any size can be listed.
+	maxUnsent    = 32 << 20
+	maxSmallPage = 64 << 10
+)
 
 const listingHead = `<!doctype html>
 <meta charset="utf-8">
@@ -53,6 +63,36 @@ func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
 	} else {
 		writeListing(ctx, names)
 	}
+	s.holdPage(&ctx.Response)
+	return nil
+}
+
+// holdPage counts a large page until it has been sent, or refuses it if too many wait.
+func (s *Site) holdPage(resp *tine.Response) {
+	if resp.IsBodyStream() || len(resp.Body()) <= maxSmallPage {
+		return
+	}
+	content := resp.SwapBody(nil)
+	page := &unsentPage{Reader: bytes.NewReader(content), size: int64(cap(content)), unsent: &s.unsent}
+	if s.unsent.Add(page.size)-page.size >= maxUnsent {
+		page.Close()
+		files.Refuse(resp, tine.StatusServiceUnavailable)
+		resp.Header.Set(tine.HeaderRetryAfter, "1")
+		return
+	}
+	resp.SetBodyStream(page, len(content))
+}
+
+// An unsentPage counts towards its site's total until it is closed.
+type unsentPage struct {
+	io.Reader
+	size   int64
+	unsent *atomic.Int64
+}
+
+func (p *unsentPage) Close() error {
+	p.unsent.Add(-p.size)
+	p.size = 0
 	return nil
 }
 

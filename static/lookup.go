@@ -29,10 +29,6 @@ var siblingKinds = [...]struct {
 	coding codec.Coding
 }{{".br", codec.Brotli}, {".zst", codec.Zstd}, {".gz", codec.Gzip}}
 
-// siblingSlack is how much older than its original a sibling may be before it counts
-// as left over from an earlier version. A copy writes the two in any order.
-const siblingSlack = 2 * time.Second
-
 // find returns the entry of a name, with or without slashes at its ends.
 func (s *Site) find(name []byte) (*entry, error) {
 	name = bytes.Trim(name, "/")
@@ -44,13 +40,11 @@ func (s *Site) find(name []byte) (*entry, error) {
 	if !ok {
 		return nil, fs.ErrNotExist
 	}
-	s.gate.Enter()
-	defer s.gate.Leave()
-	e, err := s.lookUp(cleaned)
-	if err == nil {
-		s.cache.put(key, e)
-	}
-	return e, err
+	return s.cache.fill(key, func() (*entry, error) {
+		s.gate.Enter()
+		defer s.gate.Leave()
+		return s.lookUp(cleaned)
+	})
 }
 
 // clean returns the name for the file system, unless it is one that is never served.
@@ -121,7 +115,7 @@ func (s *Site) addSiblings(e *entry) {
 			continue
 		}
 		sibling.StandFor(e.file, kind.coding)
-		if e.file.ModTime().Sub(sibling.ModTime()) <= siblingSlack && !sibling.IsTooWide() {
+		if !sibling.IsTooWide() && !sibling.IsLeftOver(e.file) {
 			e.siblings, e.codings = append(e.siblings, sibling), append(e.codings, kind.coding)
 		}
 		sibling.Close()

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine"
@@ -29,7 +30,8 @@ type Config struct {
 	// Dir is the directory to serve. A symbolic link beneath it is followed only if
 	// it is relative and stays inside. Dir may be replaced while the Site runs.
 	Dir string
-	// FS is served in place of Dir. It decides by itself where its links may lead.
+	// FS is served in place of Dir. It decides by itself where its links may lead. Files
+	// that are not on a disk have no Last-Modified.
 	FS fs.FS
 
 	// Prefix is the path at which the files appear, such as "/assets". Other paths
@@ -51,7 +53,7 @@ type Config struct {
 	// .well-known at the top is served.
 	Dotfiles bool
 	// Precompressed serves NAME.br, NAME.zst or NAME.gz in place of NAME to a client
-	// that accepts the coding.
+	// that accepts the coding, unless it is left over from an earlier version of NAME.
 	Precompressed bool
 	// DisableRanges ignores Range, and does not announce it.
 	DisableRanges bool
@@ -80,7 +82,12 @@ type Site struct {
 	gate     files.Gate
 	listings files.Gate
 	cache    cache
+	unsent   atomic.Int64 // the bytes of large listings that clients have yet to take
 }
+
+// ContentType returns the type of a file of that name, or "" if its extension is unknown.
+// The types of the web are the same on every machine; any other is that of package mime.
+func ContentType(name string) string { return files.TypeOf(name) }
 
 // New returns the Site that config describes. It fails if Dir is not a directory.
 func New(config Config) (*Site, error) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"log"
+	"mime"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -118,9 +119,14 @@ func TestServeFileIsConfined(t *testing.T) {
 }
 
 func TestContentTypes(t *testing.T) {
-	files := tree{"a.CSS": "", "a.woff2": "", "a.wasm": "", "a.svg": "", "LICENSE": "<html><script>", "blob": "a\x00", "big": letters(large)}
+	files := tree{"a.CSS": "", "a.woff2": "", "a.wasm": "", "a.svg": "", "a.ts": "", "a.m4s": "", "a.mpd": "", "a.js": "", "a.own": "", "LICENSE": "<html><script>", "blob": "a\x00", "big": letters(large)}
+	for _, extension := range []string{".ts", ".js", ".own"} { // as a machine's tables do
+		check(mime.AddExtensionType(extension, "application/x-machine"))
+	}
 	s := serve(t, static.Config{Dir: files.writeTo(t.TempDir())})
 	for name, want := range map[string]string{
+		"a.ts": "video/mp2t", "a.m4s": "video/iso.segment", "a.mpd": "application/dash+xml", "a.js": "text/javascript; charset=utf-8",
+		"a.own": "application/x-machine",
 		"a.CSS": "text/css; charset=utf-8", "a.woff2": "font/woff2", "a.wasm": "application/wasm", "a.svg": "image/svg+xml",
 		"LICENSE": "text/plain; charset=utf-8", "blob": "application/octet-stream", "big": "application/octet-stream",
 	} {
@@ -155,31 +161,6 @@ func TestPrecompressed(t *testing.T) {
 	s.get("/a.css", "Accept-Encoding: gzip").expect(t, 200, "plain", "Content-Encoding: ")
 
 	serve(t, static.Config{Dir: dir}).get("/a.css", "Accept-Encoding: br").expect(t, 200, "plain", "Vary: ")
-}
-
-func TestFilesWithoutATimeAreTaggedByContent(t *testing.T) {
-	for _, size := range []int{10, large} {
-		a, b := []byte(letters(size)), []byte(letters(size-1)+"!")
-		s := serve(t, static.Config{FS: fstest.MapFS{"a": {Data: a}, "copy": {Data: a, ModTime: time.Unix(1, 0)}, "b": {Data: b}}})
-		condition := "If-None-Match: " + s.get("/a").header.Get("ETag")
-		s.get("/copy", condition).expect(t, 304, "")
-		s.get("/b", condition).expect(t, 200, string(b), "Last-Modified: ")
-		s.get("/a", "If-Modified-Since: "+modified.Format(http.TimeFormat)).expect(t, 200, string(a))
-	}
-}
-
-func TestLastModifiedIsNeverAhead(t *testing.T) {
-	s := serve(t, static.Config{FS: fstest.MapFS{"a": {ModTime: time.Now().Add(time.Hour)}}, MaxStale: -1})
-	// The server's Date lags a little, which shows as a second begins.
-	turn := time.Now().Add(5 * time.Millisecond).Truncate(time.Second).Add(time.Second)
-	s.get("/a")
-	time.Sleep(time.Until(turn) - 5*time.Millisecond)
-	for more := true; more; more = time.Since(turn) < 15*time.Millisecond {
-		h := s.get("/a").header
-		if must(http.ParseTime(h.Get("Last-Modified"))).After(must(http.ParseTime(h.Get("Date")))) {
-			t.Fatalf("last modified %s, and sent %s", h.Get("Last-Modified"), h.Get("Date"))
-		}
-	}
 }
 
 func TestFilesThatCannotSeek(t *testing.T) {

@@ -67,9 +67,12 @@ func TestOnlyFilesInsideTheRootAreReached(t *testing.T) {
 	s.get("/a", "Accept-Encoding: gzip").expect(t, 200, "a")
 	for _, path := range []string{
 		"/up", "/absolute", "/out", "/out/", "/out/index.html", "/loop", "/dangling", "/d/index.html", "/fifo", "/socket",
-		"/../secret", "/%2e%2e/secret", "/d/..%2f..%2fsecret", "/..%5csecret", "/%252e%252e/secret", "/" + outer + "/secret",
+		"/../secret", "/..%5csecret", "/%252e%252e/secret", "/" + outer + "/secret",
 	} {
 		s.get(path).expect(t, 404, "Not Found\n")
+	}
+	for _, path := range []string{"/%2e%2e/secret", "/d/..%2f..%2fsecret"} {
+		s.get(path).expect(t, 400, "")
 	}
 	for path, want := range map[string]string{"/": "./a ./d/ ./folder/ ./inside ", "/d/": "./../ ./b "} {
 		got := ""

@@ -11,6 +11,7 @@ import (
 type validators struct {
 	etag     []byte
 	modified time.Time
+	isNew    bool // another version may have the same time
 }
 
 // Admit evaluates the conditions of req for a page that is no file, and has at most
@@ -50,10 +51,19 @@ func (v validators) evaluate(h *message.RequestHeader) int {
 		}
 		return failure(h)
 	}
-	if date, ok := v.date(listed(h, message.HeaderIfModifiedSince)); ok && isRead(h) && !v.modified.After(date) {
+	if date, ok := v.date(listed(h, message.HeaderIfModifiedSince)); ok && isRead(h) && v.isCurrentAt(date) {
 		return message.StatusNotModified
 	}
 	return message.StatusOK
+}
+
+// isNamedBy reports whether date is the Last-Modified of this version, and of no other.
+func (v validators) isNamedBy(date time.Time) bool { return !v.isNew && date.Equal(v.modified) }
+
+// isCurrentAt evaluates If-Modified-Since. A later date in the past does not count: it may
+// be that of a release that has been rolled back.
+func (v validators) isCurrentAt(date time.Time) bool {
+	return v.isNamedBy(date) || date.After(v.modified) && date.After(time.Now())
 }
 
 // failure is the status for a false condition. A method that selects no representation
@@ -75,9 +85,13 @@ func listed(h *message.RequestHeader, name string) [][]byte {
 	return message.RequestValues(h, name)
 }
 
-// allowsRange evaluates If-Range (RFC 9110 13.1.5).
+// allowsRange evaluates If-Range (RFC 9110 13.1.5). A client may guard its range with
+// If-Unmodified-Since instead, which then has to name this very version too.
 func (v validators) allowsRange(h *message.RequestHeader) bool {
 	lines := listed(h, message.HeaderIfRange)
+	if lines == nil && listed(h, message.HeaderIfMatch) == nil {
+		lines = listed(h, message.HeaderIfUnmodifiedSince)
+	}
 	if lines == nil {
 		return true
 	}
@@ -85,7 +99,7 @@ func (v validators) allowsRange(h *message.RequestHeader) bool {
 		return strongly(lines[0], v.etag)
 	}
 	date, ok := v.date(lines)
-	return ok && date.Equal(v.modified)
+	return ok && v.isNamedBy(date)
 }
 
 // date parses a condition's date, if it has just one and there is a time to compare it with.

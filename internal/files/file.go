@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"math"
@@ -14,17 +13,13 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/codec"
-	"github.com/tinehttp/tine/message"
 )
 
 const (
 	// maxSmall is the size of the largest file that is read into memory.
 	maxSmall = 64 << 10
 
-	// maxHashed bounds what is read to give an ETag to a file without a time.
-	maxHashed = 16 << 20
-
-	// readAttempts bounds the reading of a small file that changes meanwhile.
+	// readAttempts bounds the reading of a file that changes meanwhile.
 	readAttempts = 3
 )
 
@@ -38,11 +33,14 @@ type File struct {
 	coding       codec.Coding // empty for none
 	name         string
 	info         fs.FileInfo
+	version      version
 	size         int64
+	sum          checksum // of the content, if hasSum
+	hasSum       bool
 	modified     time.Time // in whole seconds; zero if unknown
 	isNew        bool      // it was opened in that very second
-	lastModified []byte    // empty if unknown
-	etag         []byte    // likewise
+	lastModified []byte    // empty if unknown or new
+	etag         []byte    // empty if unknown
 	content      []byte    // nil if the file is large
 	handle       fs.File   // nil if it is small, or closed
 }
@@ -63,19 +61,22 @@ func Open(fsys fs.FS, name string) (*File, error) {
 // OpenRegular is Open for a caller that has looked.
 func OpenRegular(fsys fs.FS, name string) (*File, error) {
 	for attempt := 1; ; attempt++ {
+		opened := time.Now()
 		handle, info, err := openHandle(fsys, name)
 		if err != nil {
 			return nil, err
 		}
-		f := &File{name: name, info: info, size: info.Size(), handle: handle}
-		steady, err := f.load()
-		if err != nil || f.IsSmall() {
+		f := &File{name: name, info: info, version: versionOf(handle, info), size: info.Size(), handle: handle}
+		f.setDate(opened)
+		steady, err := f.load(fsys)
+		isFinal := steady || attempt == readAttempts
+		if err != nil || f.IsSmall() || !isFinal {
 			f.Close()
 		}
 		if err != nil {
 			return nil, fmt.Errorf("read %q: %w", name, err)
 		}
-		if steady || attempt == readAttempts {
+		if isFinal {
 			f.contentType = contentType(name, f.content)
 			return f, nil
 		}
@@ -84,13 +85,17 @@ func OpenRegular(fsys fs.FS, name string) (*File, error) {
 
 // Reopen returns the present version of a large file that was closed. It leaves f alone.
 func (f *File) Reopen(fsys fs.FS) (*File, error) {
+	began := time.Now()
 	handle, info, err := openHandle(fsys, f.name)
 	if err != nil {
 		return nil, err
 	}
-	if sameVersion(info, f.info) {
+	if versionOf(handle, info) == f.version {
 		opened := *f
 		opened.handle = handle
+		if opened.isNew {
+			opened.setDate(began)
+		}
 		return &opened, nil
 	}
 	handle.Close()
@@ -99,14 +104,6 @@ func (f *File) Reopen(fsys fs.FS) (*File, error) {
 		changed.StandFor(f, f.coding)
 	}
 	return changed, err
-}
-
-// StandFor makes a file that has just been opened the encoding of another.
-func (f *File) StandFor(original *File, coding codec.Coding) {
-	f.contentType, f.coding = original.contentType, coding
-	if coding != "" && len(f.etag) > 0 { // two encodings can agree in time and size
-		f.etag = fmt.Appendf(f.etag[:len(f.etag)-1], `-%s"`, coding)
-	}
 }
 
 func openHandle(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
@@ -125,36 +122,15 @@ func openHandle(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
 	return handle, info, nil
 }
 
-func sameVersion(a, b fs.FileInfo) bool {
-	isOnDisk := os.SameFile(a, a)
-	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && (!isOnDisk || os.SameFile(a, b))
-}
-
-// load makes the validators and reads a small file. It reports whether the file
-// stayed the same meanwhile.
-func (f *File) load() (steady bool, err error) {
-	// Embedded files have no time, and reproducible builds give all theirs 0 or 1.
-	modTime := f.info.ModTime()
-	if modTime.Unix() > 1 {
-		now := time.Now().Unix()
-		f.modified, f.isNew = time.Unix(min(modTime.Unix(), now), 0), modTime.Unix() >= now // RFC 9110 8.8.2.1
-		f.lastModified = message.AppendHTTPDate(nil, f.modified)
+// load makes the ETag and reads a small file. It reports whether the file stayed the
+// same meanwhile.
+func (f *File) load(fsys fs.FS) (steady bool, err error) {
+	if f.size > maxSmall {
+		return f.tagLarge(fsys)
 	}
-	var sum checksum
-	switch {
-	case f.size <= maxSmall:
-		if steady, err = f.readWhole(); err == nil {
-			_, _ = sum.Write(f.content) // it cannot fail
-			f.etag = makeETag(uint64(sum), f.size)
-		}
-		return steady, err
-	case !f.modified.IsZero():
-		f.etag = makeETag(uint64(modTime.UnixNano()), f.size)
-	case f.size <= maxHashed && f.canSeek():
-		_, err = io.Copy(&sum, f.section(byteRange{0, f.size}))
-		f.etag = makeETag(uint64(sum), f.size)
-	}
-	return true, err
+	steady, err = f.readWhole()
+	f.setChecksum(checksum(0).with(f.content))
+	return steady, err
 }
 
 func (f *File) readWhole() (steady bool, err error) {
@@ -168,39 +144,17 @@ func (f *File) readWhole() (steady bool, err error) {
 		return false, err
 	}
 	f.content, f.size = content[:n], int64(n)
-	after, err := f.handle.Stat()
-	return err == nil && n == len(content) && sameVersion(after, f.info), err
-}
-
-func makeETag(version uint64, size int64) []byte { return fmt.Appendf(nil, `"%x-%x"`, version, size) }
-
-// A checksum is two CRCs: processors compute them at the speed of memory, and
-// every worker and machine gets the same.
-type checksum uint64
-
-func (c *checksum) Write(p []byte) (int, error) {
-	high := crc32.Update(uint32(*c>>32), crc32.MakeTable(crc32.Castagnoli), p)
-	*c = checksum(high)<<32 | checksum(crc32.Update(uint32(*c), crc32.IEEETable, p))
-	return len(p), nil
-}
-
-// IsTooWide reports whether the coding of an open file needs more memory than
-// clients grant. One that cannot seek gets the benefit of the doubt.
-func (f *File) IsTooWide() bool {
-	return f.canSeek() && f.coding.IsTooWide(f.section(byteRange{0, f.size}))
+	return n == len(content) && f.isUnchanged(), nil
 }
 
 // IsSmall reports whether f is in memory.
 func (f *File) IsSmall() bool { return f.content != nil }
 
 // Footprint estimates the memory that f takes.
-func (f *File) Footprint() int { return cap(f.content) + 2*len(f.name) + 640 }
+func (f *File) Footprint() int { return cap(f.content) + 2*len(f.name) + 720 }
 
 // Name returns the name by which f was opened.
 func (f *File) Name() string { return f.name }
-
-// ModTime returns the time that the file system gave.
-func (f *File) ModTime() time.Time { return f.info.ModTime() }
 
 // Close closes a large file, and does nothing to any other.
 func (f *File) Close() {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/message"
@@ -47,17 +46,13 @@ func (f *File) Send(req *message.Request, resp *message.Response, withRanges boo
 }
 
 func (f *File) setValidators(h *message.ResponseHeader) validators {
-	v := validators{h.Peek(message.HeaderETag), f.modified}
+	v := validators{etag: h.Peek(message.HeaderETag), modified: f.modified, isNew: f.isNew}
 	if len(v.etag) == 0 && len(f.etag) > 0 {
 		v.etag = f.etag
 		h.SetBytesV(message.HeaderETag, f.etag)
 	}
 	if len(f.lastModified) > 0 {
 		h.SetBytesV(message.HeaderLastModified, f.lastModified)
-	}
-	// The server's own Date comes from a clock that lags, and must not be the earlier.
-	if f.isNew && time.Now().Unix() == f.modified.Unix() && h.Peek(message.HeaderDate) == nil {
-		h.SetBytesV(message.HeaderDate, f.lastModified)
 	}
 	return v
 }
@@ -175,13 +170,7 @@ func (s *stream) Close() error {
 // Refuse makes resp a plain error. It removes the fields that describe a file, and
 // keeps those of wrappers, such as the ones for CORS.
 func Refuse(resp *message.Response, status int) {
-	for _, name := range [...]string{
-		message.HeaderCacheControl, message.HeaderContentDisposition, message.HeaderContentEncoding, message.HeaderContentRange,
-		message.HeaderETag, message.HeaderExpires, message.HeaderLastModified,
-	} {
-		resp.Header.Del(name)
-	}
-	resp.SetStatusCode(status)
+	message.DropContent(resp, status)
 	resp.Header.SetContentType(plainText)
 	resp.SetBodyString(message.StatusMessage(status))
 	resp.AppendBodyString("\n")

@@ -1,0 +1,96 @@
+package files
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tinehttp/tine/internal/codec"
+)
+
+// siblingSlack is how much older than its original a sibling may be. A copy writes
+// the two in any order.
+const siblingSlack = 2 * time.Second
+
+// StandFor makes a file that has just been opened the encoding of another.
+func (f *File) StandFor(original *File, coding codec.Coding) {
+	f.contentType, f.coding = original.contentType, coding
+	if coding != "" && len(f.etag) > 0 { // NAME.gz is also served as itself
+		f.etag = fmt.Appendf(f.etag[:len(f.etag)-1], `-%s"`, coding)
+	}
+}
+
+// IsTooWide reports whether the coding of an open file needs more memory than
+// clients grant. One that cannot seek gets the benefit of the doubt.
+func (f *File) IsTooWide() bool {
+	return f.canSeek() && f.coding.IsTooWide(f.section(byteRange{0, f.size}))
+}
+
+// IsLeftOver reports whether an open file encodes an earlier version of the original
+// that it stands for. A build can give both one time, so unless the file system saw
+// this one come second, it is decoded and compared.
+func (f *File) IsLeftOver(original *File) bool {
+	if original.info.ModTime().Sub(f.info.ModTime()) > siblingSlack {
+		return true
+	}
+	var lag time.Duration
+	if original.version.hasTime() && f.version.hasTime() {
+		lag = original.version.time().Sub(f.version.time())
+	}
+	if lag < 0 {
+		return false
+	}
+	if result := f.compareOnce(original); result != unknown {
+		return result == differs
+	}
+	return lag > siblingSlack
+}
+
+type comparison uint8
+
+const (
+	unknown comparison = iota
+	agrees
+	differs
+)
+
+// A pair is the ETags of an original and a sibling.
+type pair struct{ original, sibling string }
+
+var (
+	comparisons memo[pair, comparison]
+	// decoders bounds the comparisons under way, since each holds up to 16 MiB.
+	decoders = make(Gate, 4)
+)
+
+func (f *File) compareOnce(original *File) comparison {
+	if !original.hasSum || len(f.etag) == 0 || !f.canSeek() {
+		return unknown
+	}
+	return comparisons.get(pair{string(original.etag), string(f.etag)}, func() (comparison, time.Duration) {
+		result := f.compare(original)
+		if result == unknown { // the disk may have failed
+			return result, time.Minute
+		}
+		return result, forever
+	})
+}
+
+func (f *File) compare(original *File) comparison {
+	decoders.Enter()
+	defer decoders.Leave()
+	decoded, err := f.coding.NewReader(f.section(byteRange{0, f.size}), 0)
+	if err != nil {
+		return unknown
+	}
+	defer decoded.Close()
+	var sum checksum
+	n, err := io.Copy(&sum, io.LimitReader(decoded, original.size+1))
+	switch {
+	case err != nil:
+		return unknown
+	case n == original.size && sum == original.sum:
+		return agrees
+	}
+	return differs
+}
