@@ -136,11 +136,13 @@ func (ctx *RequestCtx) FormFile(key string) (*multipart.FileHeader, error) {
 //
 // From its first user value on, a Server allocates a RequestCtx for each request.
 func (ctx *RequestCtx) SetUserValue(key, value any) {
+	ctx.stopReuse()
 	ctx.Request.SetUserValue(key, value)
 }
 
 // SetUserValueBytes is SetUserValue with key as a string.
 func (ctx *RequestCtx) SetUserValueBytes(key []byte, value any) {
+	ctx.stopReuse()
 	ctx.Request.SetUserValueBytes(key, value)
 }
 
