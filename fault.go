@@ -67,7 +67,7 @@ func (s *session) rescue(value any) {
 	if value == nil {
 		value = "runtime.Goexit was called"
 	}
-	defer s.close()
+	defer s.endRescued()
 	s.beginBlocking()
 	s.cause = s.logPanic(value)
 	s.abandoned = true
@@ -82,10 +82,7 @@ func (s *session) rescue(value any) {
 		resp.SetConnectionClose()
 		_ = s.sendWhole(&resp) // the connection ends either way
 	}
-	if s.out.lockAndFlush() == nil && s.ending == reset && s.stream == nil {
-		s.resetOnClose()
-	}
-	s.ending = closeNow
+	_ = s.out.lockAndFlush() // endRescued sees a failure
 	if s.stream != nil {
 		s.concludeStream()
 	}
@@ -95,6 +92,23 @@ func (s *session) rescue(value any) {
 		s.ctx.life.end()
 		s.recycleCtx(true)
 	}
+}
+
+// endRescued is end for a session whose goroutine is on its way out. The caller has
+// flushed the output.
+func (s *session) endRescued() {
+	switch {
+	case s.stream != nil || s.mux != nil:
+		s.close()
+		return
+	case s.left: // the connection is its hijacker's
+		return
+	case s.ending == reset || s.out.failure() != nil:
+		s.ending = reset
+	case s.ending != lingerLong:
+		s.ending = lingerBriefly
+	}
+	s.end()
 }
 
 // refuse answers a fault in place of the handler.
