@@ -184,30 +184,6 @@ func ReleaseResources(req *Request) {
 	}
 }
 
-// ResetKeepingUserValues is req.Reset for a request whose user values other goroutines
-// may still load. They are closed, but stay.
-func ResetKeepingUserValues(req *Request) {
-	req.closeUserValues()
-	req.resetMessage()
-}
-
-// MoveRequestBuffers gives the buffers of src, which has been reset, to an unused dst.
-func MoveRequestBuffers(dst, src *Request) {
-	move(&dst.Header, &src.Header)
-	move(&dst.body, &src.body)
-	move(&dst.uri, &src.uri)
-	move(&dst.postArgs, &src.postArgs)
-}
-
-// MoveResponseBuffers is MoveRequestBuffers for a response.
-func MoveResponseBuffers(dst, src *Response) { move(dst, src) }
-
-func move[T any](dst, src *T) {
-	var zero T
-	*dst = *src
-	*src = zero
-}
-
 func closeIfCloser(value any) {
 	if closer, ok := value.(io.Closer); ok {
 		_ = closer.Close() // nobody is left to tell
