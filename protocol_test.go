@@ -92,7 +92,7 @@ func TestWire(t *testing.T) {
 		{"204", get("/status?code=204"), "HTTP/1.1 204 No Content\r\n\r\n" + end},
 		{"205", get("/status?code=205"), "HTTP/1.1 205 Reset Content\r\nContent-Length: 0\r\n\r\n" + end},
 		{"304", get("/status?code=304"), "HTTP/1.1 304 Not Modified\r\n\r\n" + end},
-		{"NotModified", get("/unchanged"), "HTTP/1.1 304 Not Modified\r\nCache-Control: x\r\nEtag: x\r\nVary: x\r\nVary: x\r\n\r\n" + end},
+		{"NotModified", get("/unchanged"), "HTTP/1.1 304 Not Modified\r\nEtag: x\r\nVary: x\r\nOther: x\r\nVary: x\r\nCache-Control: x\r\n\r\n" + end},
 		{"handler's options survive a close", get("/set?name=Connection&value=keep-alive,Upgrade", "Connection: close"),
 			ok + "Content-Length: 4\r\nConnection: Upgrade, close\r\n\r\nbody"},
 		{"unknown status", get("/status?code=599"), "HTTP/1.1 599 \r\nContent-Length: 4\r\n\r\nbody" + end},
