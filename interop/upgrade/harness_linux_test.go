@@ -1,0 +1,219 @@
+package upgrade
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine/internal/admin"
+)
+
+const (
+	releasedCommit = "d8a0932"
+	repository     = "../.."
+	// patience bounds every wait. Only a failing test uses it up.
+	patience = time.Minute
+)
+
+// The trees, and the directories that hold each one's programs.
+const (
+	released = "released"
+	today    = "today"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%q: %v\n%s", args, err, out)
+	}
+}
+
+// buildTrees returns a directory with TREE/app and TREE/tine for both trees. Without
+// the release's commit the test is skipped, or fails if CI is set.
+func buildTrees(t *testing.T) string {
+	root, source := t.TempDir(), t.TempDir()
+	archive := filepath.Join(root, "released.tar")
+	if out, err := exec.Command("git", "-C", repository, "archive", "-o", archive, releasedCommit).CombinedOutput(); err != nil {
+		const missing = "this test needs git and a full clone: %v: %s"
+		if os.Getenv("CI") != "" {
+			t.Fatalf(missing, err, out)
+		}
+		t.Skipf(missing, err, out)
+	}
+	run(t, source, "tar", "-xf", archive)
+	app, err := filepath.Abs("testdata/app/main.go")
+	check(t, err)
+	for tree, dir := range map[string]string{released: source, today: repository} {
+		build := []string{"go", "build", "-buildvcs=false", "-ldflags=-X main.tree=" + tree, "-o"}
+		run(t, dir, append(build, filepath.Join(root, tree, "app"), app)...)
+		run(t, dir, append(build, filepath.Join(root, tree, "tine"), "./cmd/tine")...)
+	}
+	return root
+}
+
+// service is a master that was started through the link "current".
+type service struct {
+	*testing.T
+	trees, current string
+	env            []string
+	master         *exec.Cmd
+	addr           string
+}
+
+func start(t *testing.T, trees, tree string) *service {
+	dir, err := os.MkdirTemp("", "tine") // t.TempDir can be too long for a socket
+	check(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	s := &service{T: t, trees: trees, current: filepath.Join(dir, "current"), env: append(os.Environ(), admin.DirVariable+"="+dir)}
+	s.deploy(tree)
+	s.master = exec.Command(filepath.Join(s.current, "app"))
+	s.master.Env, s.master.Stderr, s.master.SysProcAttr = s.env, t.Output(), &syscall.SysProcAttr{Setpgid: true}
+	out, err := s.master.StdoutPipe()
+	check(t, err)
+	check(t, s.master.Start())
+	t.Cleanup(func() {
+		if s.master.ProcessState == nil {
+			_ = syscall.Kill(-s.master.Process.Pid, syscall.SIGKILL)
+			_ = s.master.Wait()
+		}
+	})
+	_, err = fmt.Fscanln(out, &s.addr)
+	check(t, err)
+	return s
+}
+
+func (s *service) deploy(tree string) {
+	check(s.T, os.Symlink(filepath.Join(s.trees, tree), s.current+".new"))
+	check(s.T, os.Rename(s.current+".new", s.current))
+}
+
+// tine runs one tree's command on the master.
+func (s *service) tine(tree string, args ...string) []byte {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, filepath.Join(s.trees, tree, "tine"), append(args, s.addr)...)
+	cmd.Env, cmd.Stderr = s.env, s.Output()
+	out, err := cmd.Output()
+	check(s.T, err)
+	return out
+}
+
+func (s *service) await(what string, condition func() bool) {
+	s.Helper()
+	for limit := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(limit) {
+			s.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// settle returns the status once two workers serve, none drains, and the crashes are counted.
+func (s *service) settle(crashes uint64) (status admin.Status) {
+	s.Helper()
+	s.await("two serving workers", func() bool {
+		check(s.T, json.Unmarshal(s.tine(today, "status", "-json"), &status))
+		w := status.Workers
+		return status.Crashes == crashes && len(w) == 2 && w[0].State == admin.Serving && w[1].State == admin.Serving
+	})
+	return status
+}
+
+// client never retries, and keeps its connection for as long as the server allows.
+type client struct {
+	addr string
+	conn net.Conn
+}
+
+func (c *client) post(target, body string) (string, error) {
+	if c.conn == nil {
+		conn, err := net.Dial("tcp", c.addr)
+		if err != nil {
+			return "", err
+		}
+		c.conn = conn
+	}
+	// A failure of either shows in the read.
+	_ = c.conn.SetDeadline(time.Now().Add(patience))
+	fmt.Fprintf(c.conn, "POST %s HTTP/1.1\r\nHost: app\r\nContent-Length: %d\r\n\r\n%s", target, len(body), body)
+	response, err := http.ReadResponse(bufio.NewReader(c.conn), nil)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if response.Close {
+		c.close()
+	}
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, answer)
+	}
+	return string(answer), err
+}
+
+func (c *client) close() {
+	if c.conn != nil {
+		c.conn.Close()
+		c.conn = nil
+	}
+}
+
+// load places orders during the call of f. It returns how many were answered.
+func (s *service) load(f func()) (orders int) {
+	var answered atomic.Int64
+	var done atomic.Bool
+	var clients sync.WaitGroup
+	defer func() {
+		done.Store(true)
+		clients.Wait()
+		orders = int(answered.Load())
+	}()
+	for _, keepAlive := range []bool{false, true, true, true} {
+		clients.Go(func() {
+			c := client{addr: s.addr}
+			defer c.close()
+			for ; !done.Load(); time.Sleep(time.Millisecond) {
+				if _, err := c.post("/order", "one"); err != nil {
+					s.Errorf("an order was lost: %v", err)
+					return
+				}
+				answered.Add(1)
+				if !keepAlive {
+					c.close()
+				}
+			}
+		})
+	}
+	s.await("the load", func() bool { return answered.Load() > 20 })
+	f()
+	return
+}
+
+// metric returns the value of one series.
+func metric(page, series string) string {
+	_, rest, _ := strings.Cut(page, "\n"+series+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
