@@ -46,7 +46,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            # The limits give the number of workers, and each one's GOMEMLIMIT.
+            # The limits give the number of workers, and each one's memory budget.
             requests: {cpu: "2", memory: 1536Mi}
             limits: {cpu: "2", memory: 1536Mi}
           securityContext:
