@@ -77,6 +77,7 @@ func parseOptions(p *Prefork, args []string) (o options) {
 	flags.DurationVar(&o.delay, "delay", 0, "the ShutdownDelay of a tine server")
 	flags.DurationVar(&p.HeartbeatTimeout, "heartbeat", 0, "")
 	flags.DurationVar(&p.StartTimeout, "start-timeout", 0, "")
+	flags.IntVar(&p.MaxOldGenerations, "generations", 0, "")
 	flags.StringVar(&o.revoked, "revoked", "", "asks for client certificates, and refuses them if this file exists at the start")
 	flags.StringVar(&o.addr, "addr", "127.0.0.1:0", "")
 	flags.StringVar(&o.admin, "admin", "", "adds a TLS endpoint on this address, and a plain one on the first server")
