@@ -109,6 +109,10 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
 	r.state, r.status, r.length, r.owesContinue = started, status, length, false
 	r.start, r.flushes, r.sent = len(s.out.buf), s.out.flushes, 0
+	if r.endsWithConnection() { // then no other end, a crash included, can pass for that of the body
+		r.resetsOnClose = true
+		s.resetOnClose()
+	}
 	f := &r.framing
 	f.Length, f.Close, f.KeepAlive = length, r.ending != stayOpen && !switches, r.ending == stayOpen && !s.request.http11
 	s.appendHead(resp)

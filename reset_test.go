@@ -2,6 +2,7 @@ package tine_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -146,4 +147,65 @@ func TestAResetDoesNotWaitForAClientThatHasGone(t *testing.T) {
 		}
 		c.Close() // the shutdown at the end of the test fails if the server still waits
 	})
+}
+
+func TestAFinishedResponseSurvivesTheStallOfTheNext(t *testing.T) {
+	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+		first, failed := receipt, make(chan struct{})
+		if d == overTLS { // its socket keeps little that is unsent
+			first = receipt[:40<<10]
+		}
+		s := serve(t, d, &tine.Server{StallTimeout: time.Second, Handler: func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/first" {
+				ctx.WriteString(first)
+				return
+			}
+			defer close(failed)
+			sendUntilError(ctx)
+		}})
+		c := s.dial()
+		defer c.Close()
+		c.send(get("/first") + get("/second"))
+		await(t, "the stall", failed)
+		time.Sleep(100 * time.Millisecond)
+		c.expect(200, first)
+		expectFailure(t, c.r)
+	})
+}
+
+func TestAForcedStopCutsAResponseThatEndsWithItsConnection(t *testing.T) {
+	onEachDriver(t, func(t *testing.T, d driver) {
+		g := newGate()
+		defer g.open()
+		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+			sendPart(ctx)
+			g.pass()
+		})
+		c := s.dial().send("GET / HTTP/1.0\r\n\r\n")
+		await(t, "the handler", g.entered)
+		over, cancel := context.WithCancel(t.Context())
+		cancel()
+		_ = s.Shutdown(over)
+		expectFailure(t, c.r)
+	})
+}
+
+func TestAWholeResponseThatEndsWithItsConnectionIsNotReset(t *testing.T) {
+	for name, handler := range map[string]tine.RequestHandler{
+		"stream": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader("part"+receipt), -1) },
+		"hijack": func(ctx *tine.RequestCtx) {
+			sendPart(ctx)
+			conn := must(ctx.HijackNow())
+			defer conn.Close()
+			must(io.WriteString(conn, receipt))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDriver(t, func(t *testing.T, d driver) {
+				c := serveFunc(t, d, handler).dial().send("GET / HTTP/1.0\r\n\r\n")
+				defer c.Close()
+				c.expect(200, "part"+receipt)
+			})
+		})
+	}
 }

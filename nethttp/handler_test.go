@@ -366,10 +366,23 @@ func TestAllocations(t *testing.T) {
 	if race.Enabled || poison.Enabled {
 		t.Skip("pools drop items under the race detector and in the check mode")
 	}
-	c := dial(t, serveTine(t, nethttp.NewServer(http.HandlerFunc(hello))))
-	wire, buf := []byte(request("GET /a?b", "User-Agent: test", "Accept: */*")), make([]byte, 1024)
-	// The exchange, the head, two for each map, and the handler's own slice.
-	equal(t, testing.AllocsPerRun(500, func() { must(c.Write(wire)); must(c.Read(buf)) }), 7)
+	page := strings.Repeat("x", 5000)
+	long := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		hello(w, r)
+		_, _ = io.WriteString(w, page)
+	})
+	for name, server := range map[string]*tine.Server{
+		"NewServer":    nethttp.NewServer(http.HandlerFunc(hello)),
+		"Handler":      {Handler: nethttp.Handler(http.HandlerFunc(hello))},
+		"a timed body": nethttp.NewServer(long),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := dial(t, serveTine(t, server))
+			wire, buf := []byte(request("GET /a?b", "User-Agent: test", "Accept: */*")), make([]byte, 8<<10)
+			// The exchange, the head, two for each map, and the handler's own slice.
+			equal(t, testing.AllocsPerRun(500, func() { must(c.Write(wire)); must(c.Read(buf)) }), 7)
+		})
+	}
 }
 
 // leaveARead returns while another goroutine waits for the body, as a proxy does
