@@ -22,7 +22,7 @@ const queueKey = "limit:queue"
 // of memory, of which a counter and its place take an eighth at most.
 var eventScript = driver.NewLuaScript(`
 local new = redis.call('EXISTS', KEYS[1]) == 0
-local sum, places = redis.call('INCR', KEYS[1]), 0
+local sum, places = redis.call('INCRBY', KEYS[1], 1), 0
 if new then
 	redis.call('PEXPIRE', KEYS[1], ARGV[1])
 	local info = redis.pcall('INFO', 'memory')
