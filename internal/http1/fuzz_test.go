@@ -101,6 +101,9 @@ func FuzzResponsesEndWhereNetHTTPEndsThem(f *testing.F) {
 			if err != nil {
 				return "", nil, err
 			}
+			if !resp.ProtoAtLeast(1, 1) && strings.Contains(strings.ToLower(wire), "chunked") {
+				return "", nil, errCodingInOld // net/http leaves such chunks undecoded
+			}
 			return fmt.Sprint(resp.StatusCode), resp.Body, nil
 		})
 		cut %= uint(len(wire) + 1)

@@ -34,21 +34,23 @@ func (h *Head) parseStatusLine(line []byte) *Error {
 	return nil
 }
 
-// mendField takes the line from start to the end of in, which parseField has refused
-// with fault. It returns a field to add, unless the line belongs to the last one of s.
-// A field without a name is one to drop once s is complete.
-func (m *Machine) mendField(in []byte, start int, s *Section, fault *Error) (_ Field, add bool, _ *Error) {
+// mendField adds to s the line from start to the end of in, which parseField has refused
+// with fault. A field that it leaves without a name is one to drop once s is complete.
+func (m *Machine) mendField(in []byte, start int, s *Section, fault *Error) *Error {
+	if !m.Responses {
+		return fault
+	}
 	m.Head.Close = true
 	if isSpace(in[start]) && len(s.Fields) > 0 {
-		return Field{}, false, unfold(in, start, &s.Fields[len(s.Fields)-1])
+		return unfold(in, start, &s.Fields[len(s.Fields)-1])
 	}
 	colon := start + leading(&spacedNameBytes, in[start:])
 	if isSpace(in[start]) || colon == start || colon == len(in) || in[colon] != ':' {
-		return Field{}, false, fault
+		return fault
 	}
 	value := skipSpace(in[colon+1:])
 	if HasControl(value) {
-		return Field{}, false, errFieldValue
+		return errFieldValue
 	}
 	valueStart := len(in) - len(value)
 	field := Field{Value: span(valueStart, valueStart+len(trimSpace(value)))}
@@ -58,7 +60,7 @@ func (m *Machine) mendField(in []byte, start int, s *Section, fault *Error) (_ F
 	if IsToken(string(name)) && !EqualFold(name, "Content-Length") && !EqualFold(name, "Transfer-Encoding") {
 		field.Name = span(start, start+len(name))
 	}
-	return field, true, nil
+	return m.addField(s, field)
 }
 
 // unfold joins the line from start to the value before it with one space, as a client

@@ -30,9 +30,6 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
 			count, end := plainFields(in, m.lineStart, s.Fields[len(s.Fields):cap(s.Fields)])
 			s.Fields, m.lineStart, m.searched = s.Fields[:len(s.Fields)+count], end, end
-			if m.exceedsMaxFields(len(s.Fields)) { // the index had room for more
-				return false, ErrTooManyFields
-			}
 			if last := end + len(CRLF); last <= len(in) && string(in[end:last]) == CRLF {
 				s.Bytes = in[:last:last]
 				return true, nil
@@ -59,24 +56,29 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 			return true, nil
 		}
 		field, err := parseField(in[:end], start)
-		add := true
-		if err != nil && m.Responses {
-			field, add, err = m.mendField(in[:end], start, s, err)
-		}
 		if err != nil {
-			return false, err
-		}
-		if !add {
+			if err = m.mendField(in[:end], start, s, err); err != nil {
+				return false, err
+			}
 			continue
 		}
-		if m.exceedsMaxFields(len(s.Fields) + 1) {
-			return false, ErrTooManyFields
+		if err := m.addField(s, field); err != nil {
+			return false, err
 		}
-		s.Fields = append(s.Fields, field)
 	}
 }
 
-func (m *Machine) exceedsMaxFields(count int) bool { return count > m.MaxFields && m.MaxFields > 0 }
+// addField keeps the index from growing past MaxFields. Fields for which it has room are
+// counted once their section is complete.
+func (m *Machine) addField(s *Section, field Field) *Error {
+	if len(s.Fields) == cap(s.Fields) && m.exceedsMaxFields(len(s.Fields)+1) {
+		return ErrTooManyFields
+	}
+	s.Fields = append(s.Fields, field)
+	return nil
+}
+
+func (m *Machine) exceedsMaxFields(count int) bool { return m.MaxFields > 0 && count > m.MaxFields }
 
 // parseField parses the line that runs from start to the end of in.
 func parseField(in []byte, start int) (Field, *Error) {
@@ -99,6 +101,9 @@ func (m *Machine) headFields(in []byte) (Event, int, *Error) {
 	if complete, err := m.fields(in, &m.Head.Section); !complete {
 		return NeedMore, 0, err
 	}
+	if m.exceedsMaxFields(len(m.Head.Fields)) {
+		return NeedMore, 0, ErrTooManyFields
+	}
 	if err := m.frame(); err != nil {
 		return NeedMore, 0, err
 	}
@@ -109,6 +114,9 @@ func (m *Machine) headFields(in []byte) (Event, int, *Error) {
 func (m *Machine) trailer(in []byte) (Event, int, *Error) {
 	if complete, err := m.fields(in, &m.Trailer); !complete {
 		return NeedMore, 0, err
+	}
+	if m.exceedsMaxFields(len(m.Trailer.Fields)) {
+		return NeedMore, 0, ErrTooManyFields
 	}
 	if m.Responses {
 		m.Trailer.drop("")
