@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
@@ -130,4 +131,23 @@ func TestRedirectToAnotherOriginCarriesNothingPrivate(t *testing.T) {
 	req.Header.Set("Trailer", "Signature")
 	do(t, c, req)
 	equal(t, "head", <-heads, "PUT / HTTP/1.1|Host: "+strings.TrimPrefix(away, "http://")+"|Content-Length: 0||")
+}
+
+func TestReceivedRequestGoesOnWithThePathThatWasChecked(t *testing.T) {
+	receive := func() *client.Request {
+		req := new(client.Request)
+		wire := "GET /admin/../x//y%2Fz?a HTTP/1.1\r\nHost: h.test\r\n\r\n"
+		equal(t, "error", req.Read(bufio.NewReader(strings.NewReader(wire))), nil)
+		return req
+	}
+	equal(t, "Write", strings.Fields(receive().String())[1], "/x/y%2Fz?a")
+	targets := make(chan string, 2)
+	c := piped(t, &client.Client{MaxRedirects: 1}, func(p *peer) {
+		for _, reply := range []string{"HTTP/1.1 302 Found\r\nLocation: ?b\r\n" + sized, okReply} {
+			targets <- strings.Fields(p.head())[1]
+			p.say(reply)
+		}
+	})
+	do(t, c, receive())
+	equal(t, "Do, and its redirect", <-targets+" "+<-targets, "/x/y%2Fz?a /x/y%2Fz?b")
 }

@@ -112,6 +112,10 @@ func Redirect(req *Request, resp *Response) error {
 	wasSecure, oldHost, _ := originOf(req) // it has been sent
 	oldHost = bytes.Clone(trimDefaultPort(wasSecure, oldHost))
 	user, password, fragment := string(u.Username()), string(u.Password()), string(u.Hash())
+	if message.IsReceived(req) {
+		path, _, _ := bytes.Cut(req.Target(), []byte{'?'})
+		u.SetPathBytes(path)
+	}
 	u.DisablePathNormalizing = true // the base is the path that was sent
 	location := resp.Header.Peek(message.HeaderLocation)
 	if u.UpdateBytesErr(location) != nil {

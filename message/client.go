@@ -74,11 +74,12 @@ type Sending struct {
 }
 
 // AppendRequestHead appends an HTTP/1.1 request line, the fields and the empty line.
-// Unlike Write it adds nothing to req, and keeps the path as it was given.
+// Unlike Write it adds nothing to req, and keeps the path as it was given, unless req
+// came from a peer.
 func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
 	h, u := &req.Header, req.URI()
 	dst = append(append(dst, h.Method()...), ' ')
-	dst = append(appendTarget(dst, h, u, s), " HTTP/1.1\r\n"...)
+	dst = append(appendTarget(dst, req, s), " HTTP/1.1\r\n"...)
 	h.joinCookies()
 	if h.noSpecialFields {
 		dst, _ = h.appendForHop(dst, 0, nil, s)
@@ -156,7 +157,8 @@ func (h *RequestHeader) expectsContent() bool {
 	return true
 }
 
-func appendTarget(dst []byte, h *RequestHeader, u *URI, s *Sending) []byte {
+func appendTarget(dst []byte, req *Request, s *Sending) []byte {
+	h, u := &req.Header, req.URI()
 	if h.IsConnect() {
 		return appendHostAndPort(dst, u, u.withoutZone(s.Host))
 	}
@@ -169,13 +171,16 @@ func appendTarget(dst []byte, h *RequestHeader, u *URI, s *Sending) []byte {
 		}
 		return append(dst, '*')
 	}
+	if IsReceived(req) { // whoever has checked it has seen the resolved path
+		return append(dst, req.Target()...)
+	}
 	if !bytes.HasPrefix(u.pathOriginal, rootPath) {
 		dst = append(dst, '/')
 	}
 	start := len(dst)
 	dst = u.appendQuery(appendEscaped(dst, u.pathOriginal, &verbatimPath))
-	// Strict servers refuse other than ASCII, but a target that is passed on is the peer's.
-	if h.target.received.End == 0 && slices.ContainsFunc(dst[start:], func(c byte) bool { return c >= utf8.RuneSelf }) {
+	// Strict servers refuse other than ASCII.
+	if slices.ContainsFunc(dst[start:], func(c byte) bool { return c >= utf8.RuneSelf }) {
 		u.scratch = append(u.scratch[:0], dst[start:]...)
 		dst = appendEscaped(dst[:start], u.scratch, &visibleASCII)
 	}

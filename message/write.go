@@ -11,7 +11,8 @@ import (
 
 // Write writes req to w, and closes its body stream. It flushes only after each chunk
 // of a stream. It first brings Header in line with the body and with URI, whose user
-// name and password become Basic credentials.
+// name and password become Basic credentials. A request that came from a peer is written
+// with its Target.
 func (req *Request) Write(w *bufio.Writer) error {
 	h := &req.Header
 	if err := req.applyURI(); err != nil {
@@ -39,7 +40,7 @@ func (req *Request) Write(w *bufio.Writer) error {
 
 func (req *Request) applyURI() error {
 	h := &req.Header
-	if h.noSpecialFields || (!req.uriParsed && len(h.Host()) > 0) {
+	if h.noSpecialFields || (!req.uriParsed && len(h.Host()) > 0 && !IsReceived(req)) {
 		return nil
 	}
 	u := req.URI()
@@ -52,10 +53,14 @@ func (req *Request) applyURI() error {
 	if len(h.Host()) == 0 {
 		return errNoHost
 	}
-	if !h.IsConnect() {
+	switch {
+	case h.IsConnect():
+	case IsReceived(req):
+		h.SetRequestURIBytes(req.Target())
+	default:
 		h.SetRequestURIBytes(u.RequestURI())
 	}
-	if len(u.username) > 0 {
+	if len(u.username)+len(u.password) > 0 {
 		u.scratch = append(append(append(u.scratch[:0], u.username...), ':'), u.password...)
 		value := h.scratch()
 		*value = base64.StdEncoding.AppendEncode(append(*value, "Basic "...), u.scratch)
