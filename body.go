@@ -11,10 +11,12 @@ import (
 )
 
 const (
-	// A body's buffer starts at firstBodyBuffer and grows by bodyGrowth when it is
-	// full, so memory follows the bytes received and not the length declared.
+	// A body's buffer starts at firstBodyBuffer and grows when it is full, so memory follows
+	// the bytes received and not the length declared. Large steps save copying, while there
+	// is memory to spare.
 	firstBodyBuffer = 16 << 10
-	bodyGrowth      = 8
+	fastBodyGrowth  = 8
+	slowBodyGrowth  = 2
 )
 
 // requestBody is the progress of the body that is being read.
@@ -25,9 +27,11 @@ type requestBody struct {
 	memoryLimit int64  // on what collect takes
 	pending     []byte // parsed and not yet read; it lies in the input buffer
 	err         error  // io.EOF at the end
+	readErr     error  // of the last read from the connection
 	done        bool   // err is io.EOF
 	pace        pace
 	arming      sync.Mutex // keeps a read from undoing the deadline that another goroutine sets
+	reserved    int64      // for buffer
 	buffer      []byte     // from collect
 	stream      *bodyStream
 	window      int // of an HTTP/2 stream
@@ -40,7 +44,7 @@ func (s *session) beginBody(length int64, fault error) {
 		b.err = io.EOF
 		s.parser.EndEmptyMessage()
 	}
-	b.pace.debt = 0
+	b.pace.debt, b.reserved = 0, 0
 	b.pace.dropOverride()
 }
 
@@ -52,7 +56,7 @@ func (s *session) receiveBody(verdict Admission) error {
 		b.limit = svc.maxStreamed
 	}
 	if verdict.MaxBodySize != 0 {
-		b.limit = limit(verdict.MaxBodySize, 0, math.MaxInt64)
+		b.limit = orDefault(verdict.MaxBodySize, 0, math.MaxInt64)
 		b.memoryLimit = b.limit
 	}
 	message.LimitForm(&s.ctx.Request, int(min(b.memoryLimit, math.MaxInt)))
@@ -69,6 +73,9 @@ func (s *session) receiveBody(verdict Admission) error {
 			b.pending = b.buffer
 		}
 		s.ctx.Request.SetBodyRaw(b.pending)
+		if err == nil {
+			err = message.ReserveForm(&s.ctx.Request, b.pending)
+		}
 		s.tookBody(len(b.pending))
 		return err
 	}
@@ -76,6 +83,7 @@ func (s *session) receiveBody(verdict Admission) error {
 	if err := s.out.lockAndFlush(); err != nil { // earlier answers do not wait for the upload
 		return err
 	}
+	s.chargeBuffers()
 	body, err := s.collect()
 	s.ctx.Request.SetBodyRaw(body)
 	s.ctx.began = svc.clock.exact()
@@ -101,12 +109,22 @@ func (s *session) collect() ([]byte, error) {
 		n, err := s.readBody(b.buffer[len(b.buffer):cap(b.buffer)])
 		b.buffer = b.buffer[:len(b.buffer)+n]
 		if s.bodyDone() && len(b.pending) == 0 {
-			return b.buffer, nil
+			return s.collected()
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+// collected returns the whole body, once there is room to parse it too.
+func (s *session) collected() ([]byte, error) {
+	b := &s.body
+	if err := message.ReserveForm(&s.ctx.Request, b.buffer); err != nil {
+		b.err, b.done = err, false
+		return nil, err
+	}
+	return b.buffer, nil
 }
 
 func (s *session) growBody() bool {
@@ -117,11 +135,17 @@ func (s *session) growBody() bool {
 	}
 	have := int64(len(b.buffer))
 	most := have + int64(len(b.pending)) + (total - b.received)
-	size := min(max(have*bodyGrowth, firstBodyBuffer), most, math.MaxInt)
-	if size <= have || !s.reserve(int(size-have)) {
+	growth := int64(slowBodyGrowth)
+	if s.service.server.memory.Plentiful() {
+		growth = fastBodyGrowth
+	}
+	size := int(min(max(have*growth, firstBodyBuffer), most, math.MaxInt))
+	more := int64(buffers.Capacity(size)) - b.reserved
+	if size <= len(b.buffer) || !s.memory.Reserve(more) {
 		return false
 	}
-	larger := append(buffers.Get(int(size)), b.buffer...)
+	b.reserved += more
+	larger := append(buffers.Get(size), b.buffer...)
 	buffers.Put(b.buffer)
 	b.buffer = larger
 	return true

@@ -70,10 +70,7 @@ func (s *session) parseBody(in []byte) int {
 	case err != nil:
 		b.err = err
 	case event == http1.GotEnd:
-		b.err, b.done = io.EOF, true
-		if len(s.parser.Trailer.Fields) > 0 {
-			message.LoadRequestTrailer(&s.ctx.Request, &s.parser.Trailer)
-		}
+		s.endWithTrailer()
 		return n
 	case event == http1.GotBody:
 		b.pending = s.parser.Data
@@ -83,6 +80,19 @@ func (s *session) parseBody(in []byte) int {
 		b.err, b.pending = ErrBodyTooLarge, nil
 	}
 	return n
+}
+
+// endWithTrailer ends the body, after the parser has taken its trailer.
+func (s *session) endWithTrailer() {
+	b, trailer := &s.body, &s.parser.Trailer
+	if len(trailer.Fields) > 0 {
+		b.err = s.reserveHead(trailer)
+		if b.err != nil {
+			return
+		}
+		message.LoadRequestTrailer(&s.ctx.Request, trailer)
+	}
+	b.err, b.done = io.EOF, true
 }
 
 // readPaced waits for more of the body. A failure is left in s.body.err.
@@ -99,8 +109,13 @@ func (s *session) readPaced(p []byte) int {
 		b.arming.Lock()
 		defer b.arming.Unlock()
 		_ = s.conn.SetReadDeadline(b.pace.deadline(svc, start)) // a closed connection fails the read too
+		s.awaitClient()
 	})
+	b.err = s.heardClient(n)
+	if b.err != nil {
+		return 0
+	}
 	b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n))
-	b.err = readFault(err, errBodyTimeout)
+	b.err, b.readErr = readFault(err, errBodyTimeout), err
 	return n
 }

@@ -90,7 +90,11 @@ func (s *session) streamBody() error {
 	}
 	s.body.stream = &bodyStream{session: s}
 	s.ctx.Request.SetBodyStream(s.body.stream, size)
-	return s.out.lockAndFlush()
+	if err := s.out.lockAndFlush(); err != nil {
+		return err
+	}
+	s.chargeBuffers()
+	return nil
 }
 
 // streamFault returns what went wrong with a streamed request body, if anything.
@@ -99,6 +103,9 @@ func (s *session) streamFault() (err error) {
 		s.withBody(func() {
 			if !s.bodyDone() {
 				err = s.body.err
+			}
+			if err == nil && s.memory.Denied() { // as by a form, which FormValue cannot tell
+				err = errNoMemory
 			}
 		})
 	}

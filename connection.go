@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/http2"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // ConnState is a stage in the life of a connection, for Server.ConnState.
@@ -66,6 +67,7 @@ type connection struct {
 	escaped   bool // a RequestCtx that outlives its request refers to it
 
 	askedEarly, wakesEarly bool // see wakeWriterEarly
+	status                 connStatus
 	sent                   int64
 	remote                 atomic.Pointer[net.Addr] // made on first use
 }
@@ -76,6 +78,8 @@ func (c *connection) init(svc *service, conn net.Conn) {
 	svc.stats.Opened()
 	c.opened = svc.clock.coarse()
 	c.idleUntil = c.opened + svc.headTimeout
+	c.status.set(statusAt(limit.Idle, c.opened))
+	svc.shedIfCrowded()
 }
 
 // beginBlocking must come before anything that can block, users' code above all.

@@ -2,7 +2,9 @@
 // and still lets them block.
 //
 //	server := &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.WriteString("hello") }}
-//	log.Fatal(server.ListenAndServe(":8080"))
+//	if err := server.ListenAndServe(":8080"); err != nil {
+//		log.Fatal(err)
+//	}
 //
 // Package prefork runs the same server in one process for each core.
 //

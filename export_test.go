@@ -4,4 +4,7 @@ package tine
 var Listen = listen
 
 // BufferedBytes returns what counts towards MaxBufferedBytes just now.
-func (s *Server) BufferedBytes() int64 { return s.memory.used.Load() }
+func (s *Server) BufferedBytes() int64 { return s.memory.Used() }
+
+// BufferLimit returns MaxBufferedBytes as it applies.
+func (s *Server) BufferLimit() int64 { return s.memory.Limit() }

@@ -42,7 +42,6 @@ var (
 	errNotSecured       = &RequestError{Status: StatusMisdirectedRequest, Reason: "an https URL was requested without TLS, and not by a trusted proxy"}
 	errHiddenDotSegment = &RequestError{Status: StatusBadRequest, Reason: "the path has a dot segment that is hidden by percent-encoding"}
 	errCannotSwitch     = &RequestError{Status: StatusBadRequest, Reason: "a request has to be HTTP/1.1 to switch protocols"}
-	errNoMemory         = &RequestError{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
 )
 
 // protect runs a step that calls users' code, and logs and returns its panic.
@@ -72,7 +71,7 @@ func (s *session) rescue(value any) {
 	s.cause = s.logPanic(value)
 	s.abandoned = true
 	s.uncountHandler()
-	defer s.service.server.memory.release(&s.memory)
+	defer s.memory.Close()
 	if s.retractReply() {
 		var resp Response
 		if ctx := s.ctx; ctx != nil && ctx.timeoutResponse.Load() == nil {

@@ -56,7 +56,7 @@ func shapes() []shape {
 		return countPairs(ctx.Request.Header.Cookies()) + len(ctx.Request.Header.Cookie("c"))
 	}
 	fields := shape{
-		name: "fields", most: roomFor("f0000: v\r\n", get("/")), past: 431,
+		name: "fields", most: tine.DefaultMaxHeaderFields - 1, past: 431,
 		request: func(n int) string { return withFields(numbered(n, "f%04x: v\r\n")) },
 		count:   func(ctx *tine.RequestCtx) int { return countPairs(ctx.Request.Header.All()) - 1 },
 	}
@@ -78,10 +78,10 @@ func shapes() []shape {
 		name: "cookies", most: roomFor("c0000=c; ", get("/", "Cookie: ")), past: 431, count: countCookies,
 		request: func(n int) string { return get("/", "Cookie: "+numbered(n, "c%04x=c; ")) },
 	}, {
-		name: "cookie fields", most: roomFor("Cookie: c0000=c\r\n", get("/")), past: 431, count: countCookies,
+		name: "cookie fields", most: tine.DefaultMaxHeaderFields - 1, past: 431, count: countCookies,
 		request: func(n int) string { return withFields(numbered(n, "Cookie: c%04x=c\r\n")) },
 	}, {
-		name: "trailer fields", most: roomFor("f: 0000\r\n", "\r\n"), past: 431,
+		name: "trailer fields", most: tine.DefaultMaxHeaderFields, past: 431,
 		request: func(n int) string { return inChunks + "0\r\n" + numbered(n, "f: %04x\r\n") + "\r\n" },
 		count:   func(ctx *tine.RequestCtx) int { return len(ctx.Request.Header.PeekAllTrailer("f")) },
 	}, {

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -22,6 +21,21 @@ func serveHTTP2(t *testing.T, d driver, server *tine.Server) *site {
 	t.Helper()
 	server.CleartextHTTP2 = true
 	return serve(t, d, server)
+}
+
+// serveOverloaded is serve for a test that expects the lines which overload is logged with.
+func serveOverloaded(t *testing.T, d driver, server *tine.Server) *site {
+	t.Helper()
+	s := serveHTTP2(t, d, server)
+	t.Cleanup(func() {
+		_ = s.shutdown() // the site's cleanup repeats it
+		for _, line := range s.log.take() {
+			if !strings.HasPrefix(line, "tine: refusing requests") {
+				t.Errorf("logged %q", line)
+			}
+		}
+	})
+	return s
 }
 
 // http2Client is net/http's, and speaks nothing else.
@@ -64,8 +78,7 @@ type answer struct {
 
 func (s *site) dialHTTP2(settings ...http2.Setting) *peer {
 	s.t.Helper()
-	raw := must(net.Dial("tcp", s.ln.Addr().String()))
-	s.t.Cleanup(func() { raw.Close() })
+	raw := s.connect()
 	_ = raw.SetDeadline(time.Now().Add(patience))
 	conn := raw
 	if s.driver.secure() {

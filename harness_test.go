@@ -121,6 +121,7 @@ type site struct {
 	t      *testing.T
 	driver driver
 	ln     net.Listener
+	source net.Addr // of its clients; nil leaves it to the system
 	log    logBook
 	served chan error
 }
@@ -152,7 +153,12 @@ func serve(t *testing.T, d driver, server *tine.Server) *site {
 		if err := <-s.served; err != nil {
 			t.Errorf("Serve: %v", err)
 		}
-		eventually(t, "all buffered bytes are released", func() bool { return server.BufferedBytes() == 0 })
+		eventually(t, "all buffered bytes are released", func() bool {
+			if server.BufferedBytes() != 0 {
+				runtime.GC() // which ends the charges of handlers that timed out
+			}
+			return server.BufferedBytes() == 0
+		})
 		if lines := s.log.take(); len(lines) > 0 {
 			t.Errorf("logged %q", lines)
 		}
@@ -191,10 +197,20 @@ type client struct {
 	r *bufio.Reader
 }
 
+// from returns the site as the client at 127.0.0.host sees it. Only Linux has those addresses.
+func (s *site) from(host byte) *site {
+	return &site{Server: s.Server, t: s.t, driver: s.driver, ln: s.ln, source: &net.TCPAddr{IP: net.IPv4(127, 0, 0, host)}}
+}
+
+func (s *site) connect() net.Conn {
+	conn := must((&net.Dialer{LocalAddr: s.source}).Dial("tcp", s.ln.Addr().String()))
+	s.t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
 func (s *site) dial() *client {
 	s.t.Helper()
-	conn := must(net.Dial("tcp", s.ln.Addr().String()))
-	s.t.Cleanup(func() { conn.Close() })
+	conn := s.connect()
 	if s.driver.secure() {
 		return newClient(s.t, tls.Client(conn, testIdentity().client))
 	}

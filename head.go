@@ -5,11 +5,8 @@ import (
 	"os"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/http2"
 )
-
-// headOverhead is what doubling the input buffer is charged, in buffers: a large
-// head is also copied into the header, and indexed.
-const headOverhead = 3
 
 // readHead finds nothing if the input held only empty lines.
 func (s *session) readHead() (found bool, _ error) {
@@ -26,7 +23,9 @@ func (s *session) readHead() (found bool, _ error) {
 			if err := s.out.lockAndFlush(); err != nil {
 				return false, err
 			}
-			if deadline = s.service.clock.coarse() + s.service.headTimeout; s.requests == 0 {
+			s.chargeBuffers()
+			deadline = s.service.clock.coarse() + s.service.headTimeout
+			if s.requests == 0 {
 				deadline = s.opened + s.service.headTimeout
 			}
 		}
@@ -41,7 +40,13 @@ func (s *session) readMoreHead(deadline instant) error {
 	if err != nil {
 		return err
 	}
-	n, err := s.read(space, s.service.clock.deadline(deadline))
+	n, err := s.readAfter(space, func() {
+		_ = s.conn.SetReadDeadline(s.service.clock.deadline(deadline)) // a closed connection fails the read too
+		s.awaitClient()
+	})
+	if err := s.heardClient(n); err != nil {
+		return err
+	}
 	s.in.commit(n)
 	s.arrived = s.service.clock.exact()
 	return readFault(err, errHeadTimeout)
@@ -50,16 +55,14 @@ func (s *session) readMoreHead(deadline instant) error {
 // inputSpace grows a full input buffer. The parser's limits keep that finite.
 func (s *session) inputSpace() ([]byte, error) {
 	if len(s.in.space()) == 0 {
-		if !s.reserve(headOverhead * cap(s.in.buf)) {
+		more := int64(cap(s.in.buf))
+		if !s.memory.Reserve(more) {
 			return nil, errNoMemory
 		}
+		s.buffersCharged += more
 		s.in.grow()
 	}
 	return s.in.space(), nil
-}
-
-func (s *session) reserve(n int) bool {
-	return s.service.server.memory.reserve(&s.memory, int64(n), s.service.maxBuffered)
 }
 
 // readFault turns the failure of a read within a request into a refusal.
@@ -69,6 +72,8 @@ func readFault(err error, timeout *RequestError) error {
 		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return timeout
+	case errors.Is(err, http2.ErrNoMemory):
+		return errNoMemory
 	}
 	return http1.ErrIncomplete
 }

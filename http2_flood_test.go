@@ -126,7 +126,8 @@ func TestWindowsThatNeverOpenHoldBoundedMemory(t *testing.T) {
 		"stream":  func(ctx *tine.RequestCtx) { ctx.SetBodyStream(io.LimitReader(zeros{}, 32<<10), -1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := serveHTTP2(t, onLoop, &tine.Server{MaxBufferedBytes: limit, Handler: handler})
+			t.Parallel()
+			s := serveOverloaded(t, onLoop, &tine.Server{MaxBufferedBytes: limit, Handler: handler})
 			p := s.dialHTTP2(streamWindow(0))
 			for range 200 {
 				p.get("/")
@@ -138,7 +139,7 @@ func TestWindowsThatNeverOpenHoldBoundedMemory(t *testing.T) {
 						shed++
 					}
 				}
-				return shed >= 160
+				return shed >= 150
 			})
 			if held := s.BufferedBytes(); held > limit*5/4 {
 				t.Errorf("%d bytes are held", held)

@@ -187,3 +187,20 @@ func TestOnlyAnErrorHandlersOwnCloseEndsAnHTTP2Connection(t *testing.T) {
 		p.conn.Close()
 	}
 }
+
+func TestSocketPathAsAuthorityIsServed(t *testing.T) {
+	ln := must(net.Listen("unix", t.TempDir()+"/s"))
+	server := &tine.Server{CleartextHTTP2: true, Handler: func(ctx *tine.RequestCtx) { ctx.Write(ctx.Host()) }}
+	served := make(chan error)
+	go func() { served <- server.Serve(ln) }()
+	conn := must(net.Dial("unix", ln.Addr().String()))
+	fields := []string{":method", "GET", ":scheme", "http", ":authority", "/run/app.sock", ":path", "/"}
+	p := newPeer(t, conn)
+	p.expect(p.open(true, fields), 200, "localhost")
+	conn.Close()
+	ln.Close()
+	p.check(<-served)
+
+	p = serveHTTP2(t, onLoop, &tine.Server{Handler: echo}).dialHTTP2()
+	p.expect(p.open(true, fields), 400, "Host")
+}

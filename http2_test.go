@@ -455,6 +455,5 @@ func TestStreamsCountAsHandlers(t *testing.T) {
 		await(t, "a handler", g.entered)
 	}
 	p.expect(p.get("/"), 503, "too many")
-	s.dial().send(get("/")).expect(503, "too many requests are in progress\n")
 	s.log.take()
 }

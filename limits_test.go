@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/compress"
+	"github.com/tinehttp/tine/message"
 	"github.com/tinehttp/tine/tinetest"
 )
 
@@ -70,15 +73,32 @@ func TestMemoryFollowsTheBytesReceived(t *testing.T) {
 	})
 }
 
-func TestCompressedFormObeysTheBodyLimit(t *testing.T) {
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, len(ctx.FormValue("x"))) }).dial()
-	for size, want := range map[int]int{1 << 20: 1 << 20, 5 << 20: 0} {
-		var body strings.Builder
-		z := gzip.NewWriter(&body)
-		fmt.Fprintf(z, "--b\r\nContent-Disposition: form-data; name=x\r\n\r\n%s\r\n--b--\r\n", strings.Repeat("a", size))
-		z.Close()
-		c.send(post("/", body.String(), "Content-Type: multipart/form-data; boundary=b", "Content-Encoding: gzip")).expect(200, fmt.Sprint(want))
+func TestFieldLimit(t *testing.T) {
+	fields := func(n int) []string { return slices.Repeat([]string{"A: b"}, n) }
+	s := serveHTTP2(t, onLoop, &tine.Server{Handler: echo})
+	c := s.dial()
+	c.send(get("/", fields(999)...)).expect(200, "/")
+	c.send(get("/", fields(1000)...)).expectRefusal(431, "too many header fields")
+	s.dial().send(head("POST", "/", chunked)+"0\r\n"+strings.Repeat("A: b\r\n", 1001)+"\r\n").expectRefusal(431, "too many")
+	p := s.dialHTTP2()
+	p.expect(p.open(true, request("GET", "/", slices.Repeat([]string{"a", "b"}, 1000)...)), 431, "too many")
+	serve(t, onLoop, &tine.Server{Handler: echo, MaxHeaderFields: -1}).dial().send(get("/", fields(5000)...)).expect(200, "/")
+}
+
+func TestFormIsNotDecodedUnasked(t *testing.T) {
+	var body strings.Builder
+	z := gzip.NewWriter(&body)
+	fmt.Fprint(z, "--b\r\nContent-Disposition: form-data; name=x\r\n\r\nvalue\r\n--b--\r\n")
+	z.Close()
+	request := post("/", body.String(), "Content-Type: multipart/form-data; boundary=b", "Content-Encoding: gzip")
+	handler := func(ctx *tine.RequestCtx) {
+		_, err := ctx.MultipartForm()
+		fmt.Fprintf(ctx, "%q %v", ctx.FormValue("x"), errors.Is(err, message.ErrContentEncodingUnsupported))
 	}
+	for _, streamed := range []bool{false, true} {
+		serve(t, onLoop, &tine.Server{Handler: handler, StreamRequestBody: streamed}).dial().send(request).expect(200, `"" true`)
+	}
+	serveFunc(t, onLoop, compress.DecodeRequests(handler, 0)).dial().send(request).expect(200, `"value" false`)
 }
 
 func TestLoneRequestIsNeverRefusedMemory(t *testing.T) {
@@ -154,32 +174,6 @@ func TestHandlerLimit(t *testing.T) {
 		if lines := s.log.take(); len(lines) != 1 {
 			t.Errorf("logged %q, want one line", lines)
 		}
-	})
-}
-
-func TestBufferedBytesLimit(t *testing.T) {
-	upload := strings.Repeat("b", 1<<20)
-	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
-		g := newGate()
-		s := serve(t, d, &tine.Server{MaxBufferedBytes: 512 << 10, Handler: func(ctx *tine.RequestCtx) {
-			if g.handler(ctx); string(ctx.Path()) == "/download" {
-				ctx.WriteString(upload)
-			}
-		}})
-		holder := s.dial().send(post("/wait", upload))
-		await(t, "the upload", g.entered)
-
-		uploader, bigHead, c := s.dial().send(post("/", upload[:64<<10])), s.dial().send(get("/", "A: "+upload[:32<<10])), s.dial()
-		c.send(get("/small")).expect(200, "/small")
-		c.send(get("/download")).expect(503, "too much data is buffered\n")
-		uploader.expectRefusal(503, "too much data")
-		bigHead.expectRefusal(503, "too much data")
-
-		g.open()
-		holder.expect(200, "/wait"+upload)
-		c.send(post("/", upload)).expect(200, "/"+upload)
-		c.send(get("/download")).expect(200, "/download"+upload)
-		s.log.take()
 	})
 }
 

@@ -101,6 +101,21 @@ func (d *loopDriver) wakeAll() {
 	}
 }
 
+func (d *loopDriver) visit(visit func(*connection, net.Conn)) {
+	e := d.engine.Load()
+	if e == nil {
+		return
+	}
+	e.Visit(func(conn *engine.Conn, session engine.Session) {
+		switch session := session.(type) {
+		case *connection:
+			visit(session, conn)
+		case *proxiedOnLoop:
+			visit(session.connection, conn)
+		}
+	})
+}
+
 func (d *loopDriver) closeAll() {
 	if e := d.engine.Load(); e != nil {
 		e.CloseAll()

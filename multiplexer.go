@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http2"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // frameInputSize is what one read of an HTTP/2 connection takes at most.
@@ -20,9 +22,10 @@ const frameInputSize = 32 << 10
 // reads; the service's runners serve the streams and write.
 type multiplexer struct {
 	*connection
-	frames *http2.Conn
-	out    output
-	woken  atomic.Bool // for the portable driver
+	frames  *http2.Conn
+	out     output
+	woken   atomic.Bool // for the portable driver
+	reading limit.Wait  // for the rest of a block of fields
 
 	reporting sync.Mutex // keeps the calls of ConnState in order
 	active    int
@@ -37,21 +40,26 @@ func (s *session) startsHTTP2(fault error) bool {
 	if s.secure {
 		return s.conn.(tlsConn).ConnectionState().NegotiatedProtocol == protocolHTTP2
 	}
-	// What does not even claim to be HTTP/1 may be a damaged preface (RFC 9113 3.4).
+	// What looks like neither a request nor TLS may be a damaged preface (RFC 9113 3.4).
 	line, _, _ := bytes.Cut(s.in.unread(), []byte("\n"))
-	return s.service.cleartextHTTP2 && !bytes.Contains(line, []byte("HTTP/1"))
+	isRequest := bytes.Contains(line, []byte("HTTP/1")) || bytes.Contains(line, []byte(" /"))
+	isTLS := bytes.HasPrefix(line, []byte{0x16, 0x03})
+	return s.service.cleartextHTTP2 && !isRequest && !isTLS
 }
 
 // multiplex turns c into an HTTP/2 connection, whose input begins with early.
 func (c *connection) multiplex(early []byte) {
 	svc := c.service
 	m := &multiplexer{connection: c}
-	m.out.c = c
+	_, local := c.remoteAddr().(*net.UnixAddr)
 	m.frames = http2.NewConn(m, http2.Limits{
+		Budget: &svc.server.memory, StreamSize: streamSize, Local: local,
 		MaxHeadSize: svc.maxHead, HeadTimeout: svc.headTimeout, IdleTimeout: svc.idleTimeout, DrainGrace: drainGrace,
 	})
 	c.mux, c.escaped = m, true
-	svc.server.handlers.multiplexed.Store(true)
+	m.out.c, m.out.memory = c, &m.frames.Memory
+	c.status.set(statusAt(multiplexed, 0))
+	svc.server.multiplexed.Store(true)
 	c.report(StateIdle)
 	m.frames.Receive(early)
 }
@@ -94,19 +102,25 @@ func (m *multiplexer) servePortable() {
 }
 
 func (m *multiplexer) take(in []byte, err error) (due instant, over bool) {
+	m.reading.End(int64(len(in))) // an eviction has closed the connection
 	if len(in) > 0 {
 		m.frames.Receive(in)
 	}
 	if err != nil {
 		m.frames.EndInput(errors.Is(err, io.EOF))
 	}
-	return m.frames.Review(m.service.http2Drain())
+	due, over = m.frames.Review(m.service.http2Drain())
+	if !over && m.frames.InBlock() {
+		m.reading.Begin(&m.frames.Memory, 0, (*cutter)(m.connection))
+	}
+	return due, over
 }
 
 // end closes the connection after its last frame, and returns after its last handler.
 func (m *multiplexer) end() {
 	m.beginBlocking()
-	switch outcome := m.frames.Finish(); {
+	outcome := m.frames.Finish()
+	switch {
 	case outcome == http2.Lost:
 		m.cut()
 	case outcome == http2.Orderly && m.sent > smallOutput:
@@ -131,6 +145,9 @@ func (m *multiplexer) Write(p []byte) error {
 	}
 	return err
 }
+
+// NoMemory implements http2.Host.
+func (m *multiplexer) NoMemory() { m.countRefusal(errNoMemory) }
 
 // Summon implements http2.Host.
 func (m *multiplexer) Summon() { m.service.runners.call(m) }

@@ -3,7 +3,10 @@ package tine
 import (
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 const (
@@ -29,6 +32,12 @@ type output struct {
 	armed   instant // the write deadline that is known to be set
 	timer   *time.Timer
 	holding bool
+
+	// For the memory budget. The atomic ones need no lock.
+	memory   *limit.Reservation
+	source   atomic.Int64 // what the response holds outside this struct
+	capacity atomic.Int64 // of buf and framed, as last seen
+	writing  limit.Wait
 
 	// arming is held to set the write deadline, so that the server's never replaces the
 	// handler's. Unlike mu it is free while a write waits.
@@ -122,6 +131,7 @@ func (o *output) tryFlush() bool {
 // sendNow returns the parts of buf and tail that the socket did not take at once.
 func (o *output) sendNow(tail []byte) (_, _ []byte) {
 	o.stopHolding()
+	o.noteCapacity()
 	o.flushes++
 	if o.err != nil || len(o.buf)+len(tail) == 0 {
 		return nil, nil
@@ -135,6 +145,7 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 		}
 		n, o.err = o.c.loop.TryWrite(o.buf, tail)
 	}
+	o.memory.NoteProgress(int64(n))
 	ofHead := min(n, len(o.buf))
 	return o.buf[ofHead:], tail[n-ofHead:]
 }

@@ -47,8 +47,12 @@ func (s *session) sendByKernel(file *os.File, size int64) (sent int64, _ error) 
 	}
 	for o.flush() == nil && sent < size {
 		start := s.service.clock.coarse()
-		o.armWrite(start+o.pace.writeTime(s.service.pace, true), 0)
+		o.armWrite(start+o.writeTime(true, o.awaitClient()), 0)
 		n, err := s.loop.SendFile(file, size-sent)
+		o.heardClient(n)
+		if o.err != nil {
+			break
+		}
 		sent, r.length, r.sent, s.sent = sent+n, r.length-n, r.sent+n, s.sent+n
 		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, io.EOF) {
 			break

@@ -12,8 +12,6 @@ type framed struct {
 	data    []byte
 	trailer []byte
 	ends    bool
-
-	payer *session // to be charged if the stream has to wait; nil once it has been
 }
 
 func (f *framed) clear() { f.data, f.trailer, f.ends = f.data[:0], f.trailer[:0], false }
@@ -21,6 +19,7 @@ func (f *framed) clear() { f.data, f.trailer, f.ends = f.data[:0], f.trailer[:0]
 // part hands over all that has been gathered. Its bytes last until more is added.
 func (o *output) part() http2.Part {
 	part := http2.Part{Heads: o.buf, Data: o.framed.data, Trailer: o.framed.trailer, Last: o.framed.ends}
+	o.noteCapacity()
 	o.flushes++
 	o.buf = o.buf[:0]
 	o.framed.clear()
@@ -54,14 +53,18 @@ func (o *output) sendPart(part *http2.Part) {
 		if o.err = err; all || err != nil {
 			return
 		}
-		if payer := o.framed.payer; payer != nil && !payer.affordWait(len(part.Data)) {
+		if stream.Starved {
 			stream.Reset(http2.Overloaded)
 			o.err = errNoMemory
 			return
 		}
-		o.framed.payer = nil
 		start := svc.clock.coarse()
+		o.awaitClient()
 		others, err := stream.AwaitTurn(o.pace.deadline(svc, start))
+		o.heardClient(int64(before - len(part.Data)))
+		if o.err != nil {
+			return
+		}
 		o.pace.record(svc.pace, svc.clock.coarse()-start, others)
 		busy := errors.Is(err, http2.ErrOutputBusy)
 		if busy {

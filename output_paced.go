@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/socket"
 )
 
@@ -31,7 +32,8 @@ func (o *output) sendPaced(p []byte) int {
 		}
 	}
 	start := svc.clock.coarse()
-	if end := start + o.pace.writeTime(svc.pace, isSocket); end != o.armed || o.pace.override.Load() != nil {
+	end := start + o.writeTime(isSocket, o.awaitClient())
+	if end != o.armed || o.pace.override.Load() != nil {
 		o.armWrite(end, patience)
 	}
 	n, err := c.conn.Write(p)
@@ -42,16 +44,21 @@ func (o *output) sendPaced(p []byte) int {
 	if err != nil || o.pace.debt != 0 || svc.clock.coarse() != start {
 		o.settleWrite(start, int64(n), err)
 	}
+	o.heardClient(int64(n))
 	return n
 }
 
 // writeTime returns how long one write may wait.
-func (p *pace) writeTime(rule paceRule, isSocket bool) time.Duration {
-	left := max(rule.stall-p.debt, 0)
-	if isSocket {
-		return min(left, rule.stall/triesPerStall)
+func (o *output) writeTime(isSocket, evictable bool) time.Duration {
+	rule := o.c.service.pace
+	left := max(rule.stall-o.pace.debt, 0)
+	switch {
+	case !isSocket:
+		return left
+	case evictable:
+		left = min(left, limit.ProgressInterval)
 	}
-	return left
+	return min(left, rule.stall/triesPerStall)
 }
 
 // armWrite has the next write end at end, or at the handler's own deadline.

@@ -46,11 +46,12 @@ func (r *proxyRule) sendsHeader(conn net.Conn) bool {
 // believeForwarded gives the request the address that a trusted peer names.
 func (s *session) believeForwarded() {
 	r := &s.service.proxies
+	s.forwarded = netip.Addr{}
 	if !r.trusted.Holds(s.remoteAddr()) || r.protocol && hidesClient(s.conn) {
 		return
 	}
 	if client := r.trusted.Client(s.ctx.Request.Header.PeekAll(r.field), r.standard); client.IsValid() {
-		s.ctx.remoteAddr = sharedAddr(client)
+		s.ctx.remoteAddr, s.forwarded = sharedAddr(client), client.Addr()
 	}
 }
 

@@ -133,6 +133,7 @@ func (p *portable) receivePreamble() (open bool, err error) {
 	if p.endWait(); err != nil {
 		return false, p.turnAway(err)
 	}
+	p.remoteAddr() // other goroutines can read only the copy that this keeps
 	return true, nil
 }
 

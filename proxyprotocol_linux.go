@@ -33,6 +33,7 @@ func (p *proxiedOnLoop) Serve() (idleUntil time.Time, keep bool) {
 	}
 	switch err := p.receive(p.Conn.TryRead); {
 	case p.Done():
+		c.remoteAddr() // other goroutines can read only the copy that this keeps
 		return c.Serve()
 	case err != nil || expired:
 		_ = c.turnAway(err) // nobody waits for the cause

@@ -42,9 +42,7 @@ func (s *session) respond() error {
 		return nil
 	}
 	if ctx.hijack == nil || !ctx.hijackSilently {
-		if !resp.IsBodyStream() && !s.affordResponse(resp) {
-			return errNoMemory
-		}
+		s.releaseBody(resp)
 		if err := s.sendResponse(resp); err != nil {
 			return err
 		}
@@ -75,21 +73,6 @@ func (s *session) sendOrdinary(resp *Response, body []byte) error {
 	return s.replyFinished(resp)
 }
 
-// affordResponse charges a large body for the time that a client may take to read
-// it. Only a GET is refused this late, since it has had no effect.
-func (s *session) affordResponse(resp *Response) bool {
-	size := int64(len(resp.Body()))
-	if size <= outputSize || s.request.isHead || message.ResponseBodyIsRaw(resp) {
-		return true
-	}
-	memory, limit := &s.service.server.memory, s.service.maxBuffered
-	if s.request.isGet && !s.ctx.flushed && !memory.hasRoom(&s.memory, limit) {
-		return false
-	}
-	memory.charge(&s.memory, min(size, limit/4)) // one huge download must not shut out the rest
-	return true
-}
-
 func (s *session) sendResponse(resp *Response) error {
 	if resp.IsBodyStream() {
 		return s.sendStream(resp)
@@ -102,6 +85,10 @@ func (s *session) sendWhole(resp *Response) error {
 	body := resp.Body()
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
+	if !s.reserveResponse(resp) {
+		message.RecycleBody(resp)
+		return errNoMemory
+	}
 	if s.reply.state == unstarted {
 		length := int64(len(body))
 		if s.request.isHead && length == 0 { // the handler spared itself the body

@@ -131,6 +131,7 @@ func (s *session) flushResponse(resp *Response) error {
 		return err
 	}
 	if !resp.IsBodyStream() {
+		s.reserveResponse(resp) // it has begun, and so cannot be refused
 		if err := s.addToReply(resp.Body()); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // RequestHandler answers one request by filling in ctx.Response. It may block.
@@ -38,7 +40,8 @@ type Server struct {
 	// ErrorHandler, if set, sees each response that the server makes up itself:
 	// err is a *RequestError, a *PanicError, or what kept the handler's response
 	// from being sent. ctx.Response is filled in and may be changed; ctx.Request
-	// is empty if the head could not be read.
+	// is empty if the head could not be read. The response keeps the fields that
+	// RequestCtx.Error would.
 	ErrorHandler func(ctx *RequestCtx, err error)
 
 	// ConnState, if set, is told when a connection changes state. It may block.
@@ -68,6 +71,10 @@ type Server struct {
 	// and a trailer. The default is 64 KiB.
 	MaxHeaderBytes int
 
+	// MaxHeaderFields limits the number of fields in a head, and in a trailer (431).
+	// The default is 1,000.
+	MaxHeaderFields int
+
 	// MaxRequestBodySize limits a body that is read into memory (413). The
 	// default is 4 MiB.
 	MaxRequestBodySize int
@@ -76,13 +83,17 @@ type Server struct {
 	MaxStreamedBodySize int64
 
 	// MaxConcurrentHandlers limits the requests that are in a handler or being
-	// answered (503). The default is 65,536.
+	// answered (503). While one address or connection holds far more of them than
+	// another, or a client stalls, up to an eighth more are admitted for the others.
+	// The default is 65,536.
 	MaxConcurrentHandlers int
 
-	// MaxBufferedBytes limits the memory that large heads, request bodies and
-	// large unsent responses hold across all connections. At the limit a request
-	// that needs more gets a 503, after a brief wait if its handler has not run.
-	// The default is 512 MiB.
+	// MaxBufferedBytes limits the memory that clients make the server hold, across all
+	// connections: heads, bodies, forms, decoded and compressed copies, HTTP/2 streams
+	// and unsent responses. At the limit small requests go on. A larger one takes the
+	// memory of a client that is slow or holds far more, or else gets a 503 after a
+	// brief wait. The default is a quarter of the process's memory limit (GOMEMLIMIT or
+	// its cgroup's), and at most 512 MiB.
 	MaxBufferedBytes int64
 
 	// ReadHeaderTimeout limits the wait for a head (408). It runs from the start
@@ -125,13 +136,14 @@ type Server struct {
 	// Dialect is set by a package that offers another server's API on tine.
 	Dialect *Dialect
 
-	clock    clock
-	sessions sync.Pool
-	reuse    reusePolicy //nolint:unused // for ctx_reuse.go
-	handlers headcount
-	memory   budget
-	connIDs  atomic.Uint64
-	flushers flusherSet
+	clock       clock
+	sessions    sync.Pool
+	handlers    limit.Inflight
+	multiplexed atomic.Bool // there has been an HTTP/2 connection
+	memory      limit.Budget
+	connIDs     atomic.Uint64
+	flushers    flusherSet
+	reuse       reusePolicy //nolint:unused // for ctx_reuse.go
 
 	mu       sync.Mutex
 	services map[*service]struct{}

@@ -32,6 +32,7 @@ type service struct {
 	loops   loopDriver
 	crew    crew
 	runners runners
+	shedder shedder
 
 	mu            sync.Mutex
 	lastComplaint time.Time
@@ -72,6 +73,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		s.services = make(map[*service]struct{})
 		s.clock.init()
 	}
+	s.memory.SetLimit(svc.maxBuffered)
 	svc.initDrain()
 	s.services[svc] = struct{}{}
 	return svc, nil
@@ -79,6 +81,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 
 // accept returns when the listener is closed or broken.
 func (svc *service) accept() error {
+	svc.shedder.readLimit()
 	if direct, err := svc.loops.acceptDirectly(svc); direct {
 		return err
 	}
@@ -109,6 +112,8 @@ func mayPass(err error) bool {
 func (svc *service) cannotAccept(err error) {
 	svc.stats.Refused(stats.Descriptors)
 	svc.complain("tine: new connections have to wait: %v", err)
+	svc.shedder.exhausted.Store(true)
+	svc.startShedding()
 }
 
 // complain logs a state of overload, which peers can bring about at any rate.

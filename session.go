@@ -1,9 +1,11 @@
 package tine
 
 import (
+	"net/netip"
 	"sync/atomic"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // A session is all that serving a request takes. Both drivers run the same one.
@@ -19,24 +21,39 @@ type session struct {
 	ending   ending
 	cause    error // why the connection ends, if through a fault
 
+	// An HTTP/1 connection's part in the memory budget.
+	account     limit.Account
+	reservation limit.Reservation
+
 	// Of the request in progress.
-	ctx       *RequestCtx
-	request   requestFacts
-	body      requestBody
-	reply     reply
-	memory    account
-	counted   bool // towards MaxConcurrentHandlers
-	abandoned bool // other goroutines may still use the session, so it is not reused
+	ctx            *RequestCtx
+	request        requestFacts
+	body           requestBody
+	reply          reply
+	memory         *limit.Reservation // its own, or the stream's
+	reading        limit.Wait
+	forwarded      netip.Addr // the client's address, if a trusted proxy has named it
+	buffersCharged int64      // see chargeBuffers
+	counted        bool       // towards MaxConcurrentHandlers
+	abandoned      bool       // other goroutines may still use the session, so it is not reused
 }
 
 func acquireSession(c *connection) *session {
 	s, _ := c.service.server.sessions.Get().(*session)
 	if s == nil {
-		s = &session{handlers: c.service.server.handlers.part()}
+		s = &session{handlers: c.service.server.handlers.Part()}
+		s.account.Init(&c.service.server.memory, s)
+		s.reservation.Init(&s.account)
 		s.in.usual = make([]byte, 0, inputSize)
 		s.in.clear()
 	}
 	s.connection, s.parser.MaxHeadSize, s.parser.ChunksWin = c, c.service.maxHead, c.service.dialect.ChunksWin
+	s.parser.MaxFields = c.service.maxFields
+	s.memory = &s.reservation
+	if c.stream != nil {
+		s.memory = &c.stream.Memory
+	}
+	s.out.memory = s.memory
 	s.out.c, s.out.armed, s.out.pace.debt = c, 0, 0
 	s.reply.framing.Server = c.service.name
 	return s
@@ -44,10 +61,13 @@ func acquireSession(c *connection) *session {
 
 func (s *session) release() {
 	server := s.service.server
-	server.memory.release(&s.memory)
+	s.releaseMemory()
 	if s.abandoned {
 		s.escaped = true
 		return
+	}
+	if !server.memory.Plentiful() {
+		s.dropBuffers() // or the next small request would be charged for them
 	}
 	if s.ending != stayOpen { // otherwise all is as it was
 		s.in.clear()
@@ -56,7 +76,8 @@ func (s *session) release() {
 		s.out.framed.clear()
 		s.ending, s.cause = stayOpen, nil
 	}
-	s.connection, s.out.c = nil, nil
+	s.connection, s.out.c, s.memory, s.out.memory = nil, nil, nil, nil
+	s.forwarded = netip.Addr{}
 	server.sessions.Put(s)
 }
 
@@ -65,6 +86,12 @@ func (s *session) release() {
 func (s *session) serveInput(n int) (open bool) {
 	s.in.commit(n)
 	s.arrived = s.service.clock.exact()
+	idle := s.status.set(statusAt(limit.Working, s.arrived))
+	if idle == 0 { // the shedder is closing the connection
+		s.ending = closeNow
+		s.close()
+		return false
+	}
 	returned := false
 	defer func() {
 		if !returned {
@@ -90,8 +117,13 @@ func (s *session) serveInput(n int) (open bool) {
 	if onlyEmptyLines && s.service.clock.coarse() > s.idleUntil+clockGrain {
 		s.ending = closeNow
 	}
-	if open = s.conclude(); open && !onlyEmptyLines {
-		s.idleUntil = s.service.clock.coarse() + s.service.idleTimeout
+	open = s.conclude()
+	if open && !onlyEmptyLines {
+		now := s.service.clock.coarse()
+		s.idleUntil, idle = now+s.service.idleTimeout, statusAt(limit.Idle, now)
+	}
+	if open {
+		s.status.set(idle)
 	}
 	returned = true
 	return open
@@ -110,6 +142,7 @@ func (s *session) conclude() (open bool) {
 	}
 	if !s.isBareOnLoop() || !s.out.tryFlush() {
 		s.beginBlocking()
+		s.chargeBuffers()
 		if err := s.out.lockAndFlush(); err != nil {
 			if s.ending != reset {
 				s.countRefusal(err)
@@ -118,11 +151,19 @@ func (s *session) conclude() (open bool) {
 		}
 	}
 	if s.ending != stayOpen {
+		if s.ending != closeNow { // it may linger
+			s.markWaiting()
+			s.dropBuffers()
+			s.releaseMemory()
+		}
 		s.end()
 		return false
 	}
 	if cap(s.in.buf) > inputSize {
 		s.in.clear()
+	}
+	if s.portable != nil {
+		s.idleWithBuffers()
 	}
 	s.report(StateIdle)
 	return true

@@ -4,28 +4,21 @@ import (
 	"errors"
 	"io"
 	"os"
+	"time"
 
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/http2"
-	"github.com/tinehttp/tine/message"
 )
 
 // This file is where the session of an HTTP/2 stream parts from that of an HTTP/1
 // connection. The limits, the hooks and the response are common to both.
 
-const (
-	// waitingStreamSize is what a stream is charged once it depends on its client: a goroutine
-	// and a session. Descriptors do not limit streams as they do connections.
-	waitingStreamSize = 16 << 10
-
-	// maxStreamWindow is the most of a body that may be on its way or unread.
-	maxStreamWindow = 2 << 20
-)
+// maxStreamWindow is the most of a body that may be on its way or unread.
+const maxStreamWindow = 2 << 20
 
 // serveStream answers the request of s.stream.
 func (s *session) serveStream() {
 	s.arrived = s.service.clock.exact()
-	s.out.framed.payer = s
 	returned := false
 	defer func() {
 		if !returned {
@@ -38,6 +31,10 @@ func (s *session) serveStream() {
 }
 
 func (s *session) parseStreamHead() error {
+	if s.stream.Starved {
+		return errNoMemory
+	}
+	s.chargeBuffers()
 	text, head := s.stream.Head, &s.parser.Head
 	if _, _, err := s.parser.Next(text); err != nil {
 		return err
@@ -48,18 +45,7 @@ func (s *session) parseStreamHead() error {
 	}
 	s.parser.ExpectBody(http1.UntilClose) // the stream checks the length
 	s.body.window = http2.InitialWindow
-
-	size := 0
-	if len(text) > inputSize {
-		size = headOverhead * len(text)
-	}
-	if head.Length != 0 {
-		size += waitingStreamSize
-	}
-	if size > 0 && !s.reserveAtOnce(size) {
-		return errNoMemory
-	}
-	return nil
+	return s.reserveHead(&head.Section)
 }
 
 func hasField(head *http1.Head, name string) bool {
@@ -71,34 +57,13 @@ func hasField(head *http1.Head, name string) bool {
 	return false
 }
 
-// reserveAtOnce does not wait for room, since it is waiting that is charged for.
-func (s *session) reserveAtOnce(n int) bool {
-	memory := &s.service.server.memory
-	ok := memory.hasRoom(&s.memory, s.service.maxBuffered)
-	if ok {
-		memory.charge(&s.memory, int64(n))
-	}
-	return ok
-}
-
-// affordWait charges a stream that has to wait to send size bytes. Only a GET or a
-// HEAD that holds no memory yet is refused, since it has had no effect.
-func (s *session) affordWait(size int) bool {
-	memory := &s.service.server.memory
-	if (s.request.isGet || s.request.isHead) && s.memory.held.Load() == 0 && !memory.hasRoom(&s.memory, s.service.maxBuffered) {
-		return false
-	}
-	memory.charge(&s.memory, int64(waitingStreamSize+2*min(size, outputSize))) // where they came from, and their copy
-	return true
-}
-
 // readStream is readPaced for a stream.
 func (s *session) readStream(p []byte) int {
 	b, svc := &s.body, s.service
 	s.widenWindow()
 	for {
 		start := svc.clock.coarse()
-		n, others, err := s.stream.Read(p, b.pace.deadline(svc, start))
+		n, others, err := s.awaitStream(p, b.pace.deadline(svc, start))
 		b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n)+others)
 		switch {
 		case errors.Is(err, io.EOF):
@@ -112,26 +77,43 @@ func (s *session) readStream(p []byte) int {
 	}
 }
 
-// widenWindow lets a large body come faster, while memory is plentiful.
+// awaitStream is Stream.Read, as a wait that can be evicted.
+func (s *session) awaitStream(p []byte, deadline time.Time) (n int, others int64, err error) {
+	if s.stream.HasInput() {
+		n, others, err = s.stream.Read(p, deadline)
+		s.memory.NoteProgress(int64(n))
+		return n, others, err
+	}
+	s.awaitClient()
+	n, others, err = s.stream.Read(p, deadline)
+	if s.heardClient(n) != nil {
+		return 0, 0, http2.ErrNoMemory
+	}
+	return n, others, err
+}
+
+// widenWindow lets a body that has proved large come faster, while memory is plentiful.
 func (s *session) widenWindow() {
-	b, memory := &s.body, &s.service.server.memory
-	want := int(min(max(b.declared, 2*b.received), maxStreamWindow))
-	if more := want - b.window; more > 0 && (more >= b.window || want == maxStreamWindow) && memory.hasRoom(&s.memory, s.service.maxBuffered/2) {
-		memory.charge(&s.memory, int64(more))
-		s.stream.Widen(more)
+	b := &s.body
+	want := int(min(fastBodyGrowth*b.received, maxStreamWindow))
+	more := want - b.window
+	worthAFrame := more >= b.window || (more > 0 && want == maxStreamWindow)
+	hasRest := b.declared < 0 || b.declared-b.received > int64(b.window)
+	if worthAFrame && hasRest && s.service.server.memory.Plentiful() && s.stream.Widen(more) {
 		b.window = want
 	}
 }
 
 func (s *session) endStreamBody() {
+	s.parser.Trailer.Fields = s.parser.Trailer.Fields[:0]
 	if trailer := s.stream.Trailer(); len(trailer) > 0 {
 		s.parser.ExpectTrailer()
-		if _, _, s.body.err = s.parser.Next(trailer); s.body.err != nil {
+		_, _, s.body.err = s.parser.Next(trailer)
+		if s.body.err != nil {
 			return
 		}
-		message.LoadRequestTrailer(&s.ctx.Request, &s.parser.Trailer)
 	}
-	s.body.err, s.body.done = io.EOF, true
+	s.endWithTrailer()
 }
 
 // respondOnStream applies what a response means for the connection, and reports whether it is sent.

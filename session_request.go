@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stats"
 	"github.com/tinehttp/tine/message"
 )
@@ -17,6 +18,9 @@ type requestFacts struct {
 
 func (s *session) serveRequest() {
 	found, err := s.readHead()
+	if found {
+		err = s.reserveHead(&s.parser.Head.Section)
+	}
 	switch {
 	case err != nil && s.requests == 0 && s.startsHTTP2(err):
 		s.ending = multiplex
@@ -50,6 +54,7 @@ func (s *session) handleAndRespond() error {
 func (s *session) beginRequest(fault error) {
 	s.requests++
 	s.beginCtx()
+	message.SetReservation(&s.ctx.Request, s.memory)
 	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
 		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
@@ -105,8 +110,8 @@ func (s *session) handle() error {
 			return err
 		}
 	}
-	// A response to GET can still be refused once its size is known; see respond.
-	if !s.request.isGet && !s.request.isHead && !s.reserve(0) {
+	// A response to GET can still be refused once its size is known; see reserveResponse.
+	if !s.request.isGet && !s.request.isHead && svc.server.memory.Exceeded() && !s.memory.AwaitRoom() {
 		return errNoMemory
 	}
 	if !s.countHandler() {
@@ -128,6 +133,10 @@ func (s *session) endRequest() {
 	if len(s.reply.observers) > 0 {
 		s.tellObservers()
 	}
+	late := s.ctx.timeoutResponse.Load() != nil
+	if !late { // the ctx may be kept, and the reservation serves other requests
+		message.SetReservation(&s.ctx.Request, nil)
+	}
 	if s.ending == hijack {
 		s.hijack()
 	} else {
@@ -139,5 +148,8 @@ func (s *session) endRequest() {
 		buffers.Put(s.body.buffer)
 		s.body.buffer = nil
 	}
-	s.service.server.memory.release(&s.memory)
+	if late && s.ctx != nil {
+		limit.Abandon(s.memory, s.ctx)
+	}
+	s.releaseMemory()
 }

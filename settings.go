@@ -5,18 +5,21 @@ import (
 	"log"
 	"math"
 	"net"
+	"runtime/debug"
 	"time"
 
+	"github.com/tinehttp/tine/internal/cgroup"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
 // The defaults of the Server fields of the same names.
 const (
 	DefaultMaxHeaderBytes        = http1.DefaultMaxHeadSize
+	DefaultMaxHeaderFields       = 1000
 	DefaultMaxRequestBodySize    = 4 << 20
 	DefaultMaxStreamedBodySize   = 16 << 30
 	DefaultMaxConcurrentHandlers = 1 << 16
-	DefaultMaxBufferedBytes      = 512 << 20
+	DefaultMaxBufferedBytes      = 512 << 20 // or less, under a memory limit
 	DefaultReadHeaderTimeout     = 10 * time.Second
 	DefaultStallTimeout          = 30 * time.Second
 	DefaultMinTransferRate       = 256
@@ -38,6 +41,7 @@ type settings struct {
 	cleartextHTTP2 bool
 
 	maxHead     int
+	maxFields   int
 	maxBody     int64
 	maxStreamed int64
 	maxHandlers int64
@@ -61,16 +65,17 @@ func (s *Server) settings() settings {
 		streamBodies:   s.StreamRequestBody,
 		cleartextHTTP2: s.CleartextHTTP2,
 
-		maxHead:     limit(s.MaxHeaderBytes, DefaultMaxHeaderBytes, math.MaxInt),
-		maxBody:     int64(limit(s.MaxRequestBodySize, DefaultMaxRequestBodySize, math.MaxInt)),
-		maxStreamed: limit(s.MaxStreamedBodySize, DefaultMaxStreamedBodySize, math.MaxInt64),
-		maxHandlers: int64(limit(s.MaxConcurrentHandlers, DefaultMaxConcurrentHandlers, math.MaxInt)),
-		maxBuffered: limit(s.MaxBufferedBytes, DefaultMaxBufferedBytes, math.MaxInt64),
+		maxHead:     orDefault(s.MaxHeaderBytes, DefaultMaxHeaderBytes, math.MaxInt),
+		maxFields:   orDefault(s.MaxHeaderFields, DefaultMaxHeaderFields, math.MaxInt),
+		maxBody:     int64(orDefault(s.MaxRequestBodySize, DefaultMaxRequestBodySize, math.MaxInt)),
+		maxStreamed: orDefault(s.MaxStreamedBodySize, DefaultMaxStreamedBodySize, math.MaxInt64),
+		maxHandlers: int64(orDefault(s.MaxConcurrentHandlers, DefaultMaxConcurrentHandlers, math.MaxInt)),
+		maxBuffered: orDefault(s.MaxBufferedBytes, defaultBudget(), math.MaxInt64),
 
-		headTimeout: limit(s.ReadHeaderTimeout, DefaultReadHeaderTimeout, forever),
-		idleTimeout: limit(s.IdleTimeout, DefaultIdleTimeout, forever),
+		headTimeout: orDefault(s.ReadHeaderTimeout, DefaultReadHeaderTimeout, forever),
+		idleTimeout: orDefault(s.IdleTimeout, DefaultIdleTimeout, forever),
 		pace: paceRule{
-			stall:   limit(s.StallTimeout, DefaultStallTimeout, forever),
+			stall:   orDefault(s.StallTimeout, DefaultStallTimeout, forever),
 			minRate: max(cmp.Or(s.MinTransferRate, DefaultMinTransferRate), 0),
 		},
 	}
@@ -80,7 +85,18 @@ func (s *Server) settings() settings {
 	return made
 }
 
-func limit[T int | int64 | time.Duration](value, standard, none T) T {
+// defaultBudget leaves room for the half by which clients can pass it, for the collector
+// and for the program itself.
+func defaultBudget() int64 {
+	available := debug.SetMemoryLimit(-1)
+	if container := cgroup.MemoryLimit(); container > 0 {
+		available = min(available, container)
+	}
+	return min(DefaultMaxBufferedBytes, max(available/4, 1))
+}
+
+// orDefault reads a limit as Server documents it.
+func orDefault[T int | int64 | time.Duration](value, standard, none T) T {
 	if value < 0 {
 		return none
 	}

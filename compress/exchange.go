@@ -4,6 +4,7 @@ import (
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -18,9 +19,10 @@ type exchange struct {
 	level   int
 	isHead  bool
 	tags    tagEditor
-	decided bool    // the header is final
-	flow    *flow   // the body that is being compressed piece by piece, if any
-	whole   encoder // for a body that is in memory
+	decided bool               // the header is final
+	flow    *flow              // the body that is being compressed piece by piece, if any
+	memory  *limit.Reservation // of the request; nil without a server
+	whole   encoder            // for a body that is in memory
 }
 
 func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
@@ -30,6 +32,7 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 		x.hook = x.flush
 	}
 	h := &ctx.Request.Header
+	x.memory = message.Reservation(&ctx.Request)
 	x.coding, x.isHead, x.decided = "", h.IsHead(), false
 	if i := codec.Negotiate(message.RequestValues(h, tine.HeaderAcceptEncoding), w.names); i >= 0 {
 		x.coding, x.level = w.names[i], w.levels[i]
@@ -51,7 +54,7 @@ func (x *exchange) end(ctx *tine.RequestCtx) {
 	if x.flow != nil {
 		x.flow.release()
 	}
-	x.flow, x.outerHook = nil, nil
+	x.flow, x.outerHook, x.memory = nil, nil, nil
 	x.exchanges.Put(x)
 }
 
@@ -103,7 +106,7 @@ func (x *exchange) decideGradual(resp *tine.Response) {
 	if length < 0 || (length == 0 && !resp.IsBodyStream()) {
 		length = unknownLength
 	}
-	if !x.qualifies(resp, length) {
+	if !x.qualifies(resp, length) || !x.reserveFlow() {
 		return
 	}
 	if x.flow = x.newFlow(x.coding, x.level, length); x.flow == nil {
@@ -111,6 +114,16 @@ func (x *exchange) decideGradual(resp *tine.Response) {
 	}
 	x.announce(&resp.Header)
 	resp.Header.SetContentLength(unknownLength)
+}
+
+// reserveFlow charges an encoder for the rest of the request. A client can keep that for
+// as long as it likes, so it gets one only while memory is plentiful.
+func (x *exchange) reserveFlow() bool {
+	if x.memory == nil {
+		return true
+	}
+	size, budget := int64(x.coding.EncoderSize(x.level)), x.memory.Budget()
+	return x.streams.Load() < x.maxStreams && budget.Used()+size <= budget.Limit()/2 && x.memory.TryReserve(size)
 }
 
 func (x *exchange) compressWhole(resp *tine.Response) {
@@ -124,10 +137,17 @@ func (x *exchange) compressWhole(resp *tine.Response) {
 	if !x.qualifies(resp, len(body)) {
 		return
 	}
+	// Encoding takes long enough for many handlers to be in the middle of it at once.
+	working := message.ResponseCapacity(resp) + int64(len(body)+x.coding.EncoderSize(x.level))
+	if !x.memory.TryReserve(working) {
+		return
+	}
+	defer x.memory.Shrink(working)
 	e := &x.whole
 	e.output = buffers.Get(len(body) / 2)
 	defer e.release()
 	if e.start(x.coding, x.level) == nil && e.encodeLast(body) == nil && len(e.output) < len(body) {
+		message.RecycleBody(resp) // or the large buffer would wait with the small body
 		resp.SetBody(e.output)
 		x.announce(h)
 	}

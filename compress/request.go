@@ -3,28 +3,25 @@ package compress
 import (
 	"errors"
 	"runtime"
-	"sync/atomic"
+	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/message"
 )
 
 // DefaultMaxDecodedSize is what a limit of zero stands for in DecodeRequests.
 const DefaultMaxDecodedSize = 4 << 20
 
-// maxDecodedInAll bounds the decoded bodies that one wrapper's handlers hold, beyond
-// the first: a few kilobytes on the wire become megabytes that the server cannot see.
-const maxDecodedInAll = 256 << 20
-
 // DecodeRequests gives next the request's body as it was before its Content-Encoding,
 // in memory and with the header to match. A body that grows past limit bytes gets a
 // 413, an unknown coding a 415 and a damaged body a 400. A limit of zero or less
-// means DefaultMaxDecodedSize. A body without a coding is left alone.
+// means DefaultMaxDecodedSize. A body without a coding is left alone. The decoder and its
+// output count towards Server.MaxBufferedBytes, and a 503 answers when that has no room.
 func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 	if limit <= 0 {
 		limit = DefaultMaxDecodedSize
 	}
-	var held atomic.Int64
 	// More decoders than processors would only hold more bodies that are half made.
 	turns := make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
 	return func(ctx *tine.RequestCtx) {
@@ -33,18 +30,9 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 			next(ctx)
 			return
 		}
-		turns <- struct{}{}
-		body, err := req.BodyUncompressedWithLimit(limit)
-		<-turns
+		body, err := decodeInTurn(req, limit, turns)
 		if err != nil {
 			refuseBody(ctx, err)
-			return
-		}
-		size := int64(len(body))
-		defer held.Add(-size)
-		if all := held.Add(size); all > maxDecodedInAll && all > size {
-			refuse(ctx, tine.StatusServiceUnavailable, "too much data is buffered")
-			ctx.Response.Header.Set(tine.HeaderRetryAfter, "1")
 			return
 		}
 		req.SetBodyRaw(body)
@@ -52,6 +40,22 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 		req.Header.SetContentLength(len(body))
 		next(ctx)
 	}
+}
+
+func decodeInTurn(req *tine.Request, maxSize int, turns chan struct{}) ([]byte, error) {
+	began := time.Now()
+	turns <- struct{}{}
+	defer func() { <-turns }()
+	// Each body ahead may have waited for memory, and those waits must not add up.
+	memory := message.Reservation(req)
+	if memory != nil && !memory.Budget().Plentiful() && time.Since(began) > limit.MaxWait {
+		return nil, message.ErrNoMemory
+	}
+	body, err := req.BodyUncompressedWithLimit(maxSize)
+	if err != nil {
+		return nil, err
+	}
+	return body, message.ReserveForm(req, body)
 }
 
 // isEncoded reads a body that has a coding, so that no slow client holds a turn. What
@@ -63,6 +67,9 @@ func isEncoded(req *tine.Request) bool {
 func refuseBody(ctx *tine.RequestCtx, err error) {
 	if refusal, ok := errors.AsType[*tine.RequestError](err); ok {
 		refuse(ctx, refusal.Status, refusal.Reason)
+		if refusal.Status == tine.StatusServiceUnavailable {
+			ctx.Response.Header.Set(tine.HeaderRetryAfter, "1")
+		}
 	} else if errors.Is(err, message.ErrContentEncodingUnsupported) {
 		refuse(ctx, tine.StatusUnsupportedMediaType, "Content-Encoding is not one of gzip, deflate, br and zstd")
 		ctx.Response.Header.Set(tine.HeaderAcceptEncoding, "gzip, deflate, br, zstd") // RFC 9110 12.5.3

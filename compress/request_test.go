@@ -3,6 +3,8 @@ package compress_test
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"log"
 	"runtime"
 	"runtime/metrics"
 	"strings"
@@ -12,7 +14,6 @@ import (
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/compress"
 	"github.com/tinehttp/tine/internal/codec"
-	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/tinetest"
 )
@@ -69,34 +70,31 @@ func TestDecodeRequests(t *testing.T) {
 	}
 }
 
-func TestDecodedBodiesAreLimitedTogether(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	body := encode(codec.Zstd, strings.Repeat("0", compress.DefaultMaxDecodedSize))
-	var handler tine.RequestHandler
-	var held, status int
-	ask := func() {
-		var ctx tine.RequestCtx
-		post(&ctx.Request, "zstd", body)
-		handler(&ctx)
-		status = max(status, ctx.Response.StatusCode())
-	}
-	handler = compress.DecodeRequests(func(ctx *tine.RequestCtx) {
-		ctx.Request.Reset() // spares the test the memory
-		if held++; status == 0 && held < 100 {
-			ask()
+func TestDecodedBodiesCountTowardsTheBudget(t *testing.T) {
+	const size = 3 << 20
+	body := encode(codec.Gzip, strings.Repeat("0", size))
+	server := &tine.Server{MaxBufferedBytes: 16 << 20, Logger: log.New(io.Discard, "", 0)}
+	var held int
+	var refusal *tine.Response
+	ask := func() *tine.Response { return must(tinetest.DoServer(server, post(new(tine.Request), "gzip", body))) }
+	server.Handler = compress.DecodeRequests(func(*tine.RequestCtx) {
+		held++
+		if refusal != nil || held == 10 {
+			return
+		}
+		if resp := ask(); refusal == nil {
+			refusal = resp
 		}
 	}, 0)
-	if ask(); held != 64 || status != 503 {
-		t.Errorf("status %d after %d bodies", status, held)
+	ask()
+	if held < 3 || held*size > 16<<20 || refusal.StatusCode() != 503 || refusal.Header.Peek("Retry-After") == nil {
+		t.Errorf("after %d bodies: %s", held, refusal)
 	}
-	if ask(); held != 65 {
-		t.Error("the room was not given back")
+	if status := ask().StatusCode(); status != 200 {
+		t.Errorf("the room was not given back: %d", status)
 	}
 }
 
-// A body counts as held only once it is decoded, and a refused one never does.
 func TestBodiesInTheMakingAreLimitedTogether(t *testing.T) {
 	if race.Enabled {
 		t.Skip("the race detector multiplies the memory")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // DefaultMaxBodySize limits a body that is read or decompressed into memory where
@@ -33,6 +34,7 @@ type body struct {
 	// sizedByStream is the header whose length ends with the stream, if any.
 	sizedByStream *header
 	parsed        parsedAs
+	memory        *limit.Reservation // see SetReservation
 }
 
 // parsedAs says which results that a Request keeps still match its body.

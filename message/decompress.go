@@ -1,7 +1,10 @@
 package message
 
 import (
+	"bytes"
 	"errors"
+	"io"
+	"math"
 	"strings"
 
 	"github.com/tinehttp/tine/internal/codec"
@@ -56,11 +59,44 @@ func (b *body) decode(coding codec.Coding, maxBodySize int) ([]byte, error) {
 	if err != nil || coding == "" {
 		return content, err
 	}
-	content, err = coding.Decode(content, bodyLimit(maxBodySize))
+	content, err = b.decodeMetered(coding, content, b.decodeLimit(maxBodySize))
 	if errors.Is(err, codec.ErrTooLarge) {
 		return nil, ErrBodyTooLarge
 	}
 	return content, err
+}
+
+// decodeLimit keeps the default within what a server's memory budget can spare.
+func (b *body) decodeLimit(maxBodySize int) int {
+	if maxBodySize <= 0 && b.memory != nil {
+		return int(min(DefaultMaxBodySize, max(b.memory.Budget().Limit()/4, 1<<20)))
+	}
+	return min(bodyLimit(maxBodySize), math.MaxInt-1)
+}
+
+// decodeMetered charges the decoder while it runs, and its output as that grows.
+func (b *body) decodeMetered(coding codec.Coding, content []byte, maxSize int) (decoded []byte, err error) {
+	working := int64(coding.DecoderSize(maxSize + 1))
+	if !b.memory.Reserve(working) {
+		return nil, ErrNoMemory
+	}
+	defer b.memory.Shrink(working)
+	decoder, err := coding.NewReader(bytes.NewReader(content), maxSize+1)
+	if err != nil {
+		return nil, err
+	}
+	defer decoder.Close()
+
+	output := &meter{source: io.LimitReader(decoder, int64(maxSize)+1), memory: b.memory}
+	decoded, err = io.ReadAll(output)
+	if len(decoded) > maxSize {
+		err = ErrBodyTooLarge
+	}
+	if err != nil {
+		decoded = nil
+	}
+	output.settle(int64(cap(decoded)))
+	return decoded, err
 }
 
 // BodyGunzip is BodyGunzipWithLimit with DefaultMaxBodySize.

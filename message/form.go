@@ -24,6 +24,9 @@ const (
 // DefaultMaxFormSize limits a streamed multipart form where no limit is given.
 const DefaultMaxFormSize int64 = 4 << 30
 
+// A few kilobytes decode to megabytes, so only a program that asks for that gets it.
+var errEncodedForm = fmt.Errorf("%w in a form, unless compress.DecodeRequests has decoded it", ErrContentEncodingUnsupported)
+
 // PostArgs returns the arguments of an application/x-www-form-urlencoded body; any
 // other body has none. They are part of req, and Write sends them if the body is empty.
 func (req *Request) PostArgs() *Args {
@@ -45,6 +48,7 @@ func (req *Request) MultipartForm() (*multipart.Form, error) { return req.Multip
 // MultipartFormWithLimit parses a multipart/form-data body, once. It returns
 // ErrNoMultipartForm for any other, and ErrBodyTooLarge past maxBodySize bytes. Large
 // files of a streamed body go to disk, and last until Reset or RemoveMultipartFormFiles.
+// A body with a Content-Encoding is an error: see DecodeRequests in package compress.
 // A part without a name is skipped, and text is not converted from its charset.
 func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, error) {
 	if req.parsed.form {
@@ -59,6 +63,8 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 	switch {
 	case err != nil:
 		return nil, err
+	case coding != "" && !req.Header.hasQuirks():
+		return nil, errEncodedForm
 	case req.stream != nil && coding == "":
 		req.form, err = req.readStreamedForm(string(boundary), maxBodySize)
 	default:
@@ -77,7 +83,7 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 // filter in front of them has found none. Frameworks count on a prefix being enough.
 func (h *RequestHeader) announcesPostArgs() bool {
 	mediaType, _ := cut(asString(h.ContentType()), ';')
-	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && (!h.isNative || len(mediaType) == len(urlEncodedType))
+	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && (h.hasQuirks() || len(mediaType) == len(urlEncodedType))
 }
 
 func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
@@ -88,14 +94,19 @@ func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipa
 	if maxBodySize > 0 && len(content) > maxBodySize {
 		return nil, ErrBodyTooLarge
 	}
+	if NamesCoding(&req.Header) { // the server has reserved only for the encoded bytes
+		if err := ReserveForm(req, content); err != nil {
+			return nil, err
+		}
+	}
 	// Each part also counts some hundred bytes of bookkeeping against the memory.
 	return multipart.NewReader(bytes.NewReader(content), boundary).ReadForm(int64(len(content)) + maxFormMemory)
 }
 
 func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
-	limit := cmp.Or(int64(max(maxBodySize, 0)), DefaultMaxFormSize)
-	limited := &limitedReader{req.stream, limit}
-	form, err := multipart.NewReader(limited, boundary).ReadForm(maxFormMemory)
+	maxSize := cmp.Or(int64(max(maxBodySize, 0)), DefaultMaxFormSize)
+	limited := &limitedReader{req.stream, maxSize}
+	form, err := readForm(limited, boundary, req.memory)
 	if err == nil {
 		// The body may yet prove cut short, and a trailer follows its end.
 		if _, err = io.Copy(io.Discard, limited); err != nil {
@@ -111,7 +122,7 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 	}
 	req.endStream()
 	if req.Header.length == http1.Chunked && len(req.Header.trailerNames()) == 0 { // RFC 9112 7.1.3
-		req.Header.setLength(intLength(limit - limited.room))
+		req.Header.setLength(intLength(maxSize - limited.room))
 	}
 	req.buffer, req.parsed.onlyForm = req.buffer[:0], true
 	req.spilled = new(spilledFiles)

@@ -21,7 +21,7 @@ var pools [maxClass + 1]sync.Pool
 // Get returns an empty slice with room for at least n bytes. The spare
 // capacity holds whatever its last user left there.
 func Get(n int) []byte {
-	class := max(bits.Len(uint(max(n, 1)-1)), minClass)
+	class := classOf(n)
 	if class > maxClass {
 		return make([]byte, 0, n)
 	}
@@ -30,6 +30,16 @@ func Get(n int) []byte {
 	}
 	return make([]byte, 0, 1<<class)
 }
+
+// Capacity returns the capacity of what Get(n) returns.
+func Capacity(n int) int {
+	if class := classOf(n); class <= maxClass {
+		return 1 << class
+	}
+	return n
+}
+
+func classOf(n int) int { return max(bits.Len(uint(max(n, 1)-1)), minClass) }
 
 // Put recycles b, which need not come from Get. Nothing may refer to it afterwards.
 func Put(b []byte) {

@@ -105,6 +105,15 @@ func (e *Engine) WakeAll() {
 	}
 }
 
+// Visit calls visit for each connection and its session, which may be in Serve meanwhile.
+func (e *Engine) Visit(visit func(*Conn, Session)) {
+	for _, l := range e.loops {
+		for _, c := range l.snapshot() {
+			visit(c, c.session)
+		}
+	}
+}
+
 // CloseAll closes every connection.
 func (e *Engine) CloseAll() {
 	for _, l := range e.loops {

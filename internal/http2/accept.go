@@ -9,6 +9,7 @@ const maxQueuedBytes = 4 << 20
 
 var (
 	errCompression  = &fault{frame.ErrCodeCompression, "invalid HPACK"}
+	errNoMemory     = &fault{frame.ErrCodeEnhanceYourCalm, "too much data is buffered"}
 	errBlockTooLong = &fault{frame.ErrCodeEnhanceYourCalm, "header fields are far too large"}
 )
 
@@ -32,8 +33,13 @@ func (c *Conn) takeFragment(fragment []byte, last bool) *fault {
 	if b.encoded += frameHeaderSize + len(fragment); b.encoded > 4*c.limits.MaxHeadSize+maxFrameSize {
 		return errBlockTooLong
 	}
-	if _, err := b.decoder.Write(fragment); err != nil {
-		return errCompression
+	whole := fragment
+	if !last || len(b.gathered) > 0 {
+		if !c.gather(fragment) {
+			c.host.NoMemory()
+			return errNoMemory
+		}
+		whole = b.gathered
 	}
 	if !last {
 		if len(fragment) < 1<<10 {
@@ -44,10 +50,17 @@ func (c *Conn) takeFragment(fragment []byte, last bool) *fault {
 		}
 		return nil
 	}
-	if b.decoder.Close() != nil {
+	valid := b.decode(whole)
+	if cap(b.gathered) > 0 {
+		b.forgetInput()
+		c.recycle(b.gathered)
+		b.gathered = nil
+	}
+	if !valid {
 		return errCompression
 	}
-	if b.finish(); b.tooLarge {
+	b.finish()
+	if b.tooLarge {
 		c.patience.spend(oversizeCost)
 	}
 	if b.isHead {
@@ -72,12 +85,23 @@ func (c *Conn) takeHead() {
 	case len(c.streams) >= MaxStreams || c.queuedBytes >= maxQueuedBytes:
 		c.refuse(b.id, frame.ErrCodeRefusedStream)
 	default:
-		s := c.openStream(b.id)
-		s.Head, b.text = b.text, s.Head[:0]
-		s.HasBody, s.requestEnded, s.declared = !b.endsStream, b.endsStream, b.length
-		c.queue, c.queuedBytes = append(c.queue, s), c.queuedBytes+len(s.Head)
-		c.patience.earn(streamCredit)
+		c.enqueueHead()
 	}
+}
+
+func (c *Conn) enqueueHead() {
+	b := &c.block
+	s := c.openStream(b.id, cap(b.text))
+	if s == nil {
+		c.host.NoMemory()
+		c.patience.spend(idleFrameCost)
+		c.writeReset(b.id, frame.ErrCodeRefusedStream)
+		return
+	}
+	s.Head, b.text = b.text, s.Head[:0]
+	s.HasBody, s.requestEnded, s.declared = !b.endsStream, b.endsStream, b.length
+	c.queue, c.queuedBytes = append(c.queue, s), c.queuedBytes+len(s.Head)
+	c.patience.earn(streamCredit)
 }
 
 func (c *Conn) takeTrailer() {
@@ -91,6 +115,10 @@ func (c *Conn) takeTrailer() {
 		c.refuse(s.id, frame.ErrCodeProtocol)
 	case c.queuedBytes >= maxQueuedBytes:
 		c.refuse(s.id, frame.ErrCodeEnhanceYourCalm)
+	case !s.Memory.ReserveArrived(int64(cap(b.text))):
+		s.lostData = true
+		s.dropBody()
+		s.takeData(nil, 0, true)
 	default:
 		s.trailer, b.text = b.text, s.trailer[:0]
 		c.queuedBytes += len(s.trailer)

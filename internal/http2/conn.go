@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 	frame "golang.org/x/net/http2"
 )
 
@@ -52,10 +52,16 @@ type Host interface {
 	Summon()
 	// Wake has the reading goroutine call Review.
 	Wake()
+	// NoMemory is told of input that was refused for lack of memory, and that no Stream shows.
+	NoMemory()
+	limit.Client
 }
 
-// Limits are the settings of a Conn. None may be zero.
+// Limits are the settings of a Conn. Only Local may be zero.
 type Limits struct {
+	Budget      *limit.Budget
+	StreamSize  int64         // the memory that serving a stream takes, with its goroutine
+	Local       bool          // the connection is a Unix socket
 	MaxHeadSize int           // of a head or a trailer, as text
 	HeadTimeout time.Duration // for the preface, and for each block of fields
 	IdleTimeout time.Duration
@@ -65,8 +71,12 @@ type Limits struct {
 // Conn is one connection. One goroutine at a time passes it the client's input, and never
 // waits in it for anything but its lock. The goroutines that it summons do the rest.
 type Conn struct {
-	host   Host
-	limits Limits
+	// Memory is charged for the connection's own buffers, until Finish.
+	Memory limit.Reservation
+
+	host    Host
+	limits  Limits
+	account limit.Account
 
 	mu      sync.Mutex
 	settled sync.Cond // a stream or a write has ended
@@ -91,6 +101,8 @@ type Conn struct {
 	queue       []*Stream // not yet served
 	queuedBytes int       // of their heads, and of the trailers of open streams
 	serving     int
+	waiters     int  // streams' goroutines that wait for the client
+	starving    bool // a stream waits for memory or is being refused, and the queue with it
 	summoned    bool
 
 	// Output.
@@ -104,6 +116,10 @@ type Conn struct {
 	waiting      []*Stream // for a window or for room in pending, longest first
 	promised     int       // of the room in pending, to the streams that have a turn
 	sent         int64     // bytes of body, over all streams
+
+	// For Activity.
+	progressAt  time.Duration
+	movedBefore int64
 
 	declining
 	parting
@@ -124,12 +140,15 @@ func NewConn(host Host, limits Limits) *Conn {
 	limits.MaxHeadSize = min(limits.MaxHeadSize, 1<<28) // so that its multiples fit an int
 	c := &Conn{host: host, limits: limits, streams: map[uint32]*Stream{}, window: InitialWindow, streamWindow: InitialWindow}
 	c.settled.L = &c.mu
+	c.account.Init(limits.Budget, host)
+	c.Memory.Init(&c.account)
 	c.framer = frame.NewFramer((*pendingWriter)(c), &c.source)
 	c.framer.SetReuseFrames()
 	c.block.init(limits.MaxHeadSize)
+	c.block.local = limits.Local
 	c.encoder.init()
 	c.idleSince = host.Now()
-	c.block.began = c.idleSince
+	c.block.began, c.progressAt = c.idleSince, c.idleSince
 	c.patience.init(c.idleSince)
 
 	// The framer's writes go to memory, and fail only for an invalid argument.
@@ -145,17 +164,7 @@ type pendingWriter Conn
 
 func (w *pendingWriter) Write(p []byte) (int, error) {
 	if !w.failed {
-		w.pending = appendPooled(w.pending, p)
+		w.pending = (*Conn)(w).appendCharged(w.pending, p)
 	}
 	return len(p), nil
-}
-
-// appendPooled is append for a slice that comes from package buffers.
-func appendPooled(dst, p []byte) []byte {
-	if len(p) > cap(dst)-len(dst) {
-		larger := append(buffers.Get(max(len(dst)+len(p), 4<<10)), dst...)
-		buffers.Put(dst)
-		dst = larger
-	}
-	return append(dst, p...)
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	frame "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 )
@@ -16,15 +18,23 @@ import (
 // A stillHost keeps the time still, and leaves it to the test to call Work.
 type stillHost struct{ bytes.Buffer }
 
-func (*stillHost) Now() time.Duration { return 1 }
-func (*stillHost) Summon()            {}
-func (*stillHost) Wake()              {}
+func (*stillHost) Now() time.Duration   { return 1 }
+func (*stillHost) Summon()              {}
+func (*stillHost) NoMemory()            {}
+func (*stillHost) ClientIP() netip.Addr { return netip.Addr{} }
+func (*stillHost) Wake()                {}
 func (h *stillHost) Write(p []byte) error {
 	_, err := h.Buffer.Write(p)
 	return err
 }
 
-var testLimits = Limits{MaxHeadSize: 1 << 10, HeadTimeout: time.Hour, IdleTimeout: time.Hour, DrainGrace: time.Hour}
+func ample() *limit.Budget {
+	budget := new(limit.Budget)
+	budget.SetLimit(1 << 30)
+	return budget
+}
+
+var testLimits = Limits{Budget: ample(), StreamSize: 1, MaxHeadSize: 1 << 10, HeadTimeout: time.Hour, IdleTimeout: time.Hour, DrainGrace: time.Hour}
 
 func block(fields ...string) []byte {
 	var out bytes.Buffer
@@ -89,7 +99,7 @@ func openStreams(host Host, count int) (*Conn, []*Stream) {
 	c.window, c.streamWindow = maxWindow, maxWindow
 	streams := make([]*Stream, count)
 	for i := range streams {
-		streams[i] = c.openStream(uint32(2*i + 1))
+		streams[i] = c.openStream(uint32(2*i+1), 0)
 		streams[i].queued = false
 	}
 	return c, streams

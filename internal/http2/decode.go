@@ -18,9 +18,15 @@ const maxKeptText = 8 << 10
 type fieldBlock struct {
 	decoder *hpack.Decoder
 	limit   int
+	local   bool          // see Limits
 	began   time.Duration // when the wait for the rest began; zero if there is none
 	text    []byte
 	cookies []byte
+
+	// gathered is a block that comes in several frames. The decoder could take them one by
+	// one, but would keep a field that spans two in a buffer that never shrinks.
+	gathered []byte
+
 	blockState
 }
 
@@ -53,6 +59,21 @@ func (b *fieldBlock) begin(id uint32, isHead, endsStream bool) {
 	b.text, b.cookies = b.text[:0], b.cookies[:0]
 	b.decoder.SetEmitEnabled(true)
 }
+
+// decode reports whether block is valid HPACK.
+func (b *fieldBlock) decode(block []byte) bool {
+	_, err := b.decoder.Write(block)
+	return err == nil && b.decoder.Close() == nil
+}
+
+// forgetInput replaces the decoder's reference to its last input, by a block that is
+// one field of the static table.
+func (b *fieldBlock) forgetInput() {
+	b.decoder.SetEmitEnabled(false)
+	b.decode(staticField)
+}
+
+var staticField = []byte{0x82}
 
 func (b *fieldBlock) add(f hpack.HeaderField) {
 	switch {
@@ -94,8 +115,17 @@ func (b *fieldBlock) start() {
 	b.malformed = b.malformed || !valid || !http1.IsToken(b.pseudo[method])
 	b.text = append(append(append(append(b.text, b.pseudo[method]...), ' '), target...), " HTTP/1.1\r\n"...)
 	if b.seen[authority] {
-		b.appendLine("host", b.pseudo[authority])
+		b.appendLine("host", b.host())
 	}
+}
+
+// host returns the authority. Over a Unix socket some gRPC clients give the socket's name
+// for it, which is no host.
+func (b *fieldBlock) host() string {
+	if b.local && strings.ContainsAny(b.pseudo[authority], "/@") {
+		return "localhost"
+	}
+	return b.pseudo[authority]
 }
 
 func (b *fieldBlock) addField(name, value string) {

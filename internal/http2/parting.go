@@ -3,7 +3,6 @@ package http2
 import (
 	"time"
 
-	"github.com/tinehttp/tine/internal/buffers"
 	frame "golang.org/x/net/http2"
 )
 
@@ -169,7 +168,7 @@ func (c *Conn) fail(f *fault) {
 
 // lose ends a connection that can carry nothing more.
 func (c *Conn) lose() {
-	buffers.Put(c.pending)
+	c.recycle(c.pending)
 	c.pending, c.outcome = nil, Lost
 	c.settled.Broadcast()
 	c.abortAll()
@@ -191,6 +190,8 @@ func (c *Conn) Finish() Outcome {
 		c.settled.Wait()
 	}
 	c.failed = true
+	c.partial, c.block.gathered = nil, nil
+	c.Memory.Close()
 	return c.outcome
 }
 

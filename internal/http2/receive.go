@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tinehttp/tine/internal/buffers"
 	frame "golang.org/x/net/http2"
 )
 
@@ -53,7 +52,7 @@ func (c *Conn) receiveUnit(in []byte) (rest []byte, _ *fault) {
 		}
 	}
 	n := min(c.unitSize(c.partial)-len(c.partial), len(in))
-	c.partial = appendPooled(c.partial, in[:n])
+	c.partial = c.appendCharged(c.partial, in[:n])
 	switch size := c.unitSize(c.partial); {
 	case size > frameHeaderSize+maxFrameSize:
 		return nil, errFrameSize
@@ -62,7 +61,7 @@ func (c *Conn) receiveUnit(in []byte) (rest []byte, _ *fault) {
 	}
 	whole := c.partial
 	c.partial = nil
-	defer buffers.Put(whole)
+	defer c.recycle(whole)
 	return in[n:], c.takeUnit(whole)
 }
 

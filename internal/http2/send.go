@@ -105,7 +105,7 @@ func (s *Stream) AwaitTurn(deadline time.Time) (others int64, err error) {
 	for !s.hasTurn && err == nil {
 		if s.closed || (c.stage == inputEnded && s.wantsWindow && min(s.window, c.window) <= 0) {
 			err = errStreamClosed
-		} else if !s.writable.await(&c.mu) {
+		} else if !c.await(&s.writable) {
 			err = os.ErrDeadlineExceeded
 		}
 	}

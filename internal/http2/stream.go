@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 	frame "golang.org/x/net/http2"
 )
 
@@ -17,6 +17,11 @@ type Stream struct {
 	Head    []byte // the request's head, as HTTP/1.1 text with no Transfer-Encoding
 	HasBody bool   // the head did not end the stream
 	Number  uint64 // its place among the connection's requests, from 1
+
+	// Starved says that there is no memory to serve it. It must be refused without a wait.
+	Starved bool
+	// Memory is all that the request holds. It is released once the stream has been served.
+	Memory limit.Reservation
 
 	conn *Conn
 	streamState
@@ -38,8 +43,9 @@ type streamState struct {
 	declared, received int64
 	body               []byte // body[taken:] is unread
 	taken              int
-	allowed            int // what the client may still send
-	freed              int // what has been read and not yet allowed again
+	lostData           bool // for lack of memory
+	allowed            int  // what the client may still send
+	freed              int  // what has been read and not yet allowed again
 	windowSize         int
 
 	// The response.
@@ -55,23 +61,34 @@ var spareStreams = sync.Pool{New: func() any {
 	return &Stream{readable: waiter{poked: make(chan struct{}, 1)}, writable: waiter{poked: make(chan struct{}, 1)}}
 }}
 
-func (c *Conn) openStream(id uint32) *Stream {
-	c.accepted, c.lastID = c.accepted+1, id
+// openStream returns nil if there is no memory for a stream with this head.
+func (c *Conn) openStream(id uint32, headSize int) *Stream {
 	s := spareStreams.Get().(*Stream)
-	s.conn, s.Number = c, c.accepted
+	s.Memory.Init(&c.account)
+	if !s.Memory.ReserveArrived(int64(queuedStreamSize + headSize + cap(s.trailer))) {
+		s.Memory.Init(nil)
+		spareStreams.Put(s)
+		return nil
+	}
+	c.accepted, c.lastID = c.accepted+1, id
+	s.conn, s.Number, s.Starved = c, c.accepted, false
 	s.streamState = streamState{
 		id: id, opened: c.host.Now(), queued: true, allowed: InitialWindow, windowSize: InitialWindow, window: c.streamWindow,
 	}
-	c.streams[id] = s
+	c.streams[id], c.progressAt = s, s.opened
 	return s
 }
 
 func (s *Stream) recycle() {
-	if !s.kept {
-		s.conn, s.Head, s.trailer = nil, keepIfSmall(s.Head), keepIfSmall(s.trailer)
-		s.readable.fixed, s.writable.fixed = false, false
-		spareStreams.Put(s)
+	if s.kept {
+		s.Memory.Close()
+		return
 	}
+	s.Memory.Release()
+	s.Memory.Init(nil)
+	s.conn, s.Head, s.trailer = nil, keepIfSmall(s.Head), keepIfSmall(s.trailer)
+	s.readable.fixed, s.writable.fixed = false, false
+	spareStreams.Put(s)
 }
 
 // Keep rules out reuse, for a stream that other goroutines may still call.
@@ -86,10 +103,10 @@ func (s *Stream) takeData(data []byte, size int, last bool) {
 		return
 	}
 	if len(data) > 0 {
-		if len(data) > cap(s.body)-len(s.body) && s.taken >= len(s.body)/2 {
-			s.body, s.taken = s.body[:copy(s.body, s.body[s.taken:])], 0
+		if !s.lostData && !s.keepData(data) {
+			s.lostData = true
+			s.dropBody()
 		}
-		s.body = appendPooled(s.body, data)
 		c.received += int64(len(data))
 		c.patience.earn(dataCredit)
 	}
@@ -107,6 +124,13 @@ func (s *Stream) free(n int) {
 	}
 }
 
+// HasInput reports whether Read would return without a wait.
+func (s *Stream) HasInput() bool {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return len(s.body) > 0 || s.requestEnded
+}
+
 // Read waits for more of the request's body. others is how much came for other streams
 // meanwhile: a client that sends its uploads one after another has not stalled.
 func (s *Stream) Read(p []byte, deadline time.Time) (n int, others int64, _ error) {
@@ -118,11 +142,13 @@ func (s *Stream) Read(p []byte, deadline time.Time) (n int, others int64, _ erro
 		switch {
 		case s.closed:
 			return 0, 0, errStreamClosed
+		case s.lostData:
+			return 0, 0, ErrNoMemory
 		case s.requestEnded:
 			return 0, 0, io.EOF
 		case c.stage == inputEnded:
 			return 0, 0, io.ErrUnexpectedEOF
-		case !s.readable.await(&c.mu):
+		case !c.await(&s.readable):
 			return 0, c.received - before, os.ErrDeadlineExceeded
 		}
 	}
@@ -134,23 +160,8 @@ func (s *Stream) Read(p []byte, deadline time.Time) (n int, others int64, _ erro
 	return n, 0, nil
 }
 
-func (s *Stream) dropBody() {
-	buffers.Put(s.body)
-	s.body, s.taken = nil, 0
-}
-
 // Trailer returns the request's trailer as HTTP/1.1 text, or nothing, once Read has returned io.EOF.
 func (s *Stream) Trailer() []byte { return s.trailer }
-
-// Widen lets n more bytes of the body wait unread.
-func (s *Stream) Widen(n int) {
-	s.conn.mu.Lock()
-	defer s.conn.mu.Unlock()
-	if !s.closed {
-		s.windowSize += n
-		s.free(n)
-	}
-}
 
 // SetReadDeadline replaces the deadline of every Read, also of one that is waiting.
 func (s *Stream) SetReadDeadline(deadline time.Time) { s.setDeadline(&s.readable, deadline) }

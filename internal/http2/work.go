@@ -1,7 +1,5 @@
 package http2
 
-import "github.com/tinehttp/tine/internal/buffers"
-
 // gatherSize is how much output is gathered for one write while more streams are queued.
 const gatherSize = 32 << 10
 
@@ -31,7 +29,7 @@ func (c *Conn) Work(serve func(*Stream)) {
 func (c *Conn) canWrite() bool { return len(c.pending) > 0 && !c.writing }
 
 // A stream that was reset counts until its handler returns, or resets would start any number of them.
-func (c *Conn) canServe() bool { return len(c.queue) > 0 && c.serving < MaxStreams }
+func (c *Conn) canServe() bool { return len(c.queue) > 0 && c.serving < MaxStreams && !c.starving }
 
 func (c *Conn) summonIfNeeded() {
 	if !c.summoned && (c.canWrite() || c.canServe()) {
@@ -46,6 +44,7 @@ func (c *Conn) serveNext(serve func(*Stream)) {
 	c.queue = without(c.queue, s)
 	s.queued, c.queuedBytes = false, c.queuedBytes-len(s.Head)
 	c.serving++
+	c.reserveToServe(s)
 	c.summonIfNeeded()
 	c.mu.Unlock()
 
@@ -53,6 +52,9 @@ func (c *Conn) serveNext(serve func(*Stream)) {
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if s.Starved {
+			c.starving = false
+		}
 		s.reset(Failed)
 		s.recycle()
 		if c.serving--; c.serving == 0 {
@@ -74,7 +76,7 @@ func (c *Conn) write() {
 	c.mu.Unlock()
 
 	err := c.host.Write(output)
-	buffers.Put(output)
+	c.recycle(output)
 
 	c.mu.Lock()
 	if c.writing, c.writes = false, c.writes+1; err != nil {

@@ -1,0 +1,142 @@
+package message
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
+)
+
+// This file tells a server's memory budget what messages hold, or can come to hold.
+
+// ErrNoMemory is returned when decoding or parsing a server's request would exceed its
+// memory budget. Its status is 503.
+var ErrNoMemory = &http1.Error{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
+
+var errTooManyArgs = &http1.Error{Status: StatusRequestEntityTooLarge, Reason: "the form has too many fields for the server's memory"}
+
+const (
+	// entrySize is an entry in the index of a table.
+	entrySize = 16
+
+	// mapEntrySize is a field in a map of strings, as packages mime/multipart and net/http make.
+	mapEntrySize = 128
+
+	// maxFormLines is how many lines of parts' headers, with their boundaries, a form can have.
+	maxFormLines = maxFormFields + 2*maxFormParts
+
+	// smallText is so short that nothing made of it needs to be counted.
+	smallText = 1 << 10
+)
+
+// SetReservation names what is charged for req's decoded body and form. Nil means nothing.
+// It lasts through Reset.
+func SetReservation(req *Request, memory *limit.Reservation) { req.memory = memory }
+
+// Reservation returns what SetReservation has set. It is valid until the request ends.
+func Reservation(req *Request) *limit.Reservation { return req.memory }
+
+// HeadSize returns the most memory that a request takes for this head or trailer, once all
+// its parts have been parsed. It is zero for a short one.
+func HeadSize(head *http1.Section) int64 {
+	if len(head.Bytes) <= smallText {
+		return 0
+	}
+	return largeHeadSize(head)
+}
+
+func largeHeadSize(head *http1.Section) int64 {
+	// A target is kept as it came, decoded, and as arguments. Other text is copied once.
+	line := max(bytes.IndexByte(head.Bytes, '\n'), 0)
+	entries := count(head.Bytes[:line], '&') + count(head.Bytes[line:], ';')
+	return int64(2*len(head.Bytes)+3*line+len(head.Fields)*mapEntrySize) + 2*entries*entrySize
+}
+
+func count(text []byte, c byte) int64 { return int64(bytes.Count(text, []byte{c})) }
+
+// ReserveForm reserves what PostArgs or MultipartForm will take for content as req's body.
+// A server does so before the handler runs, since FormValue could not report a failure.
+func ReserveForm(req *Request, content []byte) error {
+	if len(content) <= smallText || req.memory == nil {
+		return nil
+	}
+	var size int64
+	switch {
+	case req.Header.announcesPostArgs():
+		index := count(content, '&') * entrySize
+		if index > max(req.memory.Budget().Limit()/4, 1<<20) {
+			return errTooManyArgs
+		}
+		size = int64(len(content)) + index
+	case req.Header.MultipartFormBoundary() != nil:
+		lines := min(count(content, '\n'), 3*count(content, ':'), maxFormLines)
+		size = 2*int64(len(content)) + 2*lines*mapEntrySize // a part's buffer grows by doubling
+	}
+	if !req.memory.Reserve(size) {
+		return ErrNoMemory
+	}
+	return nil
+}
+
+// RequestCapacity returns the bytes of req's buffers, most of which outlast a Reset.
+func RequestCapacity(req *Request) int64 {
+	u := &req.uri
+	texts := cap(u.pathOriginal) + cap(u.path) + cap(u.query) + cap(u.requestURI) + cap(u.fullURI) + cap(u.scratch)
+	return int64(req.Header.capacity() + req.body.capacity() + req.postArgs.list.capacity() + u.args.list.capacity() + texts)
+}
+
+// ResponseCapacity is RequestCapacity for a response.
+func ResponseCapacity(resp *Response) int64 {
+	return int64(resp.Header.capacity() + resp.body.capacity())
+}
+
+func (t *table) capacity() int { return cap(t.text) + cap(t.fields)*entrySize }
+func (b *body) capacity() int  { return cap(b.buffer) + cap(b.small) }
+
+// RecycleBody empties the body of resp, and gives up its buffer if that is large.
+func RecycleBody(resp *Response) { resp.reset(false) }
+
+// A meter reserves memory for what its caller keeps of the bytes that it reads.
+type meter struct {
+	source io.Reader
+	memory *limit.Reservation
+
+	kept     int64
+	reserved int64
+	paused   bool // what is read is not kept
+	err      error
+}
+
+// meterStep spares most reads the budget's lock.
+const meterStep = 16 << 10
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.source.Read(p)
+	if !m.paused && m.keep(int64(n)) != nil {
+		return 0, m.err
+	}
+	return n, err
+}
+
+// keep counts n bytes twice, since growing a buffer takes that much.
+func (m *meter) keep(n int64) error {
+	m.kept += n
+	if missing := 2*m.kept - m.reserved; missing > 0 && m.err == nil {
+		missing = max(missing, meterStep)
+		if m.memory.Reserve(missing) {
+			m.reserved += missing
+		} else {
+			m.err = ErrNoMemory
+		}
+	}
+	return m.err
+}
+
+// settle gives back all but size bytes.
+func (m *meter) settle(size int64) {
+	if excess := m.reserved - size; excess > 0 {
+		m.memory.Shrink(excess)
+		m.reserved = size
+	}
+}
