@@ -88,6 +88,9 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	if gradual || length > outputSize { // it can fail when part of it has left
 		s.sendEarlier()
 	}
+	if s.reply.owesContinue && status >= StatusBadRequest {
+		gradual = false // a refusal does not ask for the body, however it is sent
+	}
 	if s.reply.owesContinue && (gradual || status == StatusSwitchingProtocols) { // RFC 9110 7.8
 		s.appendContinue()
 	}

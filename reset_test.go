@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +33,8 @@ func sendUntilError(ctx *tine.RequestCtx) {
 // failures are the ways in which a response fails. None may pass for a success.
 var failures = map[string]tine.RequestHandler{
 	"panic":        func(ctx *tine.RequestCtx) { sendPart(ctx); panic("crash") },
+	"Goexit":       func(ctx *tine.RequestCtx) { sendPart(ctx); runtime.Goexit() },
+	"early Goexit": func(*tine.RequestCtx) { runtime.Goexit() },
 	"Abort":        func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.Abort() },
 	"early Abort":  (*tine.RequestCtx).Abort,
 	"TimeoutError": func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.TimeoutError("late") },
@@ -205,6 +208,32 @@ func TestAWholeResponseThatEndsWithItsConnectionIsNotReset(t *testing.T) {
 				c := serveFunc(t, d, handler).dial().send("GET / HTTP/1.0\r\n\r\n")
 				defer c.Close()
 				c.expect(200, "part"+receipt)
+			})
+		})
+	}
+}
+
+func TestAFinishedResponseSurvivesARefusedRequest(t *testing.T) {
+	for name, next := range map[string]string{
+		"malformed": "GET / HTTP/1.1\r\nno field\r\n\r\n",
+		"too large": head("POST", "/", "Content-Length: 999999999") + "body",
+		"cut":       "GET / HT",
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+				s := serve(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+					ctx.WriteString(receipt)
+				}})
+				c := s.dial().send(get("/first") + next)
+				defer c.Close()
+				if name == "cut" {
+					c.closeWrite()
+				} else {
+					time.Sleep(400 * time.Millisecond) // longer than a brief linger's silence
+					c.send("more")
+				}
+				c.expect(200, receipt)
+				expectFailure(t, c.r)
 			})
 		})
 	}

@@ -59,11 +59,18 @@ func TestContinueIsSentByTheFirstRead(t *testing.T) {
 		addr := serve(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/refuse" {
 				w.WriteHeader(http.StatusForbidden)
+				if r.URL.RawQuery == "flush" {
+					w.(http.Flusher).Flush()
+				}
 				return
 			}
 			must(w.Write(must(io.ReadAll(r.Body))))
 		})
-		dial(t, addr).send(request("PUT /refuse", "Expect: 100-continue", "Content-Length: 1")).expect(403)
+		for _, target := range []string{"/refuse", "/refuse?flush"} {
+			c := dial(t, addr).send(request("PUT "+target, "Expect: 100-continue", "Content-Length: 1"))
+			equal(t, c.expect(403).Close, true)
+			c.Close()
+		}
 		c := dial(t, addr).send(request("PUT /", "Expect: 100-continue", "Content-Length: 1"))
 		c.expect(100)
 		equal(t, c.send("x").expect(200).text(), "x")
