@@ -40,6 +40,7 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 			redirectOrRefuse(w, r)
 			return
 		}
+		r = findAddedBody(r)
 		head, ok := encodeHead(r)
 		if !ok {
 			http.Error(w, "request line or host holds a line break", http.StatusBadRequest)

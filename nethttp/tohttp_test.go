@@ -197,6 +197,8 @@ func TestToHTTPPassesOnABodyThatMiddlewareHasReplaced(t *testing.T) {
 	for target, want := range map[string]string{"/?longer": "6 longer", "/?a": "1 a", "/limited?longer": "6 longer"} {
 		equal(t, c.send(request("POST "+target, "Content-Length: 3")+"abc").expect(200).text(), want)
 	}
+	equal(t, c.send(request("POST /?added")).expect(200).text(), "-1 added")
+	equal(t, c.send(request("GET /limited")).expect(200).text(), "0 ")
 }
 
 func TestToHTTPSendsAFlushedWholeBodyBeforeTheHandlerReturns(t *testing.T) {

@@ -40,11 +40,26 @@ func bodyLength(r *http.Request) int64 {
 // isReplaced reports whether body is other than what a server has made. Middleware that
 // decompresses a body commonly leaves Request.ContentLength as it was.
 func isReplaced(body io.Reader) bool {
-	kind := reflect.TypeOf(body)
 	if _, own := body.(*requestBody); own {
 		return false
 	}
+	kind := reflect.TypeOf(body)
 	return kind == limitedBody || kind.Kind() != reflect.Pointer || !strings.HasPrefix(kind.Elem().PkgPath(), "net/http")
+}
+
+// findAddedBody returns a copy of r without a length, if middleware has given a body to a
+// request that came with none. Only a read tells that from a wrapper around nothing.
+func findAddedBody(r *http.Request) *http.Request {
+	if r.ContentLength != 0 || r.Body == nil || r.Body == http.NoBody || !isReplaced(r.Body) {
+		return r
+	}
+	body := bufio.NewReaderSize(r.Body, 16)
+	if _, err := body.Peek(1); err != nil {
+		return r
+	}
+	added := *r
+	added.Body, added.ContentLength = io.NopCloser(body), -1
+	return &added
 }
 
 // limitedBody is net/http's one type that can have a replaced body inside.
