@@ -95,12 +95,13 @@ func (a *drainApp) distantLoad(stopping *atomic.Bool) (stop func()) {
 			time.Sleep(time.Second * time.Duration(i) / time.Duration(*distantClients))
 			first := sync.OnceFunc(connected.Done)
 			for ticks := time.Tick(time.Second); !stopped.Load(); <-ticks {
+				start := time.Now()
 				closes, err := postOnce(client, url)
 				first()
 				if err == nil {
 					answered.Add(1)
-				} else if lost.Add(1) == 1 {
-					a.Errorf("the first loss: %v", err)
+				} else if lost.Add(1) <= 5 {
+					a.Errorf("lost after %v: %v", time.Since(start), err)
 				}
 				if stopping.Load() && (closes || err != nil) {
 					return

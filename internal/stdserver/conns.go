@@ -58,9 +58,7 @@ func (t *connTracker) count(state http.ConnState) {
 		t.open.Add(-1)
 		t.stats.AddForeign(-1)
 		t.signal()
-	case http.StateActive:
-		t.stats.AnsweredUntimed()
-	case http.StateIdle:
+	case http.StateActive, http.StateIdle:
 	}
 }
 

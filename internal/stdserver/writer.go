@@ -14,6 +14,7 @@ import (
 // serveHTTP watches the head of each response. It may be that of an event stream, or
 // have to close its connection.
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	s.conns.stats.AnsweredUntimed()
 	if r.Method == http.MethodConnect {
 		s.handler.ServeHTTP(w, r)
 		return
