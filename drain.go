@@ -85,7 +85,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 			svc.abort()
 		}
 	}
-	s.flushers.flush(ctx)
+	s.flushers.Flush(ctx)
 	return err
 }
 
@@ -225,7 +225,7 @@ func (svc *service) finish() {
 	svc.awaitHijacked()
 	svc.runners.retire()
 	if svc.ln != nil { // the program may exit as soon as Serve returns
-		svc.server.flushers.flush(svc.aborted)
+		svc.server.flushers.Flush(svc.aborted)
 	}
 
 	svc.server.mu.Lock()

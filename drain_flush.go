@@ -2,7 +2,8 @@ package tine
 
 import (
 	"context"
-	"sync"
+
+	"github.com/tinehttp/tine/internal/worker"
 )
 
 // A Flusher holds output that outlasts the requests that made it, as an access log does.
@@ -16,25 +17,14 @@ type Flusher interface {
 // Shutdown returns. The server keeps f, which must be comparable, for good; a second
 // call with it changes nothing. Without a server it does nothing.
 func (ctx *RequestCtx) FlushOnShutdown(f Flusher) {
-	if ctx.connection != nil {
-		ctx.connection.service.server.flushers.add(f)
+	if ctx.connection == nil {
+		return
+	}
+	svc := ctx.connection.service
+	if svc.server.flushers.Add(f) && svc.worker != nil {
+		svc.worker.Flushers.Add(f) // nothing shuts down a server that runs inside another
 	}
 }
 
 // A flusherSet is what FlushOnShutdown has been given.
-type flusherSet struct{ members sync.Map }
-
-func (s *flusherSet) add(f Flusher) {
-	if _, known := s.members.Load(f); !known {
-		s.members.Store(f, nil)
-	}
-}
-
-// flush runs them side by side, so that a stuck one costs the others nothing.
-func (s *flusherSet) flush(ctx context.Context) {
-	var running sync.WaitGroup
-	for f := range s.members.Range {
-		running.Go(func() { f.(Flusher).FlushForExit(ctx) })
-	}
-	running.Wait()
-}
+type flusherSet = worker.Flushers

@@ -43,7 +43,7 @@ func TestLinesShowWhatWasSent(t *testing.T) {
 		"HEAD":      {"HEAD", "200 0", func(ctx *tine.RequestCtx) { ctx.WriteString("hello") }},
 		"no body":   {"GET", "204 0", func(ctx *tine.RequestCtx) { ctx.Error("unsent", 204) }},
 		"rewritten": {"GET", "200 0", func(ctx *tine.RequestCtx) { ctx.Request.SetRequestURI("/other") }},
-		"flushed":   {"GET", "200 8", func(ctx *tine.RequestCtx) { flush(ctx); flush(ctx); ctx.Error("de", 404) }},
+		"flushed":   {"GET", "200 8", func(ctx *tine.RequestCtx) { flush(ctx); flush(ctx); ctx.SetStatusCode(404); ctx.WriteString("de") }},
 		"stream":    {"GET", "200 70000", func(ctx *tine.RequestCtx) { ctx.SetBodyStream(bytes.NewReader(make([]byte, 70000)), -1) }},
 		"broken stream": {"GET", "200 2", func(ctx *tine.RequestCtx) {
 			ctx.SetBodyStream(io.MultiReader(strings.NewReader("ab"), iotest.ErrReader(errors.New("lost"))), 9)

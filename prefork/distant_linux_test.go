@@ -61,10 +61,13 @@ func dialDistant(ctx context.Context, network, addr string) (net.Conn, error) {
 	return near, nil
 }
 
-// postOnce has a body that cannot be sent again, so the client never retries.
-func postOnce(client *http.Client, url string) (closes bool, err error) {
-	req := must(http.NewRequest(http.MethodPost, url, io.NopCloser(strings.NewReader("x"))))
-	req.ContentLength = 1
+// post has a body that cannot be sent again, so the client never retries. Only over
+// HTTP/2 it may, since there it retries just what the server is known not to have got.
+func (a *drainApp) post(client *http.Client, url string) (closes bool, err error) {
+	req := must(http.NewRequest(http.MethodPost, url, strings.NewReader("x")))
+	if !a.http2 {
+		req.GetBody = nil
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return false, err
@@ -96,7 +99,7 @@ func (a *drainApp) distantLoad(stopping *atomic.Bool) (stop func()) {
 			first := sync.OnceFunc(connected.Done)
 			for ticks := time.Tick(time.Second); !stopped.Load(); <-ticks {
 				start := time.Now()
-				closes, err := postOnce(client, url)
+				closes, err := a.post(client, url)
 				first()
 				if err == nil {
 					answered.Add(1)
@@ -132,7 +135,7 @@ func TestReloadsLoseNoPostOfDistantClients(t *testing.T) {
 }
 
 func TestStopLosesNoPostOfDistantClients(t *testing.T) {
-	onServers(t, "loop std", []string{"-grace=5s"}, func(a *drainApp) {
+	onServers(t, "loop std", nil, func(a *drainApp) {
 		var stopping atomic.Bool
 		stop := a.distantLoad(&stopping)
 		stopping.Store(true)

@@ -12,11 +12,15 @@ import (
 )
 
 const (
-	// quietTime is how long a stopping worker must have had no request before it closes
-	// idle connections. While clients keep sending, such a close would cross a request.
-	quietTime = 250 * time.Millisecond
+	// firstQuiet is how long a stopping worker waits for a request before it closes idle
+	// connections. While clients keep sending, such a close would cross a request.
+	firstQuiet = 250 * time.Millisecond
+	// laterQuiet is the same wait once a request has shown that clients are active.
+	laterQuiet = time.Second
 	// stopPoll is how often a worker that is short of time looks for a stop, and for quiet.
 	stopPoll = 25 * time.Millisecond
+	// abortWait is the longest that the servers get to return after an abort.
+	abortWait = 250 * time.Millisecond
 	// hijackTail is what hijacked connections get after their contexts have been cancelled.
 	hijackTail = 250 * time.Millisecond
 )
@@ -31,8 +35,8 @@ type drainPlan struct {
 	signalled bool // it has only the grace period, unless the master then retires it
 	dismissed bool // by the master, or by its death; nothing gives it more time
 
-	requests     uint64 // answered so far, and when that last changed
-	lastAnswered time.Time
+	requests uint64    // answered so far
+	quietAt  time.Time // when a stop may close idle connections, unless another is answered
 }
 
 // With the default grace period these come after 2.5 s, 3.75 s and 4.375 s.
@@ -52,12 +56,15 @@ func (p *drainPlan) hurry(grace time.Duration) {
 	p.deadline, p.signalled = earlier(p.deadline, time.Now().Add(grace)), true
 }
 
-// quiet reports whether no request has been answered for quietTime.
+// quiet reports whether requests have ceased to come. The wait starts at the first call.
 func (p *drainPlan) quiet(now time.Time) bool {
-	if requests := stats.Own().Requests(); requests != p.requests || p.lastAnswered.IsZero() {
-		p.requests, p.lastAnswered = requests, now
+	switch requests := stats.Own().Requests(); {
+	case p.quietAt.IsZero():
+		p.requests, p.quietAt = requests, now.Add(firstQuiet)
+	case requests != p.requests:
+		p.requests, p.quietAt = requests, now.Add(laterQuiet)
 	}
-	return now.Sub(p.lastAnswered) >= quietTime
+	return !now.Before(p.quietAt)
 }
 
 func (w *workerRun) planDrain(e ending) *drainPlan {
@@ -78,7 +85,7 @@ func (w *workerRun) drain(plan *drainPlan) (err error) {
 	for _, s := range w.services {
 		go guard("Shutdown", func() error { return s.drain(w.steps.Aborted) }, func(err error) { results <- err })
 	}
-	var hijacked <-chan struct{} // nil until the services have drained
+	finished := make(chan struct{})
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for left, gone := len(w.services), w.gone; ; {
@@ -93,9 +100,12 @@ func (w *workerRun) drain(plan *drainPlan) (err error) {
 			err = cmp.Or(err, serviceErr)
 			left--
 			if left == 0 {
-				hijacked = w.awaitHijacked()
+				go func() {
+					defer close(finished)
+					w.finishDrain()
+				}()
 			}
-		case <-hijacked:
+		case <-finished:
 			return err
 		case <-w.stop:
 			if !w.masterTakesLeave() {
@@ -150,8 +160,10 @@ func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err 
 		err = errOverdue
 	}
 	w.steps.Abort()
-	expiry := time.NewTimer(min(plan.grace/32, quietTime))
+	expiry := time.NewTimer(min(plan.grace/32, abortWait))
 	defer expiry.Stop()
+	// Whatever else is stuck, the log gets to count its lines. It returns at once, or nearly.
+	defer w.steps.Flushers.Flush(w.steps.Aborted)
 	for range left {
 		select {
 		case serviceErr := <-results:
@@ -165,17 +177,13 @@ func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err 
 	return err
 }
 
-// awaitHijacked returns a channel that is closed when the last hijacked connection is,
-// or soon after the drain has cancelled their contexts. The servers no longer know of
-// those connections, and a wrapper would hide their types, so it looks for the sockets.
-func (w *workerRun) awaitHijacked() <-chan struct{} {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		awaitNoAccepted(w.steps.Cancelled, w.addrs)
-		tail, cancel := context.WithTimeout(w.steps.Aborted, hijackTail)
-		defer cancel()
-		awaitNoAccepted(tail, w.addrs)
-	}()
-	return done
+// finishDrain follows the services' drains. It waits until the last hijacked connection
+// has closed, or soon after their contexts have been cancelled. The servers no longer
+// know of those, and a wrapper would hide their types, so it looks for the sockets.
+func (w *workerRun) finishDrain() {
+	awaitNoAccepted(w.steps.Cancelled, w.addrs)
+	tail, cancel := context.WithTimeout(w.steps.Aborted, hijackTail)
+	defer cancel()
+	awaitNoAccepted(tail, w.addrs)
+	w.steps.Flushers.Flush(w.steps.Aborted)
 }

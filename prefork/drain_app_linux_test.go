@@ -48,7 +48,8 @@ func runDrainApp(args []string) error {
 	idle, workers := flags.Duration("idle", 0, ""), flags.Int("workers", 1, "")
 	_ = flags.Parse(args)
 
-	own := &tine.Server{Handler: drainHandler, IdleTimeout: *idle}
+	// On a busy machine the default for a head could end a connection that a test holds.
+	own := &tine.Server{Handler: drainHandler, IdleTimeout: *idle, ReadHeaderTimeout: time.Hour}
 	var p *Prefork
 	switch *kind {
 	case "loop":
@@ -61,6 +62,8 @@ func runDrainApp(args []string) error {
 	case "adapter":
 		own.Handler = accesslog.Handler(nethttp.Handler(http.HandlerFunc(drainHTTPHandler)), os.Stdout)
 		p = New(own)
+	case "nested":
+		p = New(&http.Server{Handler: nethttp.ToHTTP(accesslog.Handler(drainHandler, slowOutput{}))})
 	case "std":
 		server := &http.Server{Handler: http.HandlerFunc(drainHTTPHandler), IdleTimeout: *idle}
 		server.RegisterOnShutdown(func() { log.Print("shutdown hook") })
@@ -75,6 +78,14 @@ func runDrainApp(args []string) error {
 		return p.ListenAndServeTLS("127.0.0.1:0", filepath.Join(*dir, "key"), filepath.Join(*dir, "cert"))
 	}
 	return p.ListenAndServe("127.0.0.1:0")
+}
+
+// slowOutput is a log collector that is behind.
+type slowOutput struct{}
+
+func (slowOutput) Write(p []byte) (int, error) {
+	time.Sleep(time.Second)
+	return os.Stdout.Write(p)
 }
 
 // A hidingListener keeps its connections off the event loop.
@@ -209,7 +220,10 @@ func (a *drainApp) idle() *keptConn {
 }
 
 func (c *keptConn) say(text string) *keptConn {
-	must(io.WriteString(c, text))
+	c.Helper()
+	if _, err := io.WriteString(c, text); err != nil {
+		c.Fatalf("send %q: %v", text, err)
+	}
 	return c
 }
 

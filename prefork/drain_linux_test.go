@@ -152,7 +152,7 @@ func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
 	t.Parallel()
 	for name, sig := range map[string]syscall.Signal{"stop": syscall.SIGTERM, "reload": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
-			onServers(t, "loop portable+tls adapter std", []string{"-grace=4s", "-reload-grace=4s"}, func(a *drainApp) {
+			onServers(t, "loop portable+tls adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
 				waiting, hijacked := a.dial().say(request("/wait")), a.dial().say(request("/hijack-and-stay"))
 				hijacked.expectLine("hijacked")
 				a.awaitLog("waiting", 1)
@@ -169,10 +169,20 @@ func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
 }
 
 func TestCleanUpRunsAlthoughAHandlerIgnoresItsContext(t *testing.T) {
-	onServers(t, "loop std", []string{"-grace=5s"}, func(a *drainApp) {
+	onServers(t, "loop std", []string{"-grace=8s"}, func(a *drainApp) {
 		a.dial().say(request("/stuck"))
 		a.awaitLog("waiting", 1)
 		a.stop()
 		a.awaitLog("cleaned up after prefork: requests were still open", 1)
+	})
+}
+
+func TestWorkerWaitsForTheLogOfAServerInsideAnother(t *testing.T) {
+	onServers(t, "nested", nil, func(a *drainApp) {
+		a.idle().Close()
+		a.stop()
+		if a.count(`"GET / HTTP/1.1" 200`) != 1 {
+			a.Error("the line was lost")
+		}
 	})
 }

@@ -20,6 +20,9 @@ type Drain struct {
 	// CloseIdle, Cancel and Abort take those steps, and the ones before them.
 	CloseIdle, Cancel, Abort context.CancelFunc
 
+	// Flushers are flushed after the last connection.
+	Flushers Flushers
+
 	begun atomic.Bool
 }
 

@@ -1,0 +1,32 @@
+package worker
+
+import (
+	"context"
+	"sync"
+)
+
+// Flusher is tine.Flusher.
+type Flusher interface {
+	FlushForExit(ctx context.Context)
+}
+
+// Flushers is a set of them. The zero value is empty, and any goroutine may use it.
+type Flushers struct{ members sync.Map }
+
+// Add reports whether f is new. It allocates nothing otherwise.
+func (s *Flushers) Add(f Flusher) (added bool) {
+	if _, known := s.members.Load(f); known {
+		return false
+	}
+	s.members.Store(f, nil)
+	return true
+}
+
+// Flush runs them side by side, so that a stuck one costs the others nothing.
+func (s *Flushers) Flush(ctx context.Context) {
+	var running sync.WaitGroup
+	for f := range s.members.Range {
+		running.Go(func() { f.(Flusher).FlushForExit(ctx) })
+	}
+	running.Wait()
+}
