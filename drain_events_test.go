@@ -20,6 +20,12 @@ var eventSources = map[string]tine.RequestHandler{
 		<-ctx.Done()
 		ctx.WriteString("data: bye\n\n")
 	},
+	"proxy that aborts with its context": func(ctx *tine.RequestCtx) {
+		ctx.WriteString("data: a\n\n")
+		_ = ctx.Flush()
+		<-ctx.Done()
+		ctx.Abort()
+	},
 	"reader that fails with its context": func(ctx *tine.RequestCtx) {
 		r, w := io.Pipe()
 		context.AfterFunc(ctx.Context(), func() { w.CloseWithError(context.Canceled) })

@@ -29,7 +29,7 @@ func (s *session) respond() error {
 			return s.sendOrdinary(resp, body)
 		}
 	}
-	if ctx.aborted {
+	if ctx.aborted && !s.eventStreamCancelled() {
 		s.abortReply()
 		return nil
 	}

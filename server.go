@@ -143,7 +143,7 @@ type Server struct {
 	memory      limit.Budget
 	connIDs     atomic.Uint64
 	flushers    flusherSet
-	reuse       reusePolicy //nolint:unused // for ctx_reuse.go
+	reuse       reusePolicy
 
 	mu       sync.Mutex
 	services map[*service]struct{}

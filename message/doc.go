@@ -27,6 +27,7 @@
 //
 //	a head or a trailer that is read       64 KiB
 //	a body that is read or decompressed    DefaultMaxBodySize
+//	a server's request, decompressed       the same, or a quarter of its memory budget if less
 //	a streamed multipart form              DefaultMaxFormSize, 4 MiB of its files in memory
 //	a multipart form, by mime/multipart    1,000 parts, and 14 MiB of text if streamed
 //	interim responses before a final one   32
