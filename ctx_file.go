@@ -22,9 +22,6 @@ func (ctx *RequestCtx) SendFile(path string) {
 func (ctx *RequestCtx) SendFileLiteral(path string) {
 	diskGate.Enter()
 	defer diskGate.Leave()
-	if ctx.dialect().OmitDate && ctx.Response.Header.Peek(HeaderDate) == nil {
-		defer ctx.Response.Header.Del(HeaderDate) // a new file brings one
-	}
 	file, err := files.Open(files.Disk{}, path)
 	if err == nil {
 		err = file.Send(&ctx.Request, &ctx.Response, true)
