@@ -16,8 +16,12 @@ func (ctx *RequestCtx) AcceptPartialBody() {
 func (r *bodyStream) Failure() (limit int64, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.session == nil {
+	s := r.session
+	switch {
+	case s == nil:
 		return 0, nil
+	case s.stream != nil: // it does not read from the connection
+		return s.body.limit, nil
 	}
-	return r.session.body.limit, nil
+	return s.body.limit, s.body.readErr
 }

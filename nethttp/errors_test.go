@@ -74,6 +74,7 @@ func TestErrorsAreThoseOfNetHTTP(t *testing.T) {
 		{"flush after the deadline", request("GET /"), stay, within(-time.Second, flushUntilError)},
 		{"read deadline", partial, stay, within(time.Millisecond, readToError)},
 		{"body cut", partial, leave, readToError},
+		{"body reset", partial, reset, readToError},
 		{"chunk cut", request("POST /", chunked) + "5\r\nab", leave, readToError},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -134,3 +134,11 @@ func TestTheH2CWrapperWithAnUpgrade(t *testing.T) {
 		equal(t, nextData(), "/two ")
 	})
 }
+
+// HTTP/2 without TLS must not cost other clients the answer that names their mistake.
+func TestNewServerRefusesWhatIsNoPreface(t *testing.T) {
+	addr := serveTine(t, nethttp.NewServer(http.NotFoundHandler()))
+	for _, wire := range []string{"GET /\r\n\r\n", "\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03"} {
+		dial(t, addr).send(wire).expect(400)
+	}
+}
