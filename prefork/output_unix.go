@@ -28,6 +28,8 @@ const (
 	// A longer line, or one whose end comes later, is copied in parts.
 	maxLineBytes = 16 << 20
 	lineEndWait  = time.Second
+	// gatherTime lets short lines collect, so that each does not wake the master.
+	gatherTime = 2 * time.Millisecond
 	// maxOutputPipes bounds the pipes of dead workers that wait for a stuck
 	// destination. Past it, new workers write to the destination themselves.
 	maxOutputPipes = worker.MaxSeats
@@ -138,6 +140,9 @@ func (o *outputs) copyLines(d *destination, pipe *os.File) {
 		// A long line renews its time. The dots of a progress bar do not.
 		if len(partial) > 0 && (flushAt.IsZero() || n >= pipeBuf) {
 			flushAt = time.Now().Add(lineEndWait)
+		}
+		if end > 0 && n < pipeCapacity/4 {
+			time.Sleep(gatherTime)
 		}
 	}
 	if len(partial) > 0 {
