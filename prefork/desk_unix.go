@@ -94,23 +94,24 @@ func (d *desk) status(ctx context.Context) (*admin.Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	now := time.Now() // one reading, so that no worker seems older than its master
 	status := &admin.Status{
 		PID: os.Getpid(), Program: programPath, State: r.state,
-		Started: d.began, Age: ageOf(d.began), Workers: make([]admin.Worker, len(r.workers)),
+		Started: d.began, Age: ageOf(d.began, now), Workers: make([]admin.Worker, len(r.workers)),
 	}
 	status.Crashes, status.Reloads = worker.Restarts()
 	for _, addr := range d.master.addrs {
 		status.Addresses = append(status.Addresses, addr.String())
 	}
 	for i, w := range r.workers {
-		status.Workers[i] = describeWorker(w)
+		status.Workers[i] = describeWorker(w, now)
 	}
 	return status, nil
 }
 
-func describeWorker(w reportedWorker) admin.Worker {
+func describeWorker(w reportedWorker, now time.Time) admin.Worker {
 	p := w.process.(*osProcess)
-	described := admin.Worker{Slot: w.slot, PID: p.pid(), State: w.state, Age: ageOf(p.began)}
+	described := admin.Worker{Slot: w.slot, PID: p.pid(), State: w.state, Age: ageOf(p.began, now)}
 	if b := stats.Of(p.member); b != nil && b.Counts() {
 		described.Connections, described.Requests = new(b.Connections()), new(b.Requests())
 	}
@@ -120,7 +121,7 @@ func describeWorker(w reportedWorker) admin.Worker {
 	return described
 }
 
-func ageOf(began time.Time) float64 { return float64(time.Since(began).Milliseconds()) / 1000 }
+func ageOf(began, now time.Time) float64 { return float64(now.Sub(began).Milliseconds()) / 1000 }
 
 func (d *desk) profile(ctx context.Context, request admin.Request) ([]byte, error) {
 	if request.Duration < 0 || request.Duration > admin.MaxProfileDuration {
