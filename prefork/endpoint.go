@@ -112,7 +112,7 @@ func (r *route) serve(ln net.Listener) error {
 }
 
 // fieldOf returns an exported field of the struct that server points to, or the
-// zero Value. It lets prefork work with an *http.Server and not link net/http.
+// zero Value. It lets prefork work with an *http.Server and a *tine.Server alike.
 func fieldOf(server Server, name string) reflect.Value {
 	v := reflect.ValueOf(server)
 	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
