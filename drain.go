@@ -62,7 +62,9 @@ func (svc *service) initDrain() {
 // and waits for the connections to end. Each request in progress is answered,
 // with Connection: close. An idle connection gets half a second first, because
 // its next request may be on the wire. In a prefork worker that has been replaced,
-// it stays until that request or IdleTimeout.
+// it stays until that request or IdleTimeout. An event stream that a GET opened has
+// its context cancelled. Last, Shutdown flushes what FlushOnShutdown was given, such
+// as the access log.
 //
 // If ctx ends sooner, Shutdown closes what remains, cancels those requests'
 // contexts and returns ctx.Err(). A Server cannot serve again afterwards.

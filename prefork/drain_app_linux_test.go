@@ -54,6 +54,9 @@ func runDrainApp(args []string) error {
 	switch *kind {
 	case "loop":
 		p = New(own)
+	case "dialect": // as compat runs
+		own.Dialect = &tine.Dialect{Context: context.Background(), KeepHijacked: true}
+		p = &Prefork{ServeFunc: own.Serve}
 	case "portable":
 		p = &Prefork{
 			ServeFunc:    func(ln net.Listener) error { return own.Serve(hidingListener{ln}) },
@@ -128,7 +131,7 @@ func drainHandler(ctx *tine.RequestCtx) {
 		_ = ctx.Flush()
 		<-ctx.Context().Done()
 	case "/wait":
-		awaitCancel(ctx.Context())
+		awaitCancel(ctx)
 	case "/stuck":
 		log.Print("waiting")
 		select {}

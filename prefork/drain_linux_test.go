@@ -61,6 +61,18 @@ func TestWorkerSignalledAloneKeepsIdleConnections(t *testing.T) {
 	})
 }
 
+// An older master sends no Retire in answer, and so leaves only the grace period.
+func TestWorkerSignalledAloneKeepsIdleConnectionsWithoutAnOrder(t *testing.T) {
+	t.Parallel()
+	started, p := underTest(t, worker.Message{}, drainAppMark, "-server", "loop")
+	awaitReady(t, p)
+	idle := (&drainApp{app: started}).idle()
+	p.signal(syscall.SIGTERM)
+	time.Sleep(pastIdleGrace)
+	idle.say(postHead + postRest).expectLast(p.pid())
+	expectCleanExit(t, p)
+}
+
 // The grace period is far longer than the test waits.
 func TestStopClosesIdleAndHijackedConnections(t *testing.T) {
 	t.Parallel()
@@ -118,7 +130,7 @@ func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
 }
 
 func TestReplacedWorkerStaysForAHijackedConnection(t *testing.T) {
-	onServers(t, "loop loop+tls portable adapter std std+tls", nil, func(a *drainApp) {
+	onServers(t, "loop loop+tls portable dialect adapter std std+tls", nil, func(a *drainApp) {
 		var conns []*keptConn
 		for _, path := range []string{"/hijack-and-stay", "/hijack", "/hijack-and-return"} {
 			conn := a.dial().say(request(path))
@@ -152,7 +164,7 @@ func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
 	t.Parallel()
 	for name, sig := range map[string]syscall.Signal{"stop": syscall.SIGTERM, "reload": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
-			onServers(t, "loop portable+tls adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
+			onServers(t, "loop portable+tls dialect adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
 				waiting, hijacked := a.dial().say(request("/wait")), a.dial().say(request("/hijack-and-stay"))
 				hijacked.expectLine("hijacked")
 				a.awaitLog("waiting", 1)
