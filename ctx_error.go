@@ -5,7 +5,13 @@ import "github.com/tinehttp/tine/message"
 // Error replaces the response with msg as plain text. It drops the fields about the
 // body, such as Content-Encoding, ETag and a lifetime in a cache. The others stay, so a
 // browser still finds the cookies and the CORS fields that middleware has set.
+//
+// After Flush it is Abort, so that the client cannot take what it has for the whole.
 func (ctx *RequestCtx) Error(msg string, statusCode int) {
+	if ctx.flushed && !ctx.hasQuirks() {
+		ctx.Abort()
+		return
+	}
 	ctx.dropContent(statusCode)
 	ctx.SuccessString("text/plain; charset=utf-8", msg)
 }

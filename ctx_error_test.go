@@ -125,3 +125,14 @@ func TestErrorDropsWhatBelongsToAnotherStatus(t *testing.T) {
 		t.Errorf("got %s", h)
 	}
 }
+
+func TestErrorAfterFlushCutsTheResponse(t *testing.T) {
+	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) {
+		ctx.WriteString("the first rows")
+		_ = ctx.Flush()
+		ctx.Error("the database has gone", tine.StatusInternalServerError)
+	}).dial()
+	if body, err := io.ReadAll(c.send(get("/")).receiveHead("GET").Body); string(body) != "the first rows" || err == nil {
+		t.Errorf("got %q, %v", body, err)
+	}
+}

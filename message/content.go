@@ -104,3 +104,11 @@ func (h *header) removeFromList(name string, unwanted func(element string) bool)
 		h.setKnown(name, strings.TrimPrefix(asString(*kept), ", "))
 	}
 }
+
+// copyBodyTo copies a body that is in memory. A stream must not pass for an empty body.
+func (b *body) copyBodyTo(dst *body, hasQuirks bool) {
+	dst.SetBody(b.held())
+	if b.stream != nil && !hasQuirks {
+		dst.stream = failedStream{errStreamNotCopied}
+	}
+}

@@ -67,8 +67,8 @@ func (req *Request) resetContent() {
 	}
 }
 
-// CopyTo makes dst a copy of req that shares no memory with it. A body stream and
-// the user values are not copied.
+// CopyTo makes dst a copy of req that shares no memory with it. The user values are
+// not copied. Nor is a body stream: until dst is given a body, reading or sending that fails.
 func (req *Request) CopyTo(dst *Request) {
 	if dst == req {
 		return
@@ -76,7 +76,7 @@ func (req *Request) CopyTo(dst *Request) {
 	dst.Reset()
 	req.Header.CopyTo(&dst.Header)
 	req.restoreBodyFromForm()
-	dst.SetBody(req.held())
+	req.copyBodyTo(&dst.body, dst.Header.hasQuirks())
 	if req.uriParsed {
 		dst.SetURI(&req.uri)
 		dst.uriErr, dst.uri.hostSource = req.uriErr, req.uri.hostSource

@@ -34,14 +34,14 @@ func (resp *Response) Reset() {
 }
 
 // CopyTo makes dst a copy of resp that shares no memory with it. A body stream is
-// not copied; call Body first to read it.
+// not copied, so call Body first: until dst is given a body, reading or sending that fails.
 func (resp *Response) CopyTo(dst *Response) {
 	if dst == resp {
 		return
 	}
 	dst.Reset()
 	resp.Header.CopyTo(&dst.Header)
-	dst.SetBody(resp.held())
+	resp.copyBodyTo(&dst.body, dst.Header.hasQuirks())
 	dst.SkipBody, dst.localAddr, dst.remoteAddr = resp.SkipBody, resp.localAddr, resp.remoteAddr
 }
 

@@ -2,6 +2,7 @@ package message
 
 import (
 	"bytes"
+	"io"
 	"testing"
 )
 
@@ -123,4 +124,21 @@ func TestALoopThatDeletesMissesNothing(t *testing.T) {
 	wantText(t, "cookies left", listed(h.Cookies()), "")
 	req.VisitUserValuesAll(func(key, _ any) { req.RemoveUserValue(key) })
 	want(t, "user values left", HasUserValues(req), false)
+}
+
+func TestACopyDoesNotTurnAStreamIntoAnEmptyBody(t *testing.T) {
+	var req, reqCopy Request
+	var resp, respCopy Response
+	req.SetRequestURI("http://test/")
+	req.SetBodyStream(streamOf("body"), 4)
+	resp.SetBodyStream(streamOf("body"), 4)
+	req.CopyTo(&reqCopy)
+	resp.CopyTo(&respCopy)
+	for _, copied := range []io.WriterTo{&reqCopy, &respCopy} {
+		_, err := copied.WriteTo(io.Discard)
+		wantErr(t, "Write", err, errStreamNotCopied)
+	}
+	resp.CopyTo(&respCopy)
+	respCopy.SetBodyString("other")
+	wantText(t, "with a body of its own", respCopy.Body(), "other")
 }

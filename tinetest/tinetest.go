@@ -20,6 +20,9 @@ func DoServer(server *tine.Server, req *tine.Request) (*tine.Response, error) {
 	if len(req.Host()) == 0 {
 		req.SetHost("localhost")
 	}
+	uri := req.URI()
+	defer func(was bool) { uri.DisablePathNormalizing = was }(uri.DisablePathNormalizing)
+	uri.DisablePathNormalizing = true // the server is to see the path as it was given
 	isHead := req.Header.IsHead()
 	client, conn := Pipe()
 	served, sent := make(chan error, 1), make(chan error, 1)
