@@ -48,6 +48,6 @@ func TestStalledClientLosesItsHandler(t *testing.T) {
 			await(t, "a handler", entered)
 		}
 		c := s.dial()
-		eventually(t, "a request is served", func() bool { return c.send(get("/")).receive().StatusCode == 200 })
+		eventually(t, "a request is served", func() bool { return c.send(get("/")).receive().StatusCode == tine.StatusOK })
 	})
 }

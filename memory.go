@@ -106,7 +106,10 @@ func (s *session) reserveResponse(resp *Response) bool {
 	if len(body) > outputSize && message.ResponseBodyIsRaw(resp) && s.memory.PaysFor(&body[0]) {
 		size += int64(len(body))
 	}
-	s.out.source.Store(size)
+	grown := size > s.out.source.Swap(size)
+	if grown && s.reply.state == started { // the handler may go on for long after a flush
+		s.out.chargeUnsent()
+	}
 	refusable := s.request.isGet && s.reply.state == unstarted
 	return len(body) <= outputSize || !refusable || s.memory.TryReserveUnsent(size)
 }
@@ -171,7 +174,7 @@ func (c *cutter) Interrupt() {
 func (o *output) awaitClient() (evictable bool) {
 	o.noteCapacity()
 	o.c.markWaiting()
-	return o.writing.Begin(o.memory, o.source.Load()+o.capacity.Load(), (*cutter)(o.c))
+	return o.writing.Begin(o.memory, o.unsent(), (*cutter)(o.c))
 }
 
 // heardClient ends that wait after n bytes. An eviction is left in o.err.
@@ -186,5 +189,16 @@ func (o *output) noteCapacity() {
 	capacity := int64(cap(o.buf) + cap(o.framed.data) + cap(o.framed.trailer))
 	if capacity != o.capacity.Load() {
 		o.capacity.Store(capacity)
+		if o.c.stream != nil { // it may stay open for long, without ever waiting for its client
+			o.chargeUnsent()
+		}
+	}
+}
+
+func (o *output) unsent() int64 { return o.source.Load() + o.capacity.Load() }
+
+func (o *output) chargeUnsent() {
+	if size := o.unsent(); size > smallBuffers {
+		o.memory.ChargeUnsent(size)
 	}
 }

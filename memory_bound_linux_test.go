@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"runtime"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/tinehttp/tine/compress"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
+	"github.com/tinehttp/tine/nethttp"
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 )
@@ -46,6 +48,10 @@ func greedyApp(released <-chan struct{}) tine.RequestHandler {
 		case args.Has("flush"):
 			ctx.Write(body)
 			_ = ctx.Flush()
+		case args.Has("reader"):
+			ctx.SetBodyStream(bytes.NewReader(body), -1)
+		case args.Has("adapted"):
+			nethttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) }))(ctx)
 		default:
 			ctx.Write(body)
 		}
@@ -76,7 +82,9 @@ var greeds = sync.OnceValue(func() []greed {
 	urlEncoded := []string{"content-type", "application/x-www-form-urlencoded"}
 	text := part("name=x", blob()[:3*mib]) + "--x--\r\n"
 	var all []greed
-	for _, target := range []string{"/?block", "/?size=20000", "/?size=900000", "/?size=900000&raw", "/?size=900000&flush"} {
+	for _, target := range []string{
+		"/?block", "/?size=20000", "/?size=900000", "/?size=900000&raw", "/?size=900000&flush", "/?size=900000&reader", "/?size=900000&adapted",
+	} {
 		for _, method := range []string{"GET", "POST"} {
 			all = append(all, greed{method: method, target: target},
 				greed{method: method, target: target, fields: []string{"accept-encoding", "zstd"}})
@@ -186,10 +194,16 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 			}
 
 			var peak, used int64
-			for range 6 {
-				time.Sleep(250 * time.Millisecond) // a sample, not a wait
-				peak, used = max(peak, reachable()-before), max(used, s.BufferedBytes())
-			}
+			samples := 0
+			eventually(t, "the server has been at rest for long enough", func() bool {
+				time.Sleep(200 * time.Millisecond) // between samples
+				live, atRest := sampleHeap()
+				if atRest {
+					peak, used = max(peak, live-before), max(used, s.BufferedBytes())
+					samples++
+				}
+				return samples == 4 // before and after the waits for memory end
+			})
 			s.dial().send(post("/?size=2", "x")).expect(200, `{"`)
 			t.Logf("kinds %v: %.2f of the budget counted, %.2f live", kinds, float64(used)/budget, float64(peak)/budget)
 			if peak > budget*3/2+connections*connectionCost && !race.Enabled && !poison.Enabled {
@@ -203,12 +217,12 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 	}
 }
 
-// reachable is liveHeap for a busy process. It leaves out what was allocated during the collection.
-func reachable() int64 {
-	runtime.GC()
+// sampleHeap is liveHeap, which holds only at rest: a busy process refills its pools, and
+// has handlers whose own memory is not the server's to bound.
+func sampleHeap() (live int64, atRest bool) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	runtime.GC()
+	live = liveHeap()
 	runtime.ReadMemStats(&after)
-	return int64(after.HeapAlloc+after.StackInuse) - int64(after.TotalAlloc-before.TotalAlloc)
+	return live, after.TotalAlloc-before.TotalAlloc < 256<<10
 }

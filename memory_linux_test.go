@@ -76,7 +76,7 @@ func TestSlowestUploadLosesItsMemory(t *testing.T) {
 
 		refused := 0
 		for _, c := range stalled {
-			if c.send("b").receive().StatusCode == 503 {
+			if c.send("b").receive().StatusCode == tine.StatusServiceUnavailable {
 				refused++
 			}
 		}

@@ -74,10 +74,13 @@ func (s *session) sendOrdinary(resp *Response, body []byte) error {
 }
 
 func (s *session) sendResponse(resp *Response) error {
-	if resp.IsBodyStream() {
-		return s.sendStream(resp)
+	if !resp.IsBodyStream() {
+		return s.sendWhole(resp)
 	}
-	return s.sendWhole(resp)
+	if _, writes := resp.BodyStream().(streamWriter); !writes {
+		s.memory.Charge(outputSize) // the buffer that it is read into
+	}
+	return s.sendStream(resp)
 }
 
 // sendWhole sends a body that is in memory, or the rest of one that was flushed.

@@ -54,7 +54,7 @@ func (s *session) handleAndRespond() error {
 func (s *session) beginRequest(fault error) {
 	s.requests++
 	s.beginCtx()
-	message.SetReservation(&s.ctx.Request, s.memory)
+	message.SetReservation(&s.ctx.Request, &s.ctx.Response, s.memory)
 	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
 		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
@@ -135,7 +135,7 @@ func (s *session) endRequest() {
 	}
 	late := s.ctx.timeoutResponse.Load() != nil
 	if !late { // the ctx may be kept, and the reservation serves other requests
-		message.SetReservation(&s.ctx.Request, nil)
+		message.SetReservation(&s.ctx.Request, &s.ctx.Response, nil)
 	}
 	if s.ending == hijack {
 		s.hijack()

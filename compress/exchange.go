@@ -138,7 +138,10 @@ func (x *exchange) compressWhole(resp *tine.Response) {
 		return
 	}
 	// Encoding takes long enough for many handlers to be in the middle of it at once.
-	working := message.ResponseCapacity(resp) + int64(len(body)+x.coding.EncoderSize(x.level))
+	working := int64(len(body) + x.coding.EncoderSize(x.level))
+	if message.ResponseBodyIsRaw(resp) { // which nothing else counts yet
+		working += int64(len(body))
+	}
 	if !x.memory.TryReserve(working) {
 		return
 	}

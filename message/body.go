@@ -89,7 +89,9 @@ func (b *body) grow(n int) {
 		if cap(b.buffer) <= maxKeptBody {
 			b.small = b.buffer[:0]
 		}
-		b.buffer = append(buffers.Get(max(need, 2*len(b.buffer))), b.buffer...)
+		capacity := buffers.Capacity(max(need, 2*len(b.buffer)))
+		b.memory.ChargeDraft(int64(capacity))
+		b.buffer = append(buffers.Get(capacity), b.buffer...)
 	} else {
 		b.buffer = append(make([]byte, 0, min(max(need, 2*cap(b.buffer), 64), maxKeptBody)), b.buffer...)
 	}

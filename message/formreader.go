@@ -50,7 +50,7 @@ func (r *formReader) readParts(parts *multipart.Reader) error {
 	for count := 0; ; count++ {
 		part, err := parts.NextPart()
 		switch {
-		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a form that was cut
+		case err == io.EOF: // a wrapped EOF is a form that was cut
 			return nil
 		case err != nil:
 			return err
@@ -71,7 +71,7 @@ func (r *formReader) readPart(part *multipart.Part) error {
 	if r.fields > maxFormFields || r.kept > maxFormText+maxFormMemory {
 		return multipart.ErrMessageTooLarge
 	}
-	if err := r.keep(int64(r.fields-before) * mapEntrySize); err != nil {
+	if err := r.keep((partSize + int64(r.fields-before)*mapEntrySize) / 2); err != nil {
 		return err
 	}
 	switch {

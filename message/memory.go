@@ -23,6 +23,9 @@ const (
 	// mapEntrySize is a field in a map of strings, as packages mime/multipart and net/http make.
 	mapEntrySize = 128
 
+	// partSize is the least that a part of a form takes, with its header's map and its buffer.
+	partSize = 2 << 10
+
 	// maxFormLines is how many lines of parts' headers, with their boundaries, a form can have.
 	maxFormLines = maxFormFields + 2*maxFormParts
 
@@ -30,9 +33,11 @@ const (
 	smallText = 1 << 10
 )
 
-// SetReservation names what is charged for req's decoded body and form. Nil means nothing.
-// It lasts through Reset.
-func SetReservation(req *Request, memory *limit.Reservation) { req.memory = memory }
+// SetReservation names what is charged for the large buffers, decoded bodies and forms of
+// a server's request and its response. Nil means nothing. It lasts through Reset.
+func SetReservation(req *Request, resp *Response, memory *limit.Reservation) {
+	req.memory, resp.memory = memory, memory
+}
 
 // Reservation returns what SetReservation has set. It is valid until the request ends.
 func Reservation(req *Request) *limit.Reservation { return req.memory }
@@ -71,7 +76,8 @@ func ReserveForm(req *Request, content []byte) error {
 		size = int64(len(content)) + index
 	case req.Header.MultipartFormBoundary() != nil:
 		lines := min(count(content, '\n'), 3*count(content, ':'), maxFormLines)
-		size = 2*int64(len(content)) + 2*lines*mapEntrySize // a part's buffer grows by doubling
+		parts := min(lines/3, maxFormParts)
+		size = 2*int64(len(content)) + lines*mapEntrySize + parts*partSize // a part's buffer grows by doubling
 	}
 	if !req.memory.Reserve(size) {
 		return ErrNoMemory
@@ -83,19 +89,24 @@ func ReserveForm(req *Request, content []byte) error {
 func RequestCapacity(req *Request) int64 {
 	u := &req.uri
 	texts := cap(u.pathOriginal) + cap(u.path) + cap(u.query) + cap(u.requestURI) + cap(u.fullURI) + cap(u.scratch)
-	return int64(req.Header.capacity() + req.body.capacity() + req.postArgs.list.capacity() + u.args.list.capacity() + texts)
+	return int64(req.Header.capacity() + req.capacity() + req.postArgs.list.capacity() + u.args.list.capacity() + texts)
 }
 
 // ResponseCapacity is RequestCapacity for a response.
 func ResponseCapacity(resp *Response) int64 {
-	return int64(resp.Header.capacity() + resp.body.capacity())
+	return int64(resp.Header.capacity() + resp.capacity())
 }
 
 func (t *table) capacity() int { return cap(t.text) + cap(t.fields)*entrySize }
 func (b *body) capacity() int  { return cap(b.buffer) + cap(b.small) }
 
 // RecycleBody empties the body of resp, and gives up its buffer if that is large.
-func RecycleBody(resp *Response) { resp.reset(false) }
+func RecycleBody(resp *Response) {
+	if cap(resp.buffer) > maxKeptBody || resp.raw != nil {
+		resp.memory.DropUnsent()
+	}
+	resp.reset(false)
+}
 
 // A meter reserves memory for what its caller keeps of the bytes that it reads.
 type meter struct {

@@ -57,6 +57,7 @@ type Budget struct {
 	cursor    int                // where the next search of waits begins
 	demands   list.List          // of *demand, oldest first
 	shared    map[*byte]struct{} // see PaysFor
+	drafts    int64              // of used, what handlers are still writing
 	freeing   int64              // of used, what evicted requests still hold
 
 	// One request at a time may need more than the whole limit, since a program can allow
@@ -249,7 +250,7 @@ func (b *Budget) retry(element *list.Element, last bool) (granted, over bool) {
 // trim evicts holders while memory that could not be refused has overfilled the budget.
 // newest is the wait that has just begun, which a sample might miss.
 func (b *Budget) trim(newest *Wait) {
-	for !newest.evicted && b.Used()-b.freeing > b.bytesAt(forUnsent) {
+	for !newest.evicted && b.Used()-b.freeing-b.drafts > b.bytesAt(forUnsent) {
 		victim := b.chooseVictim(memory, nil, 0)
 		if victim == nil {
 			return

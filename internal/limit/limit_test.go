@@ -150,6 +150,18 @@ func TestResponseThatOverfillsEvictsItselfFirst(t *testing.T) {
 	}
 }
 
+func TestDraftsEvictNobody(t *testing.T) {
+	b := newBudget(4 * mib)
+	for range 3 {
+		newRequest(b, "10.0.0.1").ChargeDraft(3 * mib)
+	}
+	reader := newRequest(b, "10.0.0.2")
+	reader.wait.Begin(&reader.Reservation, mib, reader)
+	if reader.wait.End(0) || newRequest(b, "10.0.0.3").TryReserve(mib) {
+		t.Error("the reader lost, or a newcomer got in")
+	}
+}
+
 func TestBooksBalanceAfterAnyUse(t *testing.T) {
 	b := newBudget(4 * mib)
 	var all sync.WaitGroup
@@ -163,7 +175,7 @@ func TestBooksBalanceAfterAnyUse(t *testing.T) {
 		})
 	}
 	all.Wait()
-	left := []int64{b.Used(), b.freeing, b.addresses.handlers, b.addresses.withHandlers, int64(len(b.addresses.entries) + len(b.waits) + len(b.shared) + b.demands.Len())}
+	left := []int64{b.Used(), b.freeing, b.drafts, b.addresses.handlers, b.addresses.withHandlers, int64(len(b.addresses.entries) + len(b.waits) + len(b.shared) + b.demands.Len())}
 	if slices.Max(left) != 0 || slices.Min(left) != 0 || b.oversize != nil {
 		t.Errorf("%v are left", left)
 	}
@@ -184,9 +196,12 @@ func useAtRandom(account *Account, random *rand.Rand) func() {
 				}
 			case 2:
 				r.Charge(size / 16)
+				r.ChargeDraft(size)
 			case 3:
 				if r.PaysFor(body) {
 					r.TryReserveUnsent(size)
+				} else {
+					r.DropUnsent()
 				}
 			case 4:
 				admitted := r.AdmitHandler(11, 10)

@@ -24,6 +24,7 @@ type Reservation struct {
 	lag     time.Duration // see Wait
 	freeing int64         // its part of Budget.freeing
 	unsent  int64         // of held, what is for its response
+	draft   int64         // its part of Budget.drafts
 	shared  *byte         // what it pays for in Budget.shared
 	wait    *Wait         // the latest that is listed, if any
 }
@@ -166,6 +167,7 @@ func (b *Budget) empty(r *Reservation) {
 		b.oversize = nil
 	}
 	b.recount(r)
+	b.endDraft(r)
 	delete(b.shared, r.shared)
 	r.lag, r.unsent, r.shared = 0, 0, nil
 	r.moved.Store(0)

@@ -46,11 +46,10 @@ func (w *Wait) Begin(r *Reservation, unsent int64, interrupter Interrupter) (evi
 	}
 	b := r.account.lock()
 	defer b.mu.Unlock()
-	r.known.Store(true)
-	if unsent > r.unsent {
-		b.charge(r, unsent-r.unsent)
-		r.unsent = unsent
+	if unsent > 0 {
+		b.endDraft(r)
 	}
+	b.chargeUnsent(r, unsent)
 	w.reservation, w.interrupter, w.began = r, interrupter, time.Now()
 	w.index, r.wait = len(b.waits), w
 	b.waits = append(b.waits, w)
