@@ -26,7 +26,8 @@ func readMemoryVariable() int64 {
 	return debug.SetMemoryLimit(-1)
 }
 
-// memoryLimits are those of the whole service, in bytes. Zero means none.
+// memoryLimits are in bytes, and zero means none. The cgroup's is for the whole service,
+// and the variable's for each process.
 type memoryLimits struct{ cgroup, variable int64 }
 
 func findMemoryLimits() memoryLimits {
@@ -35,28 +36,23 @@ func findMemoryLimits() memoryLimits {
 
 // total returns what the workers have between them, or 0 for no limit. A tenth of
 // the cgroup's is kept for the master and for what the runtime does not count.
-func (m memoryLimits) total() int64 {
-	usable := m.cgroup / 10 * 9
-	switch {
-	case m.variable == 0 || m.variable == memoryOff:
-		return usable
-	case usable == 0:
-		return m.variable
-	}
-	return min(usable, m.variable)
-}
+func (m memoryLimits) total() int64 { return m.cgroup / 10 * 9 }
 
 // fit lowers a number of workers to what the memory has room for.
 func (m memoryLimits) fit(workers int) int {
 	if m.total() == 0 {
 		return workers
 	}
-	return int(min(int64(workers), max(m.total()/minWorkerMemory, 1)))
+	each := int64(minWorkerMemory)
+	if m.variable != memoryOff {
+		each = max(each, m.variable)
+	}
+	return int(min(int64(workers), max(m.total()/each, 1)))
 }
 
 // share returns each worker's GOMEMLIMIT, or 0 to leave it alone.
 func (m memoryLimits) share(workers int) int64 {
-	if m.variable == memoryOff {
+	if m.variable != 0 {
 		return 0
 	}
 	return m.total() / int64(workers)

@@ -6,15 +6,9 @@ import (
 	"testing"
 )
 
-func TestGOMEMLIMITIsForTheWholeService(t *testing.T) {
+func TestGOMEMLIMITIsForEachWorker(t *testing.T) {
 	t.Parallel()
-	for flag, workers := range map[string]int{"-workers=0": 1, "-workers=2": 2, "-producer=plain": 2} {
-		cmd := command(flag)
-		cmd.Env = append(os.Environ(), "GOMEMLIMIT=200MiB")
-		a := launch(t, cmd).ready()
-		if len(a.workers) != workers {
-			t.Errorf("%s: workers %v, want %d", flag, a.workers, workers)
-		}
-		a.expect("/memory", fmt.Sprint(200<<20/workers, " 200MiB"))
-	}
+	cmd := command("-workers=2")
+	cmd.Env = append(os.Environ(), "GOMEMLIMIT=200MiB")
+	launch(t, cmd).ready().expect("/memory", fmt.Sprint(200<<20, " 200MiB"))
 }

@@ -86,9 +86,9 @@ type Prefork struct {
 
 	// Workers is the number of worker processes, at most 512. Zero means one for
 	// each CPU that the affinity mask, the cgroup quota and the GOMAXPROCS
-	// variable allow, but at most one for each 128 MiB of the service's memory.
-	// That is the GOMEMLIMIT variable or 90% of the cgroup's limit, whichever is
-	// less. Each worker's Go memory limit is an equal part of it.
+	// variable allow, but no more than fit in 90% of the cgroup's memory limit, at
+	// 128 MiB each or the GOMEMLIMIT variable if that is more. Without the variable,
+	// each worker's Go memory limit is an equal part of those 90%.
 	Workers int
 
 	// WorkerProcs is each worker's GOMAXPROCS. Zero means 1, or up to 8 if memory

@@ -94,8 +94,8 @@ func (p *Prefork) assignment(memory memoryLimits) worker.Message {
 	return worker.Message{
 		Kind: worker.Assign, Version: worker.Version,
 		Workers: workers, Procs: procs, Pin: p.PinWorkers,
-		Memory: memory.share(workers), MasterMemory: os.Getenv("GOMEMLIMIT"),
-		Grace: policy.grace, Beat: policy.heartbeat / beatsPerTimeout,
+		Memory: memory.share(workers),
+		Grace:  policy.grace, Beat: policy.heartbeat / beatsPerTimeout,
 	}
 }
 

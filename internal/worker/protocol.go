@@ -84,19 +84,18 @@ type Message struct {
 	PID     int           `json:"pid,omitempty"`     // the first Alive: the worker's own, which a launcher's is not
 
 	// The rest belong to Assign.
-	Release      uint64        `json:"release,omitempty"`      // the same for the workers of one start or reload, and only for those
-	Slot         int           `json:"slot,omitempty"`         // the worker's place, from 0
-	Workers      int           `json:"workers,omitempty"`      // how many slots there are
-	Seat         int           `json:"seat,omitempty"`         // see Seat
-	Procs        int           `json:"procs,omitempty"`        // the worker's GOMAXPROCS
-	Memory       int64         `json:"memory,omitempty"`       // its GOMEMLIMIT, unless a launcher gave it one; zero for none
-	MasterMemory string        `json:"masterMemory,omitempty"` // the master's GOMEMLIMIT, which a launcher may just pass on
-	Pin          bool          `json:"pin,omitempty"`          // whether it keeps to CPUs of its own
-	Beat         time.Duration `json:"beat,omitempty"`         // the time between heartbeats; zero for just the first
-	Delay        time.Duration `json:"delay,omitempty"`        // how long a stop leaves the workers serving
-	Restore      []string      `json:"restore,omitempty"`      // see Environ
-	Addresses    []Address     `json:"addresses,omitempty"`    // what the master listens on
-	Outputs      []Output      `json:"outputs,omitempty"`      // where its standard output and error go
+	Release   uint64        `json:"release,omitempty"`   // the same for the workers of one start or reload, and only for those
+	Slot      int           `json:"slot,omitempty"`      // the worker's place, from 0
+	Workers   int           `json:"workers,omitempty"`   // how many slots there are
+	Seat      int           `json:"seat,omitempty"`      // see Seat
+	Procs     int           `json:"procs,omitempty"`     // the worker's GOMAXPROCS
+	Memory    int64         `json:"memory,omitempty"`    // its GOMEMLIMIT, unless it has one; zero for none
+	Pin       bool          `json:"pin,omitempty"`       // whether it keeps to CPUs of its own
+	Beat      time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
+	Delay     time.Duration `json:"delay,omitempty"`     // how long a stop leaves the workers serving
+	Restore   []string      `json:"restore,omitempty"`   // see Environ
+	Addresses []Address     `json:"addresses,omitempty"` // what the master listens on
+	Outputs   []Output      `json:"outputs,omitempty"`   // where its standard output and error go
 
 	// Files are descriptors that travel with the message. The sender keeps its
 	// own, and the receiver must close the copies.

@@ -44,7 +44,7 @@ func takeShare(assignment Message) error {
 	if assignment.Procs > 0 && assignment.Procs != runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(assignment.Procs)
 	}
-	if own := os.Getenv(memoryVariable); assignment.Memory > 0 && (own == "" || own == assignment.MasterMemory) {
+	if assignment.Memory > 0 && os.Getenv(memoryVariable) == "" {
 		debug.SetMemoryLimit(assignment.Memory)
 	}
 	for _, entry := range assignment.Restore {
