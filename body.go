@@ -60,6 +60,9 @@ func (s *session) receiveBody(verdict Admission) error {
 		b.memoryLimit = b.limit
 	}
 	message.LimitForm(&s.ctx.Request, int(min(b.memoryLimit, math.MaxInt)))
+	if b.declared < 0 || b.declared > message.SmallText {
+		s.out.noteGrowth() // its form may stay behind
+	}
 	switch {
 	case b.declared > b.limit:
 		b.err = ErrBodyTooLarge

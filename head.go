@@ -60,6 +60,7 @@ func (s *session) inputSpace() ([]byte, error) {
 			return nil, errNoMemory
 		}
 		s.buffersCharged += more
+		s.out.noteGrowth()
 		s.in.grow()
 	}
 	return s.in.space(), nil

@@ -42,7 +42,15 @@ func ipOfAddr(addr net.Addr) netip.Addr {
 
 // reserveHead reserves what a long head or trailer is about to be parsed into.
 func (s *session) reserveHead(head *http1.Section) error {
-	if size := message.HeadSize(head); size > 0 && !s.memory.Reserve(size) {
+	if len(head.Bytes) <= message.SmallText {
+		return nil
+	}
+	return s.reserveLongHead(head)
+}
+
+func (s *session) reserveLongHead(head *http1.Section) error {
+	s.out.noteGrowth()
+	if !s.memory.Reserve(message.HeadSize(head)) {
 		return errNoMemory
 	}
 	return nil
@@ -60,6 +68,12 @@ func (s *session) bufferSize() int64 {
 
 // chargeBuffers comes before a request waits with those buffers, however few it needs.
 func (s *session) chargeBuffers() {
+	if s.out.grown.Load() {
+		s.chargeGrownBuffers()
+	}
+}
+
+func (s *session) chargeGrownBuffers() {
 	if more := s.bufferSize() - s.buffersCharged; more > smallBuffers {
 		s.memory.Charge(more)
 		s.buffersCharged += more
@@ -68,13 +82,14 @@ func (s *session) chargeBuffers() {
 
 // dropBuffers lets go of grown buffers between two requests, when all output has left.
 func (s *session) dropBuffers() {
-	if s.abandoned || s.bufferSize() <= smallBuffers {
+	if s.abandoned || !s.out.grown.Load() {
 		return
 	}
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
 	s.ctx, s.out.buf, s.out.framed = nil, nil, framed{}
 	s.out.capacity.Store(0)
+	s.out.grown.Store(false)
 	s.in.clear()
 }
 
@@ -105,6 +120,9 @@ func (s *session) reserveResponse(resp *Response) bool {
 	body := resp.Body()
 	if len(body) > outputSize && message.ResponseBodyIsRaw(resp) && s.memory.PaysFor(&body[0]) {
 		size += int64(len(body))
+	}
+	if size > smallBuffers {
+		s.out.noteGrowth()
 	}
 	grown := size > s.out.source.Swap(size)
 	if grown && s.reply.state == started { // the handler may go on for long after a flush
@@ -169,10 +187,19 @@ func (c *cutter) Interrupt() {
 	resetAndClose(bare(c.conn))
 }
 
+// noteGrowth says that some buffer of the session may have passed smallBuffers.
+func (o *output) noteGrowth() {
+	if !o.grown.Load() {
+		o.grown.Store(true)
+	}
+}
+
+// holdsMuch reports whether a write is worth awaitClient, which an ordinary one is spared.
+func (o *output) holdsMuch() bool { return o.grown.Load() || o.memory.Contested() }
+
 // awaitClient begins a wait for the client to read, in which the request can be evicted.
 // It reports whether it holds enough for that.
 func (o *output) awaitClient() (evictable bool) {
-	o.noteCapacity()
 	o.c.markWaiting()
 	return o.writing.Begin(o.memory, o.unsent(), (*cutter)(o.c))
 }
@@ -186,12 +213,18 @@ func (o *output) heardClient(n int64) {
 }
 
 func (o *output) noteCapacity() {
-	capacity := int64(cap(o.buf) + cap(o.framed.data) + cap(o.framed.trailer))
-	if capacity != o.capacity.Load() {
-		o.capacity.Store(capacity)
-		if o.c.stream != nil { // it may stay open for long, without ever waiting for its client
-			o.chargeUnsent()
-		}
+	if capacity := int64(cap(o.buf) + cap(o.framed.data)); capacity != o.capacity.Load() {
+		o.setCapacity(capacity)
+	}
+}
+
+func (o *output) setCapacity(capacity int64) {
+	o.capacity.Store(capacity)
+	if capacity > smallBuffers/2 { // the response's own buffer is as large again
+		o.noteGrowth()
+	}
+	if o.c.stream != nil { // it may stay open for long, without ever waiting for its client
+		o.chargeUnsent()
 	}
 }
 

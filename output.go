@@ -37,6 +37,7 @@ type output struct {
 	memory   *limit.Reservation
 	source   atomic.Int64 // what the response holds outside this struct
 	capacity atomic.Int64 // of buf and framed, as last seen
+	grown    atomic.Bool  // see noteGrowth
 	writing  limit.Wait
 
 	// arming is held to set the write deadline, so that the server's never replaces the
@@ -144,8 +145,8 @@ func (o *output) sendNow(tail []byte) (_, _ []byte) {
 			return nil, nil
 		}
 		n, o.err = o.c.loop.TryWrite(o.buf, tail)
+		o.memory.NoteProgress(int64(n))
 	}
-	o.memory.NoteProgress(int64(n))
 	ofHead := min(n, len(o.buf))
 	return o.buf[ofHead:], tail[n-ofHead:]
 }

@@ -32,7 +32,9 @@ func (o *output) sendPaced(p []byte) int {
 		}
 	}
 	start := svc.clock.coarse()
-	end := start + o.writeTime(isSocket, o.awaitClient())
+	watched := o.holdsMuch()
+	evictable := watched && o.awaitClient()
+	end := start + o.writeTime(isSocket, evictable)
 	if end != o.armed || o.pace.override.Load() != nil {
 		o.armWrite(end, patience)
 	}
@@ -44,7 +46,9 @@ func (o *output) sendPaced(p []byte) int {
 	if err != nil || o.pace.debt != 0 || svc.clock.coarse() != start {
 		o.settleWrite(start, int64(n), err)
 	}
-	o.heardClient(int64(n))
+	if watched {
+		o.heardClient(int64(n))
+	}
 	return n
 }
 

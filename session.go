@@ -66,7 +66,7 @@ func (s *session) release() {
 		s.escaped = true
 		return
 	}
-	if !server.memory.Plentiful() {
+	if s.out.grown.Load() && !server.memory.Plentiful() {
 		s.dropBuffers() // or the next small request would be charged for them
 	}
 	if s.ending != stayOpen { // otherwise all is as it was
@@ -162,7 +162,7 @@ func (s *session) conclude() (open bool) {
 	if cap(s.in.buf) > inputSize {
 		s.in.clear()
 	}
-	if s.portable != nil {
+	if s.portable != nil && s.out.grown.Load() {
 		s.idleWithBuffers()
 	}
 	s.report(StateIdle)

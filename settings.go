@@ -10,6 +10,7 @@ import (
 
 	"github.com/tinehttp/tine/internal/cgroup"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // The defaults of the Server fields of the same names.
@@ -47,6 +48,8 @@ type settings struct {
 	maxHandlers int64
 	maxBuffered int64
 
+	untrackedHandlers int64 // see limit.TrackedAbove
+
 	headTimeout time.Duration
 	idleTimeout time.Duration
 	pace        paceRule
@@ -79,6 +82,7 @@ func (s *Server) settings() settings {
 			minRate: max(cmp.Or(s.MinTransferRate, DefaultMinTransferRate), 0),
 		},
 	}
+	made.untrackedHandlers = limit.TrackedAbove(made.maxHandlers)
 	if s.Dialect != nil {
 		made.speak(s.Dialect)
 	}

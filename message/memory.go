@@ -28,10 +28,10 @@ const (
 
 	// maxFormLines is how many lines of parts' headers, with their boundaries, a form can have.
 	maxFormLines = maxFormFields + 2*maxFormParts
-
-	// smallText is so short that nothing made of it needs to be counted.
-	smallText = 1 << 10
 )
+
+// SmallText is a length of head or body so short that nothing made of it needs to be counted.
+const SmallText = 1 << 10
 
 // SetReservation names what is charged for the large buffers, decoded bodies and forms of
 // a server's request and its response. Nil means nothing. It lasts through Reset.
@@ -43,15 +43,8 @@ func SetReservation(req *Request, resp *Response, memory *limit.Reservation) {
 func Reservation(req *Request) *limit.Reservation { return req.memory }
 
 // HeadSize returns the most memory that a request takes for this head or trailer, once all
-// its parts have been parsed. It is zero for a short one.
+// its parts have been parsed.
 func HeadSize(head *http1.Section) int64 {
-	if len(head.Bytes) <= smallText {
-		return 0
-	}
-	return largeHeadSize(head)
-}
-
-func largeHeadSize(head *http1.Section) int64 {
 	// A target is kept as it came, decoded, and as arguments. Other text is copied once.
 	line := max(bytes.IndexByte(head.Bytes, '\n'), 0)
 	entries := count(head.Bytes[:line], '&') + count(head.Bytes[line:], ';')
@@ -63,7 +56,7 @@ func count(text []byte, c byte) int64 { return int64(bytes.Count(text, []byte{c}
 // ReserveForm reserves what PostArgs or MultipartForm will take for content as req's body.
 // A server does so before the handler runs, since FormValue could not report a failure.
 func ReserveForm(req *Request, content []byte) error {
-	if len(content) <= smallText || req.memory == nil {
+	if len(content) <= SmallText || req.memory == nil {
 		return nil
 	}
 	var size int64

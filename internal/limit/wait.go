@@ -36,6 +36,9 @@ type Wait struct {
 	evicted bool
 }
 
+// Contested reports whether r's request holds anything that another could want.
+func (r *Reservation) Contested() bool { return r.handler.Load() || r.account.held.Load() > Allowance }
+
 // Begin starts a wait of the request that holds r. From now on until its release, r holds
 // at least unsent bytes for its response, whatever the limit: if that overfills the budget,
 // requests are evicted, and this one may be the first. Begin reports whether the request
