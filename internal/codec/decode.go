@@ -15,6 +15,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // maxPooledOutput keeps a brotli decoder out of the pool once its window, which
@@ -105,6 +107,7 @@ func (d *decoder) startDeflate() (err error) {
 	}
 	const methodMask, deflateMethod = 0x8f, 8 // RFC 1950 2.2
 	bare := header[0]&methodMask != deflateMethod || binary.BigEndian.Uint16(header)%31 != 0
+	bare = bare && !quirks.Enabled // programs on compat expect zlib's error
 	if used, ok := d.output.(flate.Resetter); ok && bare == d.bare {
 		return used.Reset(d.input, nil)
 	}

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -170,6 +171,11 @@ var switches memo[placement, int64]
 // to this content. If the file was opened within that second, another version could get
 // the same date, so none is sent (RFC 9110 8.8.2.2).
 func (f *File) setDate(opened time.Time) {
+	if stamped := f.info.ModTime(); quirks.Enabled && !stamped.IsZero() { // programs on compat count on the modification time
+		f.modified = time.Unix(stamped.Unix(), 0)
+		f.lastModified = message.AppendHTTPDate(nil, f.modified)
+		return
+	}
 	if !f.version.hasTime() {
 		return
 	}
