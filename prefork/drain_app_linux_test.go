@@ -46,10 +46,10 @@ func runDrainApp(args []string) error {
 	kind, dir := flags.String("server", "", ""), flags.String("tls", "", "the directory of the key pair")
 	grace, reloadGrace := flags.Duration("grace", patience, ""), flags.Duration("reload-grace", 0, "")
 	idle, workers := flags.Duration("idle", 0, ""), flags.Int("workers", 1, "")
+	head := flags.Duration("head", time.Hour, "tests hold heads open for as long as a reload takes")
 	_ = flags.Parse(args)
 
-	// On a busy machine the default for a head could end a connection that a test holds.
-	own := &tine.Server{Handler: drainHandler, IdleTimeout: *idle, ReadHeaderTimeout: time.Hour}
+	own := &tine.Server{Handler: drainHandler, IdleTimeout: *idle, ReadHeaderTimeout: *head}
 	var p *Prefork
 	switch *kind {
 	case "loop":
