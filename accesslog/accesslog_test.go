@@ -51,7 +51,7 @@ func TestLinesShowWhatWasSent(t *testing.T) {
 		"panic":      {"GET", "500 22", func(ctx *tine.RequestCtx) { ctx.WriteString("unsent"); panic("oh") }},
 		"late panic": {"GET", "200 3", func(ctx *tine.RequestCtx) { flush(ctx); panic("oh") }},
 		"Goexit":     {"GET", "500 22", func(*tine.RequestCtx) { runtime.Goexit() }},
-		"timeout":    {"GET", "408 4", func(ctx *tine.RequestCtx) { ctx.TimeoutError("late") }},
+		"timeout":    {"GET", "408 4", func(ctx *tine.RequestCtx) { ctx.TimeoutErrorWithCode("late", tine.StatusRequestTimeout) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			lines := make(chan string, 2)
