@@ -102,6 +102,23 @@ func TestStopClosesIdleAndHijackedConnections(t *testing.T) {
 	}
 }
 
+func TestStopWaitsForAHeadThatHasBegun(t *testing.T) {
+	onServers(t, everyServer, nil, func(a *drainApp) {
+		conns := []*keptConn{a.idle().say(postHead)}
+		if a.kind != "std" || a.tls == nil {
+			conns = append(conns, a.dial().say(postHead))
+		}
+		idle := a.idle()
+		a.signal(a.master(), syscall.SIGTERM)
+		for _, conn := range conns { // so that each is the reason to wait
+			time.Sleep(pastIdleGrace)
+			conn.say(postRest).expectLast(a.workers[0])
+		}
+		idle.expectClosed()
+		a.expectExit(0)
+	})
+}
+
 func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"loop", "portable", "std"} {

@@ -25,6 +25,8 @@ const (
 	idleGrace = 500 * time.Millisecond
 	// silentGrace comes on top for a new connection, which may be in its handshake.
 	silentGrace = time.Second
+	// headGrace is what a head that has begun gets. An http.Server may have no limit for one.
+	headGrace = 10 * time.Second
 )
 
 // Shutdowner is an *http.Server, a type that embeds one, or any other server.
@@ -39,14 +41,15 @@ type Server struct {
 	handler http.Handler
 	hooks   []func() // from RegisterOnShutdown
 	conns   connTracker
+	heads   headTracker
 	steps   *worker.Drain
 
 	draining  context.Context
 	markDrain context.CancelFunc
 }
 
-// Prepare wraps the Handler, BaseContext and ConnState of a server that does not
-// serve yet. It returns nil unless outer is or embeds an http.Server.
+// Prepare wraps the Handler, BaseContext, ConnContext and ConnState of a server that does
+// not serve yet. It returns nil unless outer is or embeds an http.Server.
 func Prepare(outer Shutdowner, steps *worker.Drain) *Server {
 	inner := find(outer)
 	if inner == nil {
@@ -58,6 +61,7 @@ func Prepare(outer Shutdowner, steps *worker.Drain) *Server {
 		s.handler = http.DefaultServeMux
 	}
 	inner.Handler = http.HandlerFunc(s.serveHTTP)
+	s.heads.track(inner)
 	s.conns.track(inner, stats.Counting())
 
 	base := inner.BaseContext
@@ -96,8 +100,9 @@ func find(outer Shutdowner) *http.Server {
 // shareHooks returns the functions that RegisterOnShutdown was given, each changed so
 // that it runs only once. Programs end their long polls and WebSockets there, so they
 // are due when the drain begins. net/http has no public way to run them without
-// Shutdown. If it renames the field they run late, and a test fails.
-func shareHooks(server *http.Server) []func() {
+// Shutdown. If the field has another name or type it is left alone, and they run in
+// Shutdown as net/http documents.
+func shareHooks(server any) []func() {
 	field := reflect.ValueOf(server).Elem().FieldByName("onShutdown")
 	if !field.IsValid() || field.Type() != reflect.TypeFor[[]func()]() {
 		return nil
@@ -130,6 +135,9 @@ func (s *Server) closeIdle() {
 	idle, cancel := context.WithTimeout(s.steps.Cancelled, idleGrace)
 	defer cancel()
 	s.conns.await(idle, s.conns.noneKeptAlive)
+	heads, cancel := context.WithTimeout(s.steps.Cancelled, headGrace)
+	defer cancel()
+	s.heads.await(heads)
 	s.inner.SetKeepAlivesEnabled(false)
 
 	// Browsers open connections ahead of need. Shutdown would answer none of them,
@@ -137,6 +145,7 @@ func (s *Server) closeIdle() {
 	silent, cancel := context.WithTimeout(s.steps.Cancelled, silentGrace)
 	defer cancel()
 	s.conns.await(silent, s.conns.noneSilent)
+	s.heads.await(heads)
 	s.conns.expireSilent()
 }
 

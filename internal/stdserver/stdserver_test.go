@@ -87,3 +87,25 @@ func TestDrainEndsAProxiedEventStreamCleanly(t *testing.T) {
 		}
 	})
 }
+
+func TestHooksAreSharedOnlyFromTheKnownField(t *testing.T) {
+	runs := 0
+	hook := func() { runs++ }
+	type renamed struct{ hooks []func() }
+	type retyped struct{ onShutdown map[int]func() }
+	for _, server := range []any{&renamed{[]func(){hook}}, &retyped{map[int]func(){0: hook}}} {
+		if hooks := shareHooks(server); hooks != nil {
+			t.Errorf("%T gave %d hooks", server, len(hooks))
+		}
+	}
+
+	server := new(http.Server)
+	server.RegisterOnShutdown(hook)
+	for _, shared := range shareHooks(server) {
+		shared()
+		shared()
+	}
+	if runs != 1 {
+		t.Errorf("the hook ran %d times: has net/http renamed its field?", runs)
+	}
+}

@@ -28,6 +28,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.ProtoMajor == 1 {
 		watched.countAsClosing()
+		endHead(r)
 		s.handler.ServeHTTP(http1Writer{watched}, r)
 	} else {
 		s.handler.ServeHTTP(http2Writer{watched}, r)
