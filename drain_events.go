@@ -2,6 +2,7 @@ package tine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,8 +13,12 @@ import (
 // A drain ends each event stream that a GET opened. It would otherwise hold the server
 // for as long as that may wait, and its client reconnects by itself.
 
-// lastEventsTime is how long the writer of an event stream may go on in a drain.
-const lastEventsTime = time.Second
+const (
+	// lastEventsTime is how long the writer of an event stream may go on in a drain.
+	lastEventsTime = time.Second
+	// eventEndWait is how long it may then take to complete an event.
+	eventEndWait = 250 * time.Millisecond
+)
 
 var errDraining = errors.New("tine: the server is draining")
 
@@ -42,11 +47,14 @@ func (s *session) eventStreamCancelled() bool {
 }
 
 // An eventWriter ends a body stream that watches no context, as those written for
-// fasthttp do not: it fails a write, after sending it, that completes an event.
+// fasthttp do not: it fails a write, after sending it, that completes an event. Where
+// it sees no such end, as in a compressed stream, any later write will do. A client
+// drops an incomplete event, and asks for it again.
 type eventWriter struct {
-	session *session
-	began   instant
-	breaks  int // how many line breaks the stream ends in; two end an event
+	session   *session
+	began     instant
+	breaks    int     // how many line breaks the stream ends in; two end an event
+	lateSince instant // of the first write after lastEventsTime; zero before
 }
 
 func (w *eventWriter) Write(p []byte) (int, error) {
@@ -56,13 +64,19 @@ func (w *eventWriter) Write(p []byte) (int, error) {
 		w.breaks = 0
 	}
 	w.breaks += bytes.Count(ending, []byte("\n"))
-	if err != nil || w.breaks < 2 || !w.session.eventStreamCancelled() {
-		return n, err
-	}
-	svc := w.session.service
-	due := max(w.began, instant(svc.drainedFrom.Load())) + lastEventsTime
-	if svc.clock.coarse() >= due {
+	if err == nil && w.session.eventStreamCancelled() && w.isOver() {
 		return n, errDraining
 	}
-	return n, nil
+	return n, err
+}
+
+// isOver is asked after each write in a drain.
+func (w *eventWriter) isOver() bool {
+	svc := w.session.service
+	now := svc.clock.coarse()
+	if now < max(w.began, instant(svc.drainedFrom.Load()))+lastEventsTime {
+		return false
+	}
+	w.lateSince = cmp.Or(w.lateSince, now)
+	return w.breaks >= 2 || now >= w.lateSince+eventEndWait
 }

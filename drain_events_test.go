@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/compress"
 )
 
 // eventSources begin with an event, and end in their own ways.
@@ -99,6 +100,43 @@ func TestADrainLeavesOtherStreamsTheirContexts(t *testing.T) {
 			go func() { ended <- s.shutdown() }()
 			c.expect(200, "whole")
 			_ = await(t, "Shutdown", ended)
+		})
+	}
+}
+
+func TestADrainEndsAnEventStreamThatShowsNoEndOfAnEvent(t *testing.T) {
+	repeat := func(text string) tine.RequestHandler {
+		return func(ctx *tine.RequestCtx) {
+			ctx.SetContentType("text/event-stream")
+			ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
+				for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
+					_, _ = w.WriteString(text)
+					err = w.Flush()
+				}
+			})
+		}
+	}
+	for name, handler := range map[string]tine.RequestHandler{
+		"comments":   repeat(": still here\n"),
+		"compressed": compress.Handler(repeat("data: a\n\n")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := serveFunc(t, onLoop, handler)
+			c := s.dial().send("GET / HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip\r\n\r\n")
+			resp := must(http.ReadResponse(c.r, nil))
+			defer resp.Body.Close()
+			if encoded := resp.Header.Get("Content-Encoding") != ""; encoded != (name == "compressed") {
+				t.Fatalf("the head is %v", resp.Header)
+			}
+			ended := make(chan error, 1)
+			go func() { ended <- s.shutdown() }()
+			if _, err := io.Copy(io.Discard, resp.Body); err != nil {
+				t.Errorf("the stream was cut: %v", err)
+			}
+			if err := await(t, "Shutdown", ended); err != nil {
+				t.Error(err)
+			}
 		})
 	}
 }
