@@ -50,6 +50,8 @@ func TestMain(m *testing.M) {
 		runDir := must(os.MkdirTemp("", "run"))
 		defer os.RemoveAll(runDir)
 		os.Setenv("TINE_RUN_DIR", runDir) // out of reach of the user's tine command
+		// Most tests only wait for processes. The command line can still override this.
+		_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
 		m.Run()
 	}
 }
