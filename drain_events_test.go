@@ -124,7 +124,10 @@ func TestADrainEndsAnEventStreamThatShowsNoEndOfAnEvent(t *testing.T) {
 			t.Parallel()
 			s := serveFunc(t, onLoop, handler)
 			c := s.dial().send("GET / HTTP/1.1\r\nHost: a\r\nAccept-Encoding: gzip\r\n\r\n")
-			resp := must(http.ReadResponse(c.r, nil))
+			resp, err := http.ReadResponse(c.r, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer resp.Body.Close()
 			if encoded := resp.Header.Get("Content-Encoding") != ""; encoded != (name == "compressed") {
 				t.Fatalf("the head is %v", resp.Header)
