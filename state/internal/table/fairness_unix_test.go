@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tinehttp/tine/internal/race"
 )
 
 // With one P this goroutine runs only while the workers do not, so a lock that it
@@ -63,6 +65,9 @@ func TestAWriterWaitsForThePoolWithoutItsShard(t *testing.T) {
 }
 
 func TestALargeWriteEvictsInSeveralHolds(t *testing.T) {
+	if race.Enabled {
+		t.Skip("it has one goroutine, and the detector makes its atomic stores take many seconds")
+	}
 	table := newTable(t, 40<<20)
 	for i := 0; table.poolFree() > 0; i++ {
 		check(t, set(table, keyOf(i), nil, Terms{Evictable: true}))

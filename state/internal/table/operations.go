@@ -51,6 +51,9 @@ func (t *Table) Get(ctx context.Context, dst, key []byte) (_ []byte, found bool,
 			m.wasRead = true
 		}
 		s.release()
+		if n >= longCopy {
+			allowPreemption()
+		}
 		return buf, true, nil
 	}
 }
@@ -87,6 +90,7 @@ func (t *Table) Write(ctx context.Context, key, value []byte, terms Terms) (bool
 		}
 		done, err := s.write(hash, key, value, terms)
 		s.release()
+		allowPreemption()
 		if err == nil {
 			return done, nil
 		}
@@ -154,6 +158,9 @@ func (t *Table) count(ctx context.Context, key []byte, inc increment) (int64, ti
 		}
 		sum, left, err := s.add(hash, key, inc)
 		s.release()
+		if sum == inc.delta { // a new counter, for which room may have been made
+			allowPreemption()
+		}
 		if err == nil {
 			return sum, left, nil
 		}

@@ -14,3 +14,16 @@ func pin() int
 
 //go:linkname unpin runtime.procUnpin
 func unpin()
+
+// longCopy is the size from which a read is pinned for nearly all of its time.
+const longCopy = 1 << 10
+
+// allowPreemption follows a hold that may have been long. The runtime drops a request
+// for preemption that finds the goroutine pinned, and unpin does not renew it. A loop of
+// long holds would thus keep the scheduler and the collector waiting for seconds.
+// Leaving the lock of a channel does renew it, and unlike Gosched yields only if asked.
+func allowPreemption() { <-closedChannel }
+
+var closedChannel = make(chan struct{})
+
+func init() { close(closedChannel) }
