@@ -125,7 +125,11 @@ func Redirect(req *Request, resp *Response) error {
 	if err != nil {
 		return err
 	}
-	if bytes.IndexByte(location, '#') < 0 { // RFC 9110 10.2.2; an empty one blocks this (17.11)
+	reference, _, hasFragment := bytes.Cut(location, []byte{'#'})
+	if _, query, _ := bytes.Cut(reference, []byte{'?'}); len(query) > 0 {
+		u.SetQueryStringBytes(query) // with no more escapes than it needs, since it may be signed
+	}
+	if !hasFragment { // RFC 9110 10.2.2; an empty one blocks this (17.11)
 		u.SetHash(fragment)
 	}
 	if secure != wasSecure || !bytes.Equal(trimDefaultPort(secure, host), oldHost) {

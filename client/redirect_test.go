@@ -142,6 +142,7 @@ func TestLocationsAsServersWriteThem(t *testing.T) {
 	for location, want := range map[string]string{
 		"/a b?c d": "/a%20b?c%20d", "/ü?ü": "/%C3%BC?%C3%BC", "/\xe9": "/%E9", `a\b`: "/d/a%5Cb", "/a?%zz": "/a?%zz", "/a#b#c": "/a",
 		"?x": "/d/s?x", "../../x": "/x", "//h.test?x": "/?x", "HTTP://H.TEST:80//x": "//x", "/x\r\nLocation: /y": "/x", "/x\r\n y": "/x%20y",
+		`/a?id=a|b&q={"c":[1]}#d?e`: `/a?id=a|b&q={"c":[1]}`, "/a#b?c": "/a", "/a?": "/a?",
 	} {
 		c := piped(t, &client.Client{MaxRedirects: 1}, func(p *peer) {
 			if target := strings.Fields(p.head())[1]; target == "/d/s?q" {
