@@ -30,7 +30,7 @@ func (c *cache) get(key []byte) *entry {
 	c.mu.RLock()
 	e := c.entries[string(key)]
 	c.mu.RUnlock()
-	if e == nil || time.Since(e.began) >= c.maxAge {
+	if e == nil || time.Since(e.began) >= c.maxAge || e.outdated.Load() {
 		return nil
 	}
 	return e

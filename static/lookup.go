@@ -7,13 +7,14 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/files"
 )
 
-// An entry is what a name led to. It holds no open file, and never changes.
+// An entry is what a name led to. It holds no open file, and only outdated changes.
 type entry struct {
 	name     string
 	isDir    bool
@@ -21,6 +22,7 @@ type entry struct {
 	siblings []*files.File
 	codings  []codec.Coding // of the siblings
 	began    time.Time      // when the lookup did
+	outdated atomic.Bool    // it is to be looked up again before its time
 }
 
 // siblingKinds are in the order of their usual sizes.

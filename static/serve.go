@@ -147,7 +147,7 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 		}
 	}
 	if !file.IsSmall() {
-		if file, err = s.reopen(file, e.file); err != nil {
+		if file, err = s.reopen(file, e); err != nil {
 			return err
 		}
 	}
@@ -157,14 +157,17 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 	return file.Send(&ctx.Request, &ctx.Response, !s.config.DisableRanges)
 }
 
-// reopen opens a large file. If that has gone, it looks for the original afresh: only
+// reopen opens a large file of e. If that has gone, it looks for the original afresh: only
 // a sibling may be missing, or the whole directory may have been replaced.
-func (s *Site) reopen(file, original *files.File) (*files.File, error) {
+func (s *Site) reopen(file *files.File, e *entry) (*files.File, error) {
 	s.gate.Enter()
 	defer s.gate.Leave()
 	opened, err := file.Reopen(s.fsys)
 	if err != nil {
-		return files.Open(s.fsys, original.Name())
+		opened, err = files.Open(s.fsys, e.file.Name())
+	}
+	if err == nil && opened.Outdates(file) {
+		e.outdated.Store(true)
 	}
 	return opened, err
 }

@@ -204,3 +204,26 @@ func TestASiblingOfAnEarlierVersionIsIgnored(t *testing.T) {
 		}
 	}
 }
+
+func TestAChangedFileIsNotReadForEachRequest(t *testing.T) {
+	memory := fstest.MapFS{"a": {Data: []byte(release(1, large))}}
+	reads := 0
+	site := must(static.New(static.Config{MaxStale: time.Hour, FS: fsFunc(func(name string) (fs.File, error) {
+		return readHook{must(memory.Open(name)), func() { reads++ }}, nil
+	})}))
+	tag := func() string {
+		var ctx tine.RequestCtx
+		ctx.Request.SetRequestURI("/a")
+		site.Serve(&ctx)
+		defer ctx.Response.Reset() // with its body unread
+		return string(ctx.Response.Header.Peek("ETag"))
+	}
+	first := tag()
+	memory["a"] = &fstest.MapFile{Data: []byte(release(2, large)), ModTime: modified}
+	second := tag()
+	tag()
+	reads = 0
+	if later := tag(); later != second || later == first || reads > 0 {
+		t.Errorf("the tags are %s, %s and %s, and the last took %d reads", first, second, later, reads)
+	}
+}

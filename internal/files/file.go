@@ -106,6 +106,12 @@ func (f *File) Reopen(fsys fs.FS) (*File, error) {
 	return changed, err
 }
 
+// Outdates reports whether each Reopen of cached would read the file again, as it did for f.
+// That is so after a change to a file whose checksum cannot be remembered.
+func (f *File) Outdates(cached *File) bool {
+	return f.hasSum && !f.version.hasIdentity() && f.version != cached.version
+}
+
 func openHandle(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
 	handle, err := fsys.Open(name)
 	if err != nil {

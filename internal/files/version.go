@@ -48,6 +48,9 @@ func versionOf(handle fs.File, info fs.FileInfo) version {
 	return v
 }
 
+// hasIdentity reports whether anything tells the file from another.
+func (v version) hasIdentity() bool { return v.inode != 0 || v.embedded != nil }
+
 // maxHashed returns the size up to which the content gives the ETag.
 func (v version) maxHashed() int64 {
 	switch {
@@ -126,7 +129,7 @@ func (f *File) setChecksum(sum checksum) {
 
 // readOnce is read, unless this version has been read before.
 func (f *File) readOnce(fsys fs.FS) reading {
-	if f.version.inode == 0 && f.version.embedded == nil { // nothing tells it from another file
+	if !f.version.hasIdentity() {
 		return f.read(fsys)
 	}
 	return checksums.get(f.version, func() (reading, time.Duration) {
@@ -171,8 +174,8 @@ var switches memo[placement, int64]
 // to this content. If the file was opened within that second, another version could get
 // the same date, so none is sent (RFC 9110 8.8.2.2).
 func (f *File) setDate(opened time.Time) {
-	if stamped := f.info.ModTime(); quirks.Enabled && !stamped.IsZero() { // programs on compat count on the modification time
-		f.modified = time.Unix(stamped.Unix(), 0)
+	if quirks.Enabled && !f.info.ModTime().IsZero() { // programs on compat count on the modification time
+		f.modified = time.Unix(f.info.ModTime().Unix(), 0)
 		f.lastModified = message.AppendHTTPDate(nil, f.modified)
 		return
 	}
