@@ -42,7 +42,7 @@ func TestAShortStreamedRequestCanBeWrittenTwice(t *testing.T) {
 		t.Fatal("no stream: ", err)
 	}
 	for range 2 {
-		if got := req.String(); !strings.HasSuffix(got, "\r\n\r\nbody") {
+		if got := describe(req.Write); !strings.HasSuffix(got, "\r\n\r\nbody") {
 			t.Errorf("got %q", got)
 		}
 	}

@@ -50,7 +50,7 @@ func TestWriteRequest(t *testing.T) {
 	} {
 		var req Request
 		build(&req)
-		wantText(t, "request", strings.ReplaceAll(req.String(), "\r\n", "|"), wire)
+		wantText(t, "request", strings.ReplaceAll(describe(req.Write), "\r\n", "|"), wire)
 	}
 }
 
@@ -68,7 +68,7 @@ func TestWriteResponse(t *testing.T) {
 		resp.Header.Set("Date", "D")
 		resp.Header.SetNoDefaultContentType(true)
 		build(&resp)
-		wantText(t, "response", strings.ReplaceAll(resp.String(), "\r\n", "|"), wire)
+		wantText(t, "response", strings.ReplaceAll(describe(resp.Write), "\r\n", "|"), wire)
 		want(t, "stream left open", resp.IsBodyStream(), false)
 	}
 }

@@ -198,11 +198,43 @@ func (req *Request) WriteTo(w io.Writer) (int64, error) { return writeBuffered(w
 // WriteTo is Write for any writer, and flushes.
 func (resp *Response) WriteTo(w io.Writer) (int64, error) { return writeBuffered(w, resp.Write) }
 
-// String returns what Write writes, or the text of its error. It consumes a body stream.
-func (req *Request) String() string { return describe(req.Write) }
+// String returns what Write would write, or the text of its error. It leaves a body stream
+// unread, and shows only the head then.
+func (req *Request) String() string {
+	if req.Header.hasQuirks() {
+		return describe(req.Write)
+	}
+	shown := AcquireRequest() // since Write changes the header
+	defer ReleaseRequest(shown)
+	if !req.IsBodyStream() {
+		req.CopyTo(shown)
+		return describe(shown.Write)
+	}
+	req.Header.CopyTo(&shown.Header)
+	if req.uriParsed && req.uriErr == nil {
+		shown.SetURI(&req.uri)
+	}
+	shown.UseHostHeader = req.UseHostHeader
+	if err := shown.applyURI(); err != nil {
+		return err.Error()
+	}
+	return shown.Header.String()
+}
 
-// String returns what Write writes, or the text of its error. It consumes a body stream.
-func (resp *Response) String() string { return describe(resp.Write) }
+// String returns what Write would write, or the text of its error. It leaves a body stream
+// unread, and shows only the head then.
+func (resp *Response) String() string {
+	if resp.Header.hasQuirks() {
+		return describe(resp.Write)
+	}
+	if resp.IsBodyStream() {
+		return resp.Header.String()
+	}
+	shown := AcquireResponse() // since Write declares the length, and the body may yet grow
+	defer ReleaseResponse(shown)
+	resp.CopyTo(shown)
+	return describe(shown.Write)
+}
 
 var writerPool pool[bufio.Writer]
 
