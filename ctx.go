@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -43,16 +42,6 @@ type RequestCtx struct {
 	flushHook       FlushHook
 	timeoutFields   *Response // see PrepareTimeout
 	timeoutResponse atomic.Pointer[Response]
-}
-
-// begin reports whether ctx can serve the request of s.
-func (ctx *RequestCtx) begin(s *session) bool {
-	ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, s.service.logger
-	ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
-	if quirks.Enabled {
-		message.SetNative(&ctx.Response, s.service.server.Dialect == nil)
-	}
-	return ctx.life.begin(s.service)
 }
 
 // reset empties ctx, and closes its streams and user values. The values stay for the

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/poison"
+	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -57,12 +58,25 @@ func (ctx *RequestCtx) stopReuse() {
 
 // beginCtx gives the request a RequestCtx.
 func (s *session) beginCtx() {
+	svc := s.service
 	if s.ctx == nil || s.ctx.timeoutResponse.Load() != nil {
 		s.ctx = new(RequestCtx)
-	} else if s.ctx.life.reused.Load() && s.service.server.reuse.mode.Load() == reuseNever {
+	} else if s.ctx.life.reused.Load() && svc.server.reuse.mode.Load() == reuseNever {
 		s.replaceCtx()
 	}
-	for !s.ctx.begin(s) {
+	for {
+		ctx := s.ctx
+		ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, svc.logger
+		ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
+		if quirks.Enabled {
+			message.SetNative(&ctx.Response, svc.server.Dialect == nil)
+		}
+		if ctx.life.service.Load() != svc {
+			ctx.life.service.Store(svc)
+		}
+		if ctx.life.begin() {
+			return
+		}
 		s.replaceCtx()
 	}
 }

@@ -51,10 +51,7 @@ func (c *requestContext) String() string { return "tine.RequestCtx.Context" }
 
 // begin publishes the fields of the RequestCtx for a new request. It fails if a context
 // has been made since the last one ended, since that has to stay cancelled.
-func (l *lifetime) begin(svc *service) bool {
-	if l.service.Load() != svc {
-		l.service.Store(svc)
-	}
+func (l *lifetime) begin() bool {
 	return l.state.CompareAndSwap(lifeEnded, 0) || l.state.Load() == 0
 }
 

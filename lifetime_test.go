@@ -25,7 +25,7 @@ func TestCancelEarly(t *testing.T) {
 func TestHeldLifetimeServesNoOtherRequest(t *testing.T) {
 	var ctx RequestCtx
 	life := ctx.hold()
-	if kept := life.end(); !kept || life.begin(nil) {
+	if kept := life.end(); !kept || life.begin() {
 		t.Error("the lifetime can be reused")
 	}
 }

@@ -1,6 +1,10 @@
 package message
 
-import "github.com/tinehttp/tine/internal/http1"
+import (
+	"strings"
+
+	"github.com/tinehttp/tine/internal/http1"
+)
 
 const (
 	unreserved = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-._~" // RFC 3986 2.3
@@ -17,6 +21,7 @@ var (
 	referenceBytes   = setOf(unreserved + subDelims + "/:@[]%?#")
 	targetBytes      = visibleExcept("")
 	queryBytes       = visibleExcept("#")
+	passedQueryBytes = visibleExcept("#;")
 	verbatimPath     = visibleExcept("?#")
 	passedPathBytes  = visibleExcept(`?#\`) // some servers take a backslash for a slash
 	hostBytes        = visibleExcept(`/?#@\"<>`)
@@ -87,6 +92,41 @@ func unescape(b []byte, plus byte) []byte {
 
 func startsEscape(b []byte) bool {
 	return len(b) >= 3 && b[0] == '%' && http1.HexValue(b[1]) < 16 && http1.HexValue(b[2]) < 16
+}
+
+// hasOnlyEscapesOf reports whether text has escapes, and all of them occur in source.
+func hasOnlyEscapesOf(text, source string) bool {
+	escape, rest := nextEscape(source)
+	if escape == "" {
+		return false
+	}
+	known := make(map[string]bool)
+	for ; escape != ""; escape, rest = nextEscape(rest) {
+		known[strings.ToLower(escape)] = true
+	}
+	escape, rest = nextEscape(text)
+	found := escape != ""
+	for found && escape != "" {
+		found = known[strings.ToLower(escape)]
+		escape, rest = nextEscape(rest)
+	}
+	return found
+}
+
+// nextEscape returns the first escape in text, or "". That of a '%' includes the escape
+// which it hides, so that "%25" and "%2525" differ.
+func nextEscape(text string) (escape, rest string) {
+	for start := range len(text) {
+		if !startsEscape(asBytes(text[start:])) {
+			continue
+		}
+		end := start + len("%25")
+		for text[end-2:end] == "25" && end+2 <= len(text) && http1.HexValue(text[end]) < 16 && http1.HexValue(text[end+1]) < 16 {
+			end += 2
+		}
+		return text[start:end], text[end:]
+	}
+	return "", ""
 }
 
 func hasControl(s string) bool {

@@ -5,10 +5,7 @@ package message
 
 // ResetKeepingUserValues is req.Reset for a request whose user values other goroutines
 // may still load. They are closed, but stay.
-func ResetKeepingUserValues(req *Request) {
-	req.closeUserValues()
-	req.resetMessage()
-}
+func ResetKeepingUserValues(req *Request) { req.resetMessage() }
 
 // MoveRequestBuffers gives the buffers of src, which has been reset, to an unused dst.
 func MoveRequestBuffers(dst, src *Request) {

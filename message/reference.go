@@ -159,13 +159,13 @@ func (u *URI) resolve(reference string) error {
 			u.SetScheme(scheme)
 		}
 		u.setAuthority(authority)
-		u.SetPath(path)
+		u.SetEncodedPath(path)
 		u.opaque = !hasAuthority
 	case strings.HasPrefix(path, "/"):
-		u.SetPath(path)
+		u.SetEncodedPath(path)
 	case path != "":
 		u.requestURI = u.appendPath(u.requestURI[:0], &encodedPathBytes)
-		u.SetPathBytes(u.requestURI[:bytes.LastIndexByte(u.requestURI, '/')+1])
+		u.SetEncodedPath(asString(u.requestURI[:bytes.LastIndexByte(u.requestURI, '/')+1]))
 		u.pathOriginal = append(u.pathOriginal, path...)
 	}
 	if path != "" && !u.opaque {

@@ -47,8 +47,11 @@ func (req *Request) Reset() {
 	req.resetMessage()
 }
 
-// resetMessage is Reset for all but the user values.
+// resetMessage is Reset, but leaves the user values in place once they are closed.
 func (req *Request) resetMessage() {
+	if HasUserValues(req) {
+		req.closeUserValues()
+	}
 	req.resetContent()
 	req.Header.Reset()
 	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout, req.formLimit = false, false, false, 0, 0

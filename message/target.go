@@ -10,8 +10,9 @@ import (
 // changes made to those. So whoever gets them serves what a handler has checked.
 //
 // Dot segments and doubled slashes are resolved, unless the URI has
-// DisablePathNormalizing. The rest keeps its spelling, %2F too. The target of CONNECT
-// and "*" are returned as they are. The bytes are borrowed, and last until the next call.
+// DisablePathNormalizing. With the same exception, a ';' or a stray '%' in the query is
+// escaped once QueryArgs has been used. The rest keeps its spelling, %2F too. The target of
+// CONNECT and "*" are returned as they are. The bytes are borrowed, and last until the next call.
 func (req *Request) Target() []byte {
 	if h := &req.Header; h.IsConnect() && !bytes.HasPrefix(h.RequestURI(), rootPath) {
 		return h.RequestURI()
@@ -20,8 +21,18 @@ func (req *Request) Target() []byte {
 	if string(u.pathOriginal) == "*" { // RFC 9112 3.2.4
 		return u.PathOriginal()
 	}
-	u.requestURI = u.appendQuery(u.appendPath(u.requestURI[:0], &passedPathBytes))
+	u.requestURI = u.appendPassedQuery(u.appendPath(u.requestURI[:0], &passedPathBytes))
 	return slices.Clip(u.requestURI)
+}
+
+// appendPassedQuery escapes what others read differently from QueryArgs, if that was used.
+// Package net/url skips a pair with a ';' or a stray '%', and so finds the next of its name.
+func (u *URI) appendPassedQuery(dst []byte) []byte {
+	query := u.QueryString()
+	if !u.argsParsed || len(query) == 0 || u.DisablePathNormalizing {
+		return u.appendQuery(dst)
+	}
+	return appendEncodedPath(append(dst, '?'), query, &passedQueryBytes)
 }
 
 // IsReceived reports whether the head or the URI of req came from a peer, directly or

@@ -29,6 +29,7 @@ type URI struct {
 
 type uriState struct {
 	pathState  pathState
+	pathShown  bool // Path has returned URI.path
 	argsParsed bool
 	hasQuery   bool // there is a '?', even if nothing follows
 	hasHash    bool // there is a '#', even if nothing follows
@@ -81,7 +82,8 @@ func (u *URI) clearTarget() {
 	if u.argsParsed {
 		u.args.discard()
 	}
-	u.pathState, u.argsParsed, u.hasQuery, u.hasHash = pathUnread, false, false, false
+	u.pathState, u.pathShown = pathUnread, false
+	u.argsParsed, u.hasQuery, u.hasHash = false, false, false
 	empty(&u.pathOriginal)
 	empty(&u.query)
 	empty(&u.hash)
@@ -93,7 +95,7 @@ func (u *URI) CopyTo(dst *URI) {
 		return
 	}
 	dst.SetQueryStringBytes(u.QueryString())
-	dst.SetPathBytes(u.pathOriginal)
+	dst.SetEncodedPath(asString(u.pathOriginal))
 	dst.SetSchemeBytes(u.scheme)
 	dst.SetHostBytes(u.host)
 	if u.hostSource != hostOfSetter {
@@ -179,6 +181,7 @@ func (u *URI) Path() []byte {
 	if u.pathState == pathPlain {
 		return slices.Clip(u.pathOriginal)
 	}
+	u.pathShown = true
 	return slices.Clip(u.path)
 }
 
@@ -198,27 +201,31 @@ func (u *URI) readPath() {
 // PathOriginal returns the borrowed path as it was received or set, or nil.
 func (u *URI) PathOriginal() []byte { return lend(u.pathOriginal) }
 
-// SetPath sets the path from its encoded form. Text that was taken from Path is decoded
-// already, and goes to SetDecodedPath.
+// SetPath sets the path from its encoded form, but does not decode the text of Path a
+// second time. Path shows an escape only for a path that was encoded twice, as "/%41" for
+// "/%2541". If it has, and path has no other escapes than those, they stay text.
+// SetEncodedPath and SetDecodedPath leave no such question.
 func (u *URI) SetPath(path string) {
-	assign(&u.pathOriginal, path)
-	u.pathState = pathUnread
+	if u.pathShown && !quirks.Enabled && hasOnlyEscapesOf(path, asString(u.path)) {
+		u.SetDecodedPath(path)
+	} else {
+		u.SetEncodedPath(path)
+	}
 }
 
-// SetPathBytes is SetPath with bytes. If they are a part of what Path has returned, it is
-// SetDecodedPath, so that nothing is decoded twice.
-func (u *URI) SetPathBytes(path []byte) {
-	if pointsInto(asString(path), u.path) && !quirks.Enabled {
-		u.SetDecodedPath(asString(path))
-	} else {
-		u.SetPath(asString(path))
-	}
+// SetPathBytes is SetPath with bytes.
+func (u *URI) SetPathBytes(path []byte) { u.SetPath(asString(path)) }
+
+// SetEncodedPath sets the path from the form that PathOriginal returns.
+func (u *URI) SetEncodedPath(path string) {
+	assign(&u.pathOriginal, path)
+	u.pathState, u.pathShown = pathUnread, false
 }
 
 // SetDecodedPath sets the path from the form that Path returns, in which '%' is data.
 func (u *URI) SetDecodedPath(path string) {
 	u.scratch = appendEscaped(u.scratch[:0], asBytes(path), &decodedPathBytes)
-	u.SetPath(asString(u.scratch))
+	u.SetEncodedPath(asString(u.scratch))
 }
 
 // LastPathSegment returns the borrowed part of Path after its last slash.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/tinehttp/tine"
 )
@@ -29,8 +30,10 @@ func (x *exchange) readBody() {
 	stream := req.BodyStream()
 	var whole []byte
 	if stream == nil {
-		if whole = req.Body(); r.ContentLength >= 0 {
-			r.ContentLength = int64(len(whole))
+		whole = req.Body()
+		if length := int64(len(whole)); r.ContentLength >= 0 && r.ContentLength != length { // middleware has changed the body
+			r.ContentLength = length
+			r.Header.Set(tine.HeaderContentLength, strconv.FormatInt(length, 10))
 		}
 	}
 	if stream == nil && r.ContentLength == 0 {

@@ -120,8 +120,11 @@ func (x *exchange) end(returned bool) {
 	x.writing.Lock()
 	defer x.writing.Unlock()
 	defer x.letGo() // also if a flush hook panics
-	if returned {
-		(*responseWriter)(x).finish()
+	switch w := (*responseWriter)(x); {
+	case returned:
+		w.finish()
+	case w.response.status == 0 && w.hijacked == nil: // the answer to a panic keeps the fields of middleware
+		w.fixHeader(http.StatusInternalServerError)
 	}
 }
 

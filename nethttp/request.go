@@ -20,7 +20,8 @@ func (x *exchange) readRequest(asSent bool) error {
 
 	method, target, protocol := head.Method(), head.RequestURI(), head.Protocol()
 	var host []byte
-	if !asSent || !message.TargetIsUnseen(&ctx.Request) {
+	guarded := !message.TargetIsUnseen(&ctx.Request)
+	if guarded || !asSent {
 		target, host = passedTarget(&ctx.Request)
 	}
 	size, fields := len(method)+len(target)+len(protocol)+len(host), 0
@@ -36,6 +37,9 @@ func (x *exchange) readRequest(asSent bool) error {
 	x.readHeader(&text, fields)
 	if len(host) > 0 {
 		r.Host = text.keep(host)
+	}
+	if guarded {
+		dropH2COffer(r.Header)
 	}
 	x.readBody()
 

@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/message"
 )
@@ -27,6 +29,14 @@ func passedTarget(req *tine.Request) (target, host []byte) {
 		return target, nil
 	}
 	return target, host
+}
+
+// dropH2COffer keeps a connection on HTTP/1. After an upgrade by package h2c, or by a server
+// behind a proxy, its later requests would not pass the tine handler that has checked this one.
+func dropH2COffer(header http.Header) {
+	if httpguts.HeaderValuesContainsToken(header[tine.HeaderUpgrade], "h2c") {
+		delete(header, tine.HeaderUpgrade)
+	}
 }
 
 func (x *exchange) parseTarget() (err error) {
@@ -67,6 +77,9 @@ func innerTarget(r *http.Request) string {
 
 // meansTheSame reports whether a tine handler would see the path that r.URL has.
 func meansTheSame(r *http.Request) bool {
+	if r.URL.Opaque != "" { // "a:http://b/c" has no Path, and would be passed on as a URL
+		return false
+	}
 	return r.URL.Path == "" || r.URL.Path == "*" || isResolved(r.URL.Path)
 }
 

@@ -12,8 +12,36 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// NewFastHTTPHandler returns a handler that calls h, as tine's nethttp.Handler does.
-func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler { return nethttp.Handler(h) }
+// NewFastHTTPHandler returns a handler that calls h, as tine's nethttp.Handler does. Routers
+// match the path as it was sent, and so h gets its doubled slashes. A path with a dot segment
+// gets a 400, since it names one resource to a router and another to a guard on ctx.Path.
+func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler {
+	serve := nethttp.Handler(h)
+	return func(ctx *fasthttp.RequestCtx) {
+		u := ctx.URI()
+		var buffer [128]byte
+		path := fasthttp.AppendUnquotedArg(buffer[:0], u.PathOriginal())
+		switch {
+		case u.DisablePathNormalizing:
+		case hasDotSegment(path):
+			ctx.Error("the path has a dot segment\n", fasthttp.StatusBadRequest)
+			return
+		case bytes.Contains(path, []byte("//")):
+			u.DisablePathNormalizing = true
+			defer func() { u.DisablePathNormalizing = false }()
+		}
+		serve(ctx)
+	}
+}
+
+func hasDotSegment(path []byte) bool {
+	for segment := range bytes.SplitSeq(path, []byte("/")) {
+		if string(segment) == "." || string(segment) == ".." {
+			return true
+		}
+	}
+	return false
+}
 
 // NewFastHTTPHandlerFunc is NewFastHTTPHandler for a function.
 func NewFastHTTPHandlerFunc(h http.HandlerFunc) fasthttp.RequestHandler { return NewFastHTTPHandler(h) }

@@ -108,7 +108,7 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 	if h.ContentLength() == 0 {
 		ctx.Request.ResetBody() // a request without a stream can be resent
 	}
-	u.SetPath(p.upstreamPath(ctx))
+	u.SetEncodedPath(p.upstreamPath(ctx))
 	u.SetScheme(p.upstream.Scheme)
 	u.SetHost(p.upstream.Host)
 }
