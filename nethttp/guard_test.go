@@ -29,6 +29,14 @@ func TestATargetWithoutAPathDoesNotReachATineHandler(t *testing.T) {
 	c.send(request("GET a:http://test/admin")).expect(400)
 }
 
+func TestATineHandlerGetsNoOtherArgumentThanNetHTTPSaw(t *testing.T) {
+	c := dial(t, serveNetHTTP(t, nethttp.ToHTTP(func(ctx *tine.RequestCtx) { ctx.SetBody(ctx.QueryArgs().Peek("id")) })))
+	defer c.Close()
+	for query, status := range map[string]int{"id=1;2&id=3": 400, "%69d=%zz&id=3": 400, "id=100%&&a=1": 200, "id=1&id=2": 200} {
+		c.send(request("GET /?" + query)).expect(status).text()
+	}
+}
+
 func TestAReplacedBodyHasOneLength(t *testing.T) {
 	show := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.ContentLength, r.Header["Content-Length"])

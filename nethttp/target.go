@@ -83,6 +83,24 @@ func meansTheSame(r *http.Request) bool {
 	return r.URL.Path == "" || r.URL.Path == "*" || isResolved(r.URL.Path)
 }
 
+// isAmbiguousQuery reports whether net/url skips a pair that a tine handler would read in
+// place of another of its name, or skips a sound one because there are too many.
+func isAmbiguousQuery(query string) bool {
+	values, err := url.ParseQuery(query)
+	if err == nil {
+		return false
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		name, _, _ := strings.Cut(pair, "=")
+		_, err := url.ParseQuery(pair)
+		isSound, isShown := err == nil, values.Has(string(message.AppendUnquotedArg(nil, []byte(name))))
+		if pair != "" && isSound != isShown {
+			return true
+		}
+	}
+	return false
+}
+
 // isResolved reports whether RequestCtx.Path would leave a decoded path as it is.
 func isResolved(path string) bool {
 	rest, rooted := strings.CutPrefix(path, "/")

@@ -40,6 +40,10 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 			redirectOrRefuse(w, r)
 			return
 		}
+		if isAmbiguousQuery(r.URL.RawQuery) {
+			http.Error(w, "the query has too many arguments, or repeats one that has a ';' or a stray '%'", http.StatusBadRequest)
+			return
+		}
 		r = findAddedBody(r)
 		head, ok := encodeHead(r)
 		if !ok {
