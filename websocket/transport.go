@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type transport struct {
 	refused   bool
 	closeSent chan struct{}
 	failed    atomic.Bool // nothing may follow the close, not even a pong (RFC 6455 7.1.7)
+
+	writing   sync.Mutex // held for each write, and for goAway
+	goingAway goAwayState
 
 	// Of the piece of a message that the client is sending.
 	received int
@@ -66,6 +70,12 @@ func (t *transport) readInTime(p []byte) (int, error) {
 }
 
 func (t *transport) Write(p []byte) (int, error) {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	if t.goingAway == goAwaySent {
+		return discardAfterClose(p)
+	}
+	defer t.sendGoAwayIfDue()
 	wasClosing := t.out.sawClose
 	if wasClosing && t.out.betweenFrames() && t.failed.Load() {
 		return len(p), nil

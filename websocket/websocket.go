@@ -26,6 +26,8 @@ const (
 	// farewellTimeout bounds the closing handshake of a drain, well within the
 	// time that prefork gives a worker to stop.
 	farewellTimeout = 2 * time.Second
+	// lastMessagesTime is the part of that in which the handler can still read.
+	lastMessagesTime = farewellTimeout * 3 / 4
 )
 
 // Options are the settings of an upgrade. The zero value is safe on the open
@@ -119,6 +121,11 @@ func boundClosing(open context.Context, draining <-chan struct{}, conn *coder.Co
 	case <-open.Done():
 	case <-draining:
 		defer time.AfterFunc(farewellTimeout, wire.cut).Stop()
-		_ = conn.Close(StatusGoingAway, "") // a client that has gone needs no farewell
+		wire.goAway()
+		select {
+		case <-open.Done():
+		case <-time.After(lastMessagesTime): // perhaps nobody reads
+			_ = conn.Close(StatusGoingAway, "") // it reads the client's answer, if one comes
+		}
 	}
 }
