@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/accesslog"
@@ -23,11 +21,7 @@ import (
 	"github.com/tinehttp/tine/static"
 )
 
-const (
-	loopback = "127.0.0.1"
-	// flushTime is what a slow log gets once a worker has drained.
-	flushTime = time.Second
-)
+const loopback = "127.0.0.1"
 
 type serveOptions struct {
 	site              static.Config
@@ -67,7 +61,6 @@ func (o *serveOptions) run(dir string) error {
 		if err != nil {
 			return err
 		}
-		defer flush(access)
 		handler = access.Handler(handler)
 	}
 	p := prefork.New(&tine.Server{Handler: handler})
@@ -171,12 +164,6 @@ func (o *serveOptions) openLog() (*accesslog.Log, error) {
 		file.Close() // the master only tries it, and must not keep a rotated file
 	}
 	return accesslog.New(file), nil
-}
-
-func flush(access *accesslog.Log) {
-	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
-	defer cancel()
-	_ = access.Flush(ctx) // the drain is over, and a log that is stuck must not hold the exit
 }
 
 // wouldServe reports whether a request could reach file, which need not exist yet.
