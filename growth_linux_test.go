@@ -229,8 +229,9 @@ func TestEndlessInputIsRefusedAtTheLimit(t *testing.T) {
 		cause       string
 	}{
 		{"GET /", "a", 64 << 10, "target is too long"},
-		{"GET /" + afterTarget, "a:\r\n", 64 << 10, "fields are too large"},
-		{inChunks + "0\r\n", "a:\r\n", 64 << 10, "fields are too large"},
+		{"GET /" + afterTarget, "a:\r\n", 64 << 10, "too many header fields"},
+		{inChunks + "0\r\n", "a:\r\n", 64 << 10, "too many header fields"},
+		{"GET /" + afterTarget, "a: " + strings.Repeat("b", 100) + "\r\n", 64 << 10, "fields are too large"},
 		{inChunks, "0", 4 << 10, "extensions are too large"},
 		{inChunks, "1;" + strings.Repeat("e", 1000) + "\r\na\r\n", 64 << 10, "extensions are too large"},
 		{inChunks, "400\r\n" + strings.Repeat("a", 1<<10) + "\r\n", 4 << 20, "body is too large"},
