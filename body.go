@@ -4,8 +4,10 @@ import (
 	"io"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/message"
 )
@@ -17,6 +19,14 @@ const (
 	firstBodyBuffer = 16 << 10
 	fastBodyGrowth  = 8
 	slowBodyGrowth  = 2
+
+	// A body that has brought provenBody bytes, at a rate that brings all of it within
+	// promptBody, may reserve the rest at once.
+	provenBody = 64 << 10
+	promptBody = 10 * time.Second
+
+	// usualFormIndex is room for the names and headers of a form with a few dozen fields.
+	usualFormIndex = 64 << 10
 )
 
 // requestBody is the progress of the body that is being read.
@@ -35,6 +45,10 @@ type requestBody struct {
 	buffer      []byte     // from collect
 	stream      *bodyStream
 	window      int // of an HTTP/2 stream
+
+	// Since collect began.
+	reservedForForm int64
+	waited          time.Duration // for the client
 }
 
 func (s *session) beginBody(length int64, fault error) {
@@ -77,7 +91,7 @@ func (s *session) receiveBody(verdict Admission) error {
 		}
 		s.ctx.Request.SetBodyRaw(b.pending)
 		if err == nil {
-			err = message.ReserveForm(&s.ctx.Request, b.pending)
+			err = message.ReserveForm(&s.ctx.Request, b.pending, 0)
 		}
 		s.tookBody(len(b.pending))
 		return err
@@ -99,6 +113,7 @@ func (s *session) collect() ([]byte, error) {
 	if b.declared-b.received > b.memoryLimit {
 		b.err = ErrBodyTooLarge
 	}
+	b.reservedForForm, b.waited = 0, 0
 	b.limit = min(b.limit, b.received+min(b.memoryLimit, math.MaxInt64-b.received))
 	for {
 		if len(b.buffer) == cap(b.buffer) {
@@ -123,7 +138,7 @@ func (s *session) collect() ([]byte, error) {
 // collected returns the whole body, once there is room to parse it too.
 func (s *session) collected() ([]byte, error) {
 	b := &s.body
-	if err := message.ReserveForm(&s.ctx.Request, b.buffer); err != nil {
+	if err := message.ReserveForm(&s.ctx.Request, b.buffer, b.reservedForForm); err != nil {
 		b.err, b.done = err, false
 		return nil, err
 	}
@@ -138,20 +153,48 @@ func (s *session) growBody() bool {
 	}
 	have := int64(len(b.buffer))
 	most := have + int64(len(b.pending)) + (total - b.received)
-	growth := int64(slowBodyGrowth)
-	if s.service.server.memory.Plentiful() {
-		growth = fastBodyGrowth
-	}
-	size := int(min(max(have*growth, firstBodyBuffer), most, math.MaxInt))
-	more := int64(buffers.Capacity(size)) - b.reserved
-	if size <= len(b.buffer) || !s.memory.Reserve(more) {
+	size, forForm := s.nextBodySize(have, min(most, math.MaxInt))
+	more := int64(buffers.Capacity(int(size))) - b.reserved
+	if size <= have || !s.memory.Reserve(more+forForm) {
 		return false
 	}
 	b.reserved += more
-	larger := append(buffers.Get(size), b.buffer...)
+	b.reservedForForm += forForm
+	larger := append(buffers.Get(int(size)), b.buffer...)
 	buffers.Put(b.buffer)
 	b.buffer = larger
 	return true
+}
+
+// nextBodySize returns how far a full buffer grows, and what to reserve with it for a form.
+//
+// Uploads that each hold a part of what they need can fill the budget, so that none can
+// finish. So the upper half of it goes to prompt ones whole, and they take turns.
+func (s *session) nextBodySize(have, most int64) (size, forForm int64) {
+	b, budget := &s.body, &s.service.server.memory
+	growth := int64(slowBodyGrowth)
+	if budget.Plentiful() {
+		growth = fastBodyGrowth
+	}
+	step := min(max(have*growth, firstBodyBuffer), most)
+
+	whole, proof, room := most, int64(provenBody), budget.Limit()
+	if b.declared < 0 { // a guess must not make a small request large, or take most of the budget
+		whole, proof, room = min(most, DefaultMaxRequestBodySize), limit.SmallSize, room/2
+	}
+	if have < proof || whole <= have || whole > room {
+		return step, 0
+	}
+	forForm = message.FormTextSize(&s.ctx.Request, whole)
+	if forForm > 0 {
+		forForm += usualFormIndex
+	}
+	isShort := budget.Used()+whole+forForm > budget.Limit()/2
+	isPrompt := b.waited < promptBody/time.Duration(whole/have)
+	if isShort && isPrompt && (b.declared > 0 || whole+forForm <= room) {
+		return whole, forForm
+	}
+	return step, 0
 }
 
 // bodyDone reports whether the request has been read to its end.

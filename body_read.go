@@ -18,6 +18,7 @@ func (s *session) readBody(p []byte) (int, error) {
 		n := s.readPaced(p[:direct])
 		s.parseBody(p[:n])
 		s.tookBody(len(b.pending))
+		b.pending, s.parser.Data = nil, nil // or they would keep p alive after the request
 		if n > 0 && (b.err == nil || s.bodyDone()) {
 			return n, nil
 		}
@@ -115,7 +116,14 @@ func (s *session) readPaced(p []byte) int {
 	if b.err != nil {
 		return 0
 	}
-	b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n))
+	s.recordRead(start, int64(n))
 	b.err, b.readErr = readFault(err, errBodyTimeout), err
 	return n
+}
+
+// recordRead accounts for a wait that began at start, and in which n bytes came.
+func (s *session) recordRead(start instant, n int64) {
+	waited := s.service.clock.coarse() - start
+	s.body.waited += waited
+	s.body.pace.record(s.service.pace, waited, n)
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"time"
+	"unsafe"
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
@@ -60,6 +61,7 @@ func (s *session) reserveLongHead(head *http1.Section) error {
 // handler may be running.
 func (s *session) bufferSize() int64 {
 	size := s.out.capacity.Load() + int64(cap(s.in.buf)-cap(s.in.usual))
+	size += int64(cap(s.parser.Head.Fields)+cap(s.parser.Trailer.Fields)) * int64(unsafe.Sizeof(http1.Field{}))
 	if s.ctx != nil && !s.abandoned {
 		size += message.RequestCapacity(&s.ctx.Request) + message.ResponseCapacity(&s.ctx.Response)
 	}
@@ -90,7 +92,14 @@ func (s *session) dropBuffers() {
 	s.ctx, s.out.buf, s.out.framed = nil, nil, framed{}
 	s.out.capacity.Store(0)
 	s.out.grown.Store(false)
+	s.parser.Head.Fields, s.parser.Trailer.Fields = nil, nil
+	s.dropInput()
+}
+
+// dropInput returns to the usual input buffer, and forgets all that points into a grown one.
+func (s *session) dropInput() {
 	s.in.clear()
+	s.parser.Head.Bytes, s.parser.Trailer.Bytes, s.parser.Data, s.body.pending = nil, nil, nil, nil
 }
 
 // releaseMemory ends the charges of a request.
@@ -130,6 +139,17 @@ func (s *session) reserveResponse(resp *Response) bool {
 	}
 	refusable := s.request.isGet && s.reply.state == unstarted
 	return len(body) <= outputSize || !refusable || s.memory.TryReserveUnsent(size)
+}
+
+// releaseFlushed empties a response whose body has been flushed. An event stream may go on for
+// hours after one large event, and cannot be evicted. The caller holds output.mu.
+func (s *session) releaseFlushed(resp *Response) {
+	before := message.ResponseCapacity(resp)
+	message.RecycleBody(resp)
+	if size := message.ResponseCapacity(resp); size < before {
+		s.out.source.Store(size)
+		s.out.chargeUnsent()
+	}
 }
 
 // releaseBody gives up the request's body before a large response is sent. So an answer of

@@ -135,7 +135,7 @@ func (s *session) flushResponse(resp *Response) error {
 		if err := s.addToReply(resp.Body()); err != nil {
 			return err
 		}
-		resp.ResetBody()
+		s.releaseFlushed(resp)
 	}
 	if err := s.out.flush(); err != nil || !s.reply.mute {
 		return err

@@ -70,7 +70,7 @@ func (s *session) release() {
 		s.dropBuffers() // or the next small request would be charged for them
 	}
 	if s.ending != stayOpen { // otherwise all is as it was
-		s.in.clear()
+		s.dropInput()
 		s.parser.Reset()
 		s.out.buf, s.out.err = s.out.buf[:0], nil
 		s.out.framed.clear()
@@ -160,7 +160,7 @@ func (s *session) conclude() (open bool) {
 		return false
 	}
 	if cap(s.in.buf) > inputSize {
-		s.in.clear()
+		s.dropInput()
 	}
 	if s.portable != nil && s.out.grown.Load() {
 		s.idleWithBuffers()

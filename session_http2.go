@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/http2"
 )
@@ -64,7 +65,7 @@ func (s *session) readStream(p []byte) int {
 	for {
 		start := svc.clock.coarse()
 		n, others, err := s.awaitStream(p, b.pace.deadline(svc, start))
-		b.pace.record(svc.pace, svc.clock.coarse()-start, int64(n)+others)
+		s.recordRead(start, int64(n)+others)
 		switch {
 		case errors.Is(err, io.EOF):
 			s.endStreamBody()
@@ -95,9 +96,9 @@ func (s *session) awaitStream(p []byte, deadline time.Time) (n int, others int64
 // widenWindow lets a body that has proved large come faster, while memory is plentiful.
 func (s *session) widenWindow() {
 	b := &s.body
-	want := int(min(fastBodyGrowth*b.received, maxStreamWindow))
+	want := buffers.Capacity(int(min(fastBodyGrowth/2*b.received, maxStreamWindow))) // a window counts as the buffer that it can fill
 	more := want - b.window
-	worthAFrame := more >= b.window || (more > 0 && want == maxStreamWindow)
+	worthAFrame := more >= b.window
 	hasRest := b.declared < 0 || b.declared-b.received > int64(b.window)
 	if worthAFrame && hasRest && s.service.server.memory.Plentiful() && s.stream.Widen(more) {
 		b.window = want

@@ -62,7 +62,9 @@ func (s *session) beginRequest(fault error) {
 	} else {
 		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
 		if s.service.proxies.field != "" {
+			s.out.mu.Lock() // a timer that sends earlier responses asks for the client's address
 			s.believeForwarded()
+			s.out.mu.Unlock()
 		}
 		method := head.Method.Of(head.Bytes)
 		facts.http11, facts.close, facts.hasBody = head.HTTP11, head.Close, head.Length != 0

@@ -3,6 +3,7 @@ package compress
 import (
 	"errors"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/tinehttp/tine"
@@ -12,6 +13,9 @@ import (
 
 // DefaultMaxDecodedSize is what a limit of zero stands for in DecodeRequests.
 const DefaultMaxDecodedSize = 4 << 20
+
+// smallBody is the most that is decoded out of turn.
+const smallBody = 32 << 10
 
 // DecodeRequests gives next the request's body as it was before its Content-Encoding,
 // in memory and with the header to match. A body that grows past limit bytes gets a
@@ -44,18 +48,39 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 
 func decodeInTurn(req *tine.Request, maxSize int, turns chan struct{}) ([]byte, error) {
 	began := time.Now()
-	turns <- struct{}{}
+	select {
+	case turns <- struct{}{}:
+	default:
+		// A small request does not queue behind large ones, which only decoding tells apart.
+		if len(req.Body()) <= smallBody && isCheapToDecode(req) {
+			body, err := decode(req, min(maxSize, smallBody))
+			if !errors.Is(err, message.ErrBodyTooLarge) {
+				return body, err
+			}
+		}
+		turns <- struct{}{}
+	}
 	defer func() { <-turns }()
 	// Each body ahead may have waited for memory, and those waits must not add up.
 	memory := message.Reservation(req)
 	if memory != nil && !memory.Budget().Plentiful() && time.Since(began) > limit.MaxWait {
 		return nil, message.ErrNoMemory
 	}
+	return decode(req, maxSize)
+}
+
+// isCheapToDecode leaves out br and zstd, whose decoders take megabytes for any body.
+func isCheapToDecode(req *tine.Request) bool {
+	coding := string(req.Header.ContentEncoding())
+	return strings.EqualFold(coding, "gzip") || strings.EqualFold(coding, "deflate")
+}
+
+func decode(req *tine.Request, maxSize int) ([]byte, error) {
 	body, err := req.BodyUncompressedWithLimit(maxSize)
 	if err != nil {
 		return nil, err
 	}
-	return body, message.ReserveForm(req, body)
+	return body, message.ReserveForm(req, body, 0)
 }
 
 // isEncoded reads a body that has a coding, so that no slow client holds a turn. What

@@ -95,7 +95,7 @@ func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipa
 		return nil, ErrBodyTooLarge
 	}
 	if NamesCoding(&req.Header) { // the server has reserved only for the encoded bytes
-		if err := ReserveForm(req, content); err != nil {
+		if err := ReserveForm(req, content, 0); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,8 @@
 package message
 
 import (
+	"bufio"
+	"bytes"
 	"crypto/rand"
 	"io"
 	"mime/multipart"
@@ -19,13 +21,25 @@ const (
 	minFileMemory = 4 << 10
 )
 
+const (
+	// smallForm is how much of a form's files stays off the disk even if memory is short.
+	smallForm = 64 << 10
+
+	copyBufferSize = 32 << 10
+)
+
 // A formReader reads a streamed form. It does what Reader.ReadForm does, but part by part:
 // only then is it known which bytes stay in memory, and which go to disk.
 type formReader struct {
 	meter
 	form       *multipart.Form
 	fileMemory int64 // what is left of maxFormMemory
+	room       int64 // what is left of maxFormText
 	fields     int
+	buffered   bool // see beginCopying
+
+	inHeader bool
+	unparsed int64 // of overhead, what is for fields that the parser may be holding
 }
 
 func readForm(source io.Reader, boundary string, memory *limit.Reservation) (*multipart.Form, error) {
@@ -33,8 +47,9 @@ func readForm(source io.Reader, boundary string, memory *limit.Reservation) (*mu
 		meter:      meter{source: source, memory: memory},
 		form:       &multipart.Form{Value: map[string][]string{}, File: map[string][]*multipart.FileHeader{}},
 		fileMemory: maxFormMemory,
+		room:       maxFormText,
 	}
-	err := r.readParts(multipart.NewReader(&r.meter, boundary))
+	err := r.readParts(multipart.NewReader(r, boundary))
 	if r.err != nil { // the parser may have blamed the line that was cut
 		err = r.err
 	}
@@ -46,9 +61,32 @@ func readForm(source io.Reader, boundary string, memory *limit.Reservation) (*mu
 	return r.form, nil
 }
 
+// Read counts lines as fields before they are parsed, since a client can stall in the header of
+// a part. Outside one, only the latest read can have run ahead into it.
+func (r *formReader) Read(p []byte) (int, error) {
+	n, err := r.meter.Read(p)
+	if !r.inHeader {
+		r.forgetUnparsed()
+	}
+	size := min(count(p[:n], '\n'), count(p[:n], ':')) * mapEntrySize
+	r.unparsed += size
+	r.overhead += size
+	if r.keep(0) != nil {
+		return 0, r.err
+	}
+	return n, err
+}
+
+func (r *formReader) forgetUnparsed() {
+	r.overhead -= r.unparsed
+	r.unparsed = 0
+}
+
 func (r *formReader) readParts(parts *multipart.Reader) error {
 	for count := 0; ; count++ {
+		r.inHeader = true
 		part, err := parts.NextPart()
+		r.inHeader = false
 		switch {
 		case err == io.EOF: // a wrapped EOF is a form that was cut
 			return nil
@@ -59,6 +97,9 @@ func (r *formReader) readParts(parts *multipart.Reader) error {
 		}
 		if err := r.readPart(part); err != nil {
 			return err
+		}
+		if r.room < 0 {
+			return multipart.ErrMessageTooLarge
 		}
 	}
 }
@@ -71,75 +112,124 @@ func (r *formReader) readPart(part *multipart.Part) error {
 	if r.fields > maxFormFields || r.kept > maxFormText+maxFormMemory {
 		return multipart.ErrMessageTooLarge
 	}
-	if err := r.keep((partSize + int64(r.fields-before)*mapEntrySize) / 2); err != nil {
+	r.overhead += partSize + int64(r.fields-before)*mapEntrySize
+	if err := r.keep(0); err != nil {
 		return err
 	}
 	switch {
 	case part.FormName() == "":
-		return r.skip(part)
+		r.skip(part)
+		return nil
 	case part.FileName() == "":
 		return r.readText(part)
 	}
 	return r.readFile(part)
 }
 
-func (r *formReader) skip(part *multipart.Part) error {
+func (r *formReader) skip(part *multipart.Part) {
 	r.paused = true
-	_, err := io.Copy(io.Discard, part)
+	_, _ = io.Copy(io.Discard, part) // the next part fails too, unless it is only this one's encoding
 	r.paused = false
-	return err
 }
 
 func (r *formReader) readText(part *multipart.Part) error {
-	room := maxFormText - r.kept
-	var text strings.Builder
-	n, err := io.Copy(&text, io.LimitReader(part, room+1))
+	var text bytes.Buffer
+	n, err := text.ReadFrom(io.LimitReader(part, r.room+1))
 	if err != nil {
 		return err
 	}
-	if n > room {
-		return multipart.ErrMessageTooLarge
-	}
+	r.room -= n
 	r.form.Value[part.FormName()] = append(r.form.Value[part.FormName()], text.String())
 	return nil
 }
 
-// readFile passes the part to ReadForm as a form of its own, since nothing else can fill a FileHeader.
 func (r *formReader) readFile(part *multipart.Part) error {
-	boundary := rand.Text()
-	content := &fileContent{part: part, form: r, room: max(r.fileMemory, minFileMemory), keptBefore: r.kept}
-	alone, err := multipart.NewReader(io.MultiReader(
-		strings.NewReader("--"+boundary+"\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\n"),
-		content,
-		strings.NewReader("\r\n--"+boundary+"--\r\n"),
-	), boundary).ReadForm(content.room)
+	keptBefore := r.kept
+	start, whole, err := r.readFileStart(part)
 	if err != nil {
 		return err
 	}
-	file := alone.File["f"][0]
+	var content io.Reader = start
+	var inMemory int64
+	if whole {
+		inMemory = int64(start.Len())
+	} else {
+		// ReadForm would hold on to the start of a large file until its end, so it is
+		// told that there is no memory at all.
+		content = io.MultiReader(start, &fileRest{part: part, form: r, keptBefore: keptBefore})
+	}
+	file, err := newFileHeader(content, inMemory)
+	if err != nil {
+		return err
+	}
 	file.Filename, file.Header = part.FileName(), part.Header
 	r.form.File[part.FormName()] = append(r.form.File[part.FormName()], file)
-	if !r.paused {
-		r.fileMemory -= file.Size
-	}
+	r.fileMemory -= inMemory
+	r.room -= inMemory
 	r.paused = false
 	return nil
 }
 
-// A fileContent stops the meter once its file is too large to stay in memory.
-type fileContent struct {
+// readFileStart reads as much of a file as may stay in memory, and reports whether that is all.
+func (r *formReader) readFileStart(part *multipart.Part) (start *bytes.Buffer, whole bool, _ error) {
+	start = new(bytes.Buffer)
+	for r.mayKeepFile(int64(start.Len())) {
+		start.Grow(bytes.MinRead)
+		space := start.AvailableBuffer()
+		n, err := part.Read(space[:cap(space)])
+		start.Write(space[:n])
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that was cut
+			return start, r.mayKeepFile(int64(start.Len())), nil
+		}
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return start, false, nil
+}
+
+func (r *formReader) mayKeepFile(size int64) bool {
+	if size <= minFileMemory {
+		return true
+	}
+	return size <= r.fileMemory && (r.kept <= smallForm || r.memory == nil || r.memory.Budget().Plentiful())
+}
+
+// newFileHeader passes content to ReadForm as a form of its own, since nothing else can fill a FileHeader.
+func newFileHeader(content io.Reader, maxMemory int64) (*multipart.FileHeader, error) {
+	boundary := rand.Text()
+	alone, err := multipart.NewReader(io.MultiReader(
+		strings.NewReader("--"+boundary+"\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\n"),
+		content,
+		strings.NewReader("\r\n--"+boundary+"--\r\n"),
+	), boundary).ReadForm(maxMemory)
+	if err != nil {
+		return nil, err
+	}
+	return alone.File["f"][0], nil
+}
+
+// A fileRest is what follows once the start of a file has left memory for the disk.
+type fileRest struct {
 	part       *multipart.Part
 	form       *formReader
-	room       int64
 	keptBefore int64
 }
 
-func (c *fileContent) Read(p []byte) (int, error) {
-	n, err := c.part.Read(p)
-	c.room -= int64(n)
-	if r := c.form; c.room < 0 && !r.paused {
-		r.paused, r.kept = true, c.keptBefore
-		r.settle(2 * r.kept)
+func (f *fileRest) Read(p []byte) (int, error) {
+	if !f.form.paused {
+		f.form.beginCopying(f.keptBefore)
 	}
-	return n, err
+	return f.part.Read(p)
+}
+
+// beginCopying stops the meter, and turns it back to kept.
+func (r *formReader) beginCopying(kept int64) {
+	r.paused, r.kept = true, kept
+	if !r.buffered { // package multipart reads only 4 KiB at a time
+		r.source = bufio.NewReaderSize(r.source, copyBufferSize)
+		r.buffered = true
+		r.overhead += 2 * copyBufferSize // ReadForm has one too
+	}
+	r.settle(r.needed())
 }

@@ -26,11 +26,14 @@ const (
 	// partSize is the least that a part of a form takes, with its header's map and its buffer.
 	partSize = 2 << 10
 
+	// smallFormText is too short for more than a few parts.
+	smallFormText = SmallText / 4
+
 	// maxFormLines is how many lines of parts' headers, with their boundaries, a form can have.
 	maxFormLines = maxFormFields + 2*maxFormParts
 )
 
-// SmallText is a length of head or body so short that nothing made of it needs to be counted.
+// SmallText is a length of head or body so short that the buffers which it grows need not be counted.
 const SmallText = 1 << 10
 
 // SetReservation names what is charged for the large buffers, decoded bodies and forms of
@@ -53,29 +56,66 @@ func HeadSize(head *http1.Section) int64 {
 
 func count(text []byte, c byte) int64 { return int64(bytes.Count(text, []byte{c})) }
 
-// ReserveForm reserves what PostArgs or MultipartForm will take for content as req's body.
-// A server does so before the handler runs, since FormValue could not report a failure.
-func ReserveForm(req *Request, content []byte) error {
-	if len(content) <= SmallText || req.memory == nil {
+// ReserveForm reserves what PostArgs or MultipartForm will take for content as req's body,
+// in place of the bytes that the caller has reserved for that. A server does so before the
+// handler runs, since FormValue could not report a failure.
+func ReserveForm(req *Request, content []byte, reserved int64) error {
+	if len(content) <= smallFormText || req.memory == nil {
 		return nil
 	}
-	var size int64
-	switch {
-	case req.Header.announcesPostArgs():
+	size := FormTextSize(req, int64(len(content)))
+	if size == 0 {
+		return nil
+	}
+	if req.Header.announcesPostArgs() {
 		index := count(content, '&') * entrySize
 		if index > max(req.memory.Budget().Limit()/4, 1<<20) {
 			return errTooManyArgs
 		}
-		size = int64(len(content)) + index
-	case req.Header.MultipartFormBoundary() != nil:
-		lines := min(count(content, '\n'), 3*count(content, ':'), maxFormLines)
-		parts := min(lines/3, maxFormParts)
-		size = 2*int64(len(content)) + lines*mapEntrySize + parts*partSize // a part's buffer grows by doubling
+		size += index
+	} else {
+		size += partHeadersSize(content, req.Header.MultipartFormBoundary())
 	}
-	if !req.memory.Reserve(size) {
+	if size <= reserved {
+		req.memory.Shrink(reserved - size)
+	} else if !req.memory.Reserve(size - reserved) {
 		return ErrNoMemory
 	}
 	return nil
+}
+
+// FormTextSize returns what ReserveForm takes at least for a body of the given length. It
+// is zero if req has no form.
+func FormTextSize(req *Request, length int64) int64 {
+	switch {
+	case req.Header.announcesPostArgs():
+		return length
+	case req.Header.MultipartFormBoundary() != nil:
+		return 2 * length // a part's buffer grows by doubling
+	}
+	return 0
+}
+
+// partHeadersSize returns the most that the parts of a form take besides their content.
+// Each header lies between a boundary and the next empty line.
+func partHeadersSize(content, boundary []byte) int64 {
+	var parts, lines int64
+	for parts < maxFormParts {
+		_, rest, found := bytes.Cut(content, boundary)
+		if !found {
+			break
+		}
+		parts++
+		_, content, _ = bytes.Cut(rest, []byte("\n"))
+		for len(content) > 0 && content[0] != '\n' && !bytes.HasPrefix(content, []byte(http1.CRLF)) {
+			lines++
+			_, content, _ = bytes.Cut(content, []byte("\n"))
+		}
+	}
+	if parts == maxFormParts { // the rest has not been looked at
+		lines = maxFormLines
+	}
+	return parts*partSize + min(lines, maxFormLines)*mapEntrySize
 }
 
 // RequestCapacity returns the bytes of req's buffers, most of which outlast a Reset.
@@ -107,6 +147,7 @@ type meter struct {
 	memory *limit.Reservation
 
 	kept     int64
+	overhead int64 // what the caller holds besides
 	reserved int64
 	paused   bool // what is read is not kept
 	err      error
@@ -123,10 +164,12 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// keep counts n bytes twice, since growing a buffer takes that much.
+// needed counts what is kept twice, since growing a buffer takes that much.
+func (m *meter) needed() int64 { return 2*m.kept + m.overhead }
+
 func (m *meter) keep(n int64) error {
 	m.kept += n
-	if missing := 2*m.kept - m.reserved; missing > 0 && m.err == nil {
+	if missing := m.needed() - m.reserved; missing > 0 && m.err == nil {
 		missing = max(missing, meterStep)
 		if m.memory.Reserve(missing) {
 			m.reserved += missing

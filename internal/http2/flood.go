@@ -25,10 +25,16 @@ const (
 	rapidReset = 100 * time.Millisecond
 
 	// maxControls bounds the acknowledgements that wait for a client that does not read.
-	maxControls = 10_000
+	// Nothing can refuse their memory, so there are fewer while the budget is full.
+	maxControls          = 10_000
+	maxControlsIfCrowded = 1000
 )
 
 var errFlood = &fault{frame.ErrCodeEnhanceYourCalm, "too many frames that serve no request"}
+
+func (c *Conn) hasTooManyControls() bool {
+	return c.controls > maxControls || (c.controls > maxControlsIfCrowded && c.limits.Budget.Exceeded())
+}
 
 type patience struct {
 	left        int

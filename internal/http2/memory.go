@@ -59,7 +59,10 @@ func (c *Conn) gather(fragment []byte) bool {
 // bodySize is what the unread body is charged with a buffer of the given capacity. A window
 // beyond the first counts at once, so that the client can always fill it.
 func (s *Stream) bodySize(capacity int) int64 {
-	return int64(max(capacity, s.windowSize-InitialWindow))
+	if s.windowSize > InitialWindow {
+		capacity = max(capacity, buffers.Capacity(s.windowSize))
+	}
+	return int64(capacity)
 }
 
 // keepData adds to the unread body, if there is room.

@@ -31,7 +31,7 @@ func (c *Conn) Receive(in []byte) {
 	c.patience.recover(c.host.Now())
 	for len(in) > 0 && c.stage != inputEnded {
 		var f *fault
-		if in, f = c.receiveUnit(in); f == nil && (c.patience.exhausted() || c.controls > maxControls) {
+		if in, f = c.receiveUnit(in); f == nil && (c.patience.exhausted() || c.hasTooManyControls()) {
 			f = errFlood
 		}
 		if f != nil {

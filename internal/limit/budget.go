@@ -18,12 +18,15 @@ const (
 	// requests the budget's lock.
 	Allowance = 48 << 10
 
-	// smallSize is the most that a small request, or a small connection, holds.
-	smallSize = 256 << 10
+	// SmallSize is the most that a small request, or a small connection, holds.
+	SmallSize = 256 << 10
 
 	// MaxWait is how long a request waits for memory. Bursts pass in less, and requests
 	// that hold some while they wait for more must give up in the end.
 	MaxWait = time.Second
+
+	// maxTurnWait is how long a large demand waits while others of its kind are being granted.
+	maxTurnWait = 10 * time.Second
 
 	// A request that waits looks for a holder to evict this often.
 	retryInterval = MaxWait / 4
@@ -56,6 +59,7 @@ type Budget struct {
 	waits     []*Wait            // of the requests that can be evicted
 	cursor    int                // where the next search of waits begins
 	demands   list.List          // of *demand, oldest first
+	movedAt   time.Time          // when a large one of them was last granted
 	shared    map[*byte]struct{} // see PaysFor
 	drafts    int64              // of used, what handlers are still writing
 	freeing   int64              // of used, what evicted requests still hold
@@ -76,6 +80,8 @@ type demand struct {
 	strict      bool  // the allowance is no excuse
 	granted     chan struct{}
 }
+
+func (d *demand) isLarge() bool { return d.bytes > SmallSize }
 
 // SetLimit sets the budget's size in bytes.
 func (b *Budget) SetLimit(bytes int64) { b.limit.Store(min(bytes, 1<<56)) } // so that its multiples fit
@@ -98,11 +104,11 @@ func (b *Budget) bytesAt(l level) int64 { return b.Limit() * int64(l) / 16 }
 func (b *Budget) levelOf(d *demand, growth int64) level {
 	a := d.reservation.account
 	switch {
-	case a.held.Load()+d.bytes <= smallSize && a.address.bytes+growth <= b.Limit()/16:
+	case a.held.Load()+d.bytes <= SmallSize && a.address.bytes+growth <= b.Limit()/16:
 		return forSmallAddress
-	case a.held.Load()+d.bytes <= smallSize:
+	case a.held.Load()+d.bytes <= SmallSize:
 		return forSmallConnection
-	case d.reservation.held.Load()+d.bytes <= smallSize:
+	case d.reservation.held.Load()+d.bytes <= SmallSize:
 		return forSmallRequest
 	}
 	return d.least
@@ -203,9 +209,16 @@ func (b *Budget) grantQueued() {
 		element, d := next, next.Value.(*demand)
 		next = next.Next()
 		if b.grant(d, false) {
-			b.demands.Remove(element)
-			close(d.granted)
+			b.dequeueGranted(element)
 		}
+	}
+}
+
+func (b *Budget) dequeueGranted(element *list.Element) {
+	d := b.demands.Remove(element).(*demand)
+	close(d.granted)
+	if d.isLarge() {
+		b.movedAt = time.Now()
 	}
 }
 
@@ -217,13 +230,14 @@ func (b *Budget) await(d demand, patience time.Duration) bool {
 	b.grantQueued() // a release may have come since
 	b.mu.Unlock()
 
-	for left := patience; ; left -= retryInterval {
+	began := time.Now()
+	for {
 		select {
 		case <-d.granted:
 			return true
-		case <-time.After(min(left, retryInterval)):
+		case <-time.After(min(patience, retryInterval)):
 		}
-		granted, over := b.retry(element, left <= retryInterval)
+		granted, over := b.retry(element, time.Since(began), patience)
 		if over {
 			return granted
 		}
@@ -231,7 +245,7 @@ func (b *Budget) await(d demand, patience time.Duration) bool {
 }
 
 // retry locks.
-func (b *Budget) retry(element *list.Element, last bool) (granted, over bool) {
+func (b *Budget) retry(element *list.Element, waited, patience time.Duration) (granted, over bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	d := element.Value.(*demand)
@@ -240,11 +254,16 @@ func (b *Budget) retry(element *list.Element, last bool) (granted, over bool) {
 		return true, true
 	default:
 	}
-	granted = b.grant(d, true)
-	if granted || last {
-		b.demands.Remove(element)
+	if b.grant(d, true) {
+		b.dequeueGranted(element)
+		return true, true
 	}
-	return granted, granted || last
+	queueMoves := d.isLarge() && time.Since(b.movedAt) < MaxWait
+	if waited < patience || (queueMoves && waited < maxTurnWait) {
+		return false, false
+	}
+	b.demands.Remove(element)
+	return false, true
 }
 
 // trim evicts holders while memory that could not be refused has overfilled the budget.

@@ -78,7 +78,8 @@ func (r *Reservation) ReserveArrived(n int64) bool {
 	return r.try(demand{reservation: r, bytes: n, least: forSmallRequest})
 }
 
-// Reserve is TryReserve that waits for up to MaxWait.
+// Reserve is TryReserve that waits for up to MaxWait. For a large n it waits longer, while
+// other large requests are getting their turns.
 func (r *Reservation) Reserve(n int64) bool { return r.ReserveWithin(n, MaxWait) }
 
 // ReserveWithin is TryReserve that waits for up to patience.

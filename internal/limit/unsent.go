@@ -53,7 +53,7 @@ func (r *Reservation) DropUnsent() {
 	b.mu.Lock()
 	b.endDraft(r)
 	delete(b.shared, r.shared)
-	n := r.unsent
+	n := min(r.unsent, r.Held())
 	r.unsent, r.shared = 0, nil
 	b.mu.Unlock()
 	r.Shrink(n)
