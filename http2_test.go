@@ -317,7 +317,7 @@ func TestHTTP2FaultEndsOnlyItsStream(t *testing.T) {
 		case "/short":
 			ctx.SetBodyStream(strings.NewReader("ab"), 3)
 		case "/timeout":
-			ctx.TimeoutError("late")
+			ctx.TimeoutErrorWithCode("late", tine.StatusRequestTimeout)
 			go func() {
 				<-ctx.Done()
 				late <- ctx.Flush()

@@ -231,7 +231,7 @@ func TestBodyOfALateHandlerCountsUntilItIsCollected(t *testing.T) {
 	g := newGate()
 	defer g.open()
 	s := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) {
-		ctx.TimeoutError("late")
+		ctx.TimeoutErrorWithCode("late", tine.StatusRequestTimeout)
 		go func() {
 			g.pass()
 			_ = ctx.PostBody()

@@ -300,7 +300,7 @@ func TestSpilledUploadIsRemoved(t *testing.T) {
 			if ctx.QueryArgs().Has("kept") {
 				ctx.Done()
 			} else if ctx.QueryArgs().Has("late") {
-				ctx.TimeoutError("late")
+				ctx.TimeoutErrorWithCode("late", tine.StatusRequestTimeout)
 			}
 		}})
 		var form bytes.Buffer

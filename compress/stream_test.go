@@ -189,7 +189,7 @@ func TestMaxStreams(t *testing.T) {
 func TestTimedOutHandlerKeepsItsCtx(t *testing.T) {
 	late := make(chan struct{})
 	s := serve(t, compress.Handler(func(ctx *tine.RequestCtx) {
-		ctx.TimeoutError("late")
+		ctx.TimeoutErrorWithCode("late", tine.StatusRequestTimeout)
 		go func() {
 			defer close(late)
 			writeText(ctx)

@@ -28,10 +28,11 @@ const DefaultMaxFormSize int64 = 4 << 30
 var errEncodedForm = fmt.Errorf("%w in a form, unless compress.DecodeRequests has decoded it", ErrContentEncodingUnsupported)
 
 // PostArgs returns the arguments of an application/x-www-form-urlencoded body; any
-// other body has none. They are part of req, and Write sends them if the body is empty.
+// other body has none. They are part of req: changing them changes the body that they were
+// parsed from, and Write sends them if the body is empty.
 func (req *Request) PostArgs() *Args {
 	req.hasPostArgs = true
-	if req.parsed.args || req.postArgs.edited {
+	if req.parsed.args || (req.postArgs.edited && !req.hasNewerForm()) {
 		return &req.postArgs
 	}
 	req.postArgs.discard()
@@ -40,6 +41,24 @@ func (req *Request) PostArgs() *Args {
 		req.parsed.args, req.postArgs.edited = true, false
 	}
 	return &req.postArgs
+}
+
+// hasNewerForm reports whether a body that PostArgs has not parsed outranks its changes.
+func (req *Request) hasNewerForm() bool {
+	return len(req.held()) > 0 && req.Header.announcesPostArgs() && !req.Header.hasQuirks()
+}
+
+// applyPostArgs makes changed arguments the body that they were parsed from.
+func (req *Request) applyPostArgs() {
+	if !req.parsed.args || req.stream != nil || req.Header.hasQuirks() {
+		return
+	}
+	content := req.postArgs.QueryString()
+	req.SetBody(content)
+	req.parsed.args = true
+	if h := &req.Header; h.length >= 0 && h.length != len(content) {
+		h.setLength(len(content))
+	}
 }
 
 // MultipartForm is MultipartFormWithLimit with the default limits.
@@ -190,8 +209,12 @@ func (s *formStream) Read(p []byte) (int, error) {
 	return s.encoded.Read(p)
 }
 
-// restoreBodyFromForm encodes a form again whose stream is gone, up to DefaultMaxBodySize.
+// restoreBodyFromForm encodes a form again whose arguments were changed, or whose stream
+// is gone, the latter up to DefaultMaxBodySize.
 func (req *Request) restoreBodyFromForm() {
+	if req.postArgs.edited {
+		req.applyPostArgs()
+	}
 	if !req.parsed.onlyForm {
 		return
 	}
