@@ -11,6 +11,7 @@ import (
 // readHead finds nothing if the input held only empty lines.
 func (s *session) readHead() (found bool, _ error) {
 	var deadline instant
+	lookedAgain := false
 	for {
 		event, n, err := s.parser.Next(s.in.unread())
 		s.in.consume(n)
@@ -29,7 +30,11 @@ func (s *session) readHead() (found bool, _ error) {
 				deadline = s.opened + s.service.headTimeout
 			}
 		}
-		if err := s.readMoreHead(deadline); err != nil {
+		err = s.readMoreHead(deadline)
+		if errors.Is(err, errHeadTimeout) && !lookedAgain {
+			// In a busy process the deadline can be noticed before input that came in time.
+			deadline, lookedAgain = s.service.clock.refresh(), true
+		} else if err != nil {
 			return false, err
 		}
 	}

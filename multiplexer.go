@@ -25,6 +25,7 @@ type multiplexer struct {
 	frames  *http2.Conn
 	out     output
 	woken   atomic.Bool // for the portable driver
+	due     instant     // on the loop: when the next timeout is
 	reading limit.Wait  // for the rest of a block of fields
 
 	reporting sync.Mutex // keeps the calls of ConnState in order
@@ -68,9 +69,13 @@ func (c *connection) multiplex(early []byte) {
 func (m *multiplexer) serveOnLoop() (due time.Time, keep bool) {
 	in := buffers.Get(frameInputSize)[:frameInputSize]
 	defer buffers.Put(in)
+	if m.service.clock.coarse() >= m.due {
+		m.loop.Recheck()
+	}
 	for {
 		n, err := m.poll(in)
 		next, over := m.take(in[:n], err)
+		m.due = next
 		if over {
 			m.end()
 			return time.Time{}, false
@@ -87,18 +92,27 @@ func (m *multiplexer) servePortable() {
 	in := buffers.Get(frameInputSize)[:frameInputSize]
 	defer buffers.Put(in)
 	for due, over := m.take(nil, nil); !over; {
-		var n int
-		_ = m.conn.SetReadDeadline(m.service.clock.deadline(due)) // a closed connection fails the read too
-		var err error
-		if !m.woken.Swap(false) {
-			if n, err = readSome(m.conn, in); errors.Is(err, os.ErrDeadlineExceeded) {
-				err = nil
-			}
+		n, err := m.readUntil(in, due)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			// In a busy process the deadline can be noticed before input that came in time.
+			n, err = m.readUntil(in, m.service.clock.refresh())
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
 		}
 		due, over = m.take(in[:n], err)
 	}
 	stopWaking()
 	m.end()
+}
+
+// readUntil reads nothing if there has been a Wake since the last call.
+func (m *multiplexer) readUntil(in []byte, due instant) (int, error) {
+	_ = m.conn.SetReadDeadline(m.service.clock.deadline(due)) // a closed connection fails the read too
+	if m.woken.Swap(false) {
+		return 0, nil
+	}
+	return readSome(m.conn, in)
 }
 
 func (m *multiplexer) take(in []byte, err error) (due instant, over bool) {
