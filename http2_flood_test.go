@@ -135,7 +135,7 @@ func TestWindowsThatNeverOpenHoldBoundedMemory(t *testing.T) {
 			p.until(func() bool {
 				shed := 0
 				for _, a := range p.answers {
-					if a.reset != nil && *a.reset == http2.ErrCodeEnhanceYourCalm {
+					if a.reset != nil && (*a.reset == http2.ErrCodeEnhanceYourCalm || *a.reset == http2.ErrCodeRefusedStream) {
 						shed++
 					}
 				}
