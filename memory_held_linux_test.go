@@ -3,6 +3,7 @@ package tine_test
 import (
 	"fmt"
 	"io"
+	"net/http"
 	"runtime"
 	"strings"
 	"sync"
@@ -93,12 +94,13 @@ func TestEventStreamLetsGoOfALargeEvent(t *testing.T) {
 		_ = ctx.Flush()
 		g.pass()
 	}})
-	resp := must(s.httpClient().Get(s.url("/")))
-	defer resp.Body.Close()
-	framed := must(s.http2Client().Get(s.url("/")))
-	defer framed.Body.Close()
-	for _, body := range []io.Reader{resp.Body, framed.Body} {
-		expectText(t, body, blob()[:mib])
+	for _, client := range []*http.Client{s.httpClient(), s.http2Client()} {
+		resp, err := client.Get(s.url("/"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		expectText(t, resp.Body, blob()[:mib])
 		await(t, "a flush", g.entered)
 	}
 	if held := s.BufferedBytes(); held > mib/2 {
