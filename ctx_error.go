@@ -65,8 +65,15 @@ func (ctx *RequestCtx) PrepareTimeout() {
 	ctx.copyLastingFields(ctx.timeoutFields)
 }
 
-// TimeoutError is TimeoutErrorWithCode with status 408.
-func (ctx *RequestCtx) TimeoutError(msg string) { ctx.TimeoutErrorWithCode(msg, StatusRequestTimeout) }
+// TimeoutError is TimeoutErrorWithCode with status 503. A 408 would tell the client that its
+// request had not arrived, and that it may send it again (RFC 9110 15.5.9).
+func (ctx *RequestCtx) TimeoutError(msg string) {
+	status := StatusServiceUnavailable
+	if ctx.hasQuirks() {
+		status = StatusRequestTimeout
+	}
+	ctx.TimeoutErrorWithCode(msg, status)
+}
 
 // TimeoutErrorWithCode is TimeoutErrorWithResponse with msg as plain text, and with
 // the fields that PrepareTimeout has noted.

@@ -69,7 +69,7 @@ func TestReplacedResponsesKeepTheFieldsOfMiddleware(t *testing.T) {
 		"goexit":   {500, func(*tine.RequestCtx) { runtime.Goexit() }},
 		"stream":   {500, func(ctx *tine.RequestCtx) { ctx.SetBodyStream(iotest.ErrReader(errors.New("broken")), 5) }},
 		"toolarge": {413, nil},
-		"timeout": {408, func(ctx *tine.RequestCtx) {
+		"timeout": {503, func(ctx *tine.RequestCtx) {
 			ctx.PrepareTimeout()
 			go ctx.Response.Header.Set("X-Request-Id", "")
 			ctx.TimeoutError("too slow")

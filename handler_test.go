@@ -218,7 +218,7 @@ func TestTimeoutErrorInTheErrorHandlerReachesNoOtherClient(t *testing.T) {
 			ErrorHandler: func(ctx *tine.RequestCtx, _ error) { ctx.SetUserValue("user", "a"); ctx.TimeoutError("for a") },
 		})
 		for range 5 {
-			s.dial().send("bad\r\n").expectRefusal(408, "for a")
+			s.dial().send("bad\r\n").expectRefusal(503, "for a")
 			s.dial().send(get("/")).expect(200, "<nil>")
 		}
 	})

@@ -26,6 +26,10 @@ func TestZeroValuesHaveTheQuirks(t *testing.T) {
 	if got != "|http://a.test/c|a=1; s=; path=/; secure; Partitioned" || h.StatusCode() != StatusFound {
 		t.Errorf("got %d %q", h.StatusCode(), got)
 	}
+	ctx.TimeoutError("late")
+	if status := ctx.LastTimeoutErrorResponse().StatusCode(); status != StatusRequestTimeout {
+		t.Errorf("a timeout has status %d", status)
+	}
 	if err := cookie.Parse(`s=a"b`); !errors.Is(err, ErrInvalidCookieValue) {
 		t.Errorf("a stray quote: %v", err)
 	}

@@ -22,6 +22,11 @@ func TestChangedPostArgsAreTheBody(t *testing.T) {
 			content, _, _ := RequestContent(req)
 			return string(content)
 		},
+		"BodyWriteTo": func(req *Request) string {
+			var content strings.Builder
+			_ = req.BodyWriteTo(&content)
+			return content.String()
+		},
 		"CopyTo": func(req *Request) string {
 			var dst Request
 			req.CopyTo(&dst)

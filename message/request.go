@@ -136,5 +136,6 @@ func (req *Request) BodyWriteTo(w io.Writer) error {
 	if req.parsed.onlyForm {
 		return req.writeForm(w)
 	}
+	req.restoreBodyFromForm()
 	return req.body.BodyWriteTo(w)
 }
