@@ -22,12 +22,16 @@ type headTracker struct {
 
 type headState struct {
 	socket *net.TCPConn
-	http1  atomic.Bool
+	next   atomic.Int64 // what start becomes after the response, or afterBody
 	start  atomic.Int64 // where the next head starts in the input, or noHead
 }
 
-// noHead stands for a connection that has a request in progress, or other input than heads.
-const noHead = -1
+const (
+	// noHead stands for a connection that has a request in progress, or other input than heads.
+	noHead = -1
+	// afterBody stands for a place that is known only once the body has been read.
+	afterBody = -2
+)
 
 type headKey struct{}
 
@@ -54,6 +58,7 @@ func (t *headTracker) track(server *http.Server) {
 // newHeadState returns nil for a connection about which the kernel cannot be asked.
 func newHeadState(conn net.Conn) *headState {
 	state := new(headState)
+	state.next.Store(noHead) // which stays for HTTP/2
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 		state.start.Store(noHead) // the first follows a handshake of unknown length
@@ -83,8 +88,8 @@ func (t *headTracker) follow(conn net.Conn, now http.ConnState) {
 }
 
 func (s *headState) expectHead() {
-	start := int64(noHead)
-	if s.http1.Load() {
+	start := s.next.Swap(noHead)
+	if start == afterBody {
 		start = consumed(s.socket)
 	}
 	s.start.Store(start)
@@ -92,9 +97,15 @@ func (s *headState) expectHead() {
 
 // endHead is called with each HTTP/1 request that reaches the handler.
 func endHead(r *http.Request) {
-	if state, tracked := r.Context().Value(headKey{}).(*headState); tracked {
-		state.http1.Store(true)
-		state.start.Store(noHead)
+	state, tracked := r.Context().Value(headKey{}).(*headState)
+	if !tracked {
+		return
+	}
+	state.start.Store(noHead)
+	if r.ContentLength == 0 {
+		state.next.Store(received(state.socket))
+	} else {
+		state.next.Store(afterBody)
 	}
 }
 
