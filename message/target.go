@@ -21,15 +21,16 @@ func (req *Request) Target() []byte {
 	if string(u.pathOriginal) == "*" { // RFC 9112 3.2.4
 		return u.PathOriginal()
 	}
-	u.requestURI = u.appendPassedQuery(u.appendPath(u.requestURI[:0], &passedPathBytes))
+	u.requestURI = req.appendPassedQuery(u.appendPath(u.requestURI[:0], &passedPathBytes))
 	return slices.Clip(u.requestURI)
 }
 
 // appendPassedQuery escapes what others read differently from QueryArgs, if that was used.
 // Package net/url skips a pair with a ';' or a stray '%', and so finds the next of its name.
-func (u *URI) appendPassedQuery(dst []byte) []byte {
+func (req *Request) appendPassedQuery(dst []byte) []byte {
+	u := &req.uri
 	query := u.QueryString()
-	if !u.argsParsed || len(query) == 0 || u.DisablePathNormalizing {
+	if !u.argsParsed || len(query) == 0 || u.DisablePathNormalizing || req.Header.hasQuirks() {
 		return u.appendQuery(dst)
 	}
 	return appendEncodedPath(append(dst, '?'), query, &passedQueryBytes)

@@ -16,12 +16,13 @@ func TestAnAdaptedHandlerGetsThePathThatARouterSaw(t *testing.T) {
 		_, _ = io.WriteString(w, r.RequestURI)
 	})
 	for target, want := range map[string]string{
-		"//admin?a": "//admin?a", "/%2Fadmin": "/%2Fadmin", "/a..b/admin": "/a..b/admin",
+		"//admin?a": "//admin?a", "/a?b=;c": "/a?b=;c", "/%2Fadmin": "/%2Fadmin", "/a..b/admin": "/a..b/admin",
 		"/x/../admin": refusal, "/./admin": refusal, "/x%2F..%2Fadmin": refusal, "/x/%2e%2e/admin": refusal,
 	} {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("a.test")
 		ctx.Request.SetRequestURI(target)
+		ctx.QueryArgs()
 		handler(&ctx)
 		if got := string(ctx.Response.Body()); got != want || ctx.URI().DisablePathNormalizing {
 			t.Errorf("%s: got %q, want %q", target, got, want)
