@@ -21,6 +21,9 @@ type carrier struct {
 
 	sent atomic.Int64 // bytes, with those that TLS adds
 
+	handshakeDue atomic.Int64 // zero unless the server runs the handshake
+	lookedAgain  bool         // a read of the handshake has timed out
+
 	// On the loop only.
 	loop    loopConn
 	early   []byte // the start of the handshake
@@ -34,6 +37,7 @@ type carrier struct {
 func (t *carrier) NetConn() net.Conn { return t.Conn }
 
 func (t *carrier) Write(p []byte) (int, error) {
+	t.allowAnswer()
 	// TLS answers a key update from inside Read, long after the server's last write.
 	if due, svc := instant(t.due.Load()), t.service; due != 0 && svc.clock.coarse() > due+clockGrain {
 		t.extend(svc.clock.deadline(svc.clock.coarse() + svc.pace.stall))
@@ -84,6 +88,8 @@ func (t *carrier) Read(p []byte) (n int, err error) {
 	case len(t.early) > 0:
 		n = copy(p, t.early)
 		t.early = t.early[n:]
+	case t.handshakeDue.Load() != 0:
+		n, err = t.readHandshake(p)
 	case !t.polling:
 		n, err = t.Conn.Read(p)
 	default:

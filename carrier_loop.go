@@ -32,7 +32,6 @@ func (c *connection) poll(p []byte) (int, error) {
 		if t.early, t.shaken = nil, true; err != nil {
 			return 0, err
 		}
-		c.idleUntil = c.opened + c.service.headTimeout // a drain gives the request a grace of its own
 	}
 	t.polling, t.asked = true, false
 	n, err := c.conn.Read(p)

@@ -126,6 +126,10 @@ func (c *connection) handshake() (err error) {
 		}
 	}()
 	_ = c.conn.SetWriteDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
+	if c.carrier != nil {
+		c.carrier.handshakeDue.Store(int64(c.idleUntil))
+		defer c.carrier.handshakeDue.Store(0)
+	}
 	err = c.conn.(tlsConn).Handshake()
 	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && http1.IsTokenByte(record.RecordHeader[0]) {
 		plain := bare(record.Conn)
@@ -141,5 +145,7 @@ func (c *connection) handshake() (err error) {
 	if c.carrier != nil {
 		c.carrier.ownDeadline(c.idleUntil, 0)
 	}
+	// A drain gives the request a grace of its own.
+	c.idleUntil = max(c.opened+c.service.headTimeout, c.service.answerDue())
 	return nil
 }

@@ -123,7 +123,7 @@ func (a *drainApp) distantLoad(stopping *atomic.Bool) (stop func()) {
 }
 
 func TestReloadsLoseNoPostOfDistantClients(t *testing.T) {
-	onServers(t, "loop loop+tls loop+h2 std std+tls std+h2", []string{"-workers=2"}, func(a *drainApp) {
+	onServers(t, "loop loop+tls loop+h2 std std+tls std+h2", []string{"-workers=2", "-head=0"}, func(a *drainApp) {
 		stop := a.distantLoad(new(atomic.Bool))
 		for range *distantReloads {
 			a.reload("reloaded")

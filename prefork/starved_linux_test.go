@@ -1,0 +1,91 @@
+package prefork
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// A pausingConn calls pause before one of its writes.
+type pausingConn struct {
+	net.Conn
+	writesBefore int
+	pause        func()
+}
+
+func (c *pausingConn) Write(p []byte) (int, error) {
+	if c.writesBefore == 0 {
+		c.pause()
+	}
+	c.writesBefore--
+	return c.Conn.Write(p)
+}
+
+// A worker that does not get to run is no reason to time out a client that is prompt.
+func TestInputThatCameInTimeIsNotTimedOut(t *testing.T) {
+	const timeout = 2 * time.Second
+	const (
+		preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+		// An empty SETTINGS frame, and the HEADERS of GET https://a/.
+		frames = "\x00\x00\x00\x04\x00\x00\x00\x00\x00" + "\x00\x00\x06\x01\x05\x00\x00\x00\x01\x82\x87\x84\x01\x01a"
+	)
+	onServers(t, "loop loop+tls loop+h2 portable portable+tls portable+h2", []string{"-head=" + timeout.String()}, func(a *drainApp) {
+		pieces := []string{postHead, "Connection: close\r\n" + postRest}
+		if a.http2 {
+			a.tls.NextProtos = []string{"h2"}
+			pieces = []string{preface, frames[:len(frames)-1], frames[len(frames)-1:]}
+		}
+		writes := len(pieces)
+		if a.tls != nil {
+			writes += 2
+		}
+		var clients, paused sync.WaitGroup
+		stopped := make(chan struct{})
+		for i := range 4 * writes {
+			paused.Add(1)
+			arrive := sync.OnceFunc(paused.Done)
+			var conn net.Conn = &pausingConn{a.send(""), i % writes, func() { arrive(); <-stopped }}
+			if a.tls != nil {
+				conn = tls.Client(conn, a.tls)
+			}
+			clients.Go(func() {
+				defer arrive()
+				if got, err := exchange(conn, pieces, a.workers[0]); err != nil {
+					a.Errorf("stopped before write %d: got %q, %v", i%writes, got, err)
+				}
+			})
+		}
+		paused.Wait()
+		time.Sleep(timeout / 20) // for the worker to take what has been sent
+		a.signal(a.workers[0], syscall.SIGSTOP)
+		await(a.T, "the stop", func() bool { return strings.HasPrefix(procField(a.workers[0], "status", "State"), "T") })
+		close(stopped)
+		time.Sleep(timeout)
+		a.signal(a.workers[0], syscall.SIGCONT)
+		clients.Wait()
+	})
+}
+
+// exchange sends the pieces, and reads up to the pid that ends the response.
+func exchange(conn net.Conn, pieces []string, pid int) (got string, err error) {
+	for _, piece := range pieces {
+		if _, err := io.WriteString(conn, piece); err != nil {
+			return "", err
+		}
+	}
+	for buf := make([]byte, 1024); err == nil && !strings.Contains(got, strconv.Itoa(pid)); {
+		var n int
+		n, err = conn.Read(buf)
+		got += string(buf[:n])
+	}
+	if strings.Contains(got, strconv.Itoa(pid)) {
+		return got, nil
+	}
+	return got, err
+}
