@@ -37,7 +37,7 @@ var arrows = map[string][]string{
 	"static":                       {"", "message", "internal/files", "internal/codec"},
 	"compress":                     {"", "message", "internal/codec", "internal/files"},
 	"nethttp":                      {"", "message", "internal/http1"},
-	"websocket":                    {""},
+	"websocket":                    {"", "message"},
 	"docs":                         {},
 	"accesslog":                    {""},
 	"cmd/tine":                     {"", "prefork", "static", "compress", "metrics", "accesslog", "internal/admin"},

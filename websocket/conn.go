@@ -19,18 +19,23 @@ type Conn struct {
 	*coder.Conn
 
 	wire       *transport
+	collector  *collector
 	closeRead  sync.Once
 	readClosed context.Context
 }
 
 // Read waits for the next message and returns it. The bytes are the caller's.
-// After an error the connection is of no more use.
+// Until it is whole it counts towards the server's MaxBufferedBytes. After an error
+// the connection is of no more use.
 func (c *Conn) Read(ctx context.Context) (MessageType, []byte, error) {
 	kind, r, err := c.Reader(ctx)
 	if err != nil {
 		return 0, nil, err
 	}
-	message, err := io.ReadAll(r)
+	message, err := c.collector.readAll(r)
+	if errors.Is(err, errNoMemory) {
+		err = c.fail(err)
+	}
 	if err != nil {
 		return 0, nil, err
 	}
@@ -71,6 +76,8 @@ func (c *Conn) fail(err error) error {
 		_ = c.Close(StatusInvalidFramePayloadData, "text is not UTF-8")
 	case errors.Is(err, ErrMessageTooBig):
 		_ = c.Close(StatusMessageTooBig, "") // it discards the rest, so that no reset loses the status
+	case errors.Is(err, errNoMemory):
+		_ = c.Close(StatusTryAgainLater, "")
 	default:
 		_ = c.CloseNow() // the library has sent what there was to say
 	}

@@ -87,6 +87,7 @@ func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), 
 		return fmt.Errorf("websocket: %w", err)
 	}
 	accepted.SetReadLimit(max(cmp.Or(options.MaxMessageSize, defaultMaxMessageSize), -1))
+	messages := newCollector(ctx, wire)
 	ctx.HijackAwaited(func(conn net.Conn) {
 		if ctx.Response.StatusCode() != tine.StatusSwitchingProtocols { // a wrapper has refused after all
 			return
@@ -98,7 +99,7 @@ func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), 
 
 		status := StatusInternalError
 		defer func() { _ = accepted.Close(status, "") }() // it may be closed already
-		serve(open, &Conn{Conn: accepted, wire: wire})
+		serve(open, &Conn{Conn: accepted, wire: wire, collector: messages})
 		select {
 		case <-ctx.Draining():
 			status = StatusGoingAway

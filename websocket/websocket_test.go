@@ -63,9 +63,13 @@ func serve(t *testing.T, secure bool, handler func(context.Context, *websocket.C
 }
 
 func serveHandler(t *testing.T, secure bool, handler tine.RequestHandler) *site {
+	return serveServer(t, secure, &tine.Server{Handler: handler})
+}
+
+func serveServer(t *testing.T, secure bool, server *tine.Server) *site {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
-	s := &site{t: t, addr: ln.Addr().String()}
-	s.Server = &tine.Server{Handler: handler, Logger: log.New(io.Discard, "", 0)}
+	s := &site{Server: server, t: t, addr: ln.Addr().String()}
+	s.Logger = log.New(io.Discard, "", 0)
 	run := s.Serve
 	if secure {
 		certified := httptest.NewTLSServer(nil)
