@@ -22,8 +22,7 @@ func (t *carrier) allowAnswer() {
 	}
 }
 
-// readHandshake looks once more after a timeout. In a busy process the deadline can be
-// noticed before input that came in time.
+// readHandshake looks once more after a timeout.
 func (t *carrier) readHandshake(p []byte) (int, error) {
 	n, err := t.Conn.Read(p)
 	if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) || t.lookedAgain {
@@ -31,6 +30,6 @@ func (t *carrier) readHandshake(p []byte) (int, error) {
 	}
 	t.lookedAgain = true
 	clock := t.service.clock
-	_ = t.SetReadDeadline(clock.deadline(clock.refresh())) // a closed connection fails the read too
+	_ = t.SetReadDeadline(clock.deadline(clock.refresh() + lastLook)) // a closed connection fails the read too
 	return t.Conn.Read(p)
 }

@@ -8,6 +8,10 @@ import (
 // clockGrain is how long a reading of the clock is reused.
 const clockGrain = 10 * time.Millisecond
 
+// lastLook is the length of one more read after a timeout. A busy process can notice a
+// deadline before input that came in time, and may again wait for its turn to read.
+const lastLook = 100 * time.Millisecond
+
 // An instant is a time on the monotonic clock, counted from a clock's epoch.
 type instant = time.Duration
 

@@ -32,8 +32,7 @@ func (s *session) readHead() (found bool, _ error) {
 		}
 		err = s.readMoreHead(deadline)
 		if errors.Is(err, errHeadTimeout) && !lookedAgain {
-			// In a busy process the deadline can be noticed before input that came in time.
-			deadline, lookedAgain = s.service.clock.refresh(), true
+			deadline, lookedAgain = s.service.clock.refresh()+lastLook, true
 		} else if err != nil {
 			return false, err
 		}

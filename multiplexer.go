@@ -94,8 +94,7 @@ func (m *multiplexer) servePortable() {
 	for due, over := m.take(nil, nil); !over; {
 		n, err := m.readUntil(in, due)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			// In a busy process the deadline can be noticed before input that came in time.
-			n, err = m.readUntil(in, m.service.clock.refresh())
+			n, err = m.readUntil(in, m.service.clock.refresh()+lastLook)
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			err = nil

@@ -78,8 +78,7 @@ func (p *portable) serveHTTP1() error {
 		n, err := p.ahead.Read(s.in.space())
 		p.endWait()
 		if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-			// In a busy process the deadline can be noticed before input that came in time.
-			n, err = p.read(s.in.space(), time.Now().Add(clockGrain))
+			n, err = p.read(s.in.space(), time.Now().Add(lastLook))
 		}
 		if n == 0 && (!errors.Is(err, os.ErrDeadlineExceeded) || !p.refusesSilence()) {
 			p.close()

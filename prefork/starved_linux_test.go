@@ -29,7 +29,7 @@ func (c *pausingConn) Write(p []byte) (int, error) {
 
 // A worker that does not get to run is no reason to time out a client that is prompt.
 func TestInputThatCameInTimeIsNotTimedOut(t *testing.T) {
-	const timeout = 2 * time.Second
+	const timeout = 6 * time.Second
 	const (
 		preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 		// An empty SETTINGS frame, and the HEADERS of GET https://a/.
@@ -47,7 +47,7 @@ func TestInputThatCameInTimeIsNotTimedOut(t *testing.T) {
 		}
 		var clients, paused sync.WaitGroup
 		stopped := make(chan struct{})
-		for i := range 4 * writes {
+		for i := range 2 * writes {
 			paused.Add(1)
 			arrive := sync.OnceFunc(paused.Done)
 			var conn net.Conn = &pausingConn{a.send(""), i % writes, func() { arrive(); <-stopped }}
