@@ -108,7 +108,9 @@ func (s *session) releaseMemory() {
 	if s.out.source.Load() != 0 {
 		s.out.source.Store(0)
 	}
-	s.memory.Release()
+	if s.memory.InUse() { // spares most requests a call
+		s.memory.Release()
+	}
 }
 
 // idleWithBuffers is for the portable driver, whose idle connections keep their sessions.
@@ -232,13 +234,12 @@ func (o *output) heardClient(n int64) {
 	}
 }
 
-func (o *output) noteCapacity() {
-	if capacity := int64(cap(o.buf) + cap(o.framed.data)); capacity != o.capacity.Load() {
-		o.setCapacity(capacity)
-	}
+func (o *output) capacityChanged() bool {
+	return int64(cap(o.buf)+cap(o.framed.data)) != o.capacity.Load()
 }
 
-func (o *output) setCapacity(capacity int64) {
+func (o *output) updateCapacity() {
+	capacity := int64(cap(o.buf) + cap(o.framed.data))
 	o.capacity.Store(capacity)
 	if capacity > smallBuffers/2 { // the response's own buffer is as large again
 		o.noteGrowth()

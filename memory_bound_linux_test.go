@@ -28,7 +28,7 @@ import (
 
 var boundSeeds = flag.Int("bound-seeds", 3, "mixes of clients that TestLimitOnMemoryBoundsTheHeap tries")
 
-// connectionCost is what the manual states for a connection, outside the budget.
+// connectionCost is within what the manual states for a connection, outside the budget.
 const connectionCost = 128 << 10
 
 // greedyApp parses and answers all that it is asked to, and takes its time if told to.
@@ -96,6 +96,7 @@ var greeds = sync.OnceValue(func() []greed {
 			greed{"POST", target, nil, blob()[:mib+2], true},
 			greed{"POST", target, urlEncoded, strings.Repeat("a&", 30_000), false},
 			greed{"POST", target, multipart, text, true},
+			greed{"POST", target, multipart, "--x\r\n" + numbered(7000, "%d:\r\n"), true},
 			greed{"POST", target, multipart, strings.Repeat(part("name=a; filename=a", "b"), 900) + "--x--\r\n", false},
 			greed{"POST", target, append([]string{"content-encoding", "gzip"}, multipart...), gzipped(text), false},
 			greed{"GET", target + strings.Repeat("&a", 1900), nil, "", false},
@@ -103,7 +104,7 @@ var greeds = sync.OnceValue(func() []greed {
 			greed{"POST", target, strings.Fields(strings.Repeat("cookie "+blob()[:3900]+" ", 15)), "bb", true},
 		)
 	}
-	return all
+	return append(all, greed{"POST", "/?stream", multipart, part("name=a; filename=a", blob()+blob()[:mib]), true})
 })
 
 func (g greed) overHTTP1(conn net.Conn) {

@@ -132,7 +132,9 @@ func (o *output) tryFlush() bool {
 // sendNow returns the parts of buf and tail that the socket did not take at once.
 func (o *output) sendNow(tail []byte) (_, _ []byte) {
 	o.stopHolding()
-	o.noteCapacity()
+	if o.capacityChanged() {
+		o.updateCapacity()
+	}
 	o.flushes++
 	if o.err != nil || len(o.buf)+len(tail) == 0 {
 		return nil, nil

@@ -19,7 +19,9 @@ func (f *framed) clear() { f.data, f.trailer, f.ends = f.data[:0], f.trailer[:0]
 // part hands over all that has been gathered. Its bytes last until more is added.
 func (o *output) part() http2.Part {
 	part := http2.Part{Heads: o.buf, Data: o.framed.data, Trailer: o.framed.trailer, Last: o.framed.ends}
-	o.noteCapacity()
+	if o.capacityChanged() {
+		o.updateCapacity()
+	}
 	o.flushes++
 	o.buf = o.buf[:0]
 	o.framed.clear()

@@ -144,10 +144,13 @@ func (r *Reservation) Shrink(n int64) {
 
 // Release gives back all that r holds, and readies it for another request.
 func (r *Reservation) Release() {
-	if r.held.Load() != 0 || r.known.Load() {
+	if r.InUse() {
 		r.release()
 	}
 }
+
+// InUse reports whether Release has anything to do.
+func (r *Reservation) InUse() bool { return r.held.Load() != 0 || r.known.Load() }
 
 func (r *Reservation) release() {
 	if !r.known.Load() {
