@@ -78,6 +78,7 @@ type demand struct {
 	bytes       int64
 	least       level // its level, if its size earns it no higher one
 	strict      bool  // the allowance is no excuse
+	arrived     bool  // see ReserveArrived
 	granted     chan struct{}
 }
 
@@ -156,7 +157,13 @@ func (b *Budget) hasRoomFor(d *demand, evict bool) bool {
 	if growth <= 0 && !d.strict {
 		return true
 	}
-	room := b.bytesAt(b.levelOf(d, growth))
+	level := b.levelOf(d, growth)
+	room := b.bytesAt(level)
+	// Such input cannot wait for others' memory to come free, and would be lost.
+	urgent := d.arrived && level == forSmallAddress
+	if urgent {
+		room += b.drafts
+	}
 	for b.Used()-b.freeing+growth > room {
 		if !evict {
 			return false
@@ -168,7 +175,7 @@ func (b *Budget) hasRoomFor(d *demand, evict bool) bool {
 		}
 		b.evict(victim)
 	}
-	return b.Used()+growth <= b.bytesAt(forEvicting)
+	return urgent || b.Used()+growth <= b.bytesAt(forEvicting)
 }
 
 // countOf returns what counts of a's memory once r, which is one of its own, has grown by more.

@@ -75,7 +75,7 @@ func (r *Reservation) TryReserve(n int64) bool {
 // ReserveArrived is TryReserve for input that the client had the right to send. It may
 // take some of the room that is kept for small requests.
 func (r *Reservation) ReserveArrived(n int64) bool {
-	return r.try(demand{reservation: r, bytes: n, least: forSmallRequest})
+	return r.try(demand{reservation: r, bytes: n, least: forSmallRequest, arrived: true})
 }
 
 // Reserve is TryReserve that waits for up to MaxWait. For a large n it waits longer, while

@@ -36,3 +36,16 @@ func TestLargeRequestsWaitWhileTheirQueueMoves(t *testing.T) {
 		})
 	}
 }
+
+func TestInputOfASmallAddressIsKeptWhileResponsesOverfillTheBudget(t *testing.T) {
+	b := newBudget(4 * mib)
+	for range 8 {
+		newRequest(b, "192.0.2.1").ChargeDraft(mib)
+	}
+	if newRequest(b, "192.0.2.1").ReserveArrived(64 << 10) {
+		t.Error("the address that holds all got more")
+	}
+	if !newRequest(b, "192.0.2.2").ReserveArrived(64 << 10) {
+		t.Error("the input of another address was refused")
+	}
+}
