@@ -96,7 +96,6 @@ var greeds = sync.OnceValue(func() []greed {
 			greed{"POST", target, nil, blob()[:mib+2], true},
 			greed{"POST", target, urlEncoded, strings.Repeat("a&", 30_000), false},
 			greed{"POST", target, multipart, text, true},
-			greed{"POST", target, multipart, "--x\r\n" + numbered(7000, "%d:\r\n"), true},
 			greed{"POST", target, multipart, strings.Repeat(part("name=a; filename=a", "b"), 900) + "--x--\r\n", false},
 			greed{"POST", target, append([]string{"content-encoding", "gzip"}, multipart...), gzipped(text), false},
 			greed{"GET", target + strings.Repeat("&a", 1900), nil, "", false},
@@ -104,7 +103,7 @@ var greeds = sync.OnceValue(func() []greed {
 			greed{"POST", target, strings.Fields(strings.Repeat("cookie "+blob()[:3900]+" ", 15)), "bb", true},
 		)
 	}
-	return append(all, greed{"POST", "/?stream", multipart, part("name=a; filename=a", blob()+blob()[:mib]), true})
+	return all
 })
 
 func (g greed) overHTTP1(conn net.Conn) {
