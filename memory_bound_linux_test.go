@@ -198,7 +198,7 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 			eventually(t, "the server has been at rest for long enough", func() bool {
 				time.Sleep(200 * time.Millisecond) // between samples
 				live, atRest := sampleHeap()
-				if atRest {
+				if atRest || race.Enabled { // the detector is slow, and the heap is not judged under it
 					peak, used = max(peak, live-before), max(used, s.BufferedBytes())
 					samples++
 				}
