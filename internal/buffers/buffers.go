@@ -11,35 +11,58 @@ import (
 )
 
 const (
-	minClass = 10 // 1 KiB
-	maxClass = 24 // 16 MiB; larger slices are left to the collector
+	minSize = 1 << 10
+	maxSize = 16 << 20 // larger slices are left to the collector
+
+	// Sizes double up to fineSize. Beyond it each doubling has four, since what is
+	// wasted there counts against a server's memory budget.
+	fineSize = 1 << 20
 )
 
 // A pool holds pointers to first bytes: a slice would be boxed on each Put.
-var pools [maxClass + 1]sync.Pool
+var pools [25][4]sync.Pool
 
-// Get returns an empty slice with room for at least n bytes. The spare
-// capacity holds whatever its last user left there.
-func Get(n int) []byte {
-	class := classOf(n)
-	if class > maxClass {
-		return make([]byte, 0, n)
+// step returns the distance between the sizes from n's highest bit to the next.
+func step(n int) int {
+	power := 1 << (bits.Len(uint(n)) - 1)
+	if power < fineSize {
+		return power
 	}
-	if first, ok := pools[class].Get().(*byte); ok {
-		return unsafe.Slice(first, 1<<class)[:0]
+	return power / 4
+}
+
+// poolOf returns the pool of the largest size that is at most n.
+func poolOf(n int) *sync.Pool {
+	exponent := bits.Len(uint(n)) - 1
+	if n < fineSize {
+		return &pools[exponent][0]
 	}
-	return make([]byte, 0, 1<<class)
+	return &pools[exponent][n>>(exponent-2)&3]
 }
 
 // Capacity returns the capacity of what Get(n) returns.
 func Capacity(n int) int {
-	if class := classOf(n); class <= maxClass {
-		return 1 << class
+	switch {
+	case n <= minSize:
+		return minSize
+	case n > maxSize:
+		return n
 	}
-	return n
+	mask := step(n) - 1
+	return (n + mask) &^ mask
 }
 
-func classOf(n int) int { return max(bits.Len(uint(max(n, 1)-1)), minClass) }
+// Get returns an empty slice with room for at least n bytes. The spare
+// capacity holds whatever its last user left there.
+func Get(n int) []byte {
+	size := Capacity(n)
+	if size <= maxSize {
+		if first, ok := poolOf(size).Get().(*byte); ok {
+			return unsafe.Slice(first, size)[:0]
+		}
+	}
+	return make([]byte, 0, size)
+}
 
 // Put recycles b, which need not come from Get. Nothing may refer to it afterwards.
 func Put(b []byte) {
@@ -47,7 +70,7 @@ func Put(b []byte) {
 		poison.Fill(b)
 		return
 	}
-	if class := bits.Len(uint(cap(b))) - 1; class >= minClass && class <= maxClass {
-		pools[class].Put(unsafe.SliceData(b))
+	if minSize <= cap(b) && cap(b) <= maxSize {
+		poolOf(cap(b)).Put(unsafe.SliceData(b))
 	}
 }

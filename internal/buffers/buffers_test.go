@@ -16,6 +16,27 @@ func TestGetHasRoom(t *testing.T) {
 	}
 }
 
+func TestCapacity(t *testing.T) {
+	const mib = 1 << 20
+	for n, want := range map[int]int{
+		0: 1024, 1025: 2048, mib - 1: mib, mib: mib, mib + 1: mib * 5 / 4, 5 * mib: 5 * mib, 8*mib - 1: 8 * mib, 16 * mib: 16 * mib, 17 * mib: 17 * mib,
+	} {
+		if got := cap(Get(n)); got != want || Capacity(n) != want {
+			t.Errorf("%d bytes get a capacity of %d, want %d", n, got, want)
+		}
+	}
+}
+
+// Get gives a recycled slice the size of its pool, so none may be smaller than that.
+func TestNoSliceJoinsThePoolOfALargerSize(t *testing.T) {
+	for size := minSize; size < maxSize; size = Capacity(size + 1) {
+		next := Capacity(size + 1)
+		if poolOf(next-1) != poolOf(size) || poolOf(next) == poolOf(size) {
+			t.Errorf("the pools of %d and %d overlap", size, next)
+		}
+	}
+}
+
 func TestReuseAllocatesNothing(t *testing.T) {
 	if race.Enabled || poison.Enabled {
 		t.Skip("pools drop items under the race detector and in the check mode")
