@@ -103,6 +103,11 @@ func TestTotalsOutlastCrashesAndReloads(t *testing.T) {
 
 		w.Signal(w.Master, syscall.SIGHUP)
 		w.await(`tine_restarts_total{cause="reload"}`, round)
+		for _, conns := range byPID { // which the old workers would keep
+			for _, conn := range conns {
+				conn.Close()
+			}
+		}
 		w.await("tine_open_connections", 1)
 		w.await("tine_workers", workers)
 		w.await("visits_total", round*visits)

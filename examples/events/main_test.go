@@ -19,12 +19,15 @@ func TestTheCountGoesOnAfterAReload(t *testing.T) {
 	p.Do(http.MethodGet, "/", nil).Expect(200, "EventSource")
 
 	last := 0
-	for range 2 {
+	for reloads, streams := 0, 0; reloads < 2; streams++ {
+		if streams == 3 {
+			t.Fatal("no new worker takes the client")
+		}
 		first := last + 1
 		events := bufio.NewReader(p.Do(http.MethodGet, "/events", nil, "Last-Event-ID", strconv.Itoa(last)).Body)
 		for {
 			line, err := events.ReadString('\n')
-			if err == io.EOF && last > first {
+			if err == io.EOF { // at once, if the old worker still had the connection
 				break
 			} else if err != nil {
 				t.Fatalf("after event %d: %v", last, err)
@@ -37,6 +40,7 @@ func TestTheCountGoesOnAfterAReload(t *testing.T) {
 			}
 			if last == first+1 {
 				p.Reload()
+				reloads++
 			}
 		}
 	}
