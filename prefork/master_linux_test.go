@@ -98,6 +98,7 @@ func TestStuckWorkerIsKilled(t *testing.T) {
 	t.Parallel()
 	a := serve(t, "-workers=1", "-grace=100ms")
 	a.signal(a.workers[0], syscall.SIGSTOP)
+	await(t, "the worker to stop", func() bool { return procField(a.workers[0], "status", "State")[0] == 'T' })
 	a.stop()
 	a.awaitLog("killing it", 1)
 }
