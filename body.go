@@ -160,9 +160,7 @@ func (s *session) growBody() bool {
 	}
 	b.reserved += more
 	b.reservedForForm += forForm
-	larger := append(buffers.Get(int(size)), b.buffer...)
-	buffers.Put(b.buffer)
-	b.buffer = larger
+	b.buffer = buffers.Grow(b.buffer, int(size))
 	return true
 }
 

@@ -94,7 +94,9 @@ func (ctx *RequestCtx) Time() time.Time {
 }
 
 // ID returns ConnID in the high 32 bits and ConnRequestNum in the low ones.
-func (ctx *RequestCtx) ID() uint64 { return ctx.ConnID()<<32 | ctx.requestNum&(1<<32-1) }
+func (ctx *RequestCtx) ID() uint64 { return requestID(ctx.ConnID(), ctx.requestNum) }
+
+func requestID(connID, requestNum uint64) uint64 { return connID<<32 | requestNum&(1<<32-1) }
 
 // String describes the request on one line, for a log.
 func (ctx *RequestCtx) String() string {

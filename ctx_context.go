@@ -47,7 +47,7 @@ func (ctx *RequestCtx) Draining() <-chan struct{} {
 	if ctx.connection == nil {
 		return nil
 	}
-	return ctx.connection.service.drainBegun
+	return ctx.connection.service.begun.Done()
 }
 
 // dialectContext returns Dialect.Context, or nil. Any goroutine may call it.

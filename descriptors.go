@@ -75,7 +75,7 @@ func (svc *service) shed() bool {
 	select {
 	case <-time.After(max(10*time.Since(began), minSheddingPause)):
 		return total > 0
-	case <-svc.drainBegun:
+	case <-svc.begun.Done():
 		return false
 	}
 }

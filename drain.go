@@ -30,7 +30,6 @@ type drainState struct {
 	closingIdle atomic.Bool
 	overdue     atomic.Bool // requests have been cancelled
 
-	drainBegun <-chan struct{} // of begun
 	begun      context.Context
 	markDrain  context.CancelFunc
 	idleClosed context.Context
@@ -46,7 +45,6 @@ type drainState struct {
 
 func (svc *service) initDrain() {
 	svc.begun, svc.markDrain = context.WithCancel(context.Background())
-	svc.drainBegun = svc.begun.Done()
 	svc.idleClosed, svc.markIdle = context.WithCancel(context.Background())
 	svc.aborted, svc.markAbort = context.WithCancel(context.Background())
 	svc.drained = make(chan struct{})

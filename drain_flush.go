@@ -1,10 +1,6 @@
 package tine
 
-import (
-	"context"
-
-	"github.com/tinehttp/tine/internal/worker"
-)
+import "context"
 
 // A Flusher holds output that outlasts the requests that made it, as an access log does.
 type Flusher interface {
@@ -25,6 +21,3 @@ func (ctx *RequestCtx) FlushOnShutdown(f Flusher) {
 		svc.worker.Flushers.Add(f) // nothing shuts down a server that runs inside another
 	}
 }
-
-// A flusherSet is what FlushOnShutdown has been given.
-type flusherSet = worker.Flushers

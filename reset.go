@@ -26,7 +26,7 @@ type earlierOutput struct {
 }
 
 // requestID is RequestCtx.ID of the request in progress.
-func (s *session) requestID() uint64 { return s.id<<32 | s.requests&(1<<32-1) }
+func (s *session) requestID() uint64 { return requestID(s.id, s.requests) }
 
 // sendEarlier sends the responses before this one, so that they share neither a write
 // nor a deadline with it, and notes where they end. The caller holds output.mu.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/worker"
 )
 
 // RequestHandler answers one request by filling in ctx.Response. It may block.
@@ -142,7 +143,7 @@ type Server struct {
 	multiplexed atomic.Bool // there has been an HTTP/2 connection
 	memory      limit.Budget
 	connIDs     atomic.Uint64
-	flushers    flusherSet
+	flushers    worker.Flushers // what FlushOnShutdown has been given
 	reuse       reusePolicy
 
 	mu       sync.Mutex

@@ -103,7 +103,7 @@ func refuseBody(ctx *tine.RequestCtx, err error) {
 	}
 }
 
-// refuse keeps the fields that outer wrappers have set, unlike ctx.Error.
+// refuse keeps the fields that outer wrappers have set, also under compat, where ctx.Error drops them.
 func refuse(ctx *tine.RequestCtx, status int, reason string) {
 	ctx.SetStatusCode(status)
 	ctx.SuccessString("text/plain; charset=utf-8", reason+"\n")

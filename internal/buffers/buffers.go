@@ -64,6 +64,13 @@ func Get(n int) []byte {
 	return make([]byte, 0, size)
 }
 
+// Grow copies b to a slice with room for at least n bytes, and recycles b as Put does.
+func Grow(b []byte, n int) []byte {
+	larger := append(Get(n), b...)
+	Put(b)
+	return larger
+}
+
 // Put recycles b, which need not come from Get. Nothing may refer to it afterwards.
 func Put(b []byte) {
 	if poison.Enabled {

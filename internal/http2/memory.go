@@ -18,20 +18,13 @@ const (
 	firstOutputBuffer = 4 << 10
 )
 
-// grown moves buffer, which comes from package buffers, to one of the given capacity.
-func grown(buffer []byte, capacity int) []byte {
-	larger := append(buffers.Get(capacity), buffer...)
-	buffers.Put(buffer)
-	return larger
-}
-
 // appendCharged is append for one of the connection's own buffers. Flow control and the
 // size of a frame bound those that use it.
 func (c *Conn) appendCharged(buffer, p []byte) []byte {
 	if len(p) > cap(buffer)-len(buffer) {
 		capacity := buffers.Capacity(max(len(buffer)+len(p), firstOutputBuffer))
 		c.Memory.Charge(int64(capacity - cap(buffer)))
-		buffer = grown(buffer, capacity)
+		buffer = buffers.Grow(buffer, capacity)
 	}
 	return append(buffer, p...)
 }
@@ -50,7 +43,7 @@ func (c *Conn) gather(fragment []byte) bool {
 		if !c.Memory.ReserveArrived(int64(capacity - cap(b.gathered))) {
 			return false
 		}
-		b.gathered = grown(b.gathered, capacity)
+		b.gathered = buffers.Grow(b.gathered, capacity)
 	}
 	b.gathered = append(b.gathered, fragment...)
 	return true
