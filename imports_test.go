@@ -10,7 +10,7 @@ import (
 const module = "github.com/tinehttp/tine"
 
 // Any package may import a leaf, and a leaf imports only leaves.
-var leaves = []string{"internal/buffers", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/socket", "internal/spares"}
+var leaves = []string{"internal/buffers", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/sched", "internal/socket", "internal/spares"}
 
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.

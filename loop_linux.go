@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -38,7 +39,7 @@ func (d *loopDriver) start(svc *service) (*engine.Engine, error) {
 	if e := d.engine.Load(); e != nil {
 		return e, nil
 	}
-	e, err := engine.New(runtime.GOMAXPROCS(0), func(conn *engine.Conn) engine.Session {
+	e, err := engine.New(runtime.GOMAXPROCS(0), &svc.clock.Clock, new(sync.Pool), func(conn *engine.Conn) engine.Protocol {
 		if svc.proxies.sendsHeader(conn) {
 			return newProxiedOnLoop(svc, conn)
 		}
@@ -106,7 +107,7 @@ func (d *loopDriver) visit(visit func(*connection, net.Conn)) {
 	if e == nil {
 		return
 	}
-	e.Visit(func(conn *engine.Conn, session engine.Session) {
+	e.Visit(func(conn *engine.Conn, session engine.Protocol) {
 		switch session := session.(type) {
 		case *connection:
 			visit(session, conn)
@@ -130,7 +131,12 @@ func (d *loopDriver) stop() <-chan struct{} {
 	return nil
 }
 
-// Serve implements engine.Session.
+// OnReadable implements engine.Protocol.
+func (c *connection) OnReadable(any) (deadline instant, keep bool) {
+	idleUntil, keep := c.Serve()
+	return c.service.clock.InstantOf(idleUntil), keep
+}
+
 func (c *connection) Serve() (idleUntil time.Time, keep bool) {
 	if c.mux == nil {
 		if idleUntil, keep = c.serveHTTP1(); c.mux == nil {

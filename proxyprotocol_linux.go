@@ -21,7 +21,12 @@ func newProxiedOnLoop(svc *service, conn *engine.Conn) *proxiedOnLoop {
 	return p
 }
 
-// Serve implements engine.Session.
+// OnReadable implements engine.Protocol.
+func (p *proxiedOnLoop) OnReadable(any) (deadline instant, keep bool) {
+	idleUntil, keep := p.Serve()
+	return p.connection.service.clock.InstantOf(idleUntil), keep
+}
+
 func (p *proxiedOnLoop) Serve() (idleUntil time.Time, keep bool) {
 	c := p.connection
 	if p.Done() {

@@ -54,7 +54,7 @@ func (r *reply) renewDate(svc *service) {
 	if r.framing.Date = r.framing.Date[:0]; !svc.dialect.OmitDate {
 		r.framing.Date = message.AppendHTTPDate(r.framing.Date, now)
 	}
-	r.dateUntil = now.Sub(svc.clock.epoch) + time.Second - time.Duration(now.Nanosecond())
+	r.dateUntil = svc.clock.InstantOf(now) + time.Second - time.Duration(now.Nanosecond())
 }
 
 // sendContinue asks for the body, if the client waits for that. It locks.

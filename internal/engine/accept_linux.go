@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
@@ -28,8 +29,8 @@ type acceptor struct {
 	mu        sync.Mutex
 	fd        int // -1 once stopped
 	paused    bool
-	inherits  bool    // connections have the listener's options, unlike those queued before Listen
-	heldSince instant // when the pacer held the acceptor back; zero unless lookAgain is set
+	inherits  bool          // connections have the listener's options, unlike those queued before Listen
+	heldSince limit.Instant // when the pacer held the acceptor back; zero unless lookAgain is set
 	lookAgain *time.Timer
 }
 
@@ -85,11 +86,11 @@ func (l *loop) accept() {
 	if a.fd < 0 || a.paused {
 		return
 	}
-	limit := a.allowance()
-	if limit == 0 {
+	most := a.allowance()
+	if most == 0 {
 		return
 	}
-	taken, more, err := a.take(limit)
+	taken, more, err := a.take(most)
 	if a.pacer != nil && taken > 0 {
 		a.pacer.Took(taken)
 	}
@@ -112,7 +113,7 @@ func (a *acceptor) allowance() int {
 	n := min(a.pacer.Allowance(), acceptsPerTurn)
 	switch held := a.heldSince != 0; {
 	case n == 0 && !held:
-		a.heldSince = now()
+		a.heldSince = a.engine.clock.Now()
 		a.lookAgain.Reset(socket.Pause)
 	case n > 0 && held:
 		a.heldSince = 0
@@ -128,7 +129,7 @@ func (a *acceptor) endHold() {
 	since := a.heldSince
 	a.heldSince = 0
 	if since != 0 && a.fd >= 0 && socket.HasQueue(a.fd) {
-		a.pacer.Waited(time.Duration(now() - since))
+		a.pacer.Waited(time.Duration(a.engine.clock.Now() - since))
 		a.loop.enqueue(nil)
 	}
 }
@@ -141,9 +142,9 @@ func (a *acceptor) resume(cause error) {
 	a.report(cause)
 }
 
-// take accepts up to limit connections, and reports whether more may be queued.
-func (a *acceptor) take(limit int) (taken int, more bool, _ error) {
-	for tries := range limit {
+// take accepts up to most connections, and reports whether more may be queued.
+func (a *acceptor) take(most int) (taken int, more bool, _ error) {
+	for tries := range most {
 		// A failed accept makes and frees a whole socket, so it is cheaper to ask.
 		if tries > 0 && !socket.HasQueue(a.fd) {
 			return taken, false, nil

@@ -1,10 +1,9 @@
 package engine
 
 import (
-	"sync"
 	"sync/atomic"
 
-	"github.com/tinehttp/tine/internal/spares"
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 const (
@@ -27,8 +26,7 @@ type baton struct {
 	frugal bool // a turn posts only on credit; see watchdog
 	credit atomic.Int32
 
-	mu     sync.Mutex
-	spares spares.Stack[chan struct{}]
+	spares sched.Pool[*baton]
 }
 
 // putDown begins a turn. The mark comes first: a standby that ran before it
@@ -67,26 +65,11 @@ func (b *baton) post() {
 	if b.posted.Load() || b.posted.Swap(true) {
 		return
 	}
-	b.mu.Lock()
-	call, spare := b.spares.Take()
-	b.mu.Unlock()
-	if spare {
-		call <- struct{}{}
-	} else {
-		go b.standBy()
-	}
+	b.spares.Go((*baton).standBy, b)
 }
 
+// standBy takes the loop over if the baton is down.
 func (b *baton) standBy() {
-	call := make(chan struct{}, 1)
-	for called := true; called && b.guard(call); {
-		_, called = <-call
-	}
-}
-
-// guard takes the loop over if the baton is down. It reports whether the
-// goroutine has then joined the spares.
-func (b *baton) guard(call chan struct{}) bool {
 	// Cleared before the look, so that a turn that begins after it posts again.
 	b.posted.Store(false)
 	if turn := b.turn.Load(); turn&1 == 1 && b.pickUp(turn) {
@@ -95,16 +78,7 @@ func (b *baton) guard(call chan struct{}) bool {
 		}
 		b.run()
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.spares.Put(call)
 }
 
 // retire ends the spare goroutines.
-func (b *baton) retire() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, spare := range b.spares.Retire() {
-		close(spare)
-	}
-}
+func (b *baton) retire() { b.spares.Close() }

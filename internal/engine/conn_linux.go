@@ -6,8 +6,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
@@ -17,13 +17,11 @@ import (
 //
 // Each idle connection costs one, so its fields are in an order that needs no padding.
 type Conn struct {
-	tag     tag
-	loop    *loop
-	session Session
+	tag      tag
+	loop     *loop
+	protocol Protocol
 
-	// These belong to the goroutine that is in Serve.
-	turn       uint64 // zero outside one
-	holdsBaton bool
+	runner *runner // of the goroutine that is in OnReadable
 
 	// These are guarded by mu.
 	watched    bool // by epoll; a connection that is over in one call never is
@@ -43,8 +41,8 @@ type Conn struct {
 	fd            int32 // -1 once closed
 	waiters       *waiter
 	idleUntil     atomic.Int64
-	readDeadline  instant
-	writeDeadline instant
+	readDeadline  limit.Instant
+	writeDeadline limit.Instant
 	onHangup      func()
 
 	writing  sync.Mutex // for all of a Write
@@ -52,28 +50,10 @@ type Conn struct {
 	peerIP   netip.Addr
 }
 
-// BeginBlocking lets Serve block from here on: in a handler, Read or Write. It is
-// for the goroutine that is in Serve, and does nothing if already in force.
-func (c *Conn) BeginBlocking() {
-	if c.holdsBaton && c.turn == 0 {
-		c.turn = c.loop.baton.putDown()
-		c.loop.watchdog.arm()
-	}
-}
-
-// EndBlocking undoes BeginBlocking, as returning from Serve does. Doing so before
-// a system call keeps a slow one from being taken for a blocked handler.
-func (c *Conn) EndBlocking() {
-	if c.turn != 0 {
-		c.holdsBaton = c.loop.baton.pickUp(c.turn)
-		c.turn = 0
-	}
-}
-
-// Wake has Serve called once more. Any goroutine may call it.
+// Wake has OnReadable called once more. Any goroutine may call it.
 func (c *Conn) Wake() { c.loop.enqueue(c) }
 
-// notify records events, and reports whether the caller is to call Serve.
+// notify records events, and reports whether the caller is to call OnReadable.
 func (c *Conn) notify(events uint32) (serve bool) {
 	c.mu.Lock()
 	c.burst, c.visited = 0, true
@@ -90,9 +70,8 @@ func (c *Conn) notify(events uint32) (serve bool) {
 	return serve
 }
 
-// release ends a call to Serve that is not the last.
-func (c *Conn) release(idleUntil time.Time) {
-	deadline := instantOf(idleUntil)
+// release ends a call to OnReadable that is not the last.
+func (c *Conn) release(deadline limit.Instant) {
 	c.mu.Lock()
 	c.watch()
 	again := c.serveAgain || c.readable || c.fd < 0

@@ -3,26 +3,31 @@ package engine
 import (
 	"net"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
 
-// Session is the protocol's side of one connection.
-type Session interface {
-	// Serve is called when the connection is new, has input, is closed, or has
-	// been idle until the time that the last call returned (never, for the zero
-	// time). It may also be called for no reason. Calls do not overlap. The last
-	// is the one that reports false, after which the connection is closed.
-	Serve() (idleUntil time.Time, keep bool)
+// Protocol is the user's side of one connection.
+type Protocol interface {
+	// OnReadable is called when the connection is new, has input, is closed, or has been
+	// idle until the deadline that the last call returned (never, for zero). It may also be
+	// called for no reason. Calls do not overlap, except as RunAside describes. The last is
+	// the one that reports false, after which the connection is closed.
+	//
+	// scratch is from the engine's pool, and is this call's alone until it returns.
+	OnReadable(scratch any) (deadline limit.Instant, keep bool)
 }
 
 // Engine is a set of loops that share the connections of one listener.
 type Engine struct {
-	open    func(*Conn) Session
+	open    func(*Conn) Protocol
+	clock   *limit.Clock
+	scratch *sync.Pool
 	loops   []*loop
 	placed  atomic.Uint32 // connections so far, which go to the loops in turn
 	running atomic.Int32
@@ -30,9 +35,10 @@ type Engine struct {
 }
 
 // New starts an engine with one loop for each of procs Ps. It calls open, which
-// must not block, for each connection.
-func New(procs int, open func(*Conn) Session) (*Engine, error) {
-	e := &Engine{open: open, done: make(chan struct{})}
+// must not block, for each connection. Deadlines are instants of clock. A goroutine
+// takes one item from scratch for as long as it runs a loop, and drops it after a Goexit.
+func New(procs int, clock *limit.Clock, scratch *sync.Pool, open func(*Conn) Protocol) (*Engine, error) {
+	e := &Engine{open: open, clock: clock, scratch: scratch, done: make(chan struct{})}
 	for range procs {
 		l, err := newLoop(e)
 		if err != nil {
@@ -43,7 +49,7 @@ func New(procs int, open func(*Conn) Session) (*Engine, error) {
 		}
 		e.loops = append(e.loops, l)
 	}
-	watchOver(e.loops)
+	watchOver(e.loops, clock)
 	e.running.Store(int32(procs))
 	for _, l := range e.loops {
 		go l.run()
@@ -88,7 +94,7 @@ func CanAdopt(conn net.Conn) bool {
 func (e *Engine) add(fd int, peer netip.AddrPort) error {
 	l := e.loops[e.placed.Add(1)%uint32(len(e.loops))]
 	c := &Conn{loop: l, fd: int32(fd), peerIP: peer.Addr(), peerPort: peer.Port(), readable: true}
-	c.session = e.open(c)
+	c.protocol = e.open(c)
 	err := l.add(c)
 	if err != nil {
 		unix.Close(fd)
@@ -96,7 +102,7 @@ func (e *Engine) add(fd int, peer netip.AddrPort) error {
 	return err
 }
 
-// WakeAll has every session called once more.
+// WakeAll has every protocol called once more.
 func (e *Engine) WakeAll() {
 	for _, l := range e.loops {
 		for _, c := range l.snapshot() {
@@ -105,11 +111,11 @@ func (e *Engine) WakeAll() {
 	}
 }
 
-// Visit calls visit for each connection and its session, which may be in Serve meanwhile.
-func (e *Engine) Visit(visit func(*Conn, Session)) {
+// Visit calls visit for each connection and its protocol, which may be in OnReadable meanwhile.
+func (e *Engine) Visit(visit func(*Conn, Protocol)) {
 	for _, l := range e.loops {
 		for _, c := range l.snapshot() {
-			visit(c, c.session)
+			visit(c, c.protocol)
 		}
 	}
 }
@@ -118,7 +124,7 @@ func (e *Engine) Visit(visit func(*Conn, Session)) {
 func (e *Engine) CloseAll() {
 	for _, l := range e.loops {
 		for _, c := range l.snapshot() {
-			_ = c.close() // its session may have done so
+			_ = c.close() // its protocol may have done so
 		}
 	}
 }

@@ -12,11 +12,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var clock = func() *limit.Clock {
+	c := new(limit.Clock)
+	c.Init()
+	return c
+}()
 
 // echo answers each read with the same bytes, after calling work with them.
 type echo struct {
@@ -25,7 +32,7 @@ type echo struct {
 	idle time.Time
 }
 
-func (e *echo) Serve() (time.Time, bool) {
+func (e *echo) OnReadable(any) (limit.Instant, bool) {
 	buf := make([]byte, 64)
 	n, err := e.conn.TryRead(buf)
 	if n > 0 {
@@ -33,13 +40,13 @@ func (e *echo) Serve() (time.Time, bool) {
 		e.work(e.conn, buf[:n])
 		_, err = e.conn.Write(buf[:n])
 	}
-	return e.idle, err == nil && (e.idle.IsZero() || time.Now().Before(e.idle))
+	return clock.InstantOf(e.idle), err == nil && (e.idle.IsZero() || time.Now().Before(e.idle))
 }
 
-func start(t *testing.T, procs int, open func(*Conn) Session) (dial func() net.Conn) {
+func start(t *testing.T, procs int, open func(*Conn) Protocol) (dial func() net.Conn) {
 	t.Helper()
 	before := runtime.GOMAXPROCS(procs)
-	e, err := New(procs, open)
+	e, err := New(procs, clock, new(sync.Pool), open)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +75,7 @@ func start(t *testing.T, procs int, open func(*Conn) Session) (dial func() net.C
 }
 
 func startEcho(t *testing.T, procs int, work func(*Conn, []byte)) (dial func() net.Conn) {
-	return start(t, procs, func(c *Conn) Session { return &echo{conn: c, work: work} })
+	return start(t, procs, func(c *Conn) Protocol { return &echo{conn: c, work: work} })
 }
 
 func roundTrip(conn net.Conn, text string) error {
@@ -235,7 +242,7 @@ func TestLateEventMissesAReusedSlot(t *testing.T) {
 
 func TestNearerDeadlineIsNotHeldByAFartherOne(t *testing.T) {
 	var opened atomic.Int32
-	dial := start(t, 1, func(c *Conn) Session {
+	dial := start(t, 1, func(c *Conn) Protocol {
 		wait := []time.Duration{time.Hour, 60 * time.Millisecond, 20 * time.Millisecond}[opened.Add(1)-1]
 		return &echo{conn: c, work: func(*Conn, []byte) {}, idle: time.Now().Add(wait)}
 	})

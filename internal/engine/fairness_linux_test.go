@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // These tests count steps and not time, so that a slow machine does not fail them.
@@ -53,11 +55,11 @@ type restless struct {
 	step func()
 }
 
-func (r *restless) Serve() (time.Time, bool) {
+func (r *restless) OnReadable(any) (limit.Instant, bool) {
 	r.step()
 	r.conn.loop.enqueue(r.conn)
 	_, err := r.conn.TryRead(make([]byte, 1))
-	return time.Time{}, err == nil
+	return 0, err == nil
 }
 
 func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
@@ -70,7 +72,7 @@ func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
 	defer w.Close()
 	var steps, sentAt atomic.Int64
 	var wanted atomic.Bool
-	start(t, 1, func(c *Conn) Session {
+	start(t, 1, func(c *Conn) Protocol {
 		return &restless{c, func() {
 			if now := steps.Add(1); wanted.Swap(false) {
 				sentAt.Store(now)
@@ -107,7 +109,7 @@ func TestWatchdogTellsSlowTurnsFromFastOnes(t *testing.T) {
 		l := new(loop)
 		l.baton.turn.Store(c.after)
 		l.baton.posted.Store(true) // so that no standby starts
-		w := &watchdog{loops: []*loop{l}, seen: []uint64{c.before}, lookedAt: now() - instant(watchPeriod), timer: time.NewTimer(0)}
+		w := &watchdog{clock: clock, loops: []*loop{l}, seen: []uint64{c.before}, lookedAt: clock.Now() - watchPeriod, timer: time.NewTimer(0)}
 		if w.look(); (l.baton.credit.Load() > 0) != c.slow {
 			t.Errorf("%s: credit is %d", name, l.baton.credit.Load())
 		}

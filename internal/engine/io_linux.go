@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"golang.org/x/sys/unix"
 )
 
@@ -89,11 +90,11 @@ func (c *Conn) HoldUntilClose() {
 	c.closing = true
 }
 
-// Read waits for input. Within Serve it needs BeginBlocking.
+// Read waits for input. Within OnReadable it needs BeginBlocking.
 func (c *Conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if passed(c.readDeadline) {
+	if c.passed(c.readDeadline) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	for late := false; len(p) > 0; {
@@ -104,14 +105,14 @@ func (c *Conn) Read(p []byte) (int, error) {
 			return 0, os.ErrDeadlineExceeded
 		}
 		c.await(c.readDeadline)
-		if late = passed(c.readDeadline); late {
+		if late = c.passed(c.readDeadline); late {
 			c.readable, c.burst = true, 0 // as in Recheck
 		}
 	}
 	return 0, nil
 }
 
-// Write waits until the socket has taken all of p. Within Serve it needs
+// Write waits until the socket has taken all of p. Within OnReadable it needs
 // BeginBlocking. It can be called again after a timeout.
 func (c *Conn) Write(p []byte) (written int, err error) {
 	if len(p) == 0 {
@@ -133,7 +134,7 @@ func (c *Conn) writeWith(try func() (moved, done bool, _ error)) (err error) {
 	defer c.mu.Unlock()
 	watching := false
 	for moved, done := false, false; !done && err == nil; {
-		if passed(c.writeDeadline) {
+		if c.passed(c.writeDeadline) {
 			err = os.ErrDeadlineExceeded
 		} else if moved, done, err = try(); !moved && err == nil {
 			if !watching && c.burst < maxBurst {
@@ -154,7 +155,9 @@ func (c *Conn) askFor(events uint32) error {
 	return c.loop.poller.control(unix.EPOLL_CTL_MOD, int(c.fd), events, c.tag)
 }
 
-func passed(deadline instant) bool { return deadline != 0 && deadline <= now() }
+func (c *Conn) passed(deadline limit.Instant) bool {
+	return deadline != 0 && deadline <= c.loop.engine.clock.Now()
+}
 
 // SetDeadline sets both deadlines, as net.Conn describes.
 func (c *Conn) SetDeadline(t time.Time) error {
@@ -170,13 +173,13 @@ func (c *Conn) SetReadDeadline(t time.Time) error { return c.setDeadline(&c.read
 // SetWriteDeadline bounds Write, as net.Conn describes.
 func (c *Conn) SetWriteDeadline(t time.Time) error { return c.setDeadline(&c.writeDeadline, t) }
 
-func (c *Conn) setDeadline(deadline *instant, t time.Time) error {
+func (c *Conn) setDeadline(deadline *limit.Instant, t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fd < 0 {
 		return net.ErrClosed
 	}
-	*deadline = instantOf(t)
+	*deadline = c.loop.engine.clock.InstantOf(t)
 	c.wakeWaiters()
 	return nil
 }
@@ -209,7 +212,7 @@ func (c *Conn) wakeWaiters() {
 }
 
 // await lets go of c.mu until something may have changed. It can return early.
-func (c *Conn) await(deadline instant) {
+func (c *Conn) await(deadline limit.Instant) {
 	w := waiters.Get().(*waiter)
 	w.next, c.waiters = c.waiters, w
 	c.watch()
@@ -220,7 +223,7 @@ func (c *Conn) await(deadline instant) {
 		c.loop.enqueue(c)
 	}
 	if deadline != 0 {
-		w.timer.Reset(time.Duration(deadline - now()))
+		w.timer.Reset(time.Duration(deadline - c.loop.engine.clock.Now()))
 	}
 	c.loop.baton.handOver()
 	<-w.woken

@@ -3,7 +3,6 @@ package engine
 import (
 	"net"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +25,8 @@ type loop struct {
 	// These belong to whoever holds the baton.
 	events   [batchSize]unix.EpollEvent
 	tasks    []task
-	next     int // index of the first task not begun
+	next     int   // index of the first task not begun
+	aside    *Conn // set while its OnReadable is in RunAside
 	share    share
 	volley   volley
 	yielding bool
@@ -49,13 +49,13 @@ func newLoop(e *Engine) (*loop, error) {
 	}
 	l := &loop{engine: e, poller: p}
 	l.baton.run, l.poll = l.run, l.pollOnce
-	l.sweeper.init(l.sweep)
+	l.share.clock, l.volley.clock = e.clock, e.clock
+	l.sweeper.init(e.clock, l.sweep)
 	return l, nil
 }
 
-// run returns when another goroutine has taken the loop over, or the loop has ended.
-func (l *loop) run() {
-	l.share.resume()
+// runTasks returns when another goroutine has taken the loop over, or the loop has ended.
+func (l *loop) runTasks(r *runner) {
 	for l.next < len(l.tasks) || l.nextBatch() {
 		switch l.share.step() {
 		case passOn:
@@ -74,7 +74,7 @@ func (l *loop) run() {
 		l.next++
 		if t.conn == nil {
 			l.accept()
-		} else if t.conn.notify(t.events) && !l.serve(t.conn) {
+		} else if t.conn.notify(t.events) && !r.serve(t.conn) {
 			return
 		}
 	}
@@ -82,29 +82,6 @@ func (l *loop) run() {
 	l.baton.retire()
 	l.poller.close()
 	l.engine.loopEnded()
-}
-
-// serve reports whether the calling goroutine still holds the baton afterwards.
-func (l *loop) serve(c *Conn) (stillHolds bool) {
-	var idleUntil time.Time
-	keep, returned := false, false
-	c.holdsBaton = true
-	defer func() {
-		c.EndBlocking()
-		stillHolds = c.holdsBaton
-		if keep {
-			c.release(idleUntil)
-		} else {
-			_ = c.close() // the session may have done so
-			l.remove(c)
-		}
-		if stillHolds && !returned { // the session called runtime.Goexit
-			go l.run()
-		}
-	}()
-	idleUntil, keep = c.session.Serve()
-	returned = true
-	return stillHolds
 }
 
 // nextBatch reports false when the loop is to end.

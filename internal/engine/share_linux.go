@@ -3,6 +3,8 @@ package engine
 import (
 	"runtime"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 const (
@@ -23,10 +25,11 @@ const (
 
 // A share tells a busy loop when to let other goroutines have its P.
 type share struct {
+	clock    *limit.Clock
 	tasks    uint
-	lookedAt instant
-	passAt   instant
-	sliceEnd instant
+	lookedAt limit.Instant
+	passAt   limit.Instant
+	sliceEnd limit.Instant
 	crowded  bool // the last pause was as long as a hog makes it
 }
 
@@ -47,7 +50,7 @@ func (s *share) step() courtesy {
 }
 
 func (s *share) look() courtesy {
-	switch s.lookedAt = now(); {
+	switch s.lookedAt = s.clock.Now(); {
 	case s.lookedAt > s.sliceEnd:
 		return park
 	case s.lookedAt > s.passAt:
@@ -59,13 +62,13 @@ func (s *share) look() courtesy {
 // resume follows a change of goroutine, in which others have had their turn.
 func (s *share) resume() {
 	if pause := s.restart(); pause >= maxSlice {
-		s.sliceEnd, s.crowded = s.lookedAt+instant(maxSlice), true
+		s.sliceEnd, s.crowded = s.lookedAt+maxSlice, true
 	}
 }
 
 func (s *share) unparked() {
 	pause := s.restart()
-	s.sliceEnd, s.crowded = s.lookedAt+instant(min(max(pause, minSlice), maxSlice)), pause >= maxSlice
+	s.sliceEnd, s.crowded = s.lookedAt+limit.Instant(min(max(pause, minSlice), maxSlice)), pause >= maxSlice
 }
 
 // queueBehindHog takes the place of parking while a goroutine computes, and reports
@@ -83,7 +86,7 @@ func (s *share) queueBehindHog() bool {
 
 func (s *share) restart() (pause time.Duration) {
 	before := s.lookedAt
-	s.lookedAt = now()
-	s.passAt = s.lookedAt + instant(passEvery)
+	s.lookedAt = s.clock.Now()
+	s.passAt = s.lookedAt + passEvery
 	return time.Duration(s.lookedAt - before)
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"golang.org/x/sys/unix"
 )
 
@@ -63,7 +64,7 @@ func simulate(t *testing.T, procs int, seed uint64) {
 		t.Fatal(err)
 	}
 	defer s.tcp.Close()
-	if s.engine, err = New(procs, s.open); err != nil {
+	if s.engine, err = New(procs, clock, new(sync.Pool), s.open); err != nil {
 		t.Fatal(err)
 	}
 	const clients, visits = 12, 12
@@ -218,7 +219,7 @@ func expectBytes(conn net.Conn, want []byte) error {
 	return nil
 }
 
-// A clerk is the session of a simulated connection.
+// A clerk is the protocol of a simulated connection.
 type clerk struct {
 	*simulation
 	conn    *Conn
@@ -229,16 +230,16 @@ type clerk struct {
 	serving atomic.Bool
 }
 
-func (s *simulation) open(conn *Conn) Session {
+func (s *simulation) open(conn *Conn) Protocol {
 	s.clerks.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return &clerk{simulation: s, conn: conn, fd: conn.fd, ghost: s.ended[conn.fd], random: rand.New(rand.NewPCG(s.seed, 0))}
 }
 
-func (c *clerk) Serve() (time.Time, bool) {
+func (c *clerk) OnReadable(any) (limit.Instant, bool) {
 	if c.serving.Swap(true) {
-		c.t.Error("calls to Serve overlap")
+		c.t.Error("calls to OnReadable overlap")
 	}
 	defer c.serving.Store(false)
 	err := c.step()
@@ -250,7 +251,7 @@ func (c *clerk) Serve() (time.Time, bool) {
 		c.ended[c.fd] = c.conn
 		c.clerks.Done()
 	}
-	return time.Time{}, err == nil
+	return 0, err == nil
 }
 
 // step reads once, often less than has come, and answers the orders that are then whole.
@@ -295,7 +296,7 @@ func (c *clerk) handle(o order) error {
 		return <-result
 	}
 	c.conn.EndBlocking()
-	c.note(takeover, !c.conn.holdsBaton)
+	c.note(takeover, c.conn.runner.lostBaton)
 	return c.write(o.answer())
 }
 

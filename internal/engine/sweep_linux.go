@@ -5,24 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
-// An instant is a time on the monotonic clock, in a third of a time.Time's room.
-// Zero means none.
-type instant int64
-
-const never instant = math.MaxInt64
-
-var epoch = time.Now()
-
-func now() instant { return instant(time.Since(epoch)) }
-
-func instantOf(t time.Time) instant {
-	if t.IsZero() {
-		return 0
-	}
-	return max(instant(t.Sub(epoch)), 1)
-}
+const never limit.Instant = math.MaxInt64
 
 // Sweeps keep this far apart for each connection they visit, which holds them
 // to about a hundredth of a CPU.
@@ -31,22 +18,24 @@ const sweepGapPerConn = 2 * time.Microsecond
 // A sweeper is a loop's one timer, set for the nearest idle deadline. Moving a
 // deadline later, as each request does, is one store and touches no heap.
 type sweeper struct {
-	due atomic.Int64
+	clock *limit.Clock
+	due   atomic.Int64
 
 	mu        sync.Mutex
 	timer     *time.Timer
-	notBefore instant
+	notBefore limit.Instant
 	stopped   bool
 }
 
-func (s *sweeper) init(sweep func()) {
+func (s *sweeper) init(clock *limit.Clock, sweep func()) {
+	s.clock = clock
 	s.due.Store(int64(never))
 	s.timer = time.AfterFunc(time.Hour, sweep)
 	s.timer.Stop()
 }
 
 // cover makes sure of a sweep at deadline, or sooner.
-func (s *sweeper) cover(deadline instant) {
+func (s *sweeper) cover(deadline limit.Instant) {
 	if deadline == 0 || int64(deadline) >= s.due.Load() {
 		return
 	}
@@ -54,13 +43,13 @@ func (s *sweeper) cover(deadline instant) {
 	defer s.mu.Unlock()
 	if !s.stopped && int64(deadline) < s.due.Load() {
 		s.due.Store(int64(deadline))
-		s.timer.Reset(time.Duration(max(deadline, s.notBefore) - now()))
+		s.timer.Reset(time.Duration(max(deadline, s.notBefore) - s.clock.Now()))
 	}
 }
 
 // cancel spares a loop with no connections its next sweep.
 func (s *sweeper) cancel() {
-	if instant(s.due.Load()) == never {
+	if limit.Instant(s.due.Load()) == never {
 		return
 	}
 	s.mu.Lock()
@@ -78,15 +67,15 @@ func (s *sweeper) stop() {
 
 // sweep queues the connections whose idle time is up.
 func (l *loop) sweep() {
-	start, nearest := now(), never
+	start, nearest := l.engine.clock.Now(), never
 	l.mu.Lock()
 	// Reset before the scan, so that a deadline stored after it is covered anew.
 	l.sweeper.mu.Lock()
 	l.sweeper.due.Store(int64(never))
-	l.sweeper.notBefore = start + instant(l.conns.len())*instant(sweepGapPerConn)
+	l.sweeper.notBefore = start + limit.Instant(l.conns.len())*sweepGapPerConn
 	l.sweeper.mu.Unlock()
 	for c := range l.conns.all() {
-		switch deadline := instant(c.idleUntil.Load()); {
+		switch deadline := limit.Instant(c.idleUntil.Load()); {
 		case deadline > start:
 			nearest = min(nearest, deadline)
 		case deadline != 0:

@@ -24,7 +24,7 @@ func TestInputBehindUrgentDataIsRead(t *testing.T) {
 	raw, _ := conn.SyscallConn()
 	_ = raw.Control(func(fd uintptr) { _ = unix.Sendto(int(fd), []byte("a!"), unix.MSG_OOB, nil) })
 	_, _ = io.WriteString(conn, "b")
-	// The last edge has to be spent before the session reads.
+	// The last edge has to be spent before the protocol reads.
 	for seen := false; !seen; time.Sleep(10 * time.Millisecond) {
 		server.mu.Lock()
 		seen = server.readable

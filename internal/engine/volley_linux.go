@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
+)
 
 const (
 	// volleyWait is about what it costs a thread to go to sleep and be woken.
@@ -17,6 +21,7 @@ const (
 // loop does better to keep polling for a moment than to sleep. With more connections
 // it does worse, because a sleep lets their requests gather into one batch.
 type volley struct {
+	clock   *limit.Clock
 	with    tag
 	length  int
 	backoff uint8
@@ -41,7 +46,7 @@ func (v *volley) await(poll func() bool) {
 	if v.length < needed {
 		return
 	}
-	for end := now() + instant(volleyWait); now() < end; {
+	for end := v.clock.Now() + volleyWait; v.clock.Now() < end; {
 		if poll() {
 			v.backoff -= min(v.backoff, 1)
 			return

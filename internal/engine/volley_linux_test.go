@@ -4,7 +4,7 @@ import "testing"
 
 // waits plays batches, with a loop that finds nothing after each, and counts the times that it polls on.
 func waits(batches int, batch func(i int) []task, arrives bool) (n int) {
-	var v volley
+	v := volley{clock: clock}
 	for i := range batches {
 		v.observe(batch(i))
 		polled := false

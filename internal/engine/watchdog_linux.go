@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 const (
@@ -25,18 +27,19 @@ const (
 // is never preempted. Once all Ps are idle, the monitor sleeps until the next timer
 // or the next system call that the scheduler hears of, and the loop makes none.
 type watchdog struct {
+	clock  *limit.Clock
 	loops  []*loop
 	period time.Duration
 	armed  atomic.Bool
 
 	mu       sync.Mutex
 	seen     []uint64 // each loop's turn at the last look
-	lookedAt instant
+	lookedAt limit.Instant
 	timer    *time.Timer
 }
 
-func watchOver(loops []*loop) {
-	w := &watchdog{loops: loops, period: pulsePeriod, seen: make([]uint64, len(loops))}
+func watchOver(loops []*loop, clock *limit.Clock) {
+	w := &watchdog{clock: clock, loops: loops, period: pulsePeriod, seen: make([]uint64, len(loops))}
 	if len(loops) > 1 {
 		w.period = watchPeriod
 	}
@@ -62,8 +65,8 @@ func (w *watchdog) look() {
 	// Cleared before the look, so that a turn that begins after it arms again.
 	w.armed.Store(false)
 	active := false
-	elapsed := time.Duration(now() - w.lookedAt)
-	w.lookedAt += instant(elapsed)
+	elapsed := time.Duration(w.clock.Now() - w.lookedAt)
+	w.lookedAt += elapsed
 	for i, l := range w.loops {
 		turn, before := l.baton.turn.Load(), w.seen[i]
 		w.seen[i], active = turn, active || turn != before

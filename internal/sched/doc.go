@@ -1,0 +1,2 @@
+// Package sched holds what tine assumes about the Go scheduler. It knows no socket.
+package sched
