@@ -2,17 +2,69 @@ package tine_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/internal/race"
+	st "github.com/tinehttp/tine/internal/servertest"
 )
+
+func TestContextEndsWhenTheClientGoes(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		entered, ended := make(chan error), make(chan error)
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			child, cancel := context.WithCancel(ctx.Context())
+			defer cancel()
+			if ctx.QueryArgs().Has("self") {
+				child = ctx
+			}
+			if ctx.QueryArgs().Has("read") {
+				ctx.PostBody()
+			}
+			entered <- child.Err()
+			<-child.Done()
+			ended <- child.Err()
+		}})
+		big := strings.Repeat("b", 20<<10)
+		for _, request := range []string{st.Get("/"), st.Get("/?self"), st.Post("/", big), st.Post("/?read", big), st.Get("/") + "GET /pipelined"} {
+			c := s.Dial().Send(request)
+			if err := st.Await(t, "the handler", entered); err != nil {
+				t.Errorf("at first: %v", err)
+			}
+			c.Close()
+			if err := st.Await(t, "the context", ended); !errors.Is(err, context.Canceled) {
+				t.Errorf("at last: %v", err)
+			}
+		}
+	})
+}
+
+func TestWhatAHandlerMayKeep(t *testing.T) {
+	type kept struct {
+		path      string
+		own, self context.Context
+	}
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		keeps := make(chan kept, 2)
+		c := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			path := string(ctx.Path())
+			fmt.Fprint(ctx, ctx.Context().Err(), ctx.UserValue("path"))
+			ctx.SetUserValue("path", path)
+			ctx.Done()
+			keeps <- kept{path, ctx.Context(), ctx}
+		}).Dial()
+		c.Send(st.Get("/aaa")).Expect(200, "<nil> <nil>")
+		c.Send(st.Get("/bbb")).Expect(200, "<nil> <nil>")
+		first := <-keeps
+		if first.path != "/aaa" || first.own.Err() == nil || first.self.Err() == nil || first.self.Value("path") != "/aaa" {
+			t.Errorf("%q, %v, %v, %v", first.path, first.own.Err(), first.self.Err(), first.self.Value("path"))
+		}
+	})
+}
 
 type userKey struct{}
 
@@ -28,19 +80,19 @@ var waysToKeep = map[string]func(*tine.RequestCtx) context.Context{
 }
 
 // onBothProtocols gives test a way to start a server, which returns a way to ask it.
-func onBothProtocols(t *testing.T, test func(t *testing.T, start func(tine.RequestHandler) (*site, func(path, want string)))) {
+func onBothProtocols(t *testing.T, test func(t *testing.T, start func(tine.RequestHandler) (*st.Server, func(path, want string)))) {
 	t.Run("HTTP1", func(t *testing.T) {
-		test(t, func(handler tine.RequestHandler) (*site, func(path, want string)) {
-			s := serveFunc(t, onLoop, handler)
-			c := s.dial()
-			return s, func(path, want string) { c.send(get(path)).expect(200, want) }
+		test(t, func(handler tine.RequestHandler) (*st.Server, func(path, want string)) {
+			s := st.ServeFunc(t, st.Loop, handler)
+			c := s.Dial()
+			return s, func(path, want string) { c.Send(st.Get(path)).Expect(200, want) }
 		})
 	})
 	t.Run("HTTP2", func(t *testing.T) {
-		test(t, func(handler tine.RequestHandler) (*site, func(path, want string)) {
-			s := serveHTTP2(t, onLoop, &tine.Server{Handler: handler})
-			p := s.dialHTTP2()
-			return s, func(path, want string) { p.expect(p.get(path), 200, want) }
+		test(t, func(handler tine.RequestHandler) (*st.Server, func(path, want string)) {
+			s := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: handler})
+			p := s.DialHTTP2()
+			return s, func(path, want string) { p.Expect(p.Get(path), 200, want) }
 		})
 	})
 }
@@ -73,7 +125,7 @@ func (l *jobList) check(t *testing.T) {
 }
 
 func TestNoContextShowsAnotherRequestsValues(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, start func(tine.RequestHandler) (*site, func(path, want string))) {
+	onBothProtocols(t, func(t *testing.T, start func(tine.RequestHandler) (*st.Server, func(path, want string))) {
 		for _, keep := range waysToKeep {
 			var list jobList
 			s, ask := start(func(ctx *tine.RequestCtx) {
@@ -108,7 +160,7 @@ func TestNoContextShowsAnotherRequestsValues(t *testing.T) {
 			}
 			close(stop)
 			<-stopped
-			for _, line := range s.log.take() {
+			for _, line := range s.Log.Take() {
 				if !strings.Contains(line, "ctx.Value hides") {
 					t.Errorf("logged %q", line)
 				}
@@ -118,7 +170,7 @@ func TestNoContextShowsAnotherRequestsValues(t *testing.T) {
 }
 
 func TestContextsKeepTheirOwnValues(t *testing.T) {
-	onBothProtocols(t, func(t *testing.T, start func(tine.RequestHandler) (*site, func(path, want string))) {
+	onBothProtocols(t, func(t *testing.T, start func(tine.RequestHandler) (*st.Server, func(path, want string))) {
 		for way, keep := range waysToKeep {
 			var list jobList
 			_, ask := start(func(ctx *tine.RequestCtx) {
@@ -149,7 +201,7 @@ func TestContextsKeepTheirOwnValues(t *testing.T) {
 
 // A child calls Done and Err of its parent, which may be serving another request by then.
 func TestAKeptContextCanGetChildrenAtAnyTime(t *testing.T) {
-	onBothProtocols(t, func(_ *testing.T, start func(tine.RequestHandler) (*site, func(path, want string))) {
+	onBothProtocols(t, func(_ *testing.T, start func(tine.RequestHandler) (*st.Server, func(path, want string))) {
 		var jobs sync.WaitGroup
 		_, ask := start(func(ctx *tine.RequestCtx) {
 			if ctx.ConnRequestNum() > 60 {
@@ -179,27 +231,5 @@ func TestInitEndsTheEarlierContext(t *testing.T) {
 	ctx.SetUserValue(userKey{}, "bob")
 	if earlier.Value(userKey{}) != nil || earlier.Err() == nil || ctx.Err() != nil {
 		t.Errorf("the earlier context has %v and %v, the new one %v", earlier.Value(userKey{}), earlier.Err(), ctx.Err())
-	}
-}
-
-func TestUserValuesCostOneAllocation(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
-	s := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) {
-		ctx.SetUserValue("user", ctx)
-		ctx.SetUserValue(userKey{}, ctx)
-		ctx.Response.Header.SetBytesV("Session", ctx.Request.Header.Cookie("sid"))
-		ctx.Write(ctx.FormValue("q"))
-	})
-	request := post("/?r=1", "q=1", "Cookie: sid=2", "Content-Type: application/x-www-form-urlencoded")
-	answer := must(io.ReadAll(s.dial().send(request).closeWrite()))
-	c, wire := s.dial(), []byte(request)
-	if n := testing.AllocsPerRun(200, func() {
-		must(c.Write(wire))
-		must(io.ReadFull(c.Conn, answer))
-	}); n != 1 {
-		t.Errorf("%v allocations", n)
 	}
 }

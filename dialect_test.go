@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func TestADialectReplacesWhatAWrapperCannot(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
-		s := serve(t, d, &tine.Server{
+		s := st.Serve(t, d, &tine.Server{
 			Handler: func(ctx *tine.RequestCtx) {
 				ctx.SendFile("path ")
 				fmt.Fprintf(ctx, "%s %v %v %v", ctx.FormValue("key"), ctx.Done() == ended.Done(), ctx.Err(), ctx.Context().Err())
@@ -29,15 +30,15 @@ func TestADialectReplacesWhatAWrapperCannot(t *testing.T) {
 				OmitDate:  true,
 			},
 		})
-		if date := s.dial().send(get("/")).expect(200, "path key true context canceled <nil>").Header.Get("Date"); date != "" {
+		if date := s.Dial().Send(st.Get("/")).Expect(200, "path key true context canceled <nil>").Header.Get("Date"); date != "" {
 			t.Errorf("Date: %s", date)
 		}
 	})
 }
 
 func TestADialectKeepsAHijackedConnection(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serve(t, d, &tine.Server{Dialect: &tine.Dialect{KeepHijacked: true}, Handler: func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{KeepHijacked: true}, Handler: func(ctx *tine.RequestCtx) {
 			returned := ctx.Context().Done()
 			ctx.HijackSetNoResponse(true)
 			ctx.Hijack(func(conn net.Conn) {
@@ -48,50 +49,50 @@ func TestADialectKeepsAHijackedConnection(t *testing.T) {
 				}()
 			})
 		}})
-		expectText(t, s.dial().send(get("/")).r, "still open")
+		st.ExpectText(t, s.Dial().Send(st.Get("/")).R, "still open")
 	})
 }
 
 func TestADialectTimesWholeResponses(t *testing.T) {
-	onEachDriverAtOnce(t, func(t *testing.T, d driver) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		failed := make(chan error)
-		s := serve(t, d, &tine.Server{Dialect: &tine.Dialect{WriteTimeout: 50 * time.Millisecond}, Handler: func(ctx *tine.RequestCtx) {
+		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{WriteTimeout: 50 * time.Millisecond}, Handler: func(ctx *tine.RequestCtx) {
 			ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
-				_, err := io.Copy(w, zeros{})
+				_, err := io.Copy(w, st.Zeros{})
 				failed <- err
 			})
 		}})
-		c := s.dial().send(get("/"))
-		go func() { _, _ = io.Copy(io.Discard, c.r) }() // never a stall
-		if err := await(t, "the end of the stream", failed); err == nil {
+		c := s.Dial().Send(st.Get("/"))
+		go func() { _, _ = io.Copy(io.Discard, c.R) }() // never a stall
+		if err := st.Await(t, "the end of the stream", failed); err == nil {
 			t.Error("an endless stream ended well")
 		}
 	})
 }
 
 func TestUnderADialectShutdownGivesUpAndLosesNothing(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		entered, release := make(chan struct{}), make(chan struct{})
 		server := &tine.Server{Dialect: new(tine.Dialect), Handler: func(ctx *tine.RequestCtx) {
 			close(entered)
 			<-release
 			ctx.WriteString("late")
 		}}
-		c := serve(t, d, server).dial().send(get("/"))
-		await(t, "the handler", entered)
+		c := st.Serve(t, d, server).Dial().Send(st.Get("/"))
+		st.Await(t, "the handler", entered)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		if err := server.Shutdown(ended); !errors.Is(err, context.Canceled) {
 			t.Errorf("Shutdown: %v", err)
 		}
 		close(release)
-		c.expect(200, "late")
+		c.Expect(200, "late")
 	})
 }
 
 func TestWithoutADialectAFormNeedsItsExactType(t *testing.T) {
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.PostArgs().Len()) }).dial()
+	c := st.ServeFunc(t, st.Loop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.PostArgs().Len()) }).Dial()
 	for suffix, want := range map[string]string{"": "1", "; charset=utf-8": "1", "-not": "0", "+json": "0"} {
-		c.send(post("/", "a=1", "Content-Type: application/x-www-form-urlencoded"+suffix)).expect(200, want)
+		c.Send(st.Post("/", "a=1", "Content-Type: application/x-www-form-urlencoded"+suffix)).Expect(200, want)
 	}
 }

@@ -10,35 +10,34 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func TestBlockedHandlersHoldUpNobody(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		g := newGate()
-		s := serveFunc(t, d, g.handler)
-		var blocked []*client
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		s := st.ServeFunc(t, d, g.Handler)
+		var blocked []*st.Client
 		for i := range 50 {
-			blocked = append(blocked, s.dial().send(post("/wait", fmt.Sprint(i))+get("/next")))
-			await(t, "a handler", g.entered)
-			s.dial().send(post("/", "other")).expect(200, "/other")
+			blocked = append(blocked, s.Dial().Send(st.Post("/wait", fmt.Sprint(i))+st.Get("/next")))
+			st.Await(t, "a handler", g.Entered)
+			s.Dial().Send(st.Post("/", "other")).Expect(200, "/other")
 		}
-		g.open()
+		g.Open()
 		for i, c := range blocked {
-			c.expect(200, fmt.Sprint("/wait", i))
-			c.expect(200, "/next")
+			c.Expect(200, fmt.Sprint("/wait", i))
+			c.Expect(200, "/next")
 		}
 	})
 }
 
 func TestPanicAnswers500(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		g := newGate()
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			switch string(ctx.Path()) {
 			case "/flushed":
 				_ = ctx.Flush()
@@ -54,64 +53,64 @@ func TestPanicAnswers500(t *testing.T) {
 			case "/status":
 				ctx.SetStatusCode(tine.StatusProcessing)
 			}
-			g.handler(ctx)
+			g.Handler(ctx)
 		})
 		expectLog := func(want ...string) {
 			t.Helper()
-			eventually(t, "the fault is logged", func() bool { return len(s.log.peek()) > 0 })
-			lines := s.log.take()
+			st.Eventually(t, "the fault is logged", func() bool { return len(s.Log.Lines()) > 0 })
+			lines := s.Log.Take()
 			if len(lines) != 1 || slices.ContainsFunc(want, func(w string) bool { return !strings.Contains(lines[0], w) }) {
 				t.Errorf("logged %q, want %q", lines, want)
 			}
 		}
-		open, c := s.dial().send(get("/wait")), s.dial()
-		await(t, "a handler", g.entered)
+		open, c := s.Dial().Send(st.Get("/wait")), s.Dial()
+		st.Await(t, "a handler", g.Entered)
 
-		if c.send(get("/panic")+get("/next")).expect(500, "internal server error\n").Header.Get("Request-Id") == "" {
+		if c.Send(st.Get("/panic")+st.Get("/next")).Expect(500, "internal server error\n").Header.Get("Request-Id") == "" {
 			t.Error("the handler's field was dropped")
 		}
-		c.expect(200, "/next")
+		c.Expect(200, "/next")
 		expectLog(`panic: "line\nbreak"`, "handler_test.go")
-		c.send(get("/closer")).expect(200, "/closer")
+		c.Send(st.Get("/closer")).Expect(200, "/closer")
 		expectLog("in Close")
-		c.send(get("/status")).expect(500, "internal server error\n")
+		c.Send(st.Get("/status")).Expect(500, "internal server error\n")
 		expectLog("102")
-		if _, err := io.ReadAll(c.send(get("/flushed")).receiveHead("GET").Body); err == nil {
+		if _, err := io.ReadAll(c.Send(st.Get("/flushed")).ReceiveHead("GET").Body); err == nil {
 			t.Error("the cut response looks whole")
 		}
 		expectLog("panic")
 		for range 4 {
-			s.dial().send(get("/exit")).expectRefusal(500, "internal server error")
+			s.Dial().Send(st.Get("/exit")).ExpectLast(500, "internal server error")
 			expectLog("Goexit")
 		}
-		g.open()
-		open.expect(200, "/wait")
+		g.Open()
+		open.Expect(200, "/wait")
 	})
 }
 
 func TestPanicInAStreamWriterOrAfterHijack(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) == "/hijack" {
 				ctx.Hijack(func(net.Conn) { panic("hijacked") })
 			} else {
 				ctx.SetBodyStreamWriter(func(w *bufio.Writer) { _ = w.WriteByte('a'); _ = w.Flush(); panic("writer") })
 			}
 		})
-		if _, err := io.ReadAll(s.dial().send(get("/")).receiveHead("GET").Body); err == nil {
+		if _, err := io.ReadAll(s.Dial().Send(st.Get("/")).ReceiveHead("GET").Body); err == nil {
 			t.Error("the cut response looks whole")
 		}
-		c := s.dial().send(get("/hijack"))
-		c.expect(200, "")
-		c.expectClosed()
-		eventually(t, "both are logged", func() bool { return len(s.log.peek()) == 2 })
-		s.log.take()
+		c := s.Dial().Send(st.Get("/hijack"))
+		c.Expect(200, "")
+		c.ExpectClosed()
+		st.Eventually(t, "both are logged", func() bool { return len(s.Log.Lines()) == 2 })
+		s.Log.Take()
 	})
 }
 
 func TestErrorHandler(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serve(t, d, &tine.Server{
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{
 			MaxRequestBodySize: 1,
 			Handler:            func(ctx *tine.RequestCtx) { panic(string(ctx.Path())) },
 			ErrorHandler: func(ctx *tine.RequestCtx, err error) {
@@ -121,105 +120,52 @@ func TestErrorHandler(t *testing.T) {
 				ctx.SetBodyString(fmt.Sprint(string(ctx.Path()), " ", errors.Is(err, tine.ErrBodyTooLarge), " ", err))
 			},
 		})
-		c := s.dial()
-		c.send(get("/a")).expect(500, `/a false panic: "/a"`)
-		c.send(get("/again")).expect(500, "internal server error\n")
-		c.send(post("/b", "xx")).expectRefusal(413, "/b true body is too large")
-		s.dial().send("GET /c HTTP/1.1\r\n\r\n").expectRefusal(400, "/ false missing Host")
-		if lines := s.log.take(); len(lines) != 3 {
+		c := s.Dial()
+		c.Send(st.Get("/a")).Expect(500, `/a false panic: "/a"`)
+		c.Send(st.Get("/again")).Expect(500, "internal server error\n")
+		c.Send(st.Post("/b", "xx")).ExpectLast(413, "/b true body is too large")
+		s.Dial().Send("GET /c HTTP/1.1\r\n\r\n").ExpectLast(400, "/ false missing Host")
+		if lines := s.Log.Take(); len(lines) != 3 {
 			t.Errorf("logged %q", lines)
 		}
 	})
 }
 
-func TestContextEndsWhenTheClientGoes(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		entered, ended := make(chan error), make(chan error)
-		s := serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
-			child, cancel := context.WithCancel(ctx.Context())
-			defer cancel()
-			if ctx.QueryArgs().Has("self") {
-				child = ctx
-			}
-			if ctx.QueryArgs().Has("read") {
-				ctx.PostBody()
-			}
-			entered <- child.Err()
-			<-child.Done()
-			ended <- child.Err()
-		}})
-		big := strings.Repeat("b", 20<<10)
-		for _, request := range []string{get("/"), get("/?self"), post("/", big), post("/?read", big), get("/") + "GET /pipelined"} {
-			c := s.dial().send(request)
-			if err := await(t, "the handler", entered); err != nil {
-				t.Errorf("at first: %v", err)
-			}
-			c.Close()
-			if err := await(t, "the context", ended); !errors.Is(err, context.Canceled) {
-				t.Errorf("at last: %v", err)
-			}
-		}
-	})
-}
-
-func TestWhatAHandlerMayKeep(t *testing.T) {
-	type kept struct {
-		path      string
-		own, self context.Context
-	}
-	onEachDriver(t, func(t *testing.T, d driver) {
-		keeps := make(chan kept, 2)
-		c := serveFunc(t, d, func(ctx *tine.RequestCtx) {
-			path := string(ctx.Path())
-			fmt.Fprint(ctx, ctx.Context().Err(), ctx.UserValue("path"))
-			ctx.SetUserValue("path", path)
-			ctx.Done()
-			keeps <- kept{path, ctx.Context(), ctx}
-		}).dial()
-		c.send(get("/aaa")).expect(200, "<nil> <nil>")
-		c.send(get("/bbb")).expect(200, "<nil> <nil>")
-		first := <-keeps
-		if first.path != "/aaa" || first.own.Err() == nil || first.self.Err() == nil || first.self.Value("path") != "/aaa" {
-			t.Errorf("%q, %v, %v, %v", first.path, first.own.Err(), first.self.Err(), first.self.Value("path"))
-		}
-	})
-}
-
 func TestTimeoutErrorLeavesTheCtxToTheLateHandler(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		g, late := newGate(), make(chan string)
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g, late := st.NewGate(), make(chan string)
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) != "/late" {
-				echo(ctx)
+				st.Echo(ctx)
 				return
 			}
 			go func() {
 				ctx.WriteString("never sent")
-				g.pass()
+				g.Wait()
 				late <- fmt.Sprint(string(ctx.PostBody()), ctx.Flush(), ctx.Context().Err())
 			}()
 			ctx.TimeoutErrorWithCode("too slow", tine.StatusGatewayTimeout)
 		})
-		s.dial().send(post("/late", "mine")).expectRefusal(504, "too slow")
+		s.Dial().Send(st.Post("/late", "mine")).ExpectLast(504, "too slow")
 		for range 10 {
-			s.dial().send(post("/other", "ours")).expect(200, "/otherours")
+			s.Dial().Send(st.Post("/other", "ours")).Expect(200, "/otherours")
 		}
-		g.open()
-		if got, want := await(t, "the late handler", late), fmt.Sprint("mine", tine.ErrRequestEnded, context.Canceled); got != want {
+		g.Open()
+		if got, want := st.Await(t, "the late handler", late), fmt.Sprint("mine", tine.ErrRequestEnded, context.Canceled); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
 }
 
 func TestTimeoutErrorInTheErrorHandlerReachesNoOtherClient(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serve(t, d, &tine.Server{
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{
 			Handler:      func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.UserValue("user")) },
 			ErrorHandler: func(ctx *tine.RequestCtx, _ error) { ctx.SetUserValue("user", "a"); ctx.TimeoutError("for a") },
 		})
 		for range 5 {
-			s.dial().send("bad\r\n").expectRefusal(503, "for a")
-			s.dial().send(get("/")).expect(200, "<nil>")
+			s.Dial().Send("bad\r\n").ExpectLast(503, "for a")
+			s.Dial().Send(st.Get("/")).Expect(200, "<nil>")
 		}
 	})
 }
@@ -232,149 +178,43 @@ func (f closerFunc) Close() error {
 }
 
 func TestSlowCloseDoesNotHoldTheAnswer(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		release := make(chan struct{})
 		defer close(release)
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) { ctx.SetUserValue("span", closerFunc(func() { <-release })) })
-		s.dial().send(get("/")).expect(200, "")
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) { ctx.SetUserValue("span", closerFunc(func() { <-release })) })
+		s.Dial().Send(st.Get("/")).Expect(200, "")
 	})
 }
 
-func TestConnIsANetConn(t *testing.T) {
-	const size = 8 << 20
-	onEachDriver(t, func(t *testing.T, d driver) {
-		results, kept := make(chan error, 1), make(chan net.Conn, 1)
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
-			switch conn := ctx.Conn(); string(ctx.Path()) {
-			case "/deadline":
-				_ = conn.SetWriteDeadline(time.Now().Add(10 * time.Millisecond))
-				_, err := ctx.Conn().Write(make([]byte, 4*size))
-				results <- err
-			case "/together":
-				var writers sync.WaitGroup
-				for _, letter := range []string{"a", "b"} {
-					writers.Go(func() { _, _ = io.WriteString(conn, strings.Repeat(letter, size)) })
+func TestAdmit(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{
+			MaxRequestBodySize: 4,
+			Admit: func(ctx *tine.RequestCtx) tine.Admission {
+				ctx.SetUserValue("seen", true)
+				switch string(ctx.Path()) {
+				case "/login":
+					ctx.Error("who are you", tine.StatusUnauthorized)
+					return tine.Admission{Refuse: true}
+				case "/no":
+					return tine.Admission{Refuse: true}
+				case "/large":
+					return tine.Admission{MaxBodySize: 8}
 				}
-				writers.Wait()
-				conn.Close()
-			case "/hijack":
-				ctx.Hijack(func(hijacked net.Conn) {
-					fmt.Fprint(hijacked, ctx.IsTLS())
-					kept <- conn
-					_, _ = io.Copy(io.Discard, hijacked)
-				})
-			}
-		})
-		s.dial().send(get("/deadline"))
-		if err := await(t, "the write", results); !isTimeout(err) {
-			t.Errorf("the write got %v", err)
-		}
-		got := string(must(io.ReadAll(s.dial().send(get("/together")))))
-		if runs := strings.Count(got, "ab") + strings.Count(got, "ba") + 1; len(got) != 2*size || runs != 2 {
-			t.Errorf("%d bytes in %d runs", len(got), runs)
-		}
-		c := s.dial().send(get("/hijack") + "early")
-		c.expect(200, "")
-		expectText(t, c.r, fmt.Sprint(d.secure()))
-		await(t, "the hijack", kept).Close()
-		c.expectClosed()
-	})
-}
-
-func TestConnectionFacts(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
-			fmt.Fprintln(ctx, ctx.RemoteAddr(), ctx.LocalAddr(), ctx.RemoteIP(), ctx.IsTLS(), ctx.TLSConnectionState() != nil,
-				string(ctx.URI().Scheme()) == "https", ctx.ConnID(), ctx.ConnRequestNum(), ctx.Time().Before(ctx.ConnTime()))
-			ctx.SetRemoteAddr(&net.UnixAddr{Name: "for this request"})
-		})
-		for id := 1; id <= 2; id++ {
-			c, secure := s.dial(), d.secure()
-			for n := 1; n <= 2; n++ {
-				c.send(get("/")).expect(200, fmt.Sprintln(c.LocalAddr(), c.RemoteAddr(), "127.0.0.1", secure, secure, secure, id, n, false))
-			}
-		}
-	})
-}
-
-func TestConnStateAndDirectUseOfTheConn(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		states, conns := make(chan tine.ConnState, 10), make(chan net.Conn, 10)
-		s := serve(t, d, &tine.Server{
-			ConnState: func(_ net.Conn, state tine.ConnState) { states <- state },
+				return tine.Admission{StreamBody: string(ctx.Path()) == "/stream"}
+			},
 			Handler: func(ctx *tine.RequestCtx) {
-				if string(ctx.Path()) == "/hijack" {
-					ctx.Hijack(func(net.Conn) {})
-				}
-				must(io.WriteString(ctx.Conn(), "HTTP/1.1 102 Processing\r\n\r\n"))
-				conns <- ctx.Conn()
+				fmt.Fprint(ctx, ctx.UserValue("seen"), ctx.Request.IsBodyStream(), st.Must(io.Copy(io.Discard, ctx.RequestBodyStream())))
 			},
 		})
-		expectStates := func(want string) {
-			t.Helper()
-			for name := range strings.FieldsSeq(want) {
-				if got := await(t, name, states); got.String() != name {
-					t.Fatalf("got state %v, want %s", got, name)
-				}
-			}
-		}
-		c := s.dial()
-		c.send(get("/")).expect(102, "")
-		c.expect(200, "")
-		expectStates("new active idle")
-		(<-conns).Close()
-		c.expectClosed()
-		expectStates("closed")
-		s.dial().send(get("/hijack"))
-		expectStates("new active hijacked")
+		c := s.Dial()
+		c.Send(st.Post("/large", "12345678")).Expect(200, "true false 8")
+		c.Send(st.Post("/stream", "123456789")).Expect(200, "true true 9")
+		c.Send(st.Get("/no")).Expect(403, "")
+		c.Send(st.Post("/no", st.Get("/hidden"))).Expect(403, "")
+		c.Send(st.Head("POST", "/no", "Content-Length: 3")).Expect(403, "")
+		c.Send("abc"+st.Post("/large", "123456789")).ExpectLast(413, "too large")
+		s.Dial().Send(st.Post("/", "12345")).ExpectLast(413, "too large")
+		s.Dial().Send(st.Head("POST", "/login", "Expect: 100-continue", "Content-Length: 1")).ExpectLast(401, "who are you")
 	})
-}
-
-func TestZeroRequestCtx(t *testing.T) {
-	var ctx tine.RequestCtx
-	ctx.Request.SetRequestURI("http://host.test/a/b?q=1")
-	ctx.Request.Header.Set("If-Modified-Since", "Wed, 02 Jan 2030 03:04:05 GMT")
-	ctx.WriteString("a")
-	flushErr := ctx.Flush()
-	ctx.WriteString("b")
-	ctx.Redirect("../c?d", 200)
-	since := time.Date(2030, 1, 2, 3, 4, 5, 5, time.UTC)
-
-	got := fmt.Sprintln(flushErr, string(ctx.Response.Body()), ctx.Response.StatusCode(), string(ctx.Response.Header.Peek("Location")),
-		string(ctx.FormValue("q")), ctx.RemoteAddr(), ctx.LocalIP(), ctx.IsTLS(), ctx.ID(), ctx.Err(), ctx.Conn(),
-		ctx.IfModifiedSince(since), ctx.IfModifiedSince(since.Add(time.Second)))
-	if want := "<nil> ab 302 /c?d 1 0.0.0.0:0 0.0.0.0 false 0 <nil> <nil> false true\n"; got != want {
-		t.Errorf("got  %swant %s", got, want)
-	}
-}
-
-func TestRedirectKeepsThePathAsWritten(t *testing.T) {
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.Redirect("/web/https://a.test/%2F é", tine.StatusFound) }).dial()
-	if got := c.send(get("/")).expect(302, "").Header.Get("Location"); got != "/web/https://a.test/%2F%20%C3%A9" {
-		t.Errorf("Location is %q", got)
-	}
-}
-
-func TestRedirectWithoutAHost(t *testing.T) {
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { ctx.Redirect("c?d#e", tine.StatusSeeOther) }).dial()
-	if got := c.send("GET /a/b HTTP/1.0\r\n\r\n").expect(303, "").Header.Get("Location"); got != "/a/c?d#e" {
-		t.Errorf("Location is %q", got)
-	}
-}
-
-func TestIfModifiedSinceYieldsWhereItDoesNotCount(t *testing.T) {
-	const unchanged = "If-Modified-Since: Sun, 06 Nov 1994 08:49:37 GMT"
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.IfModifiedSince(time.Unix(0, 0))) }).dial()
-	c.send(get("/", unchanged)).expect(200, "false")
-	for _, request := range []string{get("/", unchanged, `If-None-Match: "a"`), get("/", unchanged, unchanged), post("/", "", unchanged)} {
-		c.send(request).expect(200, "true")
-	}
-}
-
-func TestIfModifiedSinceLeavesTheHandlersListAlone(t *testing.T) {
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) {
-		list := ctx.Request.Header.PeekAll("X")
-		fmt.Fprintf(ctx, "%v %s", ctx.IfModifiedSince(time.Unix(0, 0)), list)
-	}).dial()
-	c.send(get("/", "X: a", "if-modified-since: Sun, 06 Nov 1994 08:49:37 GMT")).expect(200, "false [a]")
 }

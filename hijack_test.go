@@ -6,18 +6,20 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func TestHijackNowOutlivesTheHandler(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			ended := ctx.Context().Done()
 			ctx.WriteString("never sent")
-			conn := must(ctx.HijackNow())
+			conn := st.Must(ctx.HijackNow())
 			_, again := ctx.HijackNow()
 			fmt.Fprint(conn, ctx.Hijacked(), ctx.Context().Err(), errors.Is(again, tine.ErrRequestEnded), errors.Is(ctx.Flush(), tine.ErrRequestEnded))
 			go func() {
@@ -26,55 +28,91 @@ func TestHijackNowOutlivesTheHandler(t *testing.T) {
 				_, _ = io.CopyN(conn, conn, int64(len("earlylate")))
 			}()
 		})
-		c := s.dial().send(get("/") + "early")
-		expectText(t, c.r, "true <nil> true trueearly")
-		if err := s.shutdown(); err != nil {
+		c := s.Dial().Send(st.Get("/") + "early")
+		st.ExpectText(t, c.R, "true <nil> true trueearly")
+		if err := s.Drain(); err != nil {
 			t.Fatal(err)
 		}
-		expectText(t, c.send("late").r, "late")
-		c.expectClosed()
+		st.ExpectText(t, c.Send("late").R, "late")
+		c.ExpectClosed()
 	})
 }
 
 func TestADrainWaitsForHijackAwaited(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			ctx.HijackAwaited(func(conn net.Conn) {
 				<-ctx.Draining()
 				fmt.Fprint(conn, "goodbye")
 				_, _ = io.Copy(conn, conn)
 			})
 		})
-		c := s.dial().send(get("/"))
-		c.expect(200, "")
+		c := s.Dial().Send(st.Get("/"))
+		c.Expect(200, "")
 		limit, expire := context.WithCancel(t.Context())
 		result := make(chan error, 1)
 		go func() { result <- s.Shutdown(limit) }()
-		expectText(t, c.r, "goodbye")
+		st.ExpectText(t, c.R, "goodbye")
 		for range 20 {
-			expectText(t, c.send("still here").r, "still here")
+			st.ExpectText(t, c.Send("still here").R, "still here")
 		}
 		expire()
-		if err := await(t, "Shutdown", result); !errors.Is(err, context.Canceled) {
+		if err := st.Await(t, "Shutdown", result); !errors.Is(err, context.Canceled) {
 			t.Errorf("Shutdown did not wait: %v", err)
 		}
-		c.expectClosed()
+		c.ExpectClosed()
 	})
 }
 
 func TestADrainWaitsForHijackAwaitedAfterAHalfClose(t *testing.T) {
-	onEachDriver(t, func(t *testing.T, d driver) {
-		g := newGate()
-		s := serveFunc(t, d, func(ctx *tine.RequestCtx) {
-			ctx.HijackAwaited(func(net.Conn) { g.pass() })
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.HijackAwaited(func(net.Conn) { g.Wait() })
 			<-ctx.Context().Done()
 		})
-		defer g.open()
-		s.dial().send(get("/")).closeWrite().expect(200, "")
+		defer g.Open()
+		s.Dial().Send(st.Get("/")).HalfClose().Expect(200, "")
 		limit, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		if err := s.Shutdown(limit); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("Shutdown did not wait: %v", err)
+		}
+	})
+}
+
+func TestHijack(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{IdleTimeout: time.Millisecond, Handler: func(ctx *tine.RequestCtx) {
+			if ctx.QueryArgs().Has("watch") {
+				_ = ctx.Context()
+			}
+			ctx.SetStatusCode(tine.StatusSwitchingProtocols)
+			ctx.Response.Header.Set("Connection", "Upgrade")
+			ctx.HijackSetNoResponse(ctx.QueryArgs().Has("silent"))
+			ctx.Hijack(func(conn net.Conn) {
+				fmt.Fprint(conn, string(ctx.Path()), ctx.Context().Err())
+				_, _ = io.Copy(conn, conn)
+				fmt.Fprint(conn, "bye")
+			})
+		}})
+		var clients []*st.Client
+		for _, query := range []string{"", "watch", "silent"} {
+			c := s.Dial().Send(st.Get("/a?"+query) + "early")
+			if query != "silent" {
+				if resp := c.ReceiveHead("GET"); resp.StatusCode != http.StatusSwitchingProtocols || resp.Header.Get("Connection") != "Upgrade" {
+					t.Fatalf("got %d %v", resp.StatusCode, resp.Header)
+				}
+			}
+			st.ExpectText(t, c.R, "/a<nil>early")
+			clients = append(clients, c)
+		}
+		if err := s.Drain(); err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range clients {
+			st.ExpectText(t, c.Send("late").HalfClose().R, "latebye")
+			c.ExpectClosed()
 		}
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 const module = "github.com/tinehttp/tine"
@@ -30,6 +32,10 @@ var arrows = map[string][]string{
 	"internal/example":             {},
 	"internal/example/exampletest": {"internal/example"},
 	"internal/testcert":            {},
+	"internal/servertest":          {"", "internal/testcert"},
+	"internal/h1server":            {},
+	"internal/h2server":            {},
+	"internal/transport":           {},
 	"internal/oneimport":           {},
 	"reuseport":                    {},
 	"tinetest":                     {""},
@@ -80,7 +86,7 @@ func TestImportsFollowTheArrows(t *testing.T) {
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 		list.Env = append(list.Environ(), "GOOS="+system, "CGO_ENABLED=1")
-		for line := range strings.Lines(string(must(list.Output()))) {
+		for line := range strings.Lines(string(st.Must(list.Output()))) {
 			paths := strings.Fields(line)
 			from, _ := ours(paths[0])
 			if _, placed := arrows[from]; !placed && !slices.Contains(leaves, from) && !strings.HasPrefix(from, "examples/") {
@@ -96,7 +102,7 @@ func TestImportsFollowTheArrows(t *testing.T) {
 }
 
 func TestAPlainServerLinksNoIntegration(t *testing.T) {
-	linked := string(must(exec.Command("go", "list", "-deps", ".", "./prefork", "./state").Output()))
+	linked := string(st.Must(exec.Command("go", "list", "-deps", ".", "./prefork", "./state").Output()))
 	for _, name := range []string{"valkey", "prometheus", "websocket"} {
 		if strings.Contains(linked, name) {
 			t.Errorf("tine, prefork or state links %s code", name)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/poison"
+	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func borrowAll(ctx *tine.RequestCtx) map[string][]byte {
@@ -39,10 +40,10 @@ func TestCheckModeCatchesKeptSlices(t *testing.T) {
 		{name: "large", path: "/de%63oded", size: 100 << 10},
 		{name: "ctx used as a context", path: "/plain", size: 1, asContext: true},
 	} {
-		for protocol, clientOf := range map[string]func(*site) *http.Client{"HTTP/1.1": (*site).httpClient, "HTTP/2.0": (*site).http2Client} {
+		for protocol, clientOf := range map[string]func(*st.Server) *http.Client{"HTTP/1.1": (*st.Server).HTTPClient, "HTTP/2.0": (*st.Server).HTTP2Client} {
 			t.Run(c.name+" over "+protocol, func(t *testing.T) {
 				form, keeps := "f="+strings.Repeat("v", c.size), make(chan map[string][]byte, 2)
-				s := serveHTTP2(t, onLoop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+				s := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
 					if c.asContext {
 						ctx.Done()
 					}
@@ -52,14 +53,14 @@ func TestCheckModeCatchesKeptSlices(t *testing.T) {
 				}})
 				// With reuse, the second request would put the same text back in place.
 				for client := clientOf(s); len(keeps) < cap(keeps); {
-					req := must(http.NewRequest(http.MethodPost, s.url(c.path+"?q=1"), strings.NewReader(form)))
+					req := st.Must(http.NewRequest(http.MethodPost, s.URL(c.path+"?q=1"), strings.NewReader(form)))
 					req.Header = http.Header{"X-Token": {"t"}, "Cookie": {"sid=s"}, "Content-Type": {"application/x-www-form-urlencoded"}}
-					resp := must(client.Do(req)) //nolint:bodyclose // it is read to its end
-					if body := must(io.ReadAll(resp.Body)); string(body) != form || resp.Proto != protocol {
+					resp := st.Must(client.Do(req)) //nolint:bodyclose // it is read to its end
+					if body := st.Must(io.ReadAll(resp.Body)); string(body) != form || resp.Proto != protocol {
 						t.Fatalf("got %.50q over %s", body, resp.Proto)
 					}
 				}
-				if err := s.shutdown(); err != nil {
+				if err := s.Drain(); err != nil {
 					t.Fatal(err)
 				}
 				for range cap(keeps) {
@@ -76,10 +77,10 @@ func TestCheckModeCatchesKeptSlices(t *testing.T) {
 
 func TestCheckModeLeavesTheHandlersOwnMemory(t *testing.T) {
 	own := []byte("own")
-	c := serveFunc(t, onLoop, func(ctx *tine.RequestCtx) {
+	c := st.ServeFunc(t, st.Loop, func(ctx *tine.RequestCtx) {
 		ctx.Request.SetBodyRaw(own)
 		ctx.Response.SetBodyRaw(own)
-	}).dial()
-	c.send(get("/")).expect(200, "own")
-	c.send(get("/")).expect(200, "own")
+	}).Dial()
+	c.Send(st.Get("/")).Expect(200, "own")
+	c.Send(st.Get("/")).Expect(200, "own")
 }

@@ -1,0 +1,133 @@
+package h1server_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/race"
+	st "github.com/tinehttp/tine/internal/servertest"
+)
+
+// heapWatch is both ends of a transfer of zeros. Now and then it pauses both, so that no
+// garbage is made meanwhile, and notes the peak of the heap.
+type heapWatch struct {
+	pause               sync.Mutex
+	written, next, peak int64
+}
+
+func (w *heapWatch) Read(p []byte) (int, error) {
+	w.pause.Lock()
+	defer w.pause.Unlock()
+	return st.Zeros{}.Read(p)
+}
+
+func (w *heapWatch) Write(p []byte) (int, error) {
+	if w.written += int64(len(p)); w.written > w.next {
+		w.pause.Lock()
+		defer w.pause.Unlock()
+		// What the sockets hold is still moving during the first look.
+		w.next, w.peak = w.next+200<<20, max(w.peak, min(st.LiveHeap(), st.LiveHeap()))
+	}
+	return len(p), nil
+}
+
+func TestHugeBodiesTakeConstantMemory(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		size := int64(2<<30 + 1)
+		if race.Enabled || d == st.Adopted || d.IsTLS() {
+			size = 256 << 20
+		}
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			ctx.SetBodyStream(ctx.RequestBodyStream(), -1)
+		}})
+		before, c := st.LiveHeap(), s.Dial()
+		_ = c.SetDeadline(time.Now().Add(10 * st.Timeout))
+		c.Send(st.Head("POST", "/", fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")).Expect(100, "")
+		var watch heapWatch
+		go func() { _, _ = io.CopyN(c, &watch, size) }()
+		if n := st.Must(io.Copy(&watch, c.ReceiveHead("POST").Body)); n != size || watch.peak-before > 1<<20 {
+			t.Errorf("%d of %d bytes came back, and the heap grew by %d", n, size, watch.peak-before)
+		}
+	})
+}
+
+func TestIgnoredBodyIsNotARequest(t *testing.T) {
+	hidden := strings.Repeat("p", 8<<10) + st.Get("/hidden")
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		var calls atomic.Int32
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			calls.Add(1)
+			if ctx.Write(ctx.Path()); ctx.QueryArgs().Has("flush") {
+				_ = ctx.Flush()
+			}
+		}})
+		inChunks := func(target, body string) string {
+			return st.Head("POST", target, st.Chunked) + fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(body), body)
+		}
+		c := s.Dial()
+		c.Send(st.Post("/a", hidden)).Expect(200, "/a")
+		c.Send(inChunks("/b", st.Get("/hidden"))).Expect(200, "/b")
+		c.Send(inChunks("/c?flush", hidden)).Expect(200, "/c")
+		c.Send(inChunks("/d", hidden)).ExpectLast(200, "/d")
+		s.Dial().Send(st.Post("/e", strings.Repeat(hidden, 100))).ExpectLast(200, "/e")
+		s.Dial().Send(st.Head("POST", "/f", "Expect: 100-continue", "Content-Length: 1")).ExpectLast(200, "/f")
+		c = s.Dial().Send(inChunks("/g?flush", strings.Repeat(hidden, 100)))
+		c.Expect(200, "/g")
+		c.ExpectClosed()
+		if calls.Load() != 7 {
+			t.Errorf("%d calls for 7 requests", calls.Load())
+		}
+	})
+}
+
+func TestBrokenStreamedBodyIsNotTakenForWhole(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, MaxStreamedBodySize: 10, Handler: func(ctx *tine.RequestCtx) {
+			if _, err := io.ReadAll(ctx.RequestBodyStream()); err != nil && ctx.QueryArgs().Has("own") {
+				ctx.Error("my own words", tine.StatusUnprocessableEntity)
+			}
+		}})
+		s.Dial().Send(st.Head("POST", "/", st.Chunked)+"1\r\na\r\nx\r\n").ExpectLast(400, "chunk size")
+		s.Dial().Send(st.Head("POST", "/", st.Chunked)+"b\r\n").ExpectLast(413, "too large")
+		s.Dial().Send(st.Head("POST", "/?own", st.Chunked)+"x\r\n").ExpectLast(422, "my own words")
+	})
+}
+
+func TestKeptBodyStreamCannotReadTheNextRequest(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		var kept io.Reader
+		c := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			if kept == nil {
+				kept = ctx.RequestBodyStream()
+				go func() { _, _ = io.ReadAll(kept) }()
+				return
+			}
+			_, err := kept.Read(make([]byte, 1))
+			fmt.Fprint(ctx, errors.Is(err, tine.ErrRequestEnded), string(ctx.PostBody()))
+		}}).Dial()
+		c.Send(st.Head("POST", "/", "Content-Length: 1")).Expect(200, "")
+		c.Send("a"+st.Post("/", "b")).Expect(200, "trueb")
+	})
+}
+
+func TestSkippedBodyIsNotReadAsWhole(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		kept := make(chan io.Reader, 1)
+		c := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			kept <- ctx.RequestBodyStream()
+			ctx.Write(make([]byte, 16<<20))
+		}}).Dial()
+		c.Send(st.Head("POST", "/", "Content-Length: 6") + "aaa").ReceiveHead("GET")
+		c.Send("bbb")
+		if got, err := io.ReadAll(<-kept); !errors.Is(err, tine.ErrRequestEnded) {
+			t.Errorf("aaabbb was read as %q, %v", got, err)
+		}
+	})
+}

@@ -1,0 +1,142 @@
+package h1server_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
+)
+
+func TestHeadClockStandsWhileTheServerWrites(t *testing.T) {
+	const requests, timeout = 10000, time.Second
+	answer := strings.Repeat("a", 1000)
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		c := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(answer) }}).Dial()
+		go func() { _, _ = io.WriteString(c, strings.Repeat(st.Get("/", "A: "+answer[:333]), requests)) }()
+		time.Sleep(2 * timeout)
+		for range requests {
+			c.Expect(200, answer)
+		}
+	})
+}
+
+// drip sends text a byte at a time, until the connection fails.
+func drip(c *st.Client, text string, pause time.Duration) {
+	go func() {
+		for i := range len(text) {
+			if _, err := io.WriteString(c, text[i:i+1]); err != nil {
+				return
+			}
+			time.Sleep(pause)
+		}
+	}()
+}
+
+func TestReadTimeouts(t *testing.T) {
+	const timeout = 300 * time.Millisecond
+	endless := strings.Repeat("a", 60000)
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ReadHeaderTimeout: 3 * timeout, StallTimeout: timeout, IdleTimeout: 2 * timeout})
+		silent := s.Dial()
+		if d.IsTLS() {
+			silent = st.NewClient(t, silent.Conn.(interface{ NetConn() net.Conn }).NetConn())
+		}
+		dripsHead, dripsBody := s.Dial().Send("GET /"), s.Dial().Send(st.Head("POST", "/", "Content-Length: 60000"))
+		drip(dripsHead, endless, timeout/10)
+		drip(dripsBody, endless, timeout/10)
+		stalls := s.Dial().Send(st.Head("POST", "/", "Content-Length: 2000000") + strings.Repeat("a", 1000000))
+		idle, dripsLines := s.Dial(), s.Dial()
+		idle.Send(st.Get("/")+"\r\n").Expect(200, "/")
+		dripsLines.Send(st.Get("/")).Expect(200, "/")
+		drip(dripsLines, strings.Repeat("\n", 60000), timeout/10)
+
+		dripsBody.ExpectLast(408, "body arrived too slowly")
+		stalls.ExpectLast(408, "body arrived too slowly")
+		dripsHead.ExpectLast(408, "head took too long")
+		silent.ExpectClosed()
+		idle.ExpectClosed()
+		if _, err := dripsLines.R.ReadByte(); err == nil || st.IsTimeout(err) {
+			t.Errorf("empty lines keep a connection open: %v", err)
+		}
+	})
+}
+
+func TestFloodOfEmptyLinesTimesOut(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		c := st.Serve(t, d, &tine.Server{Handler: st.Echo, IdleTimeout: 50 * time.Millisecond}).Dial()
+		c.Send(st.Get("/")).Expect(200, "/")
+		var err error
+		for lines := strings.Repeat("\n", 1<<16); err == nil; {
+			_, err = io.WriteString(c, lines)
+		}
+		if st.IsTimeout(err) {
+			t.Error("the connection stays open")
+		}
+	})
+}
+
+func TestProgressIsNotCut(t *testing.T) {
+	const timeout = time.Second
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, StallTimeout: timeout, IdleTimeout: timeout, Handler: func(ctx *tine.RequestCtx) {
+			switch string(ctx.Path()) {
+			case "/quiet":
+				_ = ctx.Flush()
+				fallthrough
+			case "/slow":
+				_ = ctx.Context()
+				time.Sleep(3 * timeout / 2)
+				fmt.Fprint(ctx, ctx.Context().Err())
+			case "/download":
+				ctx.SetBodyStream(st.Zeros{}, 16<<20)
+			default:
+				fmt.Fprint(ctx, len(ctx.PostBody()))
+			}
+		}})
+		quiet, slow := s.Dial().Send(st.Get("/quiet")), s.Dial().Send(st.Get("/slow"))
+		upload := s.Dial().Send(st.Head("POST", "/", "Content-Length: 25000"))
+		download := s.Dial().Send(st.Get("/download")).ReceiveHead("GET").Body
+		for i := range 25 {
+			time.Sleep(timeout / 10)
+			upload.Send(strings.Repeat("a", 1000))
+			st.Must(io.CopyN(io.Discard, download, 64<<10)) // far too little for the kernel to wake a writer
+			if i == 16 {
+				quiet.Expect(200, "<nil>")
+				slow.Expect(200, "<nil>")
+				slow.Send(st.Get("/")).Expect(200, "0") // its idle time began after the handler
+			}
+		}
+		upload.Expect(200, "25000")
+		if rest := st.Must(io.Copy(io.Discard, download)); rest != 16<<20-25*64<<10 {
+			t.Errorf("%d bytes were left of the download", rest)
+		}
+	})
+}
+
+func TestHandlerSetsItsOwnDeadlines(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		failed := make(chan error, 2)
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, StallTimeout: -1, Handler: func(ctx *tine.RequestCtx) {
+			soon := time.Now().Add(50 * time.Millisecond)
+			_, _ = ctx.SetReadDeadline(soon), ctx.SetWriteDeadline(soon)
+			_, err := io.ReadAll(ctx.RequestBodyStream())
+			failed <- err
+			_ = ctx.Flush()
+			_, err = io.Copy(ctx, st.Zeros{})
+			failed <- err
+		}})
+		s.Dial().Send(st.Head("POST", "/", "Content-Length: 1"))
+		if err, ok := errors.AsType[*tine.RequestError](st.Await(t, "the read to fail", failed)); !ok || err.Status != 408 {
+			t.Errorf("the read got %v", err)
+		}
+		if err := st.Await(t, "the write to fail", failed); !st.IsTimeout(err) {
+			t.Errorf("the write got %v", err)
+		}
+	})
+}

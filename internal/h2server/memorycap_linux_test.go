@@ -1,0 +1,11 @@
+package h2server_test
+
+import (
+	"testing"
+
+	st "github.com/tinehttp/tine/internal/servertest"
+)
+
+func TestBoundsHoldUnderAMemoryCap(t *testing.T) {
+	st.RerunUnderMemoryCap(t, "TestHTTP2FloodsEndTheConnection")
+}

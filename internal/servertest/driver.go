@@ -1,0 +1,85 @@
+package servertest
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/testcert"
+)
+
+// A Driver is one way for connections to reach a server. Where there is no event
+// loop, each connection gets a goroutine whatever the Driver.
+type Driver string
+
+// The drivers. All use TCP on loopback.
+const (
+	Loop         Driver = "loop"          // accepted by the loop itself
+	Adopted      Driver = "adopted"       // accepted by package net, then moved to the loop
+	Goroutine    Driver = "goroutine"     // of a type that the loop does not know
+	LoopTLS      Driver = "loop-tls"      // Loop, with TLS
+	GoroutineTLS Driver = "goroutine-tls" // Goroutine, with TLS
+)
+
+// IsTLS reports whether d's connections are encrypted.
+func (d Driver) IsTLS() bool { return d == LoopTLS || d == GoroutineTLS }
+
+// Listen returns d's kind of listener, on a free port. The caller closes it, and adds any TLS.
+func (d Driver) Listen() net.Listener {
+	var config net.ListenConfig
+	config.SetMultipathTCP(d != Loop && d != LoopTLS) // as ListenAndServe and net.Listen have it
+	ln := Must(config.Listen(context.Background(), socket.Network("tcp", "127.0.0.1:0"), "127.0.0.1:0"))
+	switch d {
+	case Adopted:
+		return ln
+	case Goroutine, GoroutineTLS:
+		return wrappingListener{ln}
+	}
+	return forLoop(ln)
+}
+
+// EachDriver runs test as a subtest for each driver, in turn.
+func EachDriver(t *testing.T, test func(t *testing.T, d Driver)) {
+	for _, d := range []Driver{Loop, Adopted, Goroutine, LoopTLS, GoroutineTLS} {
+		t.Run(string(d), func(t *testing.T) { test(t, d) })
+	}
+}
+
+// EachDriverParallel is EachDriver with t and its subtests marked as parallel.
+func EachDriverParallel(t *testing.T, test func(t *testing.T, d Driver)) {
+	t.Parallel()
+	EachDriver(t, func(t *testing.T, d Driver) {
+		t.Parallel()
+		test(t, d)
+	})
+}
+
+// A wrappingListener hides the type of its connections.
+type wrappingListener struct{ net.Listener }
+
+type wrappedConn struct{ net.Conn }
+
+func (c wrappedConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+
+func (l wrappingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return wrappedConn{conn}, nil
+}
+
+// A Certificate is a key pair for 127.0.0.1, and a client's configuration that trusts it.
+type Certificate struct {
+	CertPEM, KeyPEM []byte
+	Client          *tls.Config
+}
+
+// Cert returns the certificate of the TLS drivers. All tests share it, so clone Client to change it.
+var Cert = sync.OnceValue(func() Certificate {
+	cert, key := testcert.New("127.0.0.1")
+	return Certificate{cert, key, &tls.Config{RootCAs: testcert.Roots(cert), ServerName: "127.0.0.1"}}
+})

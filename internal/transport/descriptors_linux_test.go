@@ -1,0 +1,125 @@
+package transport_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
+)
+
+const (
+	fewDescriptorsVariable = "TINE_TEST_FEW_DESCRIPTORS"
+	fewDescriptors         = 128
+)
+
+// The test binary becomes a server that has few descriptors, and whose timeouts free none.
+func init() {
+	d := st.Driver(os.Getenv(fewDescriptorsVariable))
+	if d == "" {
+		return
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: fewDescriptors, Max: fewDescriptors}); err != nil {
+		panic(err)
+	}
+	ln := d.Listen()
+	fmt.Println(ln.Addr())
+	server := &tine.Server{
+		CleartextHTTP2: true, ReadHeaderTimeout: -1, StallTimeout: -1, IdleTimeout: -1, Logger: log.New(io.Discard, "", 0),
+		Handler: func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/events" {
+				<-ctx.Context().Done()
+			}
+			st.Echo(ctx)
+		},
+	}
+	go func() { panic(server.Serve(ln)) }()
+	select {}
+}
+
+func serveWithFewDescriptors(t *testing.T, d st.Driver) *st.Server {
+	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	cmd.Env = append(os.Environ(), fewDescriptorsVariable+"="+string(d))
+	stdout := st.Must(cmd.StdoutPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	addr, _, _ := bufio.NewReader(stdout).ReadLine()
+	return st.Attach(t, d, string(addr))
+}
+
+func TestAddressWithMostConnectionsLosesItsDescriptors(t *testing.T) {
+	t.Parallel()
+	holds := map[string]func(s *st.Server){
+		"silent":  func(s *st.Server) { s.Dial() },
+		"idle":    func(s *st.Server) { s.Dial().Send(st.Get("/")) },
+		"in head": func(s *st.Server) { s.Dial().Send("GET /") },
+		"in body": func(s *st.Server) { s.Dial().Send(st.Head("POST", "/", "Content-Length: 1")) },
+		"HTTP/2":  func(s *st.Server) { s.DialHTTP2().Get("/") },
+		"stream":  func(s *st.Server) { s.DialHTTP2().Open(false, st.H2Request("POST", "/")) },
+		"handler": func(s *st.Server) { s.Dial().Send(st.Get("/events")) },
+	}
+	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
+		// All are set up first, so that they age together.
+		newcomers, modest := map[string]*st.Client{}, map[string]*st.Client{}
+		for name, hold := range holds {
+			s := serveWithFewDescriptors(t, d)
+			modest[name] = s.From(2).Dial()
+			modest[name].Send(st.Get("/")).Expect(200, "/")
+			for range fewDescriptors + 10 {
+				hold(s)
+			}
+			newcomers[name] = s.From(3).Dial().Send(st.Get("/" + string(d)))
+		}
+		for name, c := range newcomers {
+			t.Log(d, name)
+			c.Expect(200, "/"+string(d))
+			modest[name].Send(st.Get("/oldest")).Expect(200, "/oldest")
+		}
+	}
+}
+
+func TestServiceReturnsAfterDescriptorsRanOut(t *testing.T) {
+	for _, d := range []st.Driver{st.Loop, st.Adopted, st.Goroutine} {
+		t.Run(string(d), func(t *testing.T) {
+			s := st.ServeFunc(t, d, st.Echo)
+			established := s.Dial()
+			established.Send(st.Get("/")).Expect(200, "/")
+			fd, connect := st.RawSocket(t)
+
+			var usual syscall.Rlimit
+			if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
+				t.Fatal(err)
+			}
+			if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: usual.Max}); err != nil {
+				t.Fatal(err)
+			}
+			restore := func() { _ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual) }
+			defer restore()
+			connect(s.Listener.Addr())
+			st.Eventually(t, "the shortage is logged", func() bool { return len(s.Log.Lines()) > 0 })
+			for range 500 {
+				established.Send(st.Get("/")).Expect(200, "/")
+			}
+
+			restore() // no new connection follows to prompt the server
+			file := os.NewFile(uintptr(fd), "client")
+			defer file.Close()
+			waiting := st.NewClient(t, st.Must(net.FileConn(file)))
+			defer waiting.Close()
+			waiting.Send(st.Get("/waited")).Expect(200, "/waited")
+			if lines := s.Log.Take(); len(lines) != 1 || !strings.Contains(lines[0], "too many open files") {
+				t.Errorf("logged %q", lines)
+			}
+		})
+	}
+}

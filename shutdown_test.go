@@ -1,0 +1,195 @@
+package tine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/tinehttp/tine"
+	st "github.com/tinehttp/tine/internal/servertest"
+)
+
+func TestShutdownLosesNoRequest(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		s := st.ServeFunc(t, d, g.Handler)
+		idle, onTheWire, partial := s.Dial(), s.Dial(), s.Dial()
+		idle.Send(st.Get("/")).Expect(200, "/")
+		onTheWire.Send(st.Get("/")).Expect(200, "/")
+		partial.Send(st.Get("/")+"GET /partial").Expect(200, "/")
+		busy := s.Dial().Send(st.Get("/wait") + st.Get("/pipelined"))
+		st.Await(t, "the handler", g.Entered)
+
+		done := make(chan error)
+		go func() { done <- s.Drain() }()
+		st.Eventually(t, "the listener is closed", func() bool {
+			conn, err := net.Dial("tcp", s.Listener.Addr().String())
+			return err != nil || conn.Close() != nil
+		})
+		onTheWire.Send(st.Get("/late")).ExpectLast(200, "/late")
+		idle.ExpectClosed()
+		partial.Send(st.AfterTarget+"\r\n").ExpectLast(200, "/partial")
+		select {
+		case err := <-done:
+			t.Fatalf("Shutdown returned %v with a request open", err)
+		case err := <-s.Served:
+			t.Fatalf("Serve returned %v with a request open", err)
+		default:
+		}
+		g.Open()
+		busy.Expect(200, "/wait")
+		busy.ExpectLast(200, "/pipelined")
+		if err := st.Await(t, "Shutdown", done); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestShutdownDeadlineEndsWhatRemains(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g, cancelled := st.NewGate(), make(chan struct{})
+		defer g.Open()
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			context.AfterFunc(ctx.Context(), func() { close(cancelled) })
+			g.Wait()
+		})
+		c := s.Dial().Send(st.Get("/"))
+		st.Await(t, "the handler", g.Entered)
+		expired, cancel := context.WithCancel(context.Background())
+		cancel()
+		if err := s.Shutdown(expired); !errors.Is(err, context.Canceled) {
+			t.Errorf("Shutdown returned %v", err)
+		}
+		c.ExpectClosed()
+		st.Await(t, "the request's context", cancelled)
+		if err := st.Await(t, "Serve", s.Served); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+// The loop takes longer over these than an idle connection is given.
+func TestShutdownUnderLoadLosesNoRequest(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			for start := time.Now(); string(ctx.Path()) == "/work" && time.Since(start) < 2*time.Millisecond; {
+				continue
+			}
+		})
+		clients := make([]*st.Client, 600)
+		for i := range clients {
+			clients[i] = s.Dial()
+			clients[i].Send(st.Get("/")).Expect(200, "")
+		}
+		for _, c := range clients {
+			c.Send(st.Get("/work"))
+		}
+		go func() { _ = s.Drain() }()
+		for _, c := range clients {
+			c.Expect(200, "")
+			c.Close()
+		}
+	}
+}
+
+func TestFirstHeadGetsItsTimeInADrain(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		opened := make(chan tine.ConnState, 10)
+		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ConnState: func(_ net.Conn, state tine.ConnState) { opened <- state }})
+		c, idle := s.Dial().Send("\r\n"), s.Dial().Send("\r\n")
+		for range 6 { // new, active and idle
+			st.Await(t, "both connections", opened)
+		}
+		s.Listener.Close()
+		c.Send("GET /a")
+		idle.ExpectClosed() // so the grace is over
+		c.Send(st.AfterTarget+"\r\n").ExpectLast(200, "/a")
+	})
+}
+
+func TestStreamSeesTheDrainBegin(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			_ = ctx.Flush()
+			<-ctx.Draining()
+			fmt.Fprint(ctx, ctx.Context().Err())
+		})
+		body := s.Dial().Send(st.Get("/")).ReceiveHead("GET").Body
+		if err := s.Drain(); err != nil {
+			t.Fatal(err)
+		}
+		if got := string(st.Must(io.ReadAll(body))); got != "<nil>" {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestClosingTheListenerDrains(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		s := st.ServeFunc(t, d, g.Handler)
+		c := s.Dial().Send(st.Get("/wait"))
+		st.Await(t, "the handler", g.Entered)
+		s.Listener.Close()
+		g.Open()
+		c.Expect(200, "/wait")
+		c.ExpectClosed()
+		if err := st.Await(t, "Serve", s.Served); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func serveReadiness(t *testing.T, d st.Driver, delay time.Duration) *st.Server {
+	server := &tine.Server{ShutdownDelay: delay}
+	if server.Handler = server.ServeReadiness; server.Ready() {
+		t.Error("ready before it serves")
+	}
+	return st.Serve(t, d, server)
+}
+
+func TestShutdownServesOnUnreadyForItsDelay(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		const delay = 1500 * time.Millisecond
+		s := serveReadiness(t, d, delay)
+		kept := s.Dial()
+		kept.Send(st.Get("/")).Expect(200, "ready\n")
+		began, ended := time.Now(), make(chan error)
+		go func() { ended <- s.Drain() }()
+		st.Eventually(t, "the server is unready", func() bool { return !s.Ready() })
+		for _, c := range []*st.Client{kept, s.Dial()} {
+			if c.Send(st.Get("/")).Expect(503, "not ready\n").Close && time.Since(began) < delay {
+				t.Error("the drain began within the delay")
+			}
+			c.Close()
+		}
+		if err := st.Await(t, "Shutdown", ended); err != nil || time.Since(began) < delay {
+			t.Errorf("Shutdown gave %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func TestTheContextOfShutdownCutsItsDelayShort(t *testing.T) {
+	s := serveReadiness(t, st.Loop, time.Hour)
+	c := s.Dial()
+	c.Send(st.Get("/")).Expect(200, "ready\n")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if err := s.Shutdown(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	c.ExpectClosed() // and the clean-up's Shutdown has nothing to wait for
+}
+
+func TestClosingTheListenerEndsReadiness(t *testing.T) {
+	s := serveReadiness(t, st.Loop, 0)
+	s.Dial().Send(st.Get("/")).Expect(200, "ready\n")
+	s.Listener.Close()
+	st.Eventually(t, "the server is unready", func() bool { return !s.Ready() })
+}
