@@ -8,8 +8,8 @@ import (
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/message"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 
 // requestBody is the progress of the body that is being read.
 type requestBody struct {
-	declared    int64 // or http1.Chunked
+	declared    int64 // or fields.Chunked
 	received    int64
 	limit       int64  // on all of it
 	memoryLimit int64  // on what collect takes
@@ -73,8 +73,8 @@ func (s *session) receiveBody(verdict Admission) error {
 		b.limit = orDefault(verdict.MaxBodySize, 0, math.MaxInt64)
 		b.memoryLimit = b.limit
 	}
-	message.LimitForm(&s.ctx.Request, int(min(b.memoryLimit, math.MaxInt)))
-	if b.declared < 0 || b.declared > message.SmallText {
+	msgops.LimitForm(&s.ctx.Request, int(min(b.memoryLimit, math.MaxInt)))
+	if b.declared < 0 || b.declared > msgops.SmallText {
 		s.out.noteGrowth() // its form may stay behind
 	}
 	switch {
@@ -91,7 +91,7 @@ func (s *session) receiveBody(verdict Admission) error {
 		}
 		s.ctx.Request.SetBodyRaw(b.pending)
 		if err == nil {
-			err = message.ReserveForm(&s.ctx.Request, b.pending, 0)
+			err = msgops.ReserveForm(&s.ctx.Request, b.pending, 0)
 		}
 		s.tookBody(len(b.pending))
 		return err
@@ -138,7 +138,7 @@ func (s *session) collect() ([]byte, error) {
 // collected returns the whole body, once there is room to parse it too.
 func (s *session) collected() ([]byte, error) {
 	b := &s.body
-	if err := message.ReserveForm(&s.ctx.Request, b.buffer, b.reservedForForm); err != nil {
+	if err := msgops.ReserveForm(&s.ctx.Request, b.buffer, b.reservedForForm); err != nil {
 		b.err, b.done = err, false
 		return nil, err
 	}
@@ -183,7 +183,7 @@ func (s *session) nextBodySize(have, most int64) (size, forForm int64) {
 	if have < proof || whole <= have || whole > room {
 		return step, 0
 	}
-	forForm = message.FormTextSize(&s.ctx.Request, whole)
+	forForm = msgops.FormTextSize(&s.ctx.Request, whole)
 	if forForm > 0 {
 		forForm += usualFormIndex
 	}

@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/tinehttp/tine/internal/http1"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // readBody is the Read of the request's body.
@@ -91,7 +91,7 @@ func (s *session) endWithTrailer() {
 		if b.err != nil {
 			return
 		}
-		message.LoadRequestTrailer(&s.ctx.Request, trailer)
+		msgops.LoadRequestTrailer(&s.ctx.Request, trailer)
 	}
 	b.err, b.done = io.EOF, true
 }

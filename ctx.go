@@ -10,8 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/message"
 )
 
 // RequestCtx is one request and the response to it. The server reuses it, so
@@ -48,7 +48,7 @@ type RequestCtx struct {
 // contexts that show them, so a ctx that has any cannot serve another request.
 func (ctx *RequestCtx) reset() {
 	ctx.Response.Reset()
-	message.ResetKeepingUserValues(&ctx.Request)
+	msgops.ResetKeepingUserValues(&ctx.Request)
 	ctx.flushHook, ctx.timeoutFields, ctx.aborted, ctx.hijackAwaited = nil, nil, false, false
 	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
 }
@@ -57,9 +57,9 @@ func (ctx *RequestCtx) reset() {
 func (ctx *RequestCtx) retire() {
 	ctx.session = nil
 	if poison.Enabled {
-		defer message.Poison(&ctx.Request, &ctx.Response)
+		defer msgops.Poison(&ctx.Request, &ctx.Response)
 	}
-	defer message.ReleaseResources(&ctx.Request)
+	defer msgops.ReleaseResources(&ctx.Request)
 	ctx.Response.Reset()
 }
 

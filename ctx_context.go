@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // Context returns a context that is cancelled when the client goes away or the
@@ -93,7 +93,7 @@ func (ctx *RequestCtx) Value(key any) any {
 			return value
 		}
 	}
-	value := message.LoadUserValue(&ctx.Request, key)
+	value := msgops.LoadUserValue(&ctx.Request, key)
 	if value == nil || !ctx.life.reused.Load() { // in this order, since ctx may be reused in between
 		return value
 	}

@@ -1,6 +1,9 @@
 package tine
 
-import "github.com/tinehttp/tine/message"
+import (
+	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/message"
+)
 
 // Error replaces the response with msg as plain text. It drops the fields about the
 // body, such as Content-Encoding, ETag and a lifetime in a cache. The others stay, so a
@@ -25,14 +28,14 @@ func (ctx *RequestCtx) NotModified() {
 	if ctx.hasQuirks() {
 		ctx.keepOnlyCacheFields()
 	}
-	message.DropContent(&ctx.Response, StatusNotModified)
+	msgops.DropContent(&ctx.Response, StatusNotModified)
 }
 
 func (ctx *RequestCtx) keepOnlyCacheFields() {
 	kept := message.AcquireResponse()
 	defer message.ReleaseResponse(kept)
 	for _, name := range [...]string{HeaderCacheControl, HeaderContentLocation, HeaderETag, HeaderExpires, HeaderLastModified, HeaderVary} {
-		for _, value := range message.ResponseValues(&ctx.Response.Header, name) {
+		for _, value := range msgops.ResponseValues(&ctx.Response.Header, name) {
 			kept.Header.AddBytesV(name, value)
 		}
 	}
@@ -46,7 +49,7 @@ func (ctx *RequestCtx) dropContent(status int) {
 		ctx.Response.Reset()
 		ctx.SetStatusCode(status)
 	} else {
-		message.DropContent(&ctx.Response, status)
+		msgops.DropContent(&ctx.Response, status)
 	}
 }
 
@@ -54,7 +57,7 @@ func (ctx *RequestCtx) dropContent(status int) {
 func (ctx *RequestCtx) copyLastingFields(dst *Response) {
 	if !ctx.hasQuirks() {
 		ctx.Response.Header.CopyTo(&dst.Header)
-		message.DropContent(dst, StatusInternalServerError)
+		msgops.DropContent(dst, StatusInternalServerError)
 	}
 }
 

@@ -3,6 +3,7 @@ package tine
 import (
 	"bytes"
 
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -18,7 +19,7 @@ func (ctx *RequestCtx) Redirect(uri string, statusCode int) {
 		ctx.redirectAbsolutely(target, uri, statusCode)
 		return
 	}
-	ctx.Response.Header.SetBytesV(HeaderLocation, message.Location(target, uri))
+	ctx.Response.Header.SetBytesV(HeaderLocation, msgops.Location(target, uri))
 	if statusCode/100 != 3 && statusCode != StatusCreated {
 		statusCode = StatusFound
 	}
@@ -33,7 +34,7 @@ func (ctx *RequestCtx) RedirectBytes(uri []byte, statusCode int) {
 // redirectAbsolutely is Redirect as fasthttp has it. target is a copy of the request's URI.
 func (ctx *RequestCtx) redirectAbsolutely(target *URI, uri string, statusCode int) {
 	target.DisablePathNormalizing = len(ctx.Host()) > 0 // without a host, "//" would start one
-	_ = message.Resolve(target, uri)                    // a malformed one leads back to this request
+	_ = target.Resolve(uri)                             // a malformed one leads back to this request
 	location := target.FullURI()
 	if len(target.Host()) == 0 { // an HTTP/1.0 request may name none
 		location = bytes.TrimPrefix(location, []byte(string(ctx.URI().Scheme())+"://"))

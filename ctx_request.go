@@ -6,6 +6,7 @@ import (
 	"mime/multipart"
 	"time"
 
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -51,7 +52,7 @@ func (ctx *RequestCtx) URI() *URI { return ctx.Request.URI() }
 
 // Path returns the path, decoded and with its dot segments and doubled slashes
 // resolved. The server refuses a path in which decoding makes a dot segment.
-func (ctx *RequestCtx) Path() []byte { return message.Path(&ctx.Request) }
+func (ctx *RequestCtx) Path() []byte { return ctx.Request.Path() }
 
 // Host returns the host that the request is for, with its port if it names one.
 func (ctx *RequestCtx) Host() []byte { return ctx.URI().Host() }
@@ -70,7 +71,7 @@ func (ctx *RequestCtx) IfModifiedSince(lastModified time.Time) bool {
 	if (!h.IsGet() && !h.IsHead()) || h.Peek(HeaderIfNoneMatch) != nil {
 		return true
 	}
-	dates := message.RequestValues(h, HeaderIfModifiedSince)
+	dates := msgops.RequestValues(h, HeaderIfModifiedSince)
 	if len(dates) != 1 {
 		return true
 	}
@@ -105,7 +106,7 @@ func (ctx *RequestCtx) FormValue(key string) []byte {
 	if other := ctx.dialect().FormValue; other != nil {
 		return other(ctx, key)
 	}
-	return message.FormValue(&ctx.Request, key)
+	return ctx.Request.FormValue(key)
 }
 
 // MultipartForm parses a multipart/form-data body, or returns ErrNoMultipartForm.

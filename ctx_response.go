@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // SetStatusCode sets the response's status, which is 200 until then.
@@ -106,7 +106,7 @@ func (ctx *RequestCtx) IsBodyStream() bool { return ctx.Response.IsBodyStream() 
 // EarlyHints sends the response's Link headers ahead, in a 103. It does nothing
 // if there are none, after Flush, or for an HTTP/1.0 client.
 func (ctx *RequestCtx) EarlyHints() error {
-	links := message.ResponseValues(&ctx.Response.Header, HeaderLink)
+	links := msgops.ResponseValues(&ctx.Response.Header, HeaderLink)
 	if len(links) == 0 {
 		return nil
 	}

@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/quirks"
-	"github.com/tinehttp/tine/message"
 )
 
 // busyRate is the number of requests in a second from which reuse is worth it.
@@ -69,7 +69,7 @@ func (s *session) beginCtx() {
 		ctx.session, ctx.connection, ctx.conn, ctx.logger = s, s.connection, s.conn, svc.logger
 		ctx.requestNum, ctx.began, ctx.time = s.requests, s.arrived, time.Time{}
 		if quirks.Enabled {
-			message.SetNative(&ctx.Response, svc.server.Dialect == nil)
+			msgops.SetNative(&ctx.Response, svc.server.Dialect == nil)
 		}
 		if ctx.life.service.Load() != svc {
 			ctx.life.service.Store(svc)
@@ -85,8 +85,8 @@ func (s *session) beginCtx() {
 // and goes on with its buffers.
 func (s *session) replaceCtx() {
 	old, ctx := s.ctx, new(RequestCtx)
-	message.MoveRequestBuffers(&ctx.Request, &old.Request)
-	message.MoveResponseBuffers(&ctx.Response, &old.Response)
+	msgops.MoveRequestBuffers(&ctx.Request, &old.Request)
+	msgops.MoveResponseBuffers(&ctx.Response, &old.Response)
 	old.session, old.connection, old.conn = nil, nil, nil // they serve other requests
 	s.ctx = ctx
 }
@@ -98,7 +98,7 @@ func (s *session) recycleCtx(kept bool) {
 		return // all of it still belongs to the late handler
 	}
 	policy := &s.service.server.reuse
-	if message.HasUserValues(&s.ctx.Request) {
+	if msgops.HasUserValues(&s.ctx.Request) {
 		policy.stop()
 	}
 	switch {

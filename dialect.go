@@ -5,7 +5,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // Dialect is for a package that offers another server's API on tine, as compat
@@ -68,7 +68,7 @@ func (ctx *RequestCtx) dialect() *Dialect {
 
 // hasQuirks reports whether ctx behaves as fasthttp's does. In a program that imports
 // compat that is so, but for the requests of a Server without a Dialect.
-func (ctx *RequestCtx) hasQuirks() bool { return message.HasQuirks(&ctx.Response) }
+func (ctx *RequestCtx) hasQuirks() bool { return msgops.HasQuirks(&ctx.Response) }
 
 func (s *settings) speak(d *Dialect) {
 	s.dialect = *d

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // RequestError is a reason to refuse a request. Status is the code that answers
 // it, and Reason names the cause without quoting the request. The values are
 // shared, and must not be changed.
-type RequestError = http1.Error
+type RequestError = fields.Error
 
 // PanicError is a panic, or a runtime.Goexit, in a handler or a hook.
 type PanicError struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/http2"
 )
@@ -80,5 +81,5 @@ func readFault(err error, timeout *RequestError) error {
 	case errors.Is(err, http2.ErrNoMemory):
 		return errNoMemory
 	}
-	return http1.ErrIncomplete
+	return fields.ErrIncomplete
 }

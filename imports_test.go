@@ -12,13 +12,15 @@ import (
 const module = "github.com/tinehttp/tine"
 
 // Any package may import a leaf, and a leaf imports only leaves.
-var leaves = []string{"internal/buffers", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/sched", "internal/socket", "internal/spares"}
+var leaves = []string{"internal/buffers", "internal/fields", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/sched", "internal/socket", "internal/spares"}
 
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
 	"":                             {"message", "internal/engine", "internal/files", "internal/http1", "internal/http2", "internal/proxied", "internal/stats", "internal/worker"},
-	"message":                      {"internal/http1", "internal/codec"},
+	"message":                      {"internal/http1", "internal/codec", "internal/msgops/hook"},
+	"internal/msgops":              {"message", "internal/codec", "internal/msgops/hook"},
+	"internal/msgops/hook":         {},
 	"prefork":                      {"reuseport", "internal/admin", "internal/balance", "internal/stats", "internal/stdserver", "internal/worker"},
 	"internal/stdserver":           {"internal/stats", "internal/worker"},
 	"metrics":                      {"", "internal/stats", "internal/worker"},
@@ -78,6 +80,9 @@ func mayImport(from, path string) bool {
 		return path != "C" && !strings.Contains(path, "fasthttp") && !slices.Contains(forbidden[from], path)
 	case strings.HasPrefix(from, "examples/"):
 		return !strings.HasPrefix(to, "internal/")
+	}
+	if to == "internal/msgops" { // it is the rest of message
+		to = "message"
 	}
 	return slices.Contains(leaves, to) || slices.Contains(arrows[from], to)
 }

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // A lifetime is all that a RequestCtx needs to be a context. Any goroutine may use it
@@ -39,7 +39,7 @@ type requestContext struct {
 func (c *requestContext) Value(key any) any {
 	if req := c.request.Load(); req != nil {
 		// If the link is gone by now, the value may be a later request's.
-		if value := message.LoadUserValue(req, key); value != nil && c.request.Load() != nil {
+		if value := msgops.LoadUserValue(req, key); value != nil && c.request.Load() != nil {
 			return value
 		}
 	}
@@ -115,7 +115,7 @@ func (l *lifetime) end() (kept bool) {
 		l.stopWatching()
 		c.cancel(nil)
 	}
-	if l.kept || (c != nil && message.HasUserValues(c.request.Load())) {
+	if l.kept || (c != nil && msgops.HasUserValues(c.request.Load())) {
 		l.state.Store(lifeEnded | lifeUsed)
 		return l.kept
 	}

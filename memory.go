@@ -7,8 +7,9 @@ import (
 	"unsafe"
 
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http2"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -42,16 +43,16 @@ func ipOfAddr(addr net.Addr) netip.Addr {
 }
 
 // reserveHead reserves what a long head or trailer is about to be parsed into.
-func (s *session) reserveHead(head *http1.Section) error {
-	if len(head.Bytes) <= message.SmallText {
+func (s *session) reserveHead(head *fields.Section) error {
+	if len(head.Bytes) <= msgops.SmallText {
 		return nil
 	}
 	return s.reserveLongHead(head)
 }
 
-func (s *session) reserveLongHead(head *http1.Section) error {
+func (s *session) reserveLongHead(head *fields.Section) error {
 	s.out.noteGrowth()
-	if !s.memory.Reserve(message.HeadSize(head)) {
+	if !s.memory.Reserve(msgops.HeadSize(head)) {
 		return errNoMemory
 	}
 	return nil
@@ -61,9 +62,9 @@ func (s *session) reserveLongHead(head *http1.Section) error {
 // handler may be running.
 func (s *session) bufferSize() int64 {
 	size := s.out.capacity.Load() + int64(cap(s.in.buf)-cap(s.in.usual))
-	size += int64(cap(s.parser.Head.Fields)+cap(s.parser.Trailer.Fields)) * int64(unsafe.Sizeof(http1.Field{}))
+	size += int64(cap(s.parser.Head.Fields)+cap(s.parser.Trailer.Fields)) * int64(unsafe.Sizeof(fields.Field{}))
 	if s.ctx != nil && !s.abandoned {
-		size += message.RequestCapacity(&s.ctx.Request) + message.ResponseCapacity(&s.ctx.Response)
+		size += msgops.RequestCapacity(&s.ctx.Request) + msgops.ResponseCapacity(&s.ctx.Response)
 	}
 	return size
 }
@@ -127,9 +128,9 @@ func (s *session) idleWithBuffers() {
 // whether it may be sent. Only a GET is refused this late, since it has had no effect. The
 // caller holds output.mu.
 func (s *session) reserveResponse(resp *Response) bool {
-	size := message.ResponseCapacity(resp)
+	size := msgops.ResponseCapacity(resp)
 	body := resp.Body()
-	if len(body) > outputSize && message.ResponseBodyIsRaw(resp) && s.memory.PaysFor(&body[0]) {
+	if len(body) > outputSize && msgops.ResponseBodyIsRaw(resp) && s.memory.PaysFor(&body[0]) {
 		size += int64(len(body))
 	}
 	if size > smallBuffers {
@@ -146,9 +147,9 @@ func (s *session) reserveResponse(resp *Response) bool {
 // releaseFlushed empties a response whose body has been flushed. An event stream may go on for
 // hours after one large event, and cannot be evicted. The caller holds output.mu.
 func (s *session) releaseFlushed(resp *Response) {
-	before := message.ResponseCapacity(resp)
-	message.RecycleBody(resp)
-	if size := message.ResponseCapacity(resp); size < before {
+	before := msgops.ResponseCapacity(resp)
+	msgops.RecycleBody(resp)
+	if size := msgops.ResponseCapacity(resp); size < before {
 		s.out.source.Store(size)
 		s.out.chargeUnsent()
 	}
@@ -161,7 +162,7 @@ func (s *session) releaseBody(resp *Response) {
 	if s.service.server.memory.Plentiful() || b.buffer == nil || b.stream != nil {
 		return
 	}
-	if resp.IsBodyStream() || len(resp.Body()) <= outputSize || message.ResponseBodyIsRaw(resp) {
+	if resp.IsBodyStream() || len(resp.Body()) <= outputSize || msgops.ResponseBodyIsRaw(resp) {
 		return
 	}
 	s.ctx.Request.ResetBody()

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/proxied"
 )
 
@@ -59,7 +59,7 @@ func (s *session) believeForwarded() {
 // (RFC 9110 7.4). A trusted proxy may have provided it.
 func (s *session) isMisdirected() bool {
 	scheme, _, _ := bytes.Cut(s.ctx.RequestURI(), []byte("://"))
-	return !s.secure && http1.EqualFold(scheme, "https") && !s.service.dialect.Lenient &&
+	return !s.secure && fields.EqualFold(scheme, "https") && !s.service.dialect.Lenient &&
 		!beganWithHeader(s.conn) && !s.service.proxies.trusted.Holds(s.remoteAddr())
 }
 

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -26,7 +28,7 @@ type reply struct {
 	state         replyState
 	status        int   // zero until it has started
 	owesContinue  bool  // the client waits for 100 Continue
-	length        int64 // what is still to come, http1.Chunked or http1.UntilClose
+	length        int64 // what is still to come, fields.Chunked or fields.UntilClose
 	mute          bool  // no body is sent
 	ending        ending
 	closesNothing bool // resetting the ctx will call none of the users' code
@@ -40,7 +42,7 @@ type reply struct {
 	start   int
 	flushes uint64
 
-	framing   message.Framing
+	framing   fields.Framing
 	dateUntil instant
 	deadline  time.Time // where defaultWriteDeadline keeps it, to allocate nothing
 }
@@ -75,7 +77,7 @@ func (s *session) appendContinue() {
 	s.out.buf = append(s.out.buf, http1.Continue...)
 }
 
-// startReply adds the head. length is the body's, or http1.Chunked if unknown.
+// startReply adds the head. length is the body's, or fields.Chunked if unknown.
 // The body of a gradual reply may be made from that of the request.
 func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	status := resp.StatusCode()
@@ -98,18 +100,18 @@ func (s *session) startReply(resp *Response, length int64, gradual bool) error {
 	switches := status == StatusSwitchingProtocols || (s.request.isConnect && status/100 == 2 && s.opensTunnel())
 	r.mute = true
 	switch {
-	case switches || !http1.StatusAllowsBody(status):
-		length = http1.UntilClose
+	case switches || !fields.StatusAllowsBody(status):
+		length = fields.UntilClose
 	case status == StatusResetContent || (resp.SkipBody && !s.request.isHead):
 		length = 0
-	case !s.request.http11 && length == http1.Chunked:
-		length, r.mute = http1.UntilClose, s.request.isHead
-	case s.request.http11 && message.HasResponseTrailer(&resp.Header):
-		length, r.mute = http1.Chunked, s.request.isHead
+	case !s.request.http11 && length == fields.Chunked:
+		length, r.mute = fields.UntilClose, s.request.isHead
+	case s.request.http11 && msgops.ResponseHead(&resp.Header).HasTrailer():
+		length, r.mute = fields.Chunked, s.request.isHead
 	default:
 		r.mute = s.request.isHead
 	}
-	r.ending = s.endingAfter(resp, gradual, switches || (length == http1.UntilClose && !r.mute))
+	r.ending = s.endingAfter(resp, gradual, switches || (length == fields.UntilClose && !r.mute))
 	r.state, r.status, r.length, r.owesContinue = started, status, length, false
 	r.start, r.flushes, r.sent = len(s.out.buf), s.out.flushes, 0
 	if r.endsWithConnection() { // then no other end, a crash included, can pass for that of the body
@@ -127,7 +129,7 @@ func (s *session) appendHead(resp *Response) {
 		s.reply.renewDate(s.service)
 	}
 	s.out.pace.debt = 0
-	s.out.buf = message.AppendResponseHead(s.out.buf, &resp.Header, &s.reply.framing)
+	s.out.buf = http1.AppendResponseHead(s.out.buf, msgops.ResponseHead(&resp.Header), &s.reply.framing)
 }
 
 // endingAfter decides what becomes of the connection, in time to announce it.
@@ -181,7 +183,7 @@ func (s *session) addToReply(p []byte) error {
 		return ErrRequestEnded
 	case r.mute || len(p) == 0:
 		return out.err
-	case r.length == http1.Chunked && s.stream == nil:
+	case r.length == fields.Chunked && s.stream == nil:
 		out.buf = http1.AppendChunkSize(out.buf, len(p))
 		out.write(p)
 		out.buf = append(out.buf, http1.CRLF...)
@@ -205,10 +207,10 @@ func (s *session) finishReply(resp *Response) error {
 	case r.mute:
 	case r.length > 0:
 		return fmt.Errorf("response body is %d bytes short of its Content-Length", r.length)
-	case s.stream == nil && r.length == http1.Chunked:
-		out.buf = message.AppendResponseTrailer(append(out.buf, http1.LastChunk...), &resp.Header)
-	case s.stream != nil && message.HasResponseTrailer(&resp.Header):
-		out.framed.trailer = message.AppendResponseTrailer(out.framed.trailer, &resp.Header)
+	case s.stream == nil && r.length == fields.Chunked:
+		out.buf = http1.AppendTrailer(append(out.buf, http1.LastChunk...), msgops.ResponseHead(&resp.Header))
+	case s.stream != nil && msgops.ResponseHead(&resp.Header).HasTrailer():
+		out.framed.trailer = http1.AppendTrailer(out.framed.trailer, msgops.ResponseHead(&resp.Header))
 	}
 	s.ending, out.framed.ends = max(s.ending, r.ending), s.stream != nil
 	return s.replyFinished(resp)
@@ -220,7 +222,7 @@ func (s *session) replyFinished(resp *Response) error {
 	if len(out.buf) >= outputSize {
 		_ = out.flush() // kept in out.err
 	}
-	r.closesNothing = !s.abandoned && !resp.IsBodyStream() && !message.HoldsClosers(&s.ctx.Request)
+	r.closesNothing = !s.abandoned && !resp.IsBodyStream() && !msgops.HoldsClosers(&s.ctx.Request)
 	// The next handler may block (for a streamed request, see endBody), or a Close.
 	if (s.body.stream == nil && len(s.in.unread()) > 0) || !r.closesNothing {
 		out.hold()

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/socket"
 )
 
@@ -124,7 +124,7 @@ func (c *connection) cut() {
 func (c *connection) resetOnClose() { socket.ResetOnClose(c.conn, true) }
 
 // endsWithConnection reports whether a plain close would pass for the end of the body.
-func (r *reply) endsWithConnection() bool { return r.length == http1.UntilClose && !r.mute }
+func (r *reply) endsWithConnection() bool { return r.length == fields.UntilClose && !r.mute }
 
 // closeNormally undoes the resetOnClose of a response that ends with its connection.
 func (s *session) closeNormally() {

@@ -1,8 +1,8 @@
 package tine
 
 import (
-	"github.com/tinehttp/tine/internal/http1"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // answerTimeout answers while a goroutine still has the ctx. That can reach the
@@ -58,8 +58,8 @@ func (s *session) respond() error {
 func (s *session) isOrdinary(resp *Response) bool {
 	status := resp.StatusCode()
 	return s.request.ordinary && s.body.stream == nil && s.bodyDone() && !s.ctx.flushed && s.ctx.hijack == nil &&
-		http1.StatusAllowsBody(status) && status != StatusResetContent &&
-		!resp.SkipBody && !resp.IsBodyStream() && !resp.ConnectionClose() && !message.HasResponseTrailer(&resp.Header) &&
+		fields.StatusAllowsBody(status) && status != StatusResetContent &&
+		!resp.SkipBody && !resp.IsBodyStream() && !resp.ConnectionClose() && !msgops.ResponseHead(&resp.Header).HasTrailer() &&
 		!s.service.draining.Load()
 }
 
@@ -89,13 +89,13 @@ func (s *session) sendWhole(resp *Response) error {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
 	if !s.reserveResponse(resp) {
-		message.RecycleBody(resp)
+		msgops.RecycleBody(resp)
 		return errNoMemory
 	}
 	if s.reply.state == unstarted {
 		length := int64(len(body))
 		if s.request.isHead && length == 0 { // the handler spared itself the body
-			length = declaredLength(resp, http1.UntilClose)
+			length = declaredLength(resp, fields.UntilClose)
 		}
 		if err := s.startReply(resp, length, false); err != nil {
 			return err

@@ -6,8 +6,9 @@ import (
 	"os"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // startGradually adds the head of a response whose body is still to be made. The
@@ -18,7 +19,7 @@ func (s *session) startGradually(resp *Response) error {
 		if s.isEventStream(resp) {
 			s.ctx.cancelOn(s.service.begun, errDraining, func() {})
 		}
-		return s.startReply(resp, declaredLength(resp, http1.Chunked), true)
+		return s.startReply(resp, declaredLength(resp, fields.Chunked), true)
 	case finished:
 		return ErrRequestEnded
 	}
@@ -154,6 +155,6 @@ func (s *session) sendInterim(head *ResponseHeader) error {
 	if head.StatusCode() == StatusContinue {
 		s.reply.owesContinue = false
 	}
-	s.out.buf = message.AppendResponseHead(s.out.buf, head, &message.Framing{Length: http1.UntilClose})
+	s.out.buf = http1.AppendResponseHead(s.out.buf, msgops.ResponseHead(head), &fields.Framing{Length: fields.UntilClose})
 	return s.out.flush()
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http2"
 )
 
@@ -42,16 +42,16 @@ func (s *session) parseStreamHead() error {
 	}
 	copy(head.Version.Of(text), "HTTP/2.0")
 	if s.stream.HasBody && head.Length == 0 && !hasField(head, HeaderContentLength) {
-		head.Length, head.ExpectContinue = http1.Chunked, hasField(head, HeaderExpect)
+		head.Length, head.ExpectContinue = fields.Chunked, hasField(head, HeaderExpect)
 	}
-	s.parser.ExpectBody(http1.UntilClose) // the stream checks the length
+	s.parser.ExpectBody(fields.UntilClose) // the stream checks the length
 	s.body.window = http2.InitialWindow
 	return s.reserveHead(&head.Section)
 }
 
-func hasField(head *http1.Head, name string) bool {
+func hasField(head *fields.Head, name string) bool {
 	for _, field := range head.Fields {
-		if http1.EqualFold(field.Name.Of(head.Bytes), name) {
+		if fields.EqualFold(field.Name.Of(head.Bytes), name) {
 			return true
 		}
 	}

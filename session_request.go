@@ -5,8 +5,8 @@ import (
 
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/stats"
-	"github.com/tinehttp/tine/message"
 )
 
 // requestFacts are what the response depends on, safe from changes by the handler.
@@ -54,13 +54,13 @@ func (s *session) handleAndRespond() error {
 func (s *session) beginRequest(fault error) {
 	s.requests++
 	s.beginCtx()
-	message.SetReservation(&s.ctx.Request, &s.ctx.Response, s.memory)
+	msgops.SetReservation(&s.ctx.Request, &s.ctx.Response, s.memory)
 	head, facts := &s.parser.Head, &s.request
 	if fault != nil {
 		*facts = requestFacts{http11: true, isHead: bytes.HasPrefix(s.refusedHead(), []byte(MethodHead+" "))}
 		head.Length, head.ExpectContinue = 0, false
 	} else {
-		message.LoadRequestHead(&s.ctx.Request, head, s.secure)
+		msgops.LoadRequestHead(&s.ctx.Request, head, s.secure)
 		if s.service.proxies.field != "" {
 			s.out.mu.Lock() // a timer that sends earlier responses asks for the client's address
 			s.believeForwarded()
@@ -92,7 +92,7 @@ func (s *session) handle() error {
 	if s.parser.Head.Authority.End != 0 && s.isMisdirected() {
 		return errNotSecured
 	}
-	if message.HidesDotSegment(ctx.RequestURI()) && !svc.dialect.Lenient {
+	if msgops.HidesDotSegment(ctx.RequestURI()) && !svc.dialect.Lenient {
 		return errHiddenDotSegment
 	}
 	var verdict Admission
@@ -137,7 +137,7 @@ func (s *session) endRequest() {
 	}
 	late := s.ctx.timeoutResponse.Load() != nil
 	if !late { // the ctx may be kept, and the reservation serves other requests
-		message.SetReservation(&s.ctx.Request, &s.ctx.Response, nil)
+		msgops.SetReservation(&s.ctx.Request, &s.ctx.Response, nil)
 	}
 	if s.ending == hijack {
 		s.hijack()

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // ListenAndServeTLS is ListenAndServe over TLS; see ServeTLS.
@@ -131,7 +131,7 @@ func (c *connection) handshake() (err error) {
 		defer c.carrier.handshakeDue.Store(0)
 	}
 	err = c.conn.(tlsConn).Handshake()
-	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && http1.IsTokenByte(record.RecordHeader[0]) {
+	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && fields.IsTokenByte(record.RecordHeader[0]) {
 		plain := bare(record.Conn)
 		_, _ = io.WriteString(plain, plainOnTLSPort) // a courtesy before the close
 		briefLinger.discard(plain, func(p []byte, deadline time.Time) (int, error) {

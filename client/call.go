@@ -11,7 +11,8 @@ import (
 
 	"golang.org/x/net/idna"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -37,7 +38,7 @@ type call struct {
 
 // originOf returns whether req is for https, and its host in ASCII.
 func originOf(req *Request) (secure bool, host []byte, err error) {
-	u, err := message.RequestURL(req)
+	u, err := msgops.RequestURL(req)
 	if err != nil {
 		return false, nil, fmt.Errorf("%w: it needs a scheme and a valid host, as in https://example.com/", ErrInvalidURL)
 	}
@@ -47,7 +48,7 @@ func originOf(req *Request) (secure bool, host []byte, err error) {
 	if host = u.Host(); slices.ContainsFunc(host, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		host = punycode(string(host))
 	}
-	if len(host) == 0 || host[0] == ':' || !http1.ValidHost(host) {
+	if len(host) == 0 || host[0] == ':' || !fields.ValidHost(host) {
 		return false, nil, fmt.Errorf("%w: the host is malformed", ErrInvalidURL)
 	}
 	return secure, host, nil
@@ -77,7 +78,7 @@ func (c *Client) prepare(k *call) (err error) {
 		k.safe = !k.streamed
 	}
 	k.decompress = c.Decompress && h.Peek(message.HeaderAcceptEncoding) == nil && h.Peek(message.HeaderRange) == nil
-	if k.content, k.length, err = message.RequestContent(k.req); err != nil {
+	if k.content, k.length, err = msgops.RequestContent(k.req); err != nil {
 		return err
 	}
 	return k.ended()
@@ -98,14 +99,14 @@ func (k *call) ended() error {
 // redirects, the body of one is discarded.
 func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp *Response, follows bool) *Error {
 	k := call{ctx: ctx, deadline: deadline, timeouts: c.timeoutsFor(ctx, deadline), req: req, resp: resp, follows: follows}
-	message.ClearResponse(resp)
+	msgops.ClearResponse(resp)
 	var failure *Error
 	if err := c.prepare(&k); err != nil {
 		failure = &Error{Host: string(k.host), Step: StepPrepare, Err: err}
 	} else if failure = c.persist(&k); failure == nil {
 		return nil
 	}
-	if closer, ok := message.TakeRequestStream(req).(io.Closer); ok {
+	if closer, ok := msgops.TakeRequestStream(req).(io.Closer); ok {
 		_ = closer.Close() // none of it was read
 	}
 	return failure
@@ -119,7 +120,7 @@ func (c *Client) persist(k *call) *Error {
 		if err == nil {
 			return nil
 		}
-		message.ClearResponse(k.resp)
+		msgops.ClearResponse(k.resp)
 		sent = sent || err.Sent
 		err.Sent = sent
 		if c.Retry == nil || k.spent || k.ended() != nil || !c.Retry(k.req, attempt, err) {

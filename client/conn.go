@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -167,7 +168,7 @@ func invalidResponse(err error) error {
 	if errors.Is(err, ErrHeadTooLarge) {
 		return err
 	}
-	if errors.Is(err, http1.ErrTooManyFields) {
+	if errors.Is(err, fields.ErrTooManyFields) {
 		return fmt.Errorf("%w: there are more than %d", ErrHeadTooLarge, maxFields)
 	}
 	return fmt.Errorf("%w: %w", ErrInvalidResponse, err)
@@ -256,7 +257,7 @@ func (c *conn) release() {
 }
 
 // trimIndex keeps an idle connection from holding the index of an outsize head.
-func trimIndex(fields []http1.Field) []http1.Field {
+func trimIndex(fields []fields.Field) []fields.Field {
 	const maxKept = 256
 	if cap(fields) > maxKept {
 		return nil

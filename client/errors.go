@@ -6,7 +6,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -27,7 +27,7 @@ var (
 	// ErrInvalidResponse means that the response is not HTTP/1, or has no certain end.
 	ErrInvalidResponse = errors.New("invalid response")
 	// ErrHeadTooLarge means that a response exceeds MaxHeaderBytes, or has too many fields.
-	ErrHeadTooLarge error = http1.ErrHeadTooLarge
+	ErrHeadTooLarge error = fields.ErrHeadTooLarge
 	// ErrBodyTooLarge means that a response exceeds MaxResponseBodySize.
 	ErrBodyTooLarge = message.ErrBodyTooLarge
 	// ErrTooManyRedirects means that one more redirect came than may be followed.

@@ -7,7 +7,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -38,7 +40,7 @@ func (c *conn) exchange(k *call) *Error {
 	if c.accepted && c.writeErr != nil {
 		return c.cutUpload(c.writeErr)
 	}
-	message.LoadResponseHead(k.resp, head)
+	msgops.LoadResponseHead(k.resp, head)
 	k.resp.ParseNetConn(c)
 	c.maxIdleTime = maxIdleTime(k.resp.Header.Peek(message.HeaderKeepAlive))
 	c.reusable = c.reusable && !head.Close
@@ -64,7 +66,7 @@ func maxIdleTime(keepAlive []byte) time.Duration {
 		var parameter []byte
 		parameter, keepAlive, _ = bytes.Cut(keepAlive, []byte{','})
 		name, value, _ := bytes.Cut(parameter, []byte{'='})
-		if seconds, ok := http1.ParseLength(bytes.TrimSpace(value)); ok && seconds > 0 && http1.EqualFold(bytes.TrimSpace(name), "timeout") {
+		if seconds, ok := fields.ParseLength(bytes.TrimSpace(value)); ok && seconds > 0 && fields.EqualFold(bytes.TrimSpace(name), "timeout") {
 			timeout := min(time.Duration(seconds), forever/time.Second) * time.Second
 			return timeout - min(time.Second, timeout/2)
 		}
@@ -82,7 +84,7 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	}
 	h := &k.req.Header
 	c.machine.NoBody, c.machine.Connect, c.reusable = h.IsHead(), h.IsConnect(), !h.ConnectionClose()
-	sending := message.Sending{
+	sending := msgops.Sending{
 		Length: k.length, Host: k.host, Absolute: c.forwarded, ToProxy: c.reachesProxy(h),
 		UserAgent: c.client.userAgent, ProxyAuthorization: c.proxyAuth,
 	}
@@ -92,7 +94,7 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	if k.decompress {
 		sending.AcceptEncoding = "gzip, br, zstd"
 	}
-	c.out = message.AppendRequestHead(c.out[:0], k.req, &sending)
+	c.out = msgops.AppendRequestHead(c.out[:0], k.req, sending)
 	inline := k.length == 0 || (k.length > 0 && k.length <= maxInlineBody && !k.req.MayContinue())
 	if inline = inline && !k.streamed; inline {
 		c.out = append(c.out, k.content...)
@@ -145,9 +147,9 @@ func (c *conn) readHead(k *call) error {
 			return nil
 		default:
 			if show := c.client.OnInterim; show != nil {
-				message.LoadResponseHead(k.resp, &c.machine.Head)
+				msgops.LoadResponseHead(k.resp, &c.machine.Head)
 				show(k.ctx, &k.resp.Header)
-				message.ClearResponse(k.resp)
+				msgops.ClearResponse(k.resp)
 			}
 			interimBytes += len(c.machine.Head.Bytes)
 			if status == message.StatusContinue && c.upload != nil {
@@ -163,7 +165,7 @@ func (c *conn) readHead(k *call) error {
 // accepts reports whether head says that the server takes the body of req. Many answer a
 // POST with 302 for 303; one that does not want the body says so by closing (RFC 9112 9.5),
 // or by withholding 100 Continue.
-func accepts(req *Request, head *http1.Head) bool {
+func accepts(req *Request, head *fields.Head) bool {
 	if head.Status == message.StatusFound {
 		return req.Header.IsPost() && !head.Close && !req.MayContinue()
 	}
@@ -176,7 +178,7 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 	for {
 		event, err := c.parse()
 		switch {
-		case errors.Is(err, io.EOF) && c.machine.Head.Length != http1.UntilClose:
+		case errors.Is(err, io.EOF) && c.machine.Head.Length != fields.UntilClose:
 			return nil, io.ErrUnexpectedEOF
 		case err != nil:
 			if c.valve != nil && c.valve.dry && !c.client.AllowCutTLS && errors.Is(err, io.EOF) {
@@ -186,7 +188,7 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 		case event == http1.GotBody:
 			return c.machine.Data, nil
 		case event == http1.GotEnd:
-			message.LoadResponseTrailer(resp, &c.machine.Trailer)
+			msgops.LoadResponseTrailer(resp, &c.machine.Trailer)
 			c.reusable = c.reusable && !c.machine.Head.Close
 			return nil, io.EOF
 		case !wait:
@@ -220,10 +222,10 @@ func (c *conn) collectBody(k *call) *Error {
 	if err := c.complete(); err != nil {
 		return err
 	}
-	if length == http1.UntilClose {
+	if length == fields.UntilClose {
 		resp.Header.SetContentLength(len(resp.Body()))
 	}
-	if !k.decompress || len(resp.Body()) == 0 || message.ResponseCoding(resp) == "" {
+	if !k.decompress || len(resp.Body()) == 0 || msgops.ResponseCoding(resp) == "" {
 		return nil
 	}
 	decoded, err := resp.BodyUncompressedWithLimit(p.client.maxBodySize)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	socks "golang.org/x/net/proxy"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/message"
 )
@@ -123,7 +124,7 @@ func basicAuth(user *url.Userinfo) string {
 
 // tunnel asks an HTTP proxy for a connection to address (RFC 9110 9.3.6).
 func (c *Client) tunnel(proxy net.Conn, address, auth string) error {
-	if !http1.ValidHost([]byte(address)) {
+	if !fields.ValidHost([]byte(address)) {
 		return ErrInvalidURL
 	}
 	head := fmt.Appendf(nil, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", address)
@@ -154,7 +155,7 @@ func (c *Client) tunnel(proxy net.Conn, address, auth string) error {
 		case machine.Head.Status < 300:
 			return nil
 		default:
-			return fmt.Errorf("the proxy answered %d %s", machine.Head.Status, http1.StatusText(machine.Head.Status))
+			return fmt.Errorf("the proxy answered %d %s", machine.Head.Status, fields.StatusText(machine.Head.Status))
 		}
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -48,7 +49,7 @@ func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, 
 			err = Redirect(next, resp)
 		}
 		if err != nil {
-			message.ClearResponse(resp)
+			msgops.ClearResponse(resp)
 			return location, &Error{Host: host, Step: StepRedirect, Sent: true, Err: err}
 		}
 		location = next.URI().String()
@@ -112,7 +113,7 @@ func Redirect(req *Request, resp *Response) error {
 	wasSecure, oldHost, _ := originOf(req) // it has been sent
 	oldHost = bytes.Clone(trimDefaultPort(wasSecure, oldHost))
 	user, password, fragment := string(u.Username()), string(u.Password()), string(u.Hash())
-	if message.IsReceived(req) {
+	if msgops.IsReceived(req) {
 		path, _, _ := bytes.Cut(req.Target(), []byte{'?'})
 		u.SetPathBytes(path)
 	}
@@ -149,7 +150,7 @@ func Redirect(req *Request, resp *Response) error {
 func dropPrivateFields(h *message.RequestHeader) {
 	var private []string
 	for name := range h.All() {
-		matches := func(other string) bool { return http1.EqualFold(name, other) }
+		matches := func(other string) bool { return fields.EqualFold(name, other) }
 		if !slices.ContainsFunc(publicFields, matches) && !slices.ContainsFunc(contentFields, matches) {
 			private = append(private, string(name))
 		}

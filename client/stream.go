@@ -6,7 +6,8 @@ import (
 	"sync"
 
 	"github.com/tinehttp/tine/internal/codec"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -35,12 +36,12 @@ func (c *conn) streamBody(k *call) *Error {
 			return failure
 		}
 	} else if k.decompress {
-		if s.coding = message.ResponseCoding(resp); s.coding != "" {
+		if s.coding = msgops.ResponseCoding(resp); s.coding != "" {
 			resp.Header.Del(message.HeaderContentEncoding)
-			resp.Header.SetContentLength(http1.Chunked)
+			resp.Header.SetContentLength(fields.Chunked)
 		}
 	}
-	message.LoadResponseStream(resp, s)
+	msgops.LoadResponseStream(resp, s)
 	return nil
 }
 

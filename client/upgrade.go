@@ -3,7 +3,7 @@ package client
 import (
 	"net"
 
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // handOver ends an exchange that has switched protocols, and makes the connection
@@ -18,7 +18,7 @@ func (c *conn) handOver(resp *Response) *Error {
 		return c.fail(StepReadHead, net.ErrClosed)
 	}
 	_ = c.guard.end() // errHandedOver
-	message.LoadResponseStream(resp, &switched{Conn: c.Conn, early: c.in[c.consumed:]})
+	msgops.LoadResponseStream(resp, &switched{Conn: c.Conn, early: c.in[c.consumed:]})
 	return nil
 }
 

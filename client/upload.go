@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // continueDelay is how long a body waits for 100 Continue (RFC 9110 10.1.1).
@@ -51,15 +52,15 @@ func (c *conn) startUpload(k *call) {
 	clearSignal(u.sent)
 	clearSignal(u.proceed)
 	u.reading.Store(int64(never))
-	u.ctx, u.content, u.stream, u.length = k.ctx, k.content, message.TakeRequestStream(k.req), k.length
+	u.ctx, u.content, u.stream, u.length = k.ctx, k.content, msgops.TakeRequestStream(k.req), k.length
 	u.waits, u.hasHead, k.spent = k.req.MayContinue(), false, k.streamed
 	u.closer, _ = u.stream.(io.Closer)
 	switch {
-	case k.streamed && message.HasRequestTrailer(&k.req.Header):
+	case k.streamed && msgops.HasRequestTrailer(&k.req.Header):
 		u.trailerOf = k.req
 	case k.streamed:
-	case k.length == http1.Chunked:
-		u.content = message.AppendRequestTrailer(append(appendChunk(nil, k.content), http1.LastChunk...), &k.req.Header)
+	case k.length == fields.Chunked:
+		u.content = msgops.AppendRequestTrailer(append(appendChunk(nil, k.content), http1.LastChunk...), &k.req.Header)
 	case k.resp.StreamBody: // Do may return while the body is still being sent
 		u.content = slices.Clone(k.content)
 	}
@@ -124,7 +125,7 @@ func (u *upload) sendStream() error {
 	buf := buffers.Get(maxInlineBody)[:maxInlineBody]
 	defer buffers.Put(buf)
 	for {
-		if left == 0 && u.length != http1.Chunked {
+		if left == 0 && u.length != fields.Chunked {
 			signal(u.sent)
 		}
 		piece, ended, err := u.readPiece(buf, left)
@@ -150,7 +151,7 @@ func (u *upload) readPiece(buf []byte, left int64) (piece []byte, ended bool, _ 
 		return nil, false, contextError(u.ctx)
 	case err != nil && !ended:
 		return nil, false, err
-	case u.length == http1.Chunked:
+	case u.length == fields.Chunked:
 		c.out = appendChunk(c.out[:0], buf[:n])
 		if ended {
 			u.appendEnd()
@@ -177,7 +178,7 @@ func (u *upload) appendEnd() {
 	defer u.mu.Unlock()
 	c := u.conn
 	if c.out = append(c.out, http1.LastChunk...); u.trailerOf != nil {
-		c.out = message.AppendRequestTrailer(c.out, &u.trailerOf.Header)
+		c.out = msgops.AppendRequestTrailer(c.out, &u.trailerOf.Header)
 	} else {
 		c.out = append(c.out, http1.CRLF...)
 	}

@@ -4,7 +4,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // uploadGrace is how long an exchange that is over waits for its upload to end, so as to
@@ -14,7 +14,7 @@ const uploadGrace = 50 * time.Millisecond
 // isOpenEnded reports whether the body has yet to be ended by a stream, whose producer
 // may be waiting for the response.
 func (u *upload) isOpenEnded() bool {
-	return u.stream != nil && u.length == http1.Chunked && !u.isOver()
+	return u.stream != nil && u.length == fields.Chunked && !u.isOver()
 }
 
 // isWhole reports whether all has been sent, or soon is.

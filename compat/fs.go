@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tinehttp/tine/message"
 	"github.com/tinehttp/tine/static"
 )
 
@@ -132,7 +131,7 @@ func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCo
 
 func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, compressor *fileCompressor) {
 	header := &ctx.Response.Header
-	hadTag, hadType := len(header.Peek(HeaderETag)) > 0, message.HasContentType(header)
+	hadTag, hadType := len(header.Peek(HeaderETag)) > 0, header.HasContentType()
 	ctx.SetStatusCode(StatusOK)
 	if compressor != nil {
 		compressor.prepare(ctx, name)

@@ -66,7 +66,7 @@ func (c *fileCompressor) prepare(ctx *RequestCtx, name []byte) {
 		return
 	}
 	contentType := ctx.Response.Header.ContentType()
-	if !message.HasContentType(&ctx.Response.Header) {
+	if !ctx.Response.Header.HasContentType() {
 		contentType = []byte(static.ContentType(string(bytes.TrimRight(name, "/"))))
 	}
 	if len(contentType) == 0 || isCompressible(contentType) {
@@ -99,7 +99,7 @@ func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
 		c.makeCopy(ctx, string(key))
 		return
 	}
-	message.AddVary(&resp.Header, HeaderAcceptEncoding)
+	resp.Header.AddVary(HeaderAcceptEncoding)
 	if kept.coding != "" {
 		resp.SetBodyRaw(kept.body)
 		resp.Header.SetContentLength(len(kept.body))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/codec"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // maxKeptTags is the largest buffer that a tagEditor keeps for the next request.
@@ -34,7 +34,7 @@ func (t *tagEditor) unmarkConditions(h *tine.RequestHeader, coding codec.Coding)
 }
 
 func appendField(dst []byte, h *tine.RequestHeader, name string) []byte {
-	for i, value := range message.RequestValues(h, name) {
+	for i, value := range msgops.RequestValues(h, name) {
 		if i > 0 {
 			dst = append(dst, ", "...)
 		}

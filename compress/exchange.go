@@ -5,7 +5,7 @@ import (
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/limit"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 const unknownLength = -1
@@ -32,9 +32,9 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 		x.hook = x.flush
 	}
 	h := &ctx.Request.Header
-	x.memory = message.Reservation(&ctx.Request)
+	x.memory = msgops.Reservation(&ctx.Request)
 	x.coding, x.isHead, x.decided = "", h.IsHead(), false
-	if i := codec.Negotiate(message.RequestValues(h, tine.HeaderAcceptEncoding), w.names); i >= 0 {
+	if i := codec.Negotiate(msgops.RequestValues(h, tine.HeaderAcceptEncoding), w.names); i >= 0 {
 		x.coding, x.level = w.names[i], w.levels[i]
 	}
 	hasCompressed := !w.keepsTags && x.tags.unmarkConditions(h, x.coding)
@@ -139,7 +139,7 @@ func (x *exchange) compressWhole(resp *tine.Response) {
 	}
 	// Encoding takes long enough for many handlers to be in the middle of it at once.
 	working := int64(len(body) + x.coding.EncoderSize(x.level))
-	if message.ResponseBodyIsRaw(resp) { // which nothing else counts yet
+	if msgops.ResponseBodyIsRaw(resp) { // which nothing else counts yet
 		working += int64(len(body))
 	}
 	if !x.memory.TryReserve(working) {
@@ -150,7 +150,7 @@ func (x *exchange) compressWhole(resp *tine.Response) {
 	e.output = buffers.Get(len(body) / 2)
 	defer e.release()
 	if e.start(x.coding, x.level) == nil && e.encodeLast(body) == nil && len(e.output) < len(body) {
-		message.RecycleBody(resp) // or the large buffer would wait with the small body
+		msgops.RecycleBody(resp) // or the large buffer would wait with the small body
 		resp.SetBody(e.output)
 		x.announce(h)
 	}
@@ -168,7 +168,7 @@ func (x *exchange) qualifies(resp *tine.Response, length int) bool {
 		len(h.ContentEncoding()) > 0 || (!x.compressible(h.ContentType()) && !hidesType(h)) || mustStayAsItIs(h) {
 		return false
 	}
-	message.AddVary(h, tine.HeaderAcceptEncoding)
+	h.AddVary(tine.HeaderAcceptEncoding)
 	return x.coding != "" && (length == unknownLength || length >= x.minSize) && (x.isHead || !resp.SkipBody) &&
 		status != tine.StatusNotModified && status != tine.StatusPartialContent && h.Peek(tine.HeaderContentRange) == nil
 }
@@ -177,7 +177,7 @@ func (x *exchange) qualifies(resp *tine.Response, length int) bool {
 func hidesType(h *tine.ResponseHeader) bool {
 	switch h.StatusCode() {
 	case tine.StatusNotModified:
-		return !message.HasContentType(h)
+		return !h.HasContentType()
 	case tine.StatusPartialContent:
 		return h.Peek(tine.HeaderContentRange) == nil // multipart
 	}
@@ -187,11 +187,11 @@ func hidesType(h *tine.ResponseHeader) bool {
 // mustStayAsItIs reports whether the handler forbids a change, or vouches for the bytes.
 func mustStayAsItIs(h *tine.ResponseHeader) bool {
 	for _, digest := range [...]string{"Content-Digest", "Repr-Digest", "Content-MD5", "Digest"} {
-		if h.Peek(digest) != nil || message.ResponseListHas(h, tine.HeaderTrailer, digest) {
+		if h.Peek(digest) != nil || msgops.ResponseListHas(h, tine.HeaderTrailer, digest) {
 			return true
 		}
 	}
-	return message.ResponseListHas(h, tine.HeaderCacheControl, "no-transform")
+	return msgops.ResponseListHas(h, tine.HeaderCacheControl, "no-transform")
 }
 
 // announce makes the header describe the compressed body.

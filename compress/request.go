@@ -8,6 +8,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -62,7 +63,7 @@ func decodeInTurn(req *tine.Request, maxSize int, turns chan struct{}) ([]byte, 
 	}
 	defer func() { <-turns }()
 	// Each body ahead may have waited for memory, and those waits must not add up.
-	memory := message.Reservation(req)
+	memory := msgops.Reservation(req)
 	if memory != nil && !memory.Budget().Plentiful() && time.Since(began) > limit.MaxWait {
 		return nil, message.ErrNoMemory
 	}
@@ -80,13 +81,13 @@ func decode(req *tine.Request, maxSize int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return body, message.ReserveForm(req, body, 0)
+	return body, msgops.ReserveForm(req, body, 0)
 }
 
 // isEncoded reads a body that has a coding, so that no slow client holds a turn. What
 // is then still a stream has failed.
 func isEncoded(req *tine.Request) bool {
-	return message.NamesCoding(&req.Header) && (len(req.Body()) > 0 || req.IsBodyStream())
+	return msgops.NamesCoding(&req.Header) && (len(req.Body()) > 0 || req.IsBodyStream())
 }
 
 func refuseBody(ctx *tine.RequestCtx, err error) {

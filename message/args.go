@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/quirks"
 )
 
@@ -16,19 +16,19 @@ import (
 const maxArgsText = 1 << 30
 
 // noValue marks an argument that has no '='.
-var noValue http1.Span
+var noValue fields.Span
 
 // Args is the ordered list of keys and values in a query or a URL-encoded form.
 // Keys match exactly. The zero value is empty.
 type Args struct {
-	list     table
+	list     fields.Table
 	rendered []byte
 	edited   bool // changed since its owner parsed it
 }
 
 // Reset empties a.
 func (a *Args) Reset() {
-	a.list.reset()
+	a.list.Reset()
 	empty(&a.rendered)
 	a.edited = true
 }
@@ -39,13 +39,13 @@ func (a *Args) discard() {
 	a.edited = false
 }
 
-func (a *Args) edit() *table {
+func (a *Args) edit() *fields.Table {
 	a.edited = true
 	return &a.list
 }
 
 // CopyTo makes dst a copy of a that shares no memory with it.
-func (a *Args) CopyTo(dst *Args) { a.list.copyTo(dst.edit()) }
+func (a *Args) CopyTo(dst *Args) { a.list.CopyTo(dst.edit()) }
 
 // Parse replaces a with the arguments in s, which only '&' separates. A '%' that
 // starts no escape stands for itself. Text over 1 GiB gives no arguments.
@@ -54,20 +54,21 @@ func (a *Args) Parse(s string) {
 		s = ""
 	}
 	t := a.edit()
-	t.fields, t.lines = t.fields[:0], -1
-	assign(&t.text, s)
-	text := asString(t.text)
-	if len(text) > 2*maxKeptFields { // one allocation, where growing would take five times the memory
-		t.fields = slices.Grow(t.fields, countPairs(text))
+	t.Fields = t.Fields[:0]
+	t.MarkEdited()
+	assign(&t.Text, s)
+	text := asString(t.Text)
+	if len(text) > 2*fields.MaxKeptFields { // one allocation, where growing would take five times the memory
+		t.Fields = slices.Grow(t.Fields, countPairs(text))
 	}
 	for start := 0; start < len(text); {
-		var field http1.Field
-		field.Name, start = decodeArg(t.text, start, '=')
+		var field fields.Field
+		field.Name, start = decodeArg(t.Text, start, '=')
 		if start <= len(text) && text[start-1] == '=' {
-			field.Value, start = decodeArg(t.text, start, '&')
+			field.Value, start = decodeArg(t.Text, start, '&')
 		}
 		if field.Name.Start < field.Name.End || field.Value.Start < field.Value.End || (field.Value != noValue && !quirks.Enabled) {
-			t.fields = append(t.fields, field)
+			t.Fields = append(t.Fields, field)
 		}
 	}
 }
@@ -83,7 +84,7 @@ func countPairs(text string) (n int) {
 
 // decodeArg decodes in place from start to the next '&' or stop, which it leaves as
 // it is. It returns the result, and the offset after that byte.
-func decodeArg(text []byte, start int, stop byte) (_ http1.Span, next int) {
+func decodeArg(text []byte, start int, stop byte) (_ fields.Span, next int) {
 	end, escaped := start, false
 	for ; end < len(text) && text[end] != '&' && text[end] != stop; end++ {
 		escaped = escaped || text[end] == '%' || text[end] == '+'
@@ -91,40 +92,51 @@ func decodeArg(text []byte, start int, stop byte) (_ http1.Span, next int) {
 	if next = end + 1; escaped {
 		end = start + len(unescape(text[start:end], ' '))
 	}
-	return http1.Span{Start: uint32(start), End: uint32(end)}, next
+	return fields.Span{Start: uint32(start), End: uint32(end)}, next
 }
 
 // ParseBytes is Parse with bytes.
 func (a *Args) ParseBytes(b []byte) { a.Parse(asString(b)) }
 
 // Len returns the number of arguments.
-func (a *Args) Len() int { return len(a.list.fields) }
+func (a *Args) Len() int { return len(a.list.Fields) }
 
 // Peek returns the first borrowed value of key, or nil.
-func (a *Args) Peek(key string) []byte { return a.list.find(key, exactly) }
+func (a *Args) Peek(key string) []byte {
+	if i := a.list.IndexExact(key, 0); i >= 0 {
+		return a.list.Value(i)
+	}
+	return nil
+}
 
 // PeekBytes is Peek with the key as bytes.
 func (a *Args) PeekBytes(key []byte) []byte { return a.Peek(asString(key)) }
 
 // PeekMulti returns every borrowed value of key in a new list, or nil.
-func (a *Args) PeekMulti(key string) [][]byte { return a.list.appendValues(nil, key, exactly) }
+func (a *Args) PeekMulti(key string) [][]byte {
+	var values [][]byte
+	for i := a.list.IndexExact(key, 0); i >= 0; i = a.list.IndexExact(key, i+1) {
+		values = append(values, a.list.Value(i))
+	}
+	return values
+}
 
 // PeekMultiBytes is PeekMulti with the key as bytes.
 func (a *Args) PeekMultiBytes(key []byte) [][]byte { return a.PeekMulti(asString(key)) }
 
 // Has reports whether key is present, with or without a value.
-func (a *Args) Has(key string) bool { return a.list.index(key, 0, exactly) >= 0 }
+func (a *Args) Has(key string) bool { return a.list.IndexExact(key, 0) >= 0 }
 
 // HasBytes is Has with the key as bytes.
 func (a *Args) HasBytes(key []byte) bool { return a.Has(asString(key)) }
 
 // All yields the borrowed key and value of each argument, in order. The loop may delete arguments.
 func (a *Args) All() iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) { a.list.each(yield) }
+	return func(yield func(key, value []byte) bool) { a.list.Each(yield) }
 }
 
 // VisitAll calls f with what All yields.
-func (a *Args) VisitAll(f func(key, value []byte)) { a.list.each(always(f)) }
+func (a *Args) VisitAll(f func(key, value []byte)) { a.list.Each(always(f)) }
 
 // GetUint returns the value of key as a decimal number without a sign. It returns
 // -1 with an error, which is ErrNoArgValue if the value is missing or empty.
@@ -133,7 +145,7 @@ func (a *Args) GetUint(key string) (int, error) {
 	if len(value) == 0 {
 		return -1, ErrNoArgValue
 	}
-	if n, ok := http1.ParseLength(value); ok && n <= math.MaxInt {
+	if n, ok := fields.ParseLength(value); ok && n <= math.MaxInt {
 		return int(n), nil
 	}
 	return -1, errNotUnsigned
@@ -170,7 +182,7 @@ func (a *Args) GetBool(key string) bool {
 }
 
 // Add appends an argument, and keeps others with its key.
-func (a *Args) Add(key, value string) { a.edit().add(key, value) }
+func (a *Args) Add(key, value string) { a.edit().Add(key, value) }
 
 // AddBytesK is Add with the key as bytes.
 func (a *Args) AddBytesK(key []byte, value string) { a.Add(asString(key), value) }
@@ -183,15 +195,15 @@ func (a *Args) AddBytesKV(key, value []byte) { a.Add(asString(key), asString(val
 
 // AddNoValue is Add for a key that is written without '='.
 func (a *Args) AddNoValue(key string) {
-	i := a.edit().add(key, "")
-	a.list.fields[i].Value = noValue
+	i := a.edit().Add(key, "")
+	a.list.Fields[i].Value = noValue
 }
 
 // AddBytesKNoValue is AddNoValue with the key as bytes.
 func (a *Args) AddBytesKNoValue(key []byte) { a.AddNoValue(asString(key)) }
 
 // Set replaces the arguments that have this key with one.
-func (a *Args) Set(key, value string) { a.edit().set(key, value, exactly) }
+func (a *Args) Set(key, value string) { a.edit().SetExact(key, value) }
 
 // SetBytesK is Set with the key as bytes.
 func (a *Args) SetBytesK(key []byte, value string) { a.Set(asString(key), value) }
@@ -204,8 +216,8 @@ func (a *Args) SetBytesKV(key, value []byte) { a.Set(asString(key), asString(val
 
 // SetNoValue is Set for a key that is written without '='.
 func (a *Args) SetNoValue(key string) {
-	i, _ := a.edit().set(key, "", exactly)
-	a.list.fields[i].Value = noValue
+	i, _ := a.edit().SetExact(key, "")
+	a.list.Fields[i].Value = noValue
 }
 
 // SetBytesKNoValue is SetNoValue with the key as bytes.
@@ -223,7 +235,7 @@ func (a *Args) SetUintBytes(key []byte, value int) { a.SetUint(asString(key), va
 // Del removes the arguments that have this key.
 func (a *Args) Del(key string) {
 	if a.Has(key) {
-		a.edit().remove(key, 0, exactly)
+		a.edit().RemoveExact(key, 0)
 	}
 }
 
@@ -233,30 +245,30 @@ func (a *Args) DelBytes(key []byte) { a.Del(asString(key)) }
 // Sort orders the arguments by key and then by value. f compares as bytes.Compare does.
 func (a *Args) Sort(f func(x, y []byte) int) {
 	t := a.edit()
-	t.sorted = true
-	slices.SortStableFunc(t.fields, func(x, y http1.Field) int {
-		if order := f(x.Name.Of(t.text), y.Name.Of(t.text)); order != 0 {
+	t.Sorted = true
+	slices.SortStableFunc(t.Fields, func(x, y fields.Field) int {
+		if order := f(x.Name.Of(t.Text), y.Name.Of(t.Text)); order != 0 {
 			return order
 		}
-		return f(x.Value.Of(t.text), y.Value.Of(t.text))
+		return f(x.Value.Of(t.Text), y.Value.Of(t.Text))
 	})
 }
 
 // SortKeys is Sort, but keeps the order among the values of a key.
 func (a *Args) SortKeys(f func(x, y []byte) int) {
 	t := a.edit()
-	t.sorted = true
-	slices.SortStableFunc(t.fields, func(x, y http1.Field) int { return f(x.Name.Of(t.text), y.Name.Of(t.text)) })
+	t.Sorted = true
+	slices.SortStableFunc(t.Fields, func(x, y fields.Field) int { return f(x.Name.Of(t.Text), y.Name.Of(t.Text)) })
 }
 
 // AppendBytes appends the arguments, URL-encoded.
 func (a *Args) AppendBytes(dst []byte) []byte {
-	for i, field := range a.list.fields {
+	for i, field := range a.list.Fields {
 		if i > 0 {
 			dst = append(dst, '&')
 		}
-		if dst = appendArg(dst, a.list.name(i)); field.Value != noValue {
-			dst = appendArg(append(dst, '='), a.list.value(i))
+		if dst = appendArg(dst, a.list.Name(i)); field.Value != noValue {
+			dst = appendArg(append(dst, '='), a.list.Value(i))
 		}
 	}
 	return dst

@@ -142,26 +142,12 @@ type failedStream struct{ err error }
 
 func (s failedStream) Read([]byte) (int, error) { return 0, s.err }
 
+// copyStream copies all of stream, and lets a StreamWriter write straight to w.
 func copyStream(w io.Writer, stream io.Reader) error {
 	if s, ok := stream.(interface{ RunStreamWriter(io.Writer) error }); ok {
 		return s.RunStreamWriter(w)
 	}
-	buffer := buffers.Get(32 << 10)
-	defer buffers.Put(buffer)
-	// Not io.CopyBuffer: a WriteTo may be promoted from an embedded reader, and so bypass Read.
-	for {
-		n, readErr := stream.Read(buffer[:cap(buffer)])
-		if n > 0 {
-			if _, err := w.Write(buffer[:n]); err != nil {
-				return err
-			}
-		}
-		if readErr == io.EOF { // a wrapped EOF is a failure
-			return nil
-		} else if readErr != nil {
-			return readErr
-		}
-	}
+	return buffers.Copy(w, stream, -1)
 }
 
 // bufferWriter fills the buffer and leaves the rest of the body alone.

@@ -14,10 +14,10 @@ func TestRawBodyIsNeverWritten(t *testing.T) {
 	memory := []byte("raw-rest")
 	var resp Response
 	resp.SetBodyRaw(memory[:3])
-	want(t, "raw", ResponseBodyIsRaw(&resp), true)
+	want(t, "raw", responseBodyIsRaw(&resp), true)
 	resp.AppendBodyString("++")
 	wantText(t, "appended", resp.Body(), "raw++")
-	want(t, "raw after appending", ResponseBodyIsRaw(&resp), false)
+	want(t, "raw after appending", responseBodyIsRaw(&resp), false)
 	resp.SetBodyRaw(memory[:3])
 	copy(resp.SwapBody([]byte("new")), "xxx")
 	wantText(t, "swapped in", resp.Body(), "new")

@@ -9,15 +9,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/msgops/hook"
 )
 
 // This file is what a client needs of a message beyond what its caller does.
 
 var errStreamSent = errors.New("tine: the body stream has been sent; set the body again")
 
-// RequestURL is req.URI(), or the reason why that names no host.
-func RequestURL(req *Request) (*URI, error) {
+func requestURL(req *Request) (*URI, error) {
 	u := req.URI()
 	switch {
 	case req.uriErr != nil:
@@ -28,9 +29,7 @@ func RequestURL(req *Request) (*URI, error) {
 	return u, nil
 }
 
-// RequestContent returns the borrowed body to send, which is empty for a stream, and
-// its length or http1.Chunked. It fails if the body is a stream that is spent.
-func RequestContent(req *Request) (content []byte, length int64, err error) {
+func requestContent(req *Request) (content []byte, length int64, err error) {
 	h := &req.Header
 	req.restoreBodyFromForm()
 	if failed, ok := req.stream.(failedStream); ok {
@@ -42,8 +41,8 @@ func RequestContent(req *Request) (content []byte, length int64, err error) {
 		}
 		length = int64(len(content))
 	}
-	if HasRequestTrailer(h) {
-		length = http1.Chunked
+	if hasRequestTrailer(h) {
+		length = fields.Chunked
 	}
 	return content, length, nil
 }
@@ -52,9 +51,7 @@ func (req *Request) sendsPostArgs() bool {
 	return req.postArgs.edited && req.postArgs.Len() > 0 && req.stream == nil && len(req.held()) == 0
 }
 
-// TakeRequestStream hands req's stream, if any, to the caller, who must close it. The
-// body is then spent, so that sending req again does not pass for an empty body.
-func TakeRequestStream(req *Request) io.Reader {
+func takeRequestStream(req *Request) io.Reader {
 	stream := req.stream
 	if stream != nil {
 		req.stream = failedStream{errStreamSent}
@@ -62,22 +59,8 @@ func TakeRequestStream(req *Request) io.Reader {
 	return stream
 }
 
-// Sending is what a client decides about a request.
-type Sending struct {
-	Length   int64  // as RequestContent returned it
-	Host     []byte // the URI's host, in ASCII
-	Absolute bool   // the target is a whole URL, for a proxy
-	ToProxy  bool   // the next hop is a proxy; no other gets the fields that are meant for one
-
-	// Each is written unless it is empty or the caller set its own.
-	UserAgent, AcceptEncoding, ProxyAuthorization string
-}
-
-// AppendRequestHead appends an HTTP/1.1 request line, the fields and the empty line.
-// Unlike Write it adds nothing to req, and keeps the path as it was given, unless req
-// came from a peer.
-func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
-	h, u := &req.Header, req.URI()
+func appendRequestHead(dst []byte, req *Request, sending hook.Sending) []byte {
+	h, u, s := &req.Header, req.URI(), &sending
 	dst = append(append(dst, h.Method()...), ' ')
 	dst = append(appendTarget(dst, req, s), " HTTP/1.1\r\n"...)
 	h.joinCookies()
@@ -91,24 +74,24 @@ func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
 		host = h.Host()
 	}
 	dst = http1.AppendField(dst, HeaderHost, u.withoutZone(host))
-	inTrailer := h.trailerNames()
-	dst, written := h.appendForHop(dst, 1<<roleHost|1<<roleContentLength|1<<roleTransferEncoding|1<<roleTrailer, inTrailer, s)
+	inTrailer := h.stored.TrailerNames()
+	dst, written := h.appendForHop(dst, 1<<fields.RoleHost|1<<fields.RoleContentLength|1<<fields.RoleTransferEncoding|1<<fields.RoleTrailer, inTrailer, s)
 	dst = h.appendDefault(dst, HeaderUserAgent, s.UserAgent)
 	dst = h.appendDefault(dst, HeaderAcceptEncoding, s.AcceptEncoding)
 	dst = h.appendDefault(dst, HeaderProxyAuthorization, s.ProxyAuthorization)
-	if len(u.username)+len(u.password) > 0 && h.index(HeaderAuthorization, 0, anyCase) < 0 {
+	if len(u.username)+len(u.password) > 0 && !h.stored.Has(HeaderAuthorization) {
 		u.scratch = append(append(append(u.scratch[:0], u.username...), ':'), u.password...)
 		dst = append(base64.StdEncoding.AppendEncode(append(dst, "Authorization: Basic "...), u.scratch), http1.CRLF...)
 	}
 	switch {
-	case s.Length == 0 || written.has(roleContentType):
+	case s.Length == 0 || written.Has(fields.RoleContentType):
 	case req.sendsPostArgs():
 		dst = http1.AppendField(dst, HeaderContentType, urlEncodedType)
-	case !h.noDefaultContentType:
+	case !h.stored.NoDefaultContentType:
 		dst = http1.AppendField(dst, HeaderContentType, "application/octet-stream")
 	}
 	if s.Length != 0 || h.expectsContent() {
-		dst = appendAnnouncement(http1.AppendFraming(dst, s.Length), inTrailer)
+		dst = http1.AppendTrailerNames(http1.AppendFraming(dst, s.Length), inTrailer)
 	}
 	if h.impliesClose() {
 		dst = http1.AppendField(dst, HeaderConnection, "close")
@@ -118,16 +101,16 @@ func AppendRequestHead(dst []byte, req *Request, s *Sending) []byte {
 
 // appendForHop is appendFields, without the fields for a proxy unless one gets them
 // (RFC 9110 11.7.2).
-func (h *header) appendForHop(dst []byte, skipped roleSet, inTrailer [][]byte, s *Sending) (_ []byte, written roleSet) {
+func (h *header) appendForHop(dst []byte, skipped fields.RoleSet, inTrailer [][]byte, s *hook.Sending) (_ []byte, written fields.RoleSet) {
 	start := len(dst)
 	dst, written = h.appendFields(dst, skipped, inTrailer)
-	if s.ToProxy || (h.index(HeaderProxyAuthorization, 0, anyCase) < 0 && h.index(HeaderProxyConnection, 0, anyCase) < 0) {
+	if s.ToProxy || (!h.stored.Has(HeaderProxyAuthorization) && !h.stored.Has(HeaderProxyConnection)) {
 		return dst, written
 	}
 	kept := dst[:start]
 	for line := range bytes.Lines(dst[start:]) {
 		name, _, _ := bytes.Cut(line, []byte{':'})
-		if !http1.EqualFold(name, HeaderProxyAuthorization) && !http1.EqualFold(name, HeaderProxyConnection) {
+		if !fields.EqualFold(name, HeaderProxyAuthorization) && !fields.EqualFold(name, HeaderProxyConnection) {
 			kept = append(kept, line...)
 		}
 	}
@@ -157,7 +140,7 @@ func (h *RequestHeader) expectsContent() bool {
 	return true
 }
 
-func appendTarget(dst []byte, req *Request, s *Sending) []byte {
+func appendTarget(dst []byte, req *Request, s *hook.Sending) []byte {
 	h, u := &req.Header, req.URI()
 	if h.IsConnect() {
 		return appendHostAndPort(dst, u, u.withoutZone(s.Host))
@@ -171,7 +154,7 @@ func appendTarget(dst []byte, req *Request, s *Sending) []byte {
 		}
 		return append(dst, '*')
 	}
-	if IsReceived(req) { // whoever has checked it has seen the resolved path
+	if cameFromPeer(req) { // whoever has checked it has seen the resolved path
 		return append(dst, req.Target()...)
 	}
 	if !bytes.HasPrefix(u.pathOriginal, rootPath) {
@@ -206,39 +189,45 @@ var visibleASCII = func() byteSet {
 }()
 
 func (h *header) appendDefault(dst []byte, name, value string) []byte {
-	if value == "" || h.index(name, 0, anyCase) >= 0 {
+	if value == "" || h.stored.Has(name) {
 		return dst
 	}
 	return http1.AppendField(dst, name, value)
 }
 
-// HasRequestTrailer reports whether any field is announced as a trailer.
-func HasRequestTrailer(h *RequestHeader) bool { return !h.noSpecialFields && len(h.trailerNames()) > 0 }
+func hasRequestTrailer(h *RequestHeader) bool {
+	return !h.noSpecialFields && len(h.stored.TrailerNames()) > 0
+}
 
-// AppendRequestTrailer appends the fields announced as a trailer, and the empty line.
-func AppendRequestTrailer(dst []byte, h *RequestHeader) []byte { return h.appendTrailer(dst) }
+func appendRequestTrailer(dst []byte, h *RequestHeader) []byte { return h.appendTrailer(dst) }
 
-// ClearResponse empties resp but keeps its settings, such as StreamBody.
-func ClearResponse(resp *Response) {
+func clearResponse(resp *Response) {
 	resp.ResetBody()
 	resp.Header.resetKeepingSettings()
-	resp.Header.status = 0
-	resp.Header.reason.reset()
 	resp.localAddr, resp.remoteAddr = nil, nil
 }
 
-// LoadResponseHead copies a parsed head into resp, which must be empty.
-func LoadResponseHead(resp *Response, head *http1.Head) { resp.Header.load(head) }
+func loadResponseHead(resp *Response, head *fields.Head) { resp.Header.load(head) }
 
-// LoadResponseTrailer copies a parsed trailer into resp.
-func LoadResponseTrailer(resp *Response, trailer *http1.Section) { resp.Header.loadTrailer(trailer) }
+func loadResponseTrailer(resp *Response, trailer *fields.Section) {
+	resp.Header.stored.LoadTrailer(trailer)
+}
 
-// LoadResponseStream makes stream the body, and leaves the header as it was received.
-func LoadResponseStream(resp *Response, stream io.Reader) { resp.setStream(stream) }
+func loadResponseStream(resp *Response, stream io.Reader) { resp.setStream(stream) }
 
-// ResponseCoding returns the coding that Content-Encoding names, or "" unless that
-// is exactly one that package codec knows.
-func ResponseCoding(resp *Response) codec.Coding {
+func responseCoding(resp *Response) codec.Coding {
 	coding, _ := resp.Header.coding()
 	return coding
+}
+
+func (h *header) appendFields(dst []byte, skipped fields.RoleSet, inTrailer [][]byte) (_ []byte, written fields.RoleSet) {
+	h.stored.NormalizeReceivedNames()
+	for i := range h.stored.Fields {
+		name := h.stored.Name(i)
+		if r := fields.RoleOf(asString(name)); !skipped.Has(r) && (inTrailer == nil || !h.stored.BelongsInTrailer(i, inTrailer)) {
+			dst = http1.AppendField(dst, name, h.stored.Value(i))
+			written |= 1 << r
+		}
+	}
+	return dst, written
 }

@@ -55,7 +55,7 @@ func (resp *Response) writeCompressed(w *bufio.Writer, coding codec.Coding, leve
 		return err
 	}
 	resp.Header.SetContentEncoding(string(coding))
-	AddVary(&resp.Header, HeaderAcceptEncoding)
+	resp.Header.AddVary(HeaderAcceptEncoding)
 	return resp.Write(w)
 }
 

@@ -19,39 +19,33 @@ var (
 	cacheControls = [...]string{HeaderCacheControl, "CDN-Cache-Control", "Surrogate-Control"}
 )
 
-// DropContent turns resp into a response with this status and no body yet, in place of
-// the one that was being made. It removes the fields about the body, and keeps the
-// others, such as cookies and those of CORS.
-//
-// A 304 keeps its validators and its lifetime in a cache. Any other status loses those,
-// but keeps the cache directives that restrict, such as no-store.
-func DropContent(resp *Response, status int) {
+func dropContent(resp *Response, status int) {
 	resp.ResetBody()
 	resp.ImmediateHeaderFlush, resp.SkipBody = false, false
 	h := &resp.Header
-	if h.status == StatusSwitchingProtocols {
+	if h.stored.Status == StatusSwitchingProtocols {
 		h.Del(HeaderUpgrade)
 		h.Del("Sec-WebSocket-Accept")
 		h.removeOption("upgrade")
 	}
-	if h.status/100 == 3 || h.status == StatusCreated {
+	if h.stored.Status/100 == 3 || h.stored.Status == StatusCreated {
 		h.Del(HeaderLocation)
 	}
-	h.reason.reset()
+	h.stored.Reason.Reset()
 	h.SetStatusCode(status)
 	h.clearLength()
 	h.dropTrailer()
 	for _, name := range contentFields {
-		h.remove(name, 0, anyCase)
+		h.stored.Remove(name, 0)
 	}
 	if status != StatusRequestedRangeNotSatisfiable || !hasPrefixFold(asString(h.Peek(HeaderContentRange)), "bytes */") {
-		h.remove(HeaderContentRange, 0, anyCase)
+		h.stored.Remove(HeaderContentRange, 0)
 	}
 	if status == StatusNotModified {
 		return
 	}
 	for _, name := range cacheFields {
-		h.remove(name, 0, anyCase)
+		h.stored.Remove(name, 0)
 	}
 	for _, name := range cacheControls {
 		h.removeFromList(name, allowsCaching)
@@ -59,11 +53,11 @@ func DropContent(resp *Response, status int) {
 }
 
 func (h *header) dropTrailer() {
-	for _, name := range h.trailerNames() {
-		h.remove(asString(name), 0, anyCase)
+	for _, name := range h.stored.TrailerNames() {
+		h.stored.Remove(asString(name), 0)
 	}
-	if h.extra != nil {
-		h.extra.trailer.reset()
+	if h.stored.Trailer != nil {
+		h.stored.Trailer.Received.Reset()
 	}
 }
 
@@ -84,13 +78,13 @@ func (h *header) removeOption(option string) {
 // removeFromList removes elements from the comma-separated fields of a name, and joins
 // the rest in one field. It changes nothing if none is unwanted.
 func (h *header) removeFromList(name string, unwanted func(element string) bool) {
-	first := h.index(name, 0, anyCase)
+	first := h.stored.Index(name, 0)
 	if first < 0 {
 		return
 	}
 	kept, found := h.scratch(), false
-	for i := first; i >= 0; i = h.index(name, i+1, anyCase) {
-		for list := asString(h.value(i)); list != ""; {
+	for i := first; i >= 0; i = h.stored.Index(name, i+1) {
+		for list := asString(h.stored.Value(i)); list != ""; {
 			var element string
 			element, list = cut(list, ',')
 			if unwanted(element) {

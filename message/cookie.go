@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/quirks"
 )
 
@@ -33,7 +33,7 @@ var sameSiteValues = [...]string{CookieSameSiteLaxMode: "Lax", CookieSameSiteStr
 
 // Cookie is the value of a Set-Cookie field (RFC 6265). The zero value is empty.
 type Cookie struct {
-	_                        noCopy
+	_                        fields.NoCopy
 	key, value, domain, path []byte
 	rendered                 []byte
 	cookieFlags
@@ -291,7 +291,7 @@ func (c *Cookie) Parse(src string) error {
 	switch {
 	case src == "":
 		return ErrNoCookies
-	case http1.HasControl(asBytes(pair)):
+	case fields.HasControl(asBytes(pair)):
 		return ErrInvalidCookieValue
 	}
 	name, value := splitCookie(pair)
@@ -303,7 +303,7 @@ func (c *Cookie) Parse(src string) error {
 	c.quoted = len(value) < len(trim(pair[strings.IndexByte(pair, '=')+1:]))
 	c.SetSecure(false)
 	for attributes != "" {
-		if pair, attributes = cut(attributes, ';'); !http1.HasControl(asBytes(pair)) {
+		if pair, attributes = cut(attributes, ';'); !fields.HasControl(asBytes(pair)) {
 			name, value = cut(pair, '=')
 			c.parseAttribute(name, trim(value))
 		}

@@ -13,8 +13,8 @@ import (
 // coding returns the content coding of the body, or "" if it has none. The field is
 // a list, whose empty elements count for nothing (RFC 9110 5.6.1.2).
 func (h *header) coding() (found codec.Coding, _ error) {
-	for i := h.index(HeaderContentEncoding, 0, anyCase); i >= 0; i = h.index(HeaderContentEncoding, i+1, anyCase) {
-		for name := range strings.SplitSeq(asString(h.value(i)), ",") {
+	for i := h.stored.Index(HeaderContentEncoding, 0); i >= 0; i = h.stored.Index(HeaderContentEncoding, i+1) {
+		for name := range strings.SplitSeq(asString(h.stored.Value(i)), ",") {
 			if name = trim(name); name == "" || equalFold(name, "identity") {
 				continue
 			}
@@ -40,8 +40,7 @@ func codingNamed(name string) codec.Coding {
 	return ""
 }
 
-// NamesCoding reports whether Content-Encoding names any coding, known or not.
-func NamesCoding(h *RequestHeader) bool {
+func namesCoding(h *RequestHeader) bool {
 	coding, err := h.coding()
 	return coding != "" || err != nil
 }

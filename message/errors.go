@@ -4,12 +4,12 @@ import (
 	"errors"
 
 	"github.com/tinehttp/tine/internal/codec"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 var (
 	// ErrBodyTooLarge means that a body exceeds its limit, as it is or once decoded.
-	ErrBodyTooLarge error = http1.ErrBodyTooLarge
+	ErrBodyTooLarge error = fields.ErrBodyTooLarge
 	// ErrContentEncodingUnsupported means that Content-Encoding does not name exactly one known coding.
 	ErrContentEncodingUnsupported = codec.ErrUnsupported
 	// ErrNoMultipartForm means that Content-Type is not multipart/form-data with a boundary.

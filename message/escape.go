@@ -3,7 +3,7 @@ package message
 import (
 	"strings"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 const (
@@ -81,7 +81,7 @@ func unescape(b []byte, plus byte) []byte {
 		if c == '+' {
 			c = plus
 		} else if c == '%' && startsEscape(b[i:]) {
-			c = http1.HexValue(b[i+1])<<4 | http1.HexValue(b[i+2])
+			c = fields.HexValue(b[i+1])<<4 | fields.HexValue(b[i+2])
 			i += 2
 		}
 		b[n] = c
@@ -91,7 +91,7 @@ func unescape(b []byte, plus byte) []byte {
 }
 
 func startsEscape(b []byte) bool {
-	return len(b) >= 3 && b[0] == '%' && http1.HexValue(b[1]) < 16 && http1.HexValue(b[2]) < 16
+	return len(b) >= 3 && b[0] == '%' && fields.HexValue(b[1]) < 16 && fields.HexValue(b[2]) < 16
 }
 
 // hasOnlyEscapesOf reports whether text has escapes, and all of them occur in source.
@@ -121,7 +121,7 @@ func nextEscape(text string) (escape, rest string) {
 			continue
 		}
 		end := start + len("%25")
-		for text[end-2:end] == "25" && end+2 <= len(text) && http1.HexValue(text[end]) < 16 && http1.HexValue(text[end+1]) < 16 {
+		for text[end-2:end] == "25" && end+2 <= len(text) && fields.HexValue(text[end]) < 16 && fields.HexValue(text[end+1]) < 16 {
 			end += 2
 		}
 		return text[start:end], text[end:]

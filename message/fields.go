@@ -1,6 +1,10 @@
 package message
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/tinehttp/tine/internal/fields"
+)
 
 // Set replaces the fields of this name with one. An empty name is ignored.
 //
@@ -20,10 +24,10 @@ func (h *header) SetBytesKV(key, value []byte) { h.Set(asString(key), asString(v
 
 // SetCanonical is SetBytesKV, but keeps the spelling of the name.
 func (h *header) SetCanonical(key, value []byte) {
-	was := h.keepsSpelling
-	h.keepsSpelling = true
+	was := h.stored.KeepsSpelling
+	h.stored.KeepsSpelling = true
 	h.SetBytesKV(key, value)
-	h.keepsSpelling = was
+	h.stored.KeepsSpelling = was
 }
 
 // Add appends a field, and keeps others of its name. Those that a message has only
@@ -42,16 +46,17 @@ func (h *header) AddBytesKV(key, value []byte) { h.Add(asString(key), asString(v
 
 // Del removes all fields of this name, also from a received trailer.
 func (h *header) Del(key string) {
-	switch roleOf(key) {
-	case roleConnection:
-		h.closes = false
-	case roleHost:
+	switch fields.RoleOf(key) {
+	case fields.RoleConnection:
+		h.stored.Closes = false
+	case fields.RoleHost:
 		h.setHost("")
-	case roleContentLength:
+	case fields.RoleContentLength:
 		h.length = min(h.length, 0)
 	}
-	if h.remove(key, 0, anyCase); h.extra != nil {
-		h.extra.trailer.remove(key, 0, anyCase)
+	h.stored.Remove(key, 0)
+	if h.stored.Trailer != nil {
+		h.stored.Trailer.Received.Remove(key, 0)
 	}
 }
 
@@ -61,12 +66,12 @@ func (h *header) DelBytes(key []byte) { h.Del(asString(key)) }
 // Peek returns the first value of a name, in any case, or nil. The value is
 // borrowed. Several Cookie fields count as one. A received trailer is not searched.
 func (h *header) Peek(key string) []byte {
-	r := roleOf(key)
-	if r == roleCookie {
+	r := fields.RoleOf(key)
+	if r == fields.RoleCookie {
 		h.joinCookies()
 	}
-	value := h.find(key, anyCase)
-	if value == nil && r == roleConnection && h.closes {
+	value := h.stored.Find(key)
+	if value == nil && r == fields.RoleConnection && h.stored.Closes {
 		return closeOption
 	}
 	return value
@@ -92,11 +97,13 @@ func (h *header) values(key string) [][]byte {
 }
 
 func (h *header) appendAll(views [][]byte, key string) [][]byte {
-	if roleOf(key) == roleCookie {
+	if fields.RoleOf(key) == fields.RoleCookie {
 		h.joinCookies()
 	}
-	views = h.appendValues(views, key, anyCase)
-	if roleOf(key) == roleConnection && h.impliesClose() {
+	for i := h.stored.Index(key, 0); i >= 0; i = h.stored.Index(key, i+1) {
+		views = append(views, h.stored.Value(i))
+	}
+	if fields.RoleOf(key) == fields.RoleConnection && h.impliesClose() {
 		views = append(views, closeOption)
 	}
 	return views
@@ -132,9 +139,9 @@ func always(f func(key, value []byte)) func(key, value []byte) bool {
 // Len returns how many fields All yields.
 func (h *header) Len() int {
 	if h.joinCookies(); h.impliesClose() {
-		return len(h.fields) + 1
+		return len(h.stored.Fields) + 1
 	}
-	return len(h.fields)
+	return len(h.stored.Fields)
 }
 
 // ContentLength returns the declared length of the body: 0 if there is none, -1
@@ -142,7 +149,7 @@ func (h *header) Len() int {
 func (h *header) ContentLength() int { return h.length }
 
 // ContentType returns the borrowed value of Content-Type, or nil.
-func (h *header) ContentType() []byte { return h.find(HeaderContentType, anyCase) }
+func (h *header) ContentType() []byte { return h.stored.Find(HeaderContentType) }
 
 // SetContentType sets Content-Type. An empty value removes it.
 func (h *header) SetContentType(contentType string) { h.setKnown(HeaderContentType, contentType) }
@@ -153,11 +160,11 @@ func (h *header) SetContentTypeBytes(contentType []byte) { h.SetContentType(asSt
 // SetNoDefaultContentType decides whether a body without a Content-Type is
 // written without one, until the next Reset.
 func (h *header) SetNoDefaultContentType(noDefaultContentType bool) {
-	h.noDefaultContentType = noDefaultContentType
+	h.stored.NoDefaultContentType = noDefaultContentType
 }
 
 // ContentEncoding returns the borrowed value of Content-Encoding, or nil.
-func (h *header) ContentEncoding() []byte { return h.find(HeaderContentEncoding, anyCase) }
+func (h *header) ContentEncoding() []byte { return h.stored.Find(HeaderContentEncoding) }
 
 // SetContentEncoding sets Content-Encoding. An empty value removes it.
 func (h *header) SetContentEncoding(contentEncoding string) {
@@ -170,18 +177,18 @@ func (h *header) SetContentEncodingBytes(contentEncoding []byte) {
 }
 
 // ConnectionClose reports whether the connection ends after this message.
-func (h *header) ConnectionClose() bool { return h.closes }
+func (h *header) ConnectionClose() bool { return h.stored.Closes }
 
 // SetConnectionClose makes the connection end after this message.
-func (h *header) SetConnectionClose() { h.closes = true }
+func (h *header) SetConnectionClose() { h.stored.Closes = true }
 
 // ResetConnectionClose undoes SetConnectionClose, and removes the option close from Connection.
 func (h *header) ResetConnectionClose() {
-	h.closes = false
+	h.stored.Closes = false
 	if !h.hasQuirks() {
 		h.removeOption("close")
 	} else if h.connectionHas("close") {
-		h.remove(HeaderConnection, 0, anyCase)
+		h.stored.Remove(HeaderConnection, 0)
 	}
 }
 
@@ -189,7 +196,7 @@ func (h *header) ResetConnectionClose() {
 func (h *header) ConnectionUpgrade() bool { return h.connectionHas("upgrade") }
 
 // Protocol returns the borrowed HTTP version, by default HTTP/1.1.
-func (h *header) Protocol() []byte { return h.protocol.get(h.text, defaultProtocol) }
+func (h *header) Protocol() []byte { return h.protocol.Get(h.stored.Text, defaultProtocol) }
 
 // IsHTTP11 reports whether the version is HTTP/1.1.
 func (h *header) IsHTTP11() bool { return !h.http10 }
@@ -203,9 +210,9 @@ func (h *header) DisableNormalizing() bool { return h.keepSpelling(true) }
 func (h *header) EnableNormalizing() bool { return h.keepSpelling(false) }
 
 // NormalizingDisabled reports whether names keep their spelling.
-func (h *header) NormalizingDisabled() bool { return h.keepsSpelling }
+func (h *header) NormalizingDisabled() bool { return h.stored.KeepsSpelling }
 
 func (h *header) keepSpelling(keep bool) (was bool) {
-	was, h.keepsSpelling = h.keepsSpelling, keep
+	was, h.stored.KeepsSpelling = h.stored.KeepsSpelling, keep
 	return was
 }

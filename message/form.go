@@ -10,7 +10,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 const (
@@ -113,8 +113,8 @@ func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipa
 	if maxBodySize > 0 && len(content) > maxBodySize {
 		return nil, ErrBodyTooLarge
 	}
-	if NamesCoding(&req.Header) { // the server has reserved only for the encoded bytes
-		if err := ReserveForm(req, content, 0); err != nil {
+	if namesCoding(&req.Header) { // the server has reserved only for the encoded bytes
+		if err := reserveForm(req, content, 0); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +140,7 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 		return nil, err
 	}
 	req.endStream()
-	if req.Header.length == http1.Chunked && len(req.Header.trailerNames()) == 0 { // RFC 9112 7.1.3
+	if req.Header.length == fields.Chunked && len(req.Header.stored.TrailerNames()) == 0 { // RFC 9112 7.1.3
 		req.Header.setLength(intLength(maxSize - limited.room))
 	}
 	req.buffer, req.parsed.onlyForm = req.buffer[:0], true
@@ -242,4 +242,19 @@ func SaveMultipartFile(fh *multipart.FileHeader, path string) error {
 	}
 	_, err = io.Copy(dst, src)
 	return errors.Join(err, dst.Close())
+}
+
+// FormValue returns the first value of key that is not empty, from the query, a
+// URL-encoded body or a multipart body in that order, or nil. The value is borrowed.
+func (req *Request) FormValue(key string) []byte {
+	if value := req.URI().QueryArgs().Peek(key); len(value) > 0 {
+		return value
+	}
+	if value := req.PostArgs().Peek(key); len(value) > 0 {
+		return value
+	}
+	if form, err := req.MultipartForm(); err == nil && len(form.Value[key]) > 0 {
+		return []byte(form.Value[key][0])
+	}
+	return nil
 }

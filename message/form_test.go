@@ -52,12 +52,12 @@ func TestFormValue(t *testing.T) {
 		{"/", formType, strings.TrimSuffix(formWith("x"), "--b--\r\n"), ""},
 	} {
 		req := received(t, test.target, test.field)
-		FormValue(req, "q") // what was parsed from an earlier body must not stick
+		req.FormValue("q") // what was parsed from an earlier body must not stick
 		req.SetBodyRaw([]byte(test.body))
-		wantText(t, test.field, FormValue(req, "q"), test.value)
+		wantText(t, test.field, req.FormValue("q"), test.value)
 		wantText(t, "body afterwards", req.Body(), test.body)
 		req.Reset()
-		wantText(t, "after Reset", FormValue(req, "q"), "")
+		wantText(t, "after Reset", req.FormValue("q"), "")
 	}
 	_, err := received(t, "/").MultipartForm()
 	wantErr(t, "no form", err, ErrNoMultipartForm)
@@ -71,7 +71,7 @@ func TestNoTemporaryFileOutlivesItsRequest(t *testing.T) {
 		destinations = append(destinations, other)
 	}
 	tempFiles := watchTempFiles(t)
-	for _, end := range []func(*Request){(*Request).Reset, (*Request).RemoveMultipartFormFiles, ReleaseResources} {
+	for _, end := range []func(*Request){(*Request).Reset, (*Request).RemoveMultipartFormFiles, releaseResources} {
 		req := received(t, "/", formType)
 		req.SetBodyStream(streamOf(formWith(content)), -1)
 		form, err := req.MultipartForm()
@@ -105,7 +105,7 @@ func TestNoTemporaryFileOutlivesItsRequest(t *testing.T) {
 func TestStreamedFormCanBeSentOn(t *testing.T) {
 	req := received(t, "/", formType)
 	req.SetBodyStream(streamOf(formWith("content")), -1)
-	wantText(t, "field", FormValue(req, "q"), "one\r\ntwo")
+	wantText(t, "field", req.FormValue("q"), "one\r\ntwo")
 	var copied, back Request
 	req.CopyTo(&copied)
 	must(t, back.Read(reader(copied.String())))

@@ -9,7 +9,7 @@ import (
 	"net/textproto"
 	"slices"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 var errBoundaryInPart = errors.New("tine: a line of the form starts with its boundary")
@@ -65,10 +65,10 @@ func partHeader(name string, file *multipart.FileHeader) textproto.MIMEHeader {
 	header := textproto.MIMEHeader{}
 	for key, values := range file.Header {
 		field := []byte(key)
-		http1.CleanName(field)
+		fields.CleanName(field)
 		for _, value := range values {
 			text := []byte(value)
-			http1.CleanValue(text)
+			fields.CleanValue(text)
 			header.Add(string(field), string(text))
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 func TestAControlCharacterIsKeptForHandlersAndNeverWritten(t *testing.T) {
@@ -16,7 +19,7 @@ func TestAControlCharacterIsKeptForHandlersAndNeverWritten(t *testing.T) {
 	if got := string(req.Peek("X-A")); got != "\x01a  \x00b" {
 		t.Errorf("Peek: %q", got)
 	}
-	for _, wire := range []string{req.String(), resp.String(), string(AppendResponseHead(nil, &resp, new(Framing)))} {
+	for _, wire := range []string{req.String(), resp.String(), string(http1.AppendResponseHead(nil, responseHead(&resp), new(fields.Framing)))} {
 		if !strings.Contains(wire, "X-A:  a   b\r\n") {
 			t.Errorf("written as %q", wire)
 		}

@@ -42,7 +42,7 @@ func FuzzURI(f *testing.F) {
 		wantText(t, "path of "+full, again.Path(), got)
 		wantText(t, "arguments of "+full, again.QueryArgs().String(), u.QueryArgs().String())
 		if target := string(u.RequestURI()); target != "*" && len(target) < 1<<10 {
-			wantText(t, "path as received", Path(received(t, target)), got)
+			wantText(t, "path as received", received(t, target).Path(), got)
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -16,7 +17,7 @@ func TestReceivedHeader(t *testing.T) {
 	_, _, err := m.Next(wire)
 	must(t, err)
 	var req Request
-	LoadRequestHead(&req, &m.Head, true)
+	loadRequestHead(&req, &m.Head, true)
 	clear(wire)
 	clear(m.Head.Fields)
 
@@ -47,7 +48,7 @@ func TestAuthorityReplacesHost(t *testing.T) {
 		"GET http://other.test/p HTTP/1.0\r\n\r\n",
 	} {
 		var req Request
-		LoadRequestHead(&req, parseHead(t, wire), false)
+		loadRequestHead(&req, parseHead(t, wire), false)
 		req.Header.Set("Other", strings.Repeat("x", 5000))
 		wantText(t, wire, req.Header.Host(), "other.test")
 		wantText(t, wire, req.Host(), "other.test")
@@ -86,21 +87,15 @@ func TestSpecialFields(t *testing.T) {
 	h.Reset()
 	wantText(t, "All after Reset", listed(h.All()), "Content-Type=text/plain; charset=utf-8")
 	wantText(t, "PeekKeys", joined(h.PeekKeys()), "Content-Type")
-	wantText(t, "PeekAll", joined(h.PeekAll("content-type")), plainText)
+	wantText(t, "PeekAll", joined(h.PeekAll("content-type")), fields.DefaultContentType)
 	want(t, "Len", h.Len(), 1)
-}
-
-func TestEveryRoleIsFound(t *testing.T) {
-	for r, name := range roleNames {
-		want(t, name, roleOf(strings.ToUpper(name)), role(r))
-	}
 }
 
 func TestNormalizing(t *testing.T) {
 	var req Request
 	h := &req.Header
 	want(t, "previous setting", h.DisableNormalizing(), false)
-	LoadRequestHead(&req, parseHead(t, "GET / HTTP/1.1\r\nhost: a\r\n\r\n"), false)
+	loadRequestHead(&req, parseHead(t, "GET / HTTP/1.1\r\nhost: a\r\n\r\n"), false)
 	h.Set("x-kept", "1")
 	want(t, "previous setting", h.EnableNormalizing(), true)
 	h.Set("x-CHANGED", "2")
@@ -183,7 +178,7 @@ func TestSettingAgainAndAgainIsBounded(t *testing.T) {
 		req.Header.SetContentLength(i)
 		args.Set("a", value)
 	}
-	if size := cap(req.Header.text) + cap(args.list.text); size > 4<<10 || req.Header.Len() != 5 {
+	if size := cap(req.Header.stored.Text) + cap(args.list.Text); size > 4<<10 || req.Header.Len() != 5 {
 		t.Errorf("%d bytes for %d fields", size, req.Header.Len())
 	}
 }
@@ -194,8 +189,8 @@ func TestResetDropsInflatedStorage(t *testing.T) {
 	req.URI().QueryArgs()
 	req.SetBody(make([]byte, 1<<20))
 	req.Reset()
-	want(t, "capacity kept", cap(req.Header.text)+cap(req.Header.fields)+cap(req.uri.pathOriginal)+
-		cap(req.uri.path)+cap(req.uri.args.list.fields)+cap(req.buffer), 0)
+	want(t, "capacity kept", cap(req.Header.stored.Text)+cap(req.Header.stored.Fields)+cap(req.uri.pathOriginal)+
+		cap(req.uri.path)+cap(req.uri.args.list.Fields)+cap(req.buffer), 0)
 }
 
 func TestResultsHaveNoSpareCapacity(t *testing.T) {
@@ -222,7 +217,7 @@ func TestKeptStringsOutliveTheRequest(t *testing.T) {
 	before := fmt.Sprint(kept)
 
 	req.Reset()
-	LoadRequestHead(req, parseHead(t, "POST /bbb?k=bbb HTTP/1.1\r\nHost: test\r\n\r\n"), false)
+	loadRequestHead(req, parseHead(t, "POST /bbb?k=bbb HTTP/1.1\r\nHost: test\r\n\r\n"), false)
 	req.SetUserValue("bbb", 1)
 	wantText(t, "the next request", req.URI().String()+req.URI().QueryArgs().String(), "http://test/bbb?k=bbbk=bbb")
 	req.Header.Header()
@@ -261,7 +256,7 @@ func TestSettersCannotBreakALine(t *testing.T) {
 		resp.Add(text(), text())
 		resp.SetCanonical([]byte("z"+text()), []byte(text()))
 		resp.SetContentType(text())
-		wire := string(AppendResponseHead(nil, &resp, &Framing{Server: text()}))
+		wire := string(http1.AppendResponseHead(nil, responseHead(&resp), &fields.Framing{Server: text()}))
 		r := reader(wire)
 		if err := back.Read(r); err != nil || back.Len() != 6 || r.Buffered() > 0 || strings.Count(string(back.Peek("Set-Cookie")), ";") != 2 {
 			t.Fatalf("response head %q: %v", wire, err)

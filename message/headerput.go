@@ -4,38 +4,38 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // put is Set, or Add if another is true.
 func (h *header) put(name, value string, another bool) {
-	switch r := roleOf(name); {
-	case r == ordinary || h.noSpecialFields:
+	switch r := fields.RoleOf(name); {
+	case r == fields.Ordinary || h.noSpecialFields:
 		h.putOrdinary(name, value, another)
-	case r == roleCookie || r == roleSetCookie:
+	case r == fields.RoleCookie || r == fields.RoleSetCookie:
 		if !another && !h.hasQuirks() {
-			h.remove(roleNames[r], 0, anyCase)
+			h.stored.Remove(r.Name(), 0)
 		}
-		h.addKnown(roleNames[r], value)
-	case r == roleContentLength:
-		if length, ok := http1.ParseLength(asBytes(trim(value))); ok {
+		h.addKnown(r.Name(), value)
+	case r == fields.RoleContentLength:
+		if length, ok := fields.ParseLength(asBytes(trim(value))); ok {
 			h.setLength(intLength(length))
 		}
-	case r == roleTransferEncoding: // follows from the length alone
-	case r == roleDate && h.ignoresDate:
-	case r == roleTrailer && another: // without a copy, the value of every Set would escape
+	case r == fields.RoleTransferEncoding: // follows from the length alone
+	case r == fields.RoleDate && h.ignoresDate:
+	case r == fields.RoleTrailer && another: // without a copy, the value of every Set would escape
 		_ = h.AddTrailer(strings.Clone(value)) // forbidden names are left out
-	case r == roleTrailer:
+	case r == fields.RoleTrailer:
 		_ = h.SetTrailer(strings.Clone(value))
-	case r == roleConnection && another && !h.hasQuirks():
+	case r == fields.RoleConnection && another && !h.hasQuirks():
 		h.addOptions(value)
-	case r == roleHost:
+	case r == fields.RoleHost:
 		h.setHost(value)
-	case r == roleConnection:
+	case r == fields.RoleConnection:
 		h.setKnown(HeaderConnection, value)
-		h.closes = h.connectionHas("close")
+		h.stored.Closes = h.connectionHas("close")
 	default:
-		h.setKnown(roleNames[r], value)
+		h.setKnown(r.Name(), value)
 	}
 }
 
@@ -45,12 +45,12 @@ func (h *header) addOptions(options string) {
 		return
 	}
 	list := h.scratch()
-	for i := h.index(HeaderConnection, 0, anyCase); i >= 0; i = h.index(HeaderConnection, i+1, anyCase) {
-		*list = append(append(*list, h.value(i)...), ", "...)
+	for i := h.stored.Index(HeaderConnection, 0); i >= 0; i = h.stored.Index(HeaderConnection, i+1) {
+		*list = append(append(*list, h.stored.Value(i)...), ", "...)
 	}
 	*list = append(*list, options...)
 	h.setKnown(HeaderConnection, asString(*list))
-	h.closes = h.closes || h.connectionHas("close")
+	h.stored.Closes = h.stored.Closes || h.connectionHas("close")
 }
 
 func (h *header) setHost(host string) {
@@ -64,30 +64,30 @@ func (h *header) putOrdinary(name, value string, another bool) {
 	if name == "" {
 		return
 	}
-	if !http1.IsToken(name) {
+	if !fields.IsToken(name) {
 		cleaned := h.scratch()
 		assign(cleaned, name)
-		http1.CleanName(*cleaned)
+		fields.CleanName(*cleaned)
 		name = asString(*cleaned)
 	}
 	i, added := 0, true
 	if another {
-		i = h.add(name, value)
+		i = h.stored.Add(name, value)
 	} else {
-		i, added = h.set(name, value, anyCase)
+		i, added = h.stored.Set(name, value)
 	}
-	if added && !h.keepsSpelling {
-		normalizeName(h.name(i))
+	if added && !h.stored.KeepsSpelling {
+		fields.NormalizeName(h.stored.Name(i))
 	}
-	if http1.HasControl(h.value(i)) {
-		h.disarm(h.value(i))
+	if fields.HasControl(h.stored.Value(i)) {
+		h.disarm(h.stored.Value(i))
 	}
 }
 
 // disarm blanks what could end a line. Other control characters last until the field
 // is written, or a value that is malformed would pass a handler's check as a good one.
 func (h *header) disarm(value []byte) {
-	h.lines = -1
+	h.stored.MarkEdited()
 	for i, c := range value {
 		if c == '\r' || c == '\n' {
 			value[i] = ' '
@@ -98,16 +98,16 @@ func (h *header) disarm(value []byte) {
 // setKnown sets a field whose name needs no cleaning. An empty value removes it.
 func (h *header) setKnown(name, value string) {
 	if value == "" {
-		h.remove(name, 0, anyCase)
+		h.stored.Remove(name, 0)
 		return
 	}
-	i, _ := h.set(name, value, anyCase)
-	http1.CleanValue(h.value(i))
+	i, _ := h.stored.Set(name, value)
+	fields.CleanValue(h.stored.Value(i))
 }
 
 func (h *header) addKnown(name, value string) {
 	if value != "" {
-		http1.CleanValue(h.value(h.add(name, value)))
+		fields.CleanValue(h.stored.Value(h.stored.Add(name, value)))
 	}
 }
 
@@ -119,24 +119,24 @@ func (h *header) setLength(length int) {
 	case h.noSpecialFields:
 	case length >= 0:
 		var digits [20]byte
-		h.add(HeaderContentLength, asString(strconv.AppendInt(digits[:0], int64(length), 10)))
-	case length == http1.Chunked:
-		h.add(HeaderTransferEncoding, "chunked")
+		h.stored.Add(HeaderContentLength, asString(strconv.AppendInt(digits[:0], int64(length), 10)))
+	case length == fields.Chunked:
+		h.stored.Add(HeaderTransferEncoding, "chunked")
 	}
 }
 
 func (h *header) clearLength() {
 	if h.length = 0; !h.noSpecialFields {
-		h.remove(HeaderContentLength, 0, anyCase)
-		h.remove(HeaderTransferEncoding, 0, anyCase)
+		h.stored.Remove(HeaderContentLength, 0)
+		h.stored.Remove(HeaderTransferEncoding, 0)
 	}
 }
 
 func (h *header) setProtocol(protocol string) {
-	h.protocol.assign(protocol)
-	for i, c := range h.protocol.set {
+	h.protocol.Assign(protocol)
+	for i, c := range h.protocol.Set {
 		if !targetBytes[c] {
-			h.protocol.set[i] = '_'
+			h.protocol.Set[i] = '_'
 		}
 	}
 	h.http10 = protocol != "" && protocol != "HTTP/1.1"

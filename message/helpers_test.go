@@ -2,6 +2,7 @@ package message
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"iter"
@@ -10,12 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
 var errBroken = errors.New("broken")
 
-func parseHead(tb testing.TB, wire string) *http1.Head {
+func parseHead(tb testing.TB, wire string) *fields.Head {
 	tb.Helper()
 	var m http1.Machine
 	if event, _, err := m.Next([]byte(wire)); event != http1.GotHead {
@@ -32,7 +34,7 @@ func received(tb testing.TB, target string, fields ...string) *Request {
 		wire += field + "\r\n"
 	}
 	req := new(Request)
-	LoadRequestHead(req, parseHead(tb, wire+"\r\n"), false)
+	loadRequestHead(req, parseHead(tb, wire+"\r\n"), false)
 	return req
 }
 
@@ -74,7 +76,7 @@ func listed(pairs iter.Seq2[[]byte, []byte]) string {
 	return strings.Join(entries, "|")
 }
 
-func joined(values [][]byte) string { return string(appendJoined(nil, values, "|")) }
+func joined(values [][]byte) string { return string(bytes.Join(values, []byte("|"))) }
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 

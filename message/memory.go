@@ -4,22 +4,21 @@ import (
 	"bytes"
 	"io"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops/hook"
 )
 
 // This file tells a server's memory budget what messages hold, or can come to hold.
 
 // ErrNoMemory is returned when decoding or parsing a server's request would exceed its
 // memory budget. Its status is 503.
-var ErrNoMemory = &http1.Error{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
+var ErrNoMemory = &fields.Error{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
 
-var errTooManyArgs = &http1.Error{Status: StatusRequestEntityTooLarge, Reason: "the form has too many fields for the server's memory"}
+var errTooManyArgs = &fields.Error{Status: StatusRequestEntityTooLarge, Reason: "the form has too many fields for the server's memory"}
 
 const (
-	// entrySize is an entry in the index of a table.
-	entrySize = 16
-
 	// mapEntrySize is a field in a map of strings, as packages mime/multipart and net/http make.
 	mapEntrySize = 128
 
@@ -27,48 +26,37 @@ const (
 	partSize = 2 << 10
 
 	// smallFormText is too short for more than a few parts.
-	smallFormText = SmallText / 4
+	smallFormText = hook.SmallText / 4
 
 	// maxFormLines is how many lines of parts' headers, with their boundaries, a form can have.
 	maxFormLines = maxFormFields + 2*maxFormParts
 )
 
-// SmallText is a length of head or body so short that the buffers which it grows need not be counted.
-const SmallText = 1 << 10
-
-// SetReservation names what is charged for the large buffers, decoded bodies and forms of
-// a server's request and its response. Nil means nothing. It lasts through Reset.
-func SetReservation(req *Request, resp *Response, memory *limit.Reservation) {
+func setReservation(req *Request, resp *Response, memory *limit.Reservation) {
 	req.memory, resp.memory = memory, memory
 }
 
-// Reservation returns what SetReservation has set. It is valid until the request ends.
-func Reservation(req *Request) *limit.Reservation { return req.memory }
+func reservationOf(req *Request) *limit.Reservation { return req.memory }
 
-// HeadSize returns the most memory that a request takes for this head or trailer, once all
-// its parts have been parsed.
-func HeadSize(head *http1.Section) int64 {
+func headSize(head *fields.Section) int64 {
 	// A target is kept as it came, decoded, and as arguments. Other text is copied once.
 	line := max(bytes.IndexByte(head.Bytes, '\n'), 0)
 	entries := count(head.Bytes[:line], '&') + count(head.Bytes[line:], ';')
-	return int64(2*len(head.Bytes)+3*line+len(head.Fields)*mapEntrySize) + 2*entries*entrySize
+	return int64(2*len(head.Bytes)+3*line+len(head.Fields)*mapEntrySize) + 2*entries*fields.EntrySize
 }
 
 func count(text []byte, c byte) int64 { return int64(bytes.Count(text, []byte{c})) }
 
-// ReserveForm reserves what PostArgs or MultipartForm will take for content as req's body,
-// in place of the bytes that the caller has reserved for that. A server does so before the
-// handler runs, since FormValue could not report a failure.
-func ReserveForm(req *Request, content []byte, reserved int64) error {
+func reserveForm(req *Request, content []byte, reserved int64) error {
 	if len(content) <= smallFormText || req.memory == nil {
 		return nil
 	}
-	size := FormTextSize(req, int64(len(content)))
+	size := formTextSize(req, int64(len(content)))
 	if size == 0 {
 		return nil
 	}
 	if req.Header.announcesPostArgs() {
-		index := count(content, '&') * entrySize
+		index := count(content, '&') * fields.EntrySize
 		if index > max(req.memory.Budget().Limit()/4, 1<<20) {
 			return errTooManyArgs
 		}
@@ -84,9 +72,7 @@ func ReserveForm(req *Request, content []byte, reserved int64) error {
 	return nil
 }
 
-// FormTextSize returns what ReserveForm takes at least for a body of the given length. It
-// is zero if req has no form.
-func FormTextSize(req *Request, length int64) int64 {
+func formTextSize(req *Request, length int64) int64 {
 	switch {
 	case req.Header.announcesPostArgs():
 		return length
@@ -118,23 +104,19 @@ func partHeadersSize(content, boundary []byte) int64 {
 	return parts*partSize + min(lines, maxFormLines)*mapEntrySize
 }
 
-// RequestCapacity returns the bytes of req's buffers, most of which outlast a Reset.
-func RequestCapacity(req *Request) int64 {
+func requestCapacity(req *Request) int64 {
 	u := &req.uri
 	texts := cap(u.pathOriginal) + cap(u.path) + cap(u.query) + cap(u.requestURI) + cap(u.fullURI) + cap(u.scratch)
-	return int64(req.Header.capacity() + req.capacity() + req.postArgs.list.capacity() + u.args.list.capacity() + texts)
+	return int64(req.Header.stored.Capacity() + req.capacity() + req.postArgs.list.Capacity() + u.args.list.Capacity() + texts)
 }
 
-// ResponseCapacity is RequestCapacity for a response.
-func ResponseCapacity(resp *Response) int64 {
-	return int64(resp.Header.capacity() + resp.capacity())
+func responseCapacity(resp *Response) int64 {
+	return int64(resp.Header.stored.Capacity() + resp.capacity())
 }
 
-func (t *table) capacity() int { return cap(t.text) + cap(t.fields)*entrySize }
-func (b *body) capacity() int  { return cap(b.buffer) + cap(b.small) }
+func (b *body) capacity() int { return cap(b.buffer) + cap(b.small) }
 
-// RecycleBody empties the body of resp, and gives up its buffer if that is large.
-func RecycleBody(resp *Response) {
+func recycleBody(resp *Response) {
 	if cap(resp.buffer) > maxKeptBody || resp.raw != nil {
 		resp.memory.DropUnsent()
 	}

@@ -3,6 +3,8 @@ package message
 import (
 	"bytes"
 	"slices"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // rooted gives path a leading slash, in place.
@@ -51,37 +53,6 @@ func removeDotSegments(path []byte, mergeSlashes bool) []byte {
 	return out
 }
 
-// cutEncodedSegment splits an encoded path at its first slash, which may be %2F. At the
-// last segment, slash is empty.
-func cutEncodedSegment(path []byte) (segment, slash, rest []byte) {
-	for i, c := range path {
-		if c == '/' {
-			return path[:i], path[i : i+1], path[i+1:]
-		}
-		if c == '%' && hasPrefixFold(asString(path[i:]), "%2F") {
-			return path[:i], path[i : i+3], path[i+3:]
-		}
-	}
-	return path, nil, nil
-}
-
-// countDots returns 1 if an encoded segment decodes to ".", 2 if to "..", and else 0.
-func countDots(segment []byte) (dots int) {
-	for rest := asString(segment); rest != ""; dots++ {
-		switch {
-		case dots == 2:
-			return 0
-		case rest[0] == '.':
-			rest = rest[1:]
-		case hasPrefixFold(rest, "%2E"):
-			rest = rest[3:]
-		default:
-			return 0
-		}
-	}
-	return dots
-}
-
 // appendResolvedPath appends an encoded path without the segments that URI.Path removes.
 // The others keep their spelling.
 func appendResolvedPath(dst, path []byte, keep *byteSet) []byte {
@@ -89,8 +60,8 @@ func appendResolvedPath(dst, path []byte, keep *byteSet) []byte {
 	dst = append(dst, '/') // dst ends in a slash whenever a segment is about to be read
 	for len(path) > 0 {
 		var segment, slash []byte
-		segment, slash, path = cutEncodedSegment(path)
-		dots := countDots(segment)
+		segment, slash, path = fields.CutEncodedSegment(path)
+		dots := fields.CountDots(segment)
 		if len(segment) > 0 && dots == 0 {
 			dst = append(appendEncodedPath(dst, segment, keep), slash...)
 			continue

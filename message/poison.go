@@ -2,26 +2,26 @@ package message
 
 import "github.com/tinehttp/tine/internal/poison"
 
-// Poison overwrites all that was borrowed from req and resp, for a server built with
-// the tag tinecheck. Only the user values may be read afterwards. A raw body is not
-// theirs, and stays as it is.
-func Poison(req *Request, resp *Response) {
+func poisonPair(req *Request, resp *Response) {
 	req.Header.poison()
 	req.postArgs.poison()
 	req.uri.poison()
 	resp.Header.poison()
-	poison.Fill(req.Header.method.set, req.Header.target.set, req.buffer, req.small)
-	poison.Fill(resp.Header.reason.set, resp.buffer, resp.small)
+	poison.Fill(req.Header.method.Set, req.Header.target.Set, req.buffer, req.small)
+	poison.Fill(resp.Header.stored.Reason.Set, resp.buffer, resp.small)
 }
 
 func (h *header) poison() {
-	poison.Fill(h.text, h.protocol.set)
+	poison.Fill(h.stored.Text, h.protocol.Set)
 	if e := h.extra; e != nil {
-		poison.Fill(e.trailer.text, e.rendered, e.setCookies)
+		poison.Fill(e.rendered, e.setCookies)
+	}
+	if h.stored.Trailer != nil {
+		poison.Fill(h.stored.Trailer.Received.Text)
 	}
 }
 
-func (a *Args) poison() { poison.Fill(a.list.text, a.rendered) }
+func (a *Args) poison() { poison.Fill(a.list.Text, a.rendered) }
 
 func (u *URI) poison() {
 	u.args.poison()

@@ -19,7 +19,7 @@ func TestChangedPostArgsAreTheBody(t *testing.T) {
 	for name, read := range map[string]func(*Request) string{
 		"Body": func(req *Request) string { return string(req.Body()) },
 		"client": func(req *Request) string {
-			content, _, _ := RequestContent(req)
+			content, _, _ := requestContent(req)
 			return string(content)
 		},
 		"BodyWriteTo": func(req *Request) string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -87,8 +88,6 @@ func (h *ResponseHeader) Read(r *bufio.Reader) error { return h.read(r, false) }
 
 func (h *ResponseHeader) read(r *bufio.Reader, noBody bool) error {
 	h.resetKeepingSettings()
-	h.status = 0
-	h.reason.reset()
 	w := acquireWireReader(r)
 	defer w.release()
 	w.machine.Responses, w.machine.NoBody = true, noBody
@@ -107,14 +106,14 @@ func (h *header) ReadTrailer(r *bufio.Reader) error {
 	w.machine.ExpectTrailer()
 	_, err := w.next()
 	if err == nil {
-		h.loadTrailer(&w.machine.Trailer)
+		h.stored.LoadTrailer(&w.machine.Trailer)
 	}
 	return err
 }
 
 func (w *wireReader) expectBody(length int, ofResponse bool) {
 	w.machine.Responses, w.machine.Head.Close = ofResponse, false
-	w.machine.ExpectBody(int64(max(length, http1.UntilClose)))
+	w.machine.ExpectBody(int64(max(length, fields.UntilClose)))
 	w.begun = true
 }
 
@@ -125,8 +124,8 @@ func (w *wireReader) nextPiece(h *header) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case event == http1.GotEnd:
-		h.loadTrailer(&w.machine.Trailer)
-		h.closes = h.closes || w.machine.Head.Close
+		h.stored.LoadTrailer(&w.machine.Trailer)
+		h.stored.Closes = h.stored.Closes || w.machine.Head.Close
 		return nil, io.EOF
 	}
 	return w.machine.Data, nil
@@ -286,7 +285,7 @@ func (resp *Response) ReadBody(r *bufio.Reader, maxBodySize int) error {
 		return nil
 	}
 	err := resp.read(r, h, h.length, bodyLimit(maxBodySize), true)
-	if err == nil && h.length == http1.UntilClose {
+	if err == nil && h.length == fields.UntilClose {
 		h.setLength(len(resp.buffer))
 	}
 	return err

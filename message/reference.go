@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // Parse replaces u with uri. One that starts with scheme:// has its own host, as has
@@ -103,7 +103,7 @@ func validAuthority(authority string) bool {
 		return false
 	}
 	host := asBytes(authority[strings.LastIndexByte(authority, '@')+1:])
-	return http1.ValidHost(host) || http1.ValidHost(bytes.Map(asciiStandIn, host))
+	return fields.ValidHost(host) || fields.ValidHost(bytes.Map(asciiStandIn, host))
 }
 
 // asciiStandIn lets an international name pass the check of a host's syntax.
@@ -150,7 +150,7 @@ func (u *URI) resolve(reference string) error {
 	if hasAuthority && (hasSpace || !validAuthority(authority) || (isWeb && (authority == "" || strings.HasSuffix(authority, "@")))) {
 		return ErrInvalidURI
 	}
-	if !isAbsolute && scheme != "" && !http1.EqualFold(u.Scheme(), scheme) { // only u's own may be ignored (RFC 3986 5.2.2)
+	if !isAbsolute && scheme != "" && !fields.EqualFold(u.Scheme(), scheme) { // only u's own may be ignored (RFC 3986 5.2.2)
 		return ErrInvalidURI
 	}
 	switch {
@@ -180,13 +180,11 @@ func (u *URI) resolve(reference string) error {
 	return nil
 }
 
-// Resolve is u.Update, but returns ErrInvalidURI and leaves u as it is where that empties u.
-func Resolve(u *URI, reference string) error { return u.resolve(reference) }
+// Resolve is Update, but returns ErrInvalidURI and leaves u as it is where that empties u.
+func (u *URI) Resolve(reference string) error { return u.resolve(reference) }
 
-// Location resolves reference against base, which it overwrites, and returns the result as
-// the value of a Location field. That names a scheme or a host only if reference does. A
-// malformed reference stands for base. The bytes are borrowed from base.
-func Location(base *URI, reference string) []byte {
+func locationOf(base *URI, text []byte) []byte {
+	reference := asString(text)
 	base.DisablePathNormalizing = true // the client resolves against the path that it has sent
 	if strings.HasPrefix(reference, "///") {
 		reference = reference[len(reference)-len(strings.TrimLeft(reference, "/"))-1:]

@@ -5,7 +5,7 @@ import (
 	"mime/multipart"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // Request is an HTTP request. The zero value is GET / with no body.
@@ -24,7 +24,7 @@ type Request struct {
 
 	isTLS       bool
 	uriParsed   bool
-	shownTarget http1.Span // the received target, once Path has answered from it
+	shownTarget fields.Span // the received target, once Path has answered from it
 	hasPostArgs bool
 	body
 	timeout    time.Duration
@@ -41,7 +41,7 @@ type Request struct {
 // Reset empties req for reuse. It closes the body stream and the user values that
 // are io.Closers, and removes the temporary files of a form.
 func (req *Request) Reset() {
-	if HasUserValues(req) {
+	if hasUserValues(req) {
 		req.ResetUserValues()
 	}
 	req.resetMessage()
@@ -49,7 +49,7 @@ func (req *Request) Reset() {
 
 // resetMessage is Reset, but leaves the user values in place once they are closed.
 func (req *Request) resetMessage() {
-	if HasUserValues(req) {
+	if hasUserValues(req) {
 		req.closeUserValues()
 	}
 	req.resetContent()
@@ -100,7 +100,7 @@ func (req *Request) SetConnectionClose() { req.Header.SetConnectionClose() }
 // MayContinue reports whether the client waits for 100 Continue before it sends the
 // body. After Read, send that and call ContinueReadBody, or refuse and close.
 func (req *Request) MayContinue() bool {
-	return req.Header.IsHTTP11() && req.Header.listHas(HeaderExpect, "100-continue")
+	return req.Header.IsHTTP11() && req.Header.stored.ListHas(HeaderExpect, "100-continue")
 }
 
 // SetTimeout sets how long a client may take over this request. Zero leaves it to the client.

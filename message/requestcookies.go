@@ -44,16 +44,16 @@ func cutCookie(list, name string) (before, pair, after string) {
 
 // joinCookies makes one list of several Cookie fields (RFC 9113 8.2.3).
 func (h *header) joinCookies() {
-	first := h.index(HeaderCookie, 0, anyCase)
-	if first < 0 || h.noSpecialFields || h.index(HeaderCookie, first+1, anyCase) < 0 {
+	first := h.stored.Index(HeaderCookie, 0)
+	if first < 0 || h.noSpecialFields || h.stored.Index(HeaderCookie, first+1) < 0 {
 		return
 	}
 	list := h.scratch()
-	for i := first; i >= 0; i = h.index(HeaderCookie, i+1, anyCase) {
-		*list = appendToCookieList(*list, asString(h.value(i)))
+	for i := first; i >= 0; i = h.stored.Index(HeaderCookie, i+1) {
+		*list = appendToCookieList(*list, asString(h.stored.Value(i)))
 	}
-	h.remove(HeaderCookie, first+1, anyCase)
-	h.replace(first, asString(*list))
+	h.stored.Remove(HeaderCookie, first+1)
+	h.stored.Replace(first, asString(*list))
 }
 
 func appendToCookieList(list []byte, pairs string) []byte {
@@ -94,8 +94,8 @@ func isOddCookieText(s string) bool { return strings.Contains(s, `"`) || strings
 // without enclosing quotes, or nil.
 func (h *RequestHeader) Cookie(key string) []byte {
 	h.screenCookies()
-	for i := h.index(HeaderCookie, 0, anyCase); i >= 0; i = h.index(HeaderCookie, i+1, anyCase) {
-		if _, pair, _ := cutCookie(asString(h.value(i)), key); pair != "" {
+	for i := h.stored.Index(HeaderCookie, 0); i >= 0; i = h.stored.Index(HeaderCookie, i+1) {
+		if _, pair, _ := cutCookie(asString(h.stored.Value(i)), key); pair != "" {
 			_, value := splitCookie(pair)
 			return asBytes(value)
 		}
@@ -167,16 +167,16 @@ func (h *RequestHeader) DelCookie(key string) {
 func (h *RequestHeader) DelCookieBytes(key []byte) { h.DelCookie(asString(key)) }
 
 // DelAllCookies removes every cookie.
-func (h *RequestHeader) DelAllCookies() { h.remove(HeaderCookie, 0, anyCase) }
+func (h *RequestHeader) DelAllCookies() { h.stored.Remove(HeaderCookie, 0) }
 
 // setCookieList never writes in place, as the other cookies may be borrowed.
 func (h *RequestHeader) setCookieList(list []byte) {
-	switch i := h.index(HeaderCookie, 0, anyCase); {
+	switch i := h.stored.Index(HeaderCookie, 0); {
 	case len(list) == 0:
 		h.DelAllCookies()
 	case i < 0:
-		h.add(HeaderCookie, asString(list))
+		h.stored.Add(HeaderCookie, asString(list))
 	default:
-		h.replace(i, asString(list))
+		h.stored.Replace(i, asString(list))
 	}
 }

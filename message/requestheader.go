@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -14,7 +15,7 @@ import (
 // GET / HTTP/1.1 with no field.
 type RequestHeader struct {
 	header
-	method, target linePart
+	method, target fields.LinePart
 	fieldsStart    uint32 // where the received fields begin
 }
 
@@ -25,32 +26,32 @@ func (h *RequestHeader) Reset() {
 }
 
 func (h *RequestHeader) resetLine() {
-	h.method.reset()
-	h.target.reset()
-	empty(&h.target.set)
+	h.method.Reset()
+	h.target.Reset()
+	empty(&h.target.Set)
 	h.fieldsStart = 0
 	if h.owner != nil {
 		h.owner.forgetURI()
 	}
 }
 
-func (h *RequestHeader) load(head *http1.Head) {
+func (h *RequestHeader) load(head *fields.Head) {
 	h.header.load(head)
-	h.method.received, h.target.received, h.fieldsStart = head.Method, head.Target, uint32(head.FieldsStart)
+	h.method.Received, h.target.Received, h.fieldsStart = head.Method, head.Target, uint32(head.FieldsStart)
 	if head.Authority.End > 0 { // RFC 9112 3.2.2
-		i := h.index(HeaderHost, 0, anyCase)
+		i := h.stored.Index(HeaderHost, 0)
 		if i < 0 {
-			i = h.add(HeaderHost, "")
+			i = h.stored.Add(HeaderHost, "")
 		}
-		h.fields[i].Value = head.Authority
+		h.stored.Fields[i].Value = head.Authority
 	}
 }
 
 // CopyTo makes dst a copy of h that shares no memory with it.
 func (h *RequestHeader) CopyTo(dst *RequestHeader) {
 	h.copyTo(&dst.header)
-	h.method.copyTo(&dst.method)
-	h.target.copyTo(&dst.target)
+	h.method.CopyTo(&dst.method)
+	h.target.CopyTo(&dst.target)
 	dst.fieldsStart = h.fieldsStart
 	if dst.owner != nil && dst != h {
 		dst.owner.forgetURI()
@@ -58,12 +59,12 @@ func (h *RequestHeader) CopyTo(dst *RequestHeader) {
 }
 
 // Method returns the borrowed method, by default GET.
-func (h *RequestHeader) Method() []byte { return h.method.get(h.text, defaultMethod) }
+func (h *RequestHeader) Method() []byte { return h.method.Get(h.stored.Text, defaultMethod) }
 
 // SetMethod sets the method.
 func (h *RequestHeader) SetMethod(method string) {
-	h.method.assign(method)
-	http1.CleanName(h.method.set)
+	h.method.Assign(method)
+	fields.CleanName(h.method.Set)
 }
 
 // SetMethodBytes is SetMethod with bytes.
@@ -100,13 +101,13 @@ func (h *RequestHeader) IsTrace() bool { return string(h.Method()) == MethodTrac
 func (h *RequestHeader) IsQuery() bool { return string(h.Method()) == MethodQuery }
 
 // RequestURI returns the borrowed request target as received or set, by default "/".
-func (h *RequestHeader) RequestURI() []byte { return h.target.get(h.text, rootPath) }
+func (h *RequestHeader) RequestURI() []byte { return h.target.Get(h.stored.Text, rootPath) }
 
 // SetRequestURI sets the request target, which should be percent-encoded already.
 // Spaces and control characters are escaped when it is written. The URI of the Request
 // that h is part of follows it.
 func (h *RequestHeader) SetRequestURI(requestURI string) {
-	h.target.assign(requestURI)
+	h.target.Assign(requestURI)
 	if h.owner != nil {
 		h.owner.followTarget()
 	}
@@ -122,7 +123,7 @@ func (h *RequestHeader) SetProtocol(protocol string) { h.setProtocol(protocol) }
 func (h *RequestHeader) SetProtocolBytes(protocol []byte) { h.setProtocol(asString(protocol)) }
 
 // Host returns the borrowed value of Host, or nil.
-func (h *RequestHeader) Host() []byte { return h.find(HeaderHost, anyCase) }
+func (h *RequestHeader) Host() []byte { return h.stored.Find(HeaderHost) }
 
 // SetHost sets Host. An empty value removes it. The URI of the Request that h is part
 // of follows it, unless that has a host of its own.
@@ -132,7 +133,7 @@ func (h *RequestHeader) SetHost(host string) { h.setHost(host) }
 func (h *RequestHeader) SetHostBytes(host []byte) { h.SetHost(asString(host)) }
 
 // UserAgent returns the borrowed value of User-Agent, or nil.
-func (h *RequestHeader) UserAgent() []byte { return h.find(HeaderUserAgent, anyCase) }
+func (h *RequestHeader) UserAgent() []byte { return h.stored.Find(HeaderUserAgent) }
 
 // SetUserAgent sets User-Agent. An empty value removes it.
 func (h *RequestHeader) SetUserAgent(userAgent string) { h.setKnown(HeaderUserAgent, userAgent) }
@@ -141,7 +142,7 @@ func (h *RequestHeader) SetUserAgent(userAgent string) { h.setKnown(HeaderUserAg
 func (h *RequestHeader) SetUserAgentBytes(userAgent []byte) { h.SetUserAgent(asString(userAgent)) }
 
 // Referer returns the borrowed value of Referer, or nil.
-func (h *RequestHeader) Referer() []byte { return h.find(HeaderReferer, anyCase) }
+func (h *RequestHeader) Referer() []byte { return h.stored.Find(HeaderReferer) }
 
 // SetReferer sets Referer. An empty value removes it.
 func (h *RequestHeader) SetReferer(referer string) { h.setKnown(HeaderReferer, referer) }
@@ -152,15 +153,15 @@ func (h *RequestHeader) SetRefererBytes(referer []byte) { h.SetReferer(asString(
 // ContentLength returns the declared length of the body: 0 if there is none, -1 if
 // it is unknown and the body chunked.
 func (h *RequestHeader) ContentLength() int {
-	if h.tellsUnframed && h.length == 0 && h.index(HeaderContentLength, 0, anyCase) < 0 {
-		return http1.UntilClose
+	if h.tellsUnframed && h.length == 0 && !h.stored.Has(HeaderContentLength) {
+		return fields.UntilClose
 	}
 	return h.length
 }
 
 // SetContentLength declares the length of the body. A negative one makes it chunked.
 func (h *RequestHeader) SetContentLength(contentLength int) {
-	h.setLength(max(contentLength, http1.Chunked))
+	h.setLength(max(contentLength, fields.Chunked))
 }
 
 // SetByteRange asks for the bytes from startPos to endPos inclusive. A negative
@@ -178,8 +179,8 @@ func (h *RequestHeader) SetByteRange(startPos, endPos int) {
 
 // HasAcceptEncoding reports whether Accept-Encoding names a coding, with a weight above zero.
 func (h *RequestHeader) HasAcceptEncoding(acceptEncoding string) bool {
-	for i := h.index(HeaderAcceptEncoding, 0, anyCase); i >= 0; i = h.index(HeaderAcceptEncoding, i+1, anyCase) {
-		for element := range strings.SplitSeq(asString(h.value(i)), ",") {
+	for i := h.stored.Index(HeaderAcceptEncoding, 0); i >= 0; i = h.stored.Index(HeaderAcceptEncoding, i+1) {
+		for element := range strings.SplitSeq(asString(h.stored.Value(i)), ",") {
 			if coding, parameters := cut(element, ';'); coding != "" && equalFold(coding, acceptEncoding) {
 				weight := parameter(parameters, "q")
 				return weight == "" || strings.Trim(weight, "0.") != ""
@@ -206,7 +207,7 @@ func (h *RequestHeader) MultipartFormBoundary() []byte {
 // SetMultipartFormBoundary sets Content-Type to multipart/form-data with this boundary.
 func (h *RequestHeader) SetMultipartFormBoundary(boundary string) {
 	value := h.scratch()
-	if *value = append(*value, multipartType+"; boundary="...); boundary == "" || http1.IsToken(boundary) {
+	if *value = append(*value, multipartType+"; boundary="...); boundary == "" || fields.IsToken(boundary) {
 		*value = append(*value, boundary...)
 	} else {
 		*value = strconv.AppendQuote(*value, unquote(boundary))
@@ -240,13 +241,13 @@ func (h *RequestHeader) All() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
-	if h.length != http1.Chunked || len(h.trailerNames()) == 0 {
+	if h.length != fields.Chunked || len(h.stored.TrailerNames()) == 0 {
 		h.each(yield)
 		return
 	}
 	h.each(func(key, value []byte) bool {
-		wasReceived := pointsInto(asString(value), h.text[:h.received:h.received])
-		return (!wasReceived && containsName(h.trailerNames(), asString(key))) || yield(key, value)
+		wasReceived := pointsInto(asString(value), h.stored.Text[:h.stored.Received:h.stored.Received])
+		return (!wasReceived && fields.ContainsName(h.stored.TrailerNames(), key)) || yield(key, value)
 	})
 }
 
@@ -261,7 +262,9 @@ func (h *RequestHeader) VisitAllInOrder(f func(key, value []byte)) { h.eachStore
 
 // RawHeaders returns the borrowed field lines as received, with the empty line, or
 // nil if h was not received. Setters do not change them; iterating normalizes their names.
-func (h *RequestHeader) RawHeaders() []byte { return lend(h.text[h.fieldsStart:h.received]) }
+func (h *RequestHeader) RawHeaders() []byte {
+	return lend(h.stored.Text[h.fieldsStart:h.stored.Received])
+}
 
 // AppendBytes appends the head as it is written.
 func (h *RequestHeader) AppendBytes(dst []byte) []byte {
@@ -269,28 +272,28 @@ func (h *RequestHeader) AppendBytes(dst []byte) []byte {
 	dst = append(appendEscaped(dst, h.RequestURI(), &targetBytes), ' ')
 	dst = append(append(dst, h.Protocol()...), http1.CRLF...)
 	h.joinCookies()
-	h.normalizeReceivedNames()
+	h.stored.NormalizeReceivedNames()
 	var inTrailer [][]byte
-	if h.length == http1.Chunked {
-		inTrailer = h.trailerNames()
+	if h.length == fields.Chunked {
+		inTrailer = h.stored.TrailerNames()
 	}
 	if host := h.Host(); host != nil && !h.noSpecialFields { // first, as RFC 9110 7.2 advises
 		dst = http1.AppendField(dst, HeaderHost, host)
 	}
-	for i := range h.fields {
-		r := roleOf(asString(h.name(i)))
-		if (h.noSpecialFields || (r != roleHost && r != roleTrailer)) && !h.belongsInTrailer(i, inTrailer) {
-			dst = http1.AppendField(dst, h.name(i), h.value(i))
+	for i := range h.stored.Fields {
+		r := fields.RoleOf(asString(h.stored.Name(i)))
+		if (h.noSpecialFields || (r != fields.RoleHost && r != fields.RoleTrailer)) && !h.stored.BelongsInTrailer(i, inTrailer) {
+			dst = http1.AppendField(dst, h.stored.Name(i), h.stored.Value(i))
 		}
 	}
 	if !h.noSpecialFields {
-		dst = appendAnnouncement(h.appendImplied(dst), inTrailer)
+		dst = http1.AppendTrailerNames(h.appendImplied(dst), inTrailer)
 	}
 	return append(dst, http1.CRLF...)
 }
 
 func (h *RequestHeader) appendImplied(dst []byte) []byte {
-	if h.length != 0 && !h.noDefaultContentType && h.ContentType() == nil {
+	if h.length != 0 && !h.stored.NoDefaultContentType && h.ContentType() == nil {
 		dst = http1.AppendField(dst, HeaderContentType, "application/octet-stream")
 	}
 	if h.impliesClose() {

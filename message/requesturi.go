@@ -3,7 +3,7 @@ package message
 import (
 	"strings"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // URI returns the request's URI, which is part of req: Write sends it as changed. It
@@ -20,9 +20,9 @@ func (req *Request) parseURI() {
 	h, u := &req.Header, &req.uri
 	req.markURIParsed()
 	host, target := asString(h.Host()), asString(h.RequestURI())
-	isReceived := h.target.received.End > 0
-	if h.hasQuirks() && req.shownTarget.End > 0 && req.shownTarget.End <= h.received { // it counts as parsed since then
-		target, isReceived = asString(req.shownTarget.Of(h.text)), true
+	isReceived := h.target.Received.End > 0
+	if h.hasQuirks() && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received { // it counts as parsed since then
+		target, isReceived = asString(req.shownTarget.Of(h.stored.Text)), true
 	}
 	isPath := strings.HasPrefix(target, "/")
 	if isPath && (isReceived || (host == "" && !h.hasQuirks() && !hasControl(target))) { // even if it starts with "//"
@@ -32,7 +32,7 @@ func (req *Request) parseURI() {
 		req.uriErr = u.parse(host, target)
 		u.malformed = req.uriErr != nil
 	}
-	u.received = h.received > 0
+	u.received = h.stored.Received > 0
 	if len(u.scheme) == 0 {
 		u.hostSource = hostOfField
 	}
@@ -136,9 +136,26 @@ func (req *Request) SetHost(host string) { req.URI().SetHost(host) }
 func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
 
 func (req *Request) forgetURI() {
-	req.shownTarget = http1.Span{}
+	req.shownTarget = fields.Span{}
 	if req.uriParsed {
 		req.uriParsed, req.uriErr, req.Header.owner = false, nil, nil
 		req.uri.Reset()
 	}
+}
+
+// Path returns the borrowed path of URI. It spares the parsing of the URI if the path
+// needs no decoding.
+func (req *Request) Path() []byte {
+	if h := &req.Header; !req.uriParsed && h.target.Received.End > 0 {
+		target := h.target.Received.Of(h.stored.Text)
+		end := 0
+		for end < len(target) && target[end] != '?' && target[end] != '#' {
+			end++
+		}
+		if path := target[:end:end]; isPlainPath(path) {
+			req.shownTarget = h.target.Received
+			return path
+		}
+	}
+	return req.URI().Path()
 }

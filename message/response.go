@@ -4,7 +4,7 @@ import (
 	"io"
 	"net"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // Response is an HTTP response. The zero value is 200 OK with no body.
@@ -62,7 +62,7 @@ func (resp *Response) SetConnectionClose() { resp.Header.SetConnectionClose() }
 // been read, or when the body is replaced or reset.
 func (resp *Response) SetBodyStream(bodyStream io.Reader, bodySize int) {
 	resp.setStream(bodyStream)
-	resp.Header.setLength(max(bodySize, http1.Chunked))
+	resp.Header.setLength(max(bodySize, fields.Chunked))
 	resp.sizedByStream = &resp.Header.header
 }
 
@@ -85,5 +85,5 @@ func (resp *Response) LocalAddr() net.Addr { return resp.localAddr }
 func (resp *Response) RemoteAddr() net.Addr { return resp.remoteAddr }
 
 func (resp *Response) hasBody() bool {
-	return !resp.SkipBody && http1.StatusAllowsBody(resp.StatusCode())
+	return !resp.SkipBody && fields.StatusAllowsBody(resp.StatusCode())
 }

@@ -14,9 +14,9 @@ func setCookieName(value []byte) string {
 
 // cookieIndex returns the first Set-Cookie field for this name, or -1.
 func (h *ResponseHeader) cookieIndex(name string) int {
-	i := h.index(HeaderSetCookie, 0, anyCase)
-	for i >= 0 && setCookieName(h.value(i)) != name {
-		i = h.index(HeaderSetCookie, i+1, anyCase)
+	i := h.stored.Index(HeaderSetCookie, 0)
+	for i >= 0 && setCookieName(h.stored.Value(i)) != name {
+		i = h.stored.Index(HeaderSetCookie, i+1)
 	}
 	return i
 }
@@ -56,8 +56,8 @@ func (h *ResponseHeader) sameCookieIndex(id cookieID) int {
 		return h.cookieIndex(id.name)
 	}
 	last := -1
-	for i := h.index(HeaderSetCookie, 0, anyCase); i >= 0; i = h.index(HeaderSetCookie, i+1, anyCase) {
-		if setCookieName(h.value(i)) == id.name && idOfCookie(h.value(i)).equals(id) {
+	for i := h.stored.Index(HeaderSetCookie, 0); i >= 0; i = h.stored.Index(HeaderSetCookie, i+1) {
+		if setCookieName(h.stored.Value(i)) == id.name && idOfCookie(h.stored.Value(i)).equals(id) {
 			last = i
 		}
 	}
@@ -65,14 +65,14 @@ func (h *ResponseHeader) sameCookieIndex(id cookieID) int {
 }
 
 func (h *ResponseHeader) joinedSetCookies() []byte {
-	first := h.index(HeaderSetCookie, 0, anyCase)
+	first := h.stored.Index(HeaderSetCookie, 0)
 	if first < 0 {
 		return nil
 	}
 	list := &h.more().setCookies
 	*list = (*list)[:0]
-	for i := first; i >= 0; i = h.index(HeaderSetCookie, i+1, anyCase) {
-		*list = appendToCookieList(*list, asString(h.value(i)))
+	for i := first; i >= 0; i = h.stored.Index(HeaderSetCookie, i+1) {
+		*list = appendToCookieList(*list, asString(h.stored.Value(i)))
 	}
 	return slices.Clip(*list)
 }
@@ -82,7 +82,7 @@ func (h *ResponseHeader) SetCookie(cookie *Cookie) {
 	value := h.scratch()
 	*value = cookie.AppendBytes(*value)
 	if i := h.sameCookieIndex(cookie.id()); i >= 0 {
-		h.overwrite(i, asString(*value))
+		h.stored.Overwrite(i, asString(*value))
 	} else {
 		h.addKnown(HeaderSetCookie, asString(*value))
 	}
@@ -95,13 +95,13 @@ func (h *ResponseHeader) Cookie(cookie *Cookie) bool {
 	if i < 0 {
 		i = h.cookieIndex(asString(cookie.key))
 	}
-	return i >= 0 && cookie.ParseBytes(h.value(i)) == nil
+	return i >= 0 && cookie.ParseBytes(h.stored.Value(i)) == nil
 }
 
 // PeekCookie returns the whole borrowed Set-Cookie value of the first cookie of a name, or nil.
 func (h *ResponseHeader) PeekCookie(key string) []byte {
 	if i := h.cookieIndex(key); i >= 0 {
-		return h.value(i)
+		return h.stored.Value(i)
 	}
 	return nil
 }
@@ -112,7 +112,7 @@ func (h *ResponseHeader) Cookies() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *ResponseHeader) eachCookie(yield func(key, value []byte) bool) {
-	h.table.each(func(name, value []byte) bool {
+	h.stored.Each(func(name, value []byte) bool {
 		return !equalFold(asString(name), HeaderSetCookie) || yield(asBytes(setCookieName(value)), value)
 	})
 }
@@ -123,20 +123,20 @@ func (h *ResponseHeader) VisitAllCookie(f func(key, value []byte)) { h.eachCooki
 // DelCookie removes every cookie of this name from the response. The client keeps
 // the one it has; see DelClientCookie.
 func (h *ResponseHeader) DelCookie(key string) {
-	kept := h.fields[:0]
-	for i, field := range h.fields {
-		if !equalFold(asString(h.name(i)), HeaderSetCookie) || setCookieName(h.value(i)) != key {
+	kept := h.stored.Fields[:0]
+	for i, field := range h.stored.Fields {
+		if !equalFold(asString(h.stored.Name(i)), HeaderSetCookie) || setCookieName(h.stored.Value(i)) != key {
 			kept = append(kept, field)
 		}
 	}
-	h.fields = kept
+	h.stored.Fields = kept
 }
 
 // DelCookieBytes is DelCookie with the name as bytes.
 func (h *ResponseHeader) DelCookieBytes(key []byte) { h.DelCookie(asString(key)) }
 
 // DelAllCookies removes every cookie from the response.
-func (h *ResponseHeader) DelAllCookies() { h.remove(HeaderSetCookie, 0, anyCase) }
+func (h *ResponseHeader) DelAllCookies() { h.stored.Remove(HeaderSetCookie, 0) }
 
 // DelClientCookie tells the client to drop a cookie. For one with a domain or a
 // path, set a cookie that has those too and expires at CookieExpireDelete.

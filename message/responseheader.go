@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -16,27 +17,23 @@ import (
 // 200 OK, with the default Content-Type of text/plain; charset=utf-8.
 type ResponseHeader struct {
 	header
-	status int
-	reason linePart
 }
 
 // Reset empties h and restores its settings.
 func (h *ResponseHeader) Reset() {
 	h.reset()
-	h.status = 0
-	h.reason.reset()
 }
 
-func (h *ResponseHeader) load(head *http1.Head) {
+func (h *ResponseHeader) load(head *fields.Head) {
 	h.header.load(head)
-	h.status = head.Status
-	h.reason.reset()
-	h.reason.received = head.Reason
+	h.stored.Status = head.Status
+	h.stored.Reason.Reset()
+	h.stored.Reason.Received = head.Reason
 	if head.Length == 0 { // an answer to HEAD, or a 304, tells of a body that it does not carry
-		if length, ok := http1.ParseLength(h.find(HeaderContentLength, anyCase)); ok {
+		if length, ok := fields.ParseLength(h.stored.Find(HeaderContentLength)); ok {
 			h.length = intLength(length)
-		} else if h.listHas(HeaderTransferEncoding, "chunked") {
-			h.length = http1.Chunked
+		} else if h.stored.ListHas(HeaderTransferEncoding, "chunked") {
+			h.length = fields.Chunked
 		}
 	}
 }
@@ -44,39 +41,37 @@ func (h *ResponseHeader) load(head *http1.Head) {
 // CopyTo makes dst a copy of h that shares no memory with it.
 func (h *ResponseHeader) CopyTo(dst *ResponseHeader) {
 	h.copyTo(&dst.header)
-	dst.status = h.status
-	h.reason.copyTo(&dst.reason)
 }
 
 // StatusCode returns the status code, by default 200.
-func (h *ResponseHeader) StatusCode() int { return cmp.Or(h.status, StatusOK) }
+func (h *ResponseHeader) StatusCode() int { return cmp.Or(h.stored.Status, StatusOK) }
 
 // SetStatusCode sets the status code. Zero restores 200; any other number that has
 // not three digits cannot be sent, and becomes 500. A reason phrase that was received
 // with another code is dropped.
 func (h *ResponseHeader) SetStatusCode(statusCode int) {
-	if h.reason.received.End > 0 && statusCode != h.status && !h.hasQuirks() {
-		h.reason.reset()
+	if h.stored.Reason.Received.End > 0 && statusCode != h.stored.Status && !h.hasQuirks() {
+		h.stored.Reason.Reset()
 	}
-	if h.status = statusCode; statusCode != 0 && (statusCode < 100 || statusCode > 999) {
-		h.status = StatusInternalServerError
+	if h.stored.Status = statusCode; statusCode != 0 && (statusCode < 100 || statusCode > 999) {
+		h.stored.Status = StatusInternalServerError
 	}
 }
 
 // StatusMessage returns the borrowed reason phrase that was received or set, or nil.
-func (h *ResponseHeader) StatusMessage() []byte { return h.reason.get(h.text, nil) }
+func (h *ResponseHeader) StatusMessage() []byte { return h.stored.Reason.Get(h.stored.Text, nil) }
 
 // SetStatusMessage sets the reason phrase. An empty one stands for the status code's own.
 func (h *ResponseHeader) SetStatusMessage(statusMessage []byte) {
-	h.reason.assign(asString(statusMessage))
-	http1.CleanValue(h.reason.set)
+	h.stored.Reason.Assign(asString(statusMessage))
+	fields.CleanValue(h.stored.Reason.Set)
 }
 
 // SetProtocol sets the HTTP version that Write uses. A server always sends HTTP/1.1.
 func (h *ResponseHeader) SetProtocol(protocol []byte) { h.setProtocol(asString(protocol)) }
 
 // Server returns the borrowed value of Server, or nil.
-func (h *ResponseHeader) Server() []byte { return h.find(HeaderServer, anyCase) }
+func (h *ResponseHeader) Server() []byte { return h.stored.Find(HeaderServer) }
 
 // SetServer sets Server. An empty value removes it.
 func (h *ResponseHeader) SetServer(server string) { h.setKnown(HeaderServer, server) }
@@ -87,8 +82,8 @@ func (h *ResponseHeader) SetServerBytes(server []byte) { h.SetServer(asString(se
 // SetContentLength declares the length of the body. -1 makes it chunked, and -2
 // makes it end with the connection.
 func (h *ResponseHeader) SetContentLength(contentLength int) {
-	if h.setLength(max(contentLength, http1.UntilClose)); h.length == http1.UntilClose {
-		h.closes = true
+	if h.setLength(max(contentLength, fields.UntilClose)); h.length == fields.UntilClose {
+		h.stored.Closes = true
 	}
 }
 
@@ -110,7 +105,7 @@ func (h *ResponseHeader) SetLastModified(t time.Time) {
 }
 
 func (h *ResponseHeader) impliesContentType() bool {
-	return !h.noDefaultContentType && h.index(HeaderContentType, 0, anyCase) < 0
+	return !h.stored.NoDefaultContentType && !h.stored.Has(HeaderContentType)
 }
 
 // ContentType returns the borrowed value of Content-Type, or else the default. It
@@ -125,10 +120,10 @@ func (h *ResponseHeader) ContentType() []byte {
 // Peek returns the first value of a name, in any case, or nil. The value is
 // borrowed. A received trailer is not searched.
 func (h *ResponseHeader) Peek(key string) []byte {
-	switch roleOf(key) {
-	case roleContentType:
+	switch fields.RoleOf(key) {
+	case fields.RoleContentType:
 		return h.ContentType()
-	case roleSetCookie:
+	case fields.RoleSetCookie:
 		if h.hasQuirks() {
 			return h.joinedSetCookies()
 		}
@@ -145,7 +140,7 @@ func (h *ResponseHeader) PeekCanonical(key []byte) []byte { return h.PeekBytes(k
 // PeekAll returns every value of a name. The values are borrowed, and the list
 // lasts until the next call that returns one.
 func (h *ResponseHeader) PeekAll(key string) [][]byte {
-	if roleOf(key) == roleContentType && h.impliesContentType() {
+	if fields.RoleOf(key) == fields.RoleContentType && h.impliesContentType() {
 		return h.keepViews(append(h.more().views[:0], defaultContentType))
 	}
 	return h.header.PeekAll(key)
@@ -187,13 +182,13 @@ func (h *ResponseHeader) Len() int {
 // AppendBytes appends the head as it is written, with the current Date unless it has one.
 func (h *ResponseHeader) AppendBytes(dst []byte) []byte {
 	var date [len(dateLayout)]byte
-	f := Framing{Length: int64(h.length), Close: h.closes, Date: AppendHTTPDate(date[:0], time.Now())}
+	f := fields.Framing{Length: int64(h.length), Close: h.stored.Closes, Date: AppendHTTPDate(date[:0], time.Now())}
 	status := h.StatusCode()
-	if status < StatusOK || status == StatusNoContent || (h.length == 0 && h.index(HeaderContentLength, 0, anyCase) < 0) {
-		f.Length = http1.UntilClose
+	if status < StatusOK || status == StatusNoContent || (h.length == 0 && !h.stored.Has(HeaderContentLength)) {
+		f.Length = fields.UntilClose
 	}
 	start := len(dst)
-	dst = AppendResponseHead(dst, h, &f)
+	dst = http1.AppendResponseHead(dst, responseHead(h), &f)
 	return slices.Replace(dst, start, start+len("HTTP/1.1"), h.Protocol()...)
 }
 
@@ -212,3 +207,13 @@ func (h *ResponseHeader) Write(w *bufio.Writer) error {
 
 // WriteTo writes the head to w.
 func (h *ResponseHeader) WriteTo(w io.Writer) (int64, error) { return writeTo(w, h.Header()) }
+
+// HasContentType reports whether Content-Type was set, as opposed to the default.
+func (h *ResponseHeader) HasContentType() bool { return h.stored.Has(HeaderContentType) }
+
+// AddVary makes Vary list a request field's name, unless it covers that already.
+func (h *ResponseHeader) AddVary(name string) {
+	if !h.stored.ListHas(HeaderVary, name) && !h.stored.ListHas(HeaderVary, "*") {
+		h.Add(HeaderVary, name)
+	}
+}

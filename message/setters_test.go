@@ -69,7 +69,7 @@ func TestURIFollowsTheHeaderWhetherOrNotItWasRead(t *testing.T) {
 		{"http://other/a", func(r *Request) { r.Header.SetHost("backend"); r.Header.SetRequestURI("/a") }, "http://backend/a"},
 		{"/a", func(r *Request) { received(t, "/b").Header.CopyTo(&r.Header) }, "http://test/b"},
 	} {
-		for _, read := range []func(*Request){func(*Request) {}, func(r *Request) { Path(r) }, func(r *Request) { r.URI().QueryArgs() }} {
+		for _, read := range []func(*Request){func(*Request) {}, func(r *Request) { r.Path() }, func(r *Request) { r.URI().QueryArgs() }} {
 			req := received(t, test.sent)
 			read(req)
 			test.change(req)
@@ -79,7 +79,7 @@ func TestURIFollowsTheHeaderWhetherOrNotItWasRead(t *testing.T) {
 
 	var req Request
 	req.SetRequestURI("//admin")
-	wantText(t, "a path without a host", Path(&req), "/admin")
+	wantText(t, "a path without a host", req.Path(), "/admin")
 	req.SetRequestURI("https://user@a.test/x#f")
 	req.SetRequestURI("/y")
 	wantText(t, "a path after a URL", req.URI().String(), "https://a.test/y")
@@ -91,8 +91,8 @@ func TestURIFollowsTheHeaderWhetherOrNotItWasRead(t *testing.T) {
 
 func TestAStrippedPathIsNotDecodedTwice(t *testing.T) {
 	req := received(t, "/public/%252e%252e/admin")
-	req.URI().SetPathBytes(bytes.TrimPrefix(Path(req), []byte("/public")))
-	wantText(t, "Path", Path(req), "/%2e%2e/admin")
+	req.URI().SetPathBytes(bytes.TrimPrefix(req.Path(), []byte("/public")))
+	wantText(t, "Path", req.Path(), "/%2e%2e/admin")
 	wantText(t, "Target", req.Target(), "/%252e%252e/admin")
 }
 
@@ -123,7 +123,7 @@ func TestALoopThatDeletesMissesNothing(t *testing.T) {
 	}
 	wantText(t, "cookies left", listed(h.Cookies()), "")
 	req.VisitUserValuesAll(func(key, _ any) { req.RemoveUserValue(key) })
-	want(t, "user values left", HasUserValues(req), false)
+	want(t, "user values left", hasUserValues(req), false)
 }
 
 func TestACopyDoesNotTurnAStreamIntoAnEmptyBody(t *testing.T) {

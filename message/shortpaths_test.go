@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // A copy is never sent as ready-made lines, so it shows what they have to be.
@@ -28,12 +31,14 @@ func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
 				h.Set(name, value)
 			}
 		}
-		if len(h.fields) > 0 && h.lacks(serverNames) {
+		var layout fields.Layout
+		responseHead(&h).Layout(&fields.Framing{}, &layout)
+		if len(h.stored.Fields) > 0 && layout.Verbatim {
 			ready++
 		}
 		h.CopyTo(&twin)
-		f := &Framing{Length: int64(random.IntN(3) - 1), Close: random.IntN(2) == 0, Date: []byte("now"), Server: "s"}
-		if got, want := AppendResponseHead(nil, &h, f), AppendResponseHead(nil, &twin, f); string(got) != string(want) {
+		f := &fields.Framing{Length: int64(random.IntN(3) - 1), Close: random.IntN(2) == 0, Date: []byte("now"), Server: "s"}
+		if got, want := http1.AppendResponseHead(nil, responseHead(&h), f), http1.AppendResponseHead(nil, responseHead(&twin), f); string(got) != string(want) {
 			t.Fatalf("got %.300q, want %.300q", got, want)
 		}
 	}
@@ -55,11 +60,11 @@ func TestParseForgetsWhatWasAdded(t *testing.T) {
 func TestPathIsThatOfTheURIWhateverCameFirst(t *testing.T) {
 	for _, target := range []string{"/a?q", "/%61?q"} {
 		var req Request
-		LoadRequestHead(&req, parseHead(t, "GET "+target+" HTTP/1.1\r\nHost: test\r\n\r\n"), false)
-		wantText(t, target, Path(&req), "/a")
+		loadRequestHead(&req, parseHead(t, "GET "+target+" HTTP/1.1\r\nHost: test\r\n\r\n"), false)
+		wantText(t, target, req.Path(), "/a")
 		req.Header.SetRequestURI("/header")
-		wantText(t, target+" after the header's change", Path(&req), "/header")
+		wantText(t, target+" after the header's change", req.Path(), "/header")
 		req.SetRequestURI("/request")
-		wantText(t, target+" after the request's change", Path(&req), "/request")
+		wantText(t, target+" after the request's change", req.Path(), "/request")
 	}
 }

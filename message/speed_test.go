@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/race"
@@ -35,15 +36,15 @@ func app(req *Request, resp *Response) {
 }
 
 // exchange returns what a server does with the messages for each request.
-func exchange(head *http1.Head, handle func(*Request, *Response)) func() {
+func exchange(head *fields.Head, handle func(*Request, *Response)) func() {
 	var req Request
 	var resp Response
 	var out []byte
 	date := []byte("Sun, 06 Nov 1994 08:49:37 GMT")
 	return func() {
-		LoadRequestHead(&req, head, false)
+		loadRequestHead(&req, head, false)
 		handle(&req, &resp)
-		out = AppendResponseHead(out[:0], &resp.Header, &Framing{Length: int64(len(resp.Body())), Date: date})
+		out = http1.AppendResponseHead(out[:0], responseHead(&resp.Header), &fields.Framing{Length: int64(len(resp.Body())), Date: date})
 		req.Reset()
 		resp.Reset()
 	}
@@ -62,8 +63,8 @@ func TestNothingAllocatesWhenWarm(t *testing.T) {
 		"form": func(req *Request, _ *Response) {
 			req.Header.SetContentType(urlEncodedType)
 			req.SetBodyRaw(form)
-			FormValue(req, "b")
-			FormValue(req, "missing")
+			req.FormValue("b")
+			req.FormValue("missing")
 		},
 		"iteration": func(req *Request, resp *Response) {
 			for name, value := range req.Header.All() {

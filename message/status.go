@@ -3,7 +3,7 @@ package message
 import (
 	"cmp"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // Status codes.
@@ -74,5 +74,5 @@ const (
 
 // StatusMessage returns the reason phrase of a status code, or "Unknown Status Code".
 func StatusMessage(statusCode int) string {
-	return cmp.Or(http1.StatusText(statusCode), "Unknown Status Code")
+	return cmp.Or(fields.StatusText(statusCode), "Unknown Status Code")
 }

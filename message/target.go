@@ -36,26 +36,4 @@ func (req *Request) appendPassedQuery(dst []byte) []byte {
 	return appendEncodedPath(append(dst, '?'), query, &passedQueryBytes)
 }
 
-// IsReceived reports whether the head or the URI of req came from a peer, directly or
-// by CopyTo. Such a request is sent on with its Target.
-func IsReceived(req *Request) bool { return req.Header.received > 0 || req.uri.received }
-
-// HidesDotSegment reports whether decoding the path of a request target makes a "." or
-// ".." segment. Servers disagree on which resource such a target names.
-func HidesDotSegment(target []byte) bool {
-	if bytes.IndexByte(target, '%') < 0 {
-		return false
-	}
-	path := target[:indexAnyOrEnd(asString(target), "?#")]
-	afterEscape := false
-	for len(path) > 0 {
-		var segment, slash []byte
-		segment, slash, path = cutEncodedSegment(path)
-		beforeEscape := len(slash) > 1
-		if dots := countDots(segment); dots > 0 && (len(segment) > dots || afterEscape || beforeEscape) {
-			return true
-		}
-		afterEscape = beforeEscape
-	}
-	return false
-}
+func cameFromPeer(req *Request) bool { return req.Header.stored.Received > 0 || req.uri.received }

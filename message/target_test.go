@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 func TestTarget(t *testing.T) {
@@ -22,7 +24,7 @@ func TestTarget(t *testing.T) {
 		var copied, withURI Request
 		req.CopyTo(&copied)
 		withURI.SetURI(req.URI())
-		if !IsReceived(&copied) || !IsReceived(&withURI) {
+		if !cameFromPeer(&copied) || !cameFromPeer(&withURI) {
 			t.Errorf("%s: a copy does not count as received", sent)
 		}
 	}
@@ -37,7 +39,7 @@ func TestTarget(t *testing.T) {
 
 	for line, want := range map[string]string{"OPTIONS *": "*", "CONNECT test:443": "test:443"} {
 		var req Request
-		LoadRequestHead(&req, parseHead(t, line+" HTTP/1.1\r\nHost: test:443\r\n\r\n"), false)
+		loadRequestHead(&req, parseHead(t, line+" HTTP/1.1\r\nHost: test:443\r\n\r\n"), false)
 		wantText(t, line, req.Target(), want)
 	}
 }
@@ -50,13 +52,13 @@ func TestTargetDecodesToPath(t *testing.T) {
 		target := string(req.Target())
 		decoded, err := url.PathUnescape(target)
 		must(t, err)
-		wantText(t, sent, Path(req), decoded)
+		wantText(t, sent, req.Path(), decoded)
 
 		hides := slices.ContainsFunc(strings.Split(sent, "/"), func(segment string) bool {
 			parts := strings.Split(string(unescape([]byte(segment), '+')), "/")
 			return segment != "." && segment != ".." && (slices.Contains(parts, ".") || slices.Contains(parts, ".."))
 		})
-		if HidesDotSegment([]byte(sent)) != hides {
+		if fields.HidesDotSegment([]byte(sent)) != hides {
 			t.Fatalf("HidesDotSegment(%q) is %v", sent, !hides)
 		}
 	}

@@ -5,15 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
-
-// maxKeptText is the largest buffer, other than a body's, that survives a Reset.
-const maxKeptText = 32 << 10
 
 // empty truncates a buffer, or drops one that an unusual message has inflated.
 func empty(buffer *[]byte) {
-	if cap(*buffer) > maxKeptText {
+	if cap(*buffer) > fields.MaxKeptText {
 		*buffer = nil
 	}
 	*buffer = (*buffer)[:0]
@@ -33,14 +30,8 @@ func lend(b []byte) []byte {
 	return slices.Clip(b)
 }
 
-// noCopy makes go vet report copies of the struct that holds it.
-type noCopy struct{}
-
-func (*noCopy) Lock()   {}
-func (*noCopy) Unlock() {}
-
 func equalFold(a, b string) bool {
-	return len(a) == len(b) && (a == b || http1.EqualFold(asBytes(a), b))
+	return len(a) == len(b) && (a == b || fields.EqualFold(asBytes(a), b))
 }
 
 func hasPrefixFold(s, prefix string) bool {

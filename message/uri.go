@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/quirks"
 )
 
@@ -119,7 +119,7 @@ func (u *URI) Scheme() []byte {
 // SetScheme sets the scheme.
 func (u *URI) SetScheme(scheme string) {
 	assign(&u.scheme, scheme)
-	http1.CleanName(u.scheme)
+	fields.CleanName(u.scheme)
 	toLower(u.scheme)
 }
 

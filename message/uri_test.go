@@ -31,7 +31,7 @@ func TestReceivedTarget(t *testing.T) {
 		wantText(t, test.target+" RequestURI", u.RequestURI(), test.written)
 	}
 	var req Request
-	LoadRequestHead(&req, parseHead(t, "GET //other.test/ HTTP/1.0\r\n\r\n"), false)
+	loadRequestHead(&req, parseHead(t, "GET //other.test/ HTTP/1.0\r\n\r\n"), false)
 	wantText(t, "host without a Host field", req.Host(), "")
 }
 

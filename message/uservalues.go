@@ -166,15 +166,7 @@ func (req *Request) ResetUserValues() {
 	}
 }
 
-// HasUserValues reports whether req has any user value.
-func HasUserValues(req *Request) bool { return len(req.userValues.list) > 0 }
-
-// LoadUserValue is req.UserValue for any goroutine.
-func LoadUserValue(req *Request, key any) any {
-	req.userValues.mu.Lock()
-	defer req.userValues.mu.Unlock()
-	return req.UserValue(key)
-}
+func hasUserValues(req *Request) bool { return len(req.userValues.list) > 0 }
 
 // closeUserValues closes the io.Closers, the latest first, and leaves them in place.
 func (req *Request) closeUserValues() {
@@ -182,3 +174,5 @@ func (req *Request) closeUserValues() {
 		closeIfCloser(req.userValues.list[i].value)
 	}
 }
+
+func userValuesLock(req *Request) *sync.Mutex { return &req.userValues.mu }

@@ -180,7 +180,7 @@ func TestRequestRoundTrip(t *testing.T) {
 		expected := value + value + content + trailer
 		for range 2 {
 			must(t, back.Read(r))
-			wantText(t, "read back", string(FormValue(&back, "q"))+string(back.Header.Peek("X-A"))+string(back.Body())+
+			wantText(t, "read back", string(back.FormValue("q"))+string(back.Header.Peek("X-A"))+string(back.Body())+
 				string(back.Header.PeekTrailer("X-Sum")), expected)
 		}
 		wantErr(t, "at the end", back.Read(r), io.EOF)

@@ -4,30 +4,22 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // This file is what a wrapper of handlers needs of a message beyond what a handler does.
 
-// HasContentType reports whether Content-Type was set, as opposed to the default.
-func HasContentType(h *ResponseHeader) bool { return h.index(HeaderContentType, 0, anyCase) >= 0 }
+func requestValues(h *RequestHeader, name string) [][]byte { return h.values(name) }
 
-// RequestValues is PeekAll, but leaves alone a list that a handler got from that. Its own
-// lasts until the next call.
-func RequestValues(h *RequestHeader, name string) [][]byte { return h.values(name) }
+func responseValues(h *ResponseHeader, name string) [][]byte { return h.values(name) }
 
-// ResponseValues is RequestValues for a response. It omits the default Content-Type.
-func ResponseValues(h *ResponseHeader, name string) [][]byte { return h.values(name) }
-
-// ResponseListHas reports whether any field of this name lists token, in any case
-// and outside quotes.
-func ResponseListHas(h *ResponseHeader, name, token string) bool {
+func responseListHas(h *ResponseHeader, name, token string) bool {
 	for _, list := range h.values(name) {
 		start, quoted := 0, false
 		for i := 0; i <= len(list); i++ {
 			switch {
 			case i == len(list) || (list[i] == ',' && !quoted):
-				if http1.EqualFold(bytes.TrimSpace(list[start:i]), token) {
+				if fields.EqualFold(bytes.TrimSpace(list[start:i]), token) {
 					return true
 				}
 				start = i + 1
@@ -41,13 +33,6 @@ func ResponseListHas(h *ResponseHeader, name, token string) bool {
 	return false
 }
 
-// AddVary makes Vary list a request field's name, unless it covers that already.
-func AddVary(h *ResponseHeader, name string) {
-	if !h.listHas(HeaderVary, name) && !h.listHas(HeaderVary, "*") {
-		h.Add(HeaderVary, name)
-	}
-}
-
 // TakeBodyStream empties the body and returns its stream, or nil. The caller closes it.
 func TakeBodyStream(resp *Response) io.Reader {
 	stream := resp.stream
@@ -58,7 +43,7 @@ func TakeBodyStream(resp *Response) io.Reader {
 
 // KeepSpelling is DisableNormalizing for a head that has just been loaded: the names
 // that were received keep their spelling too, unless they have been shown.
-func KeepSpelling(h *RequestHeader) { h.keepsSpelling, h.namesAsReceived = true, false }
+func KeepSpelling(h *RequestHeader) { h.stored.KeepsSpelling, h.stored.NamesAsReceived = true, false }
 
 // AppendQuotedArg appends src as Args encodes a key or a value.
 func AppendQuotedArg(dst, src []byte) []byte { return appendArg(dst, src) }
@@ -74,6 +59,6 @@ func AppendUnquotedArg(dst, src []byte) []byte {
 func AppendNormalizedName[T string | []byte](dst []byte, name T) []byte {
 	start := len(dst)
 	dst = append(dst, name...)
-	normalizeName(dst[start:])
+	fields.NormalizeName(dst[start:])
 	return dst
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -40,7 +41,7 @@ func (req *Request) Write(w *bufio.Writer) error {
 
 func (req *Request) applyURI() error {
 	h := &req.Header
-	if h.noSpecialFields || (!req.uriParsed && len(h.Host()) > 0 && !IsReceived(req)) {
+	if h.noSpecialFields || (!req.uriParsed && len(h.Host()) > 0 && !cameFromPeer(req)) {
 		return nil
 	}
 	u := req.URI()
@@ -55,7 +56,7 @@ func (req *Request) applyURI() error {
 	}
 	switch {
 	case h.IsConnect():
-	case IsReceived(req):
+	case cameFromPeer(req):
 		h.SetRequestURIBytes(req.Target())
 	default:
 		h.SetRequestURIBytes(u.RequestURI())
@@ -71,8 +72,8 @@ func (req *Request) applyURI() error {
 
 // frame declares the length of a body that is in memory. A trailer needs chunks.
 func (h *header) frame(content []byte) {
-	if !h.http10 && !h.noSpecialFields && len(h.trailerNames()) > 0 {
-		h.setLength(http1.Chunked)
+	if !h.http10 && !h.noSpecialFields && len(h.stored.TrailerNames()) > 0 {
+		h.setLength(fields.Chunked)
 	} else {
 		h.setLength(len(content))
 	}
@@ -86,9 +87,9 @@ func (resp *Response) Write(w *bufio.Writer) error {
 	case resp.stream == nil && (resp.hasBody() || (resp.SkipBody && len(content) > 0)):
 		h.frame(content)
 	case resp.stream != nil && h.length < 0 && h.http10: // which has no chunks
-		h.SetContentLength(http1.UntilClose)
+		h.SetContentLength(fields.UntilClose)
 	case resp.stream != nil:
-		h.setLength(max(h.length, http1.Chunked))
+		h.setLength(max(h.length, fields.Chunked))
 	}
 	err := h.Write(w)
 	if err == nil && resp.stream != nil && resp.ImmediateHeaderFlush {
@@ -105,12 +106,12 @@ func (b *body) write(w *bufio.Writer, h *header, content []byte) (err error) {
 	switch {
 	case b.stream != nil:
 		err = b.finishStream(writeStream(w, b.source(), h.length))
-	case h.length == http1.Chunked:
+	case h.length == fields.Chunked:
 		err = writeChunk(w, content)
 	default:
 		_, err = w.Write(content)
 	}
-	if err == nil && h.length == http1.Chunked {
+	if err == nil && h.length == fields.Chunked {
 		_, err = w.Write(h.appendTrailer(append(w.AvailableBuffer(), http1.LastChunk...)))
 	}
 	return err
@@ -118,9 +119,9 @@ func (b *body) write(w *bufio.Writer, h *header, content []byte) (err error) {
 
 func writeStream(w *bufio.Writer, stream io.Reader, length int) error {
 	switch length {
-	case http1.Chunked:
+	case fields.Chunked:
 		return copyStream(chunkWriter{w}, stream)
-	case http1.UntilClose:
+	case fields.UntilClose:
 		return copyStream(w, stream)
 	}
 	limited := &limitedWriter{w, length, errStreamTooLong}

@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // This file turns tine's errors into those that handlers test for.
@@ -59,7 +59,7 @@ func (b *requestBody) readError(err error) error {
 		return http.ErrBodyReadAfterClose
 	case !refused:
 		return err
-	case refusal == http1.ErrIncomplete:
+	case refusal == fields.ErrIncomplete:
 		x.answerStands = true
 		x.cancel()
 		if _, cause := b.failure(); cause != nil && !errors.Is(cause, io.EOF) {

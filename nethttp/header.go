@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // adoptHeader moves what tine's handlers have set to where the http.Handler sees it.
@@ -49,7 +49,7 @@ func (w *responseWriter) fixHeader(status int) {
 			r.sniffs = r.sniffs && (w.isHTTP2 || first(values) == "")
 			continue
 		case tine.HeaderContentLength:
-			length, ok := http1.ParseLength([]byte(strings.TrimSpace(first(values))))
+			length, ok := fields.ParseLength([]byte(strings.TrimSpace(first(values))))
 			if !ok {
 				continue
 			}
@@ -65,7 +65,7 @@ func (w *responseWriter) fixHeader(status int) {
 // sortedNames appends those that may be sent. One with http.TrailerPrefix is no token.
 func sortedNames(names []string, header http.Header) []string {
 	for name := range header {
-		if http1.IsToken(name) {
+		if fields.IsToken(name) {
 			names = append(names, name)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // inlineValues is how many header fields need no allocation for their slices.
@@ -20,7 +20,7 @@ func (x *exchange) readRequest(asSent bool) error {
 
 	method, target, protocol := head.Method(), head.RequestURI(), head.Protocol()
 	var host []byte
-	guarded := !message.TargetIsUnseen(&ctx.Request)
+	guarded := !msgops.TargetIsUnseen(&ctx.Request)
 	if guarded || !asSent {
 		target, host = passedTarget(&ctx.Request)
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -116,7 +117,7 @@ func isResolved(path string) bool {
 // of handler. After a redirect, the guards in front see the path that is served.
 func redirectOrRefuse(w http.ResponseWriter, r *http.Request) {
 	sent, _, _ := strings.Cut(r.RequestURI, "?")
-	if !strings.HasPrefix(sent, "/") || isResolved(sent) || message.HidesDotSegment([]byte(sent)) {
+	if !strings.HasPrefix(sent, "/") || isResolved(sent) || msgops.HidesDotSegment([]byte(sent)) {
 		http.Error(w, "the path is not rooted, or percent-encoding hides a dot segment or a doubled slash", http.StatusBadRequest)
 		return
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -26,13 +27,13 @@ var fieldsOfTheHead = map[string]bool{
 	tine.HeaderHost: true, tine.HeaderContentLength: true, tine.HeaderTransferEncoding: true, tine.HeaderTrailer: true,
 }
 
-// bodyLength returns what the request is sent with: a length, or http1.Chunked.
+// bodyLength returns what the request is sent with: a length, or fields.Chunked.
 func bodyLength(r *http.Request) int64 {
 	switch {
 	case r.Body == nil || r.Body == http.NoBody:
 		return 0
 	case r.ContentLength < 0 || len(r.Trailer) > 0, r.ContentLength > 0 && isReplaced(r.Body):
-		return http1.Chunked
+		return fields.Chunked
 	}
 	return r.ContentLength
 }
@@ -84,7 +85,7 @@ func encodeHead(r *http.Request) (_ []byte, ok bool) {
 // An upload sends a request to the tine server while the response comes back.
 type upload struct {
 	r        *http.Request
-	left     int64 // of the body, or http1.Chunked
+	left     int64 // of the body, or fields.Chunked
 	read     atomic.Bool
 	err      error // from the body
 	headSent chan struct{}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/buffers"
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 const (
@@ -135,7 +135,7 @@ func (w *responseWriter) admit(size int) error {
 	switch err := w.begin(); {
 	case err != nil || size == 0:
 		return err
-	case !http1.StatusAllowsBody(r.status):
+	case !fields.StatusAllowsBody(r.status):
 		return http.ErrBodyNotAllowed
 	case r.err != nil:
 	case r.declared >= 0 && int64(size) > r.declared-r.written:
@@ -203,7 +203,7 @@ func (w *responseWriter) finish() {
 		return
 	}
 	w.sniff()
-	if r := &w.response; r.written < r.declared && http1.StatusAllowsBody(r.status) && (r.written > 0 || !w.ctx.IsHead()) {
+	if r := &w.response; r.written < r.declared && fields.StatusAllowsBody(r.status) && (r.written > 0 || !w.ctx.IsHead()) {
 		_ = w.flush() // now the server keeps to the declared length, and cuts a body that is short
 	}
 	w.addTrailers()

@@ -9,7 +9,7 @@ import (
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/files"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 // Serve is the tine.RequestHandler that answers with the file that the path names.
@@ -141,8 +141,8 @@ func (s *Site) sendNamed(ctx *tine.RequestCtx, name []byte) error {
 func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 	file, h := e.file, &ctx.Response.Header
 	if len(e.codings) > 0 {
-		message.AddVary(h, tine.HeaderAcceptEncoding)
-		if i := codec.Negotiate(message.RequestValues(&ctx.Request.Header, tine.HeaderAcceptEncoding), e.codings); i >= 0 {
+		h.AddVary(tine.HeaderAcceptEncoding)
+		if i := codec.Negotiate(msgops.RequestValues(&ctx.Request.Header, tine.HeaderAcceptEncoding), e.codings); i >= 0 {
 			file = e.siblings[i]
 		}
 	}
@@ -201,8 +201,8 @@ func (s *Site) fallsBack(ctx *tine.RequestCtx, name []byte) bool {
 	if path.Ext(string(name)) == "" {
 		return true
 	}
-	message.AddVary(&ctx.Response.Header, tine.HeaderAccept)
-	return codec.Names(message.RequestValues(&ctx.Request.Header, tine.HeaderAccept), "text/html")
+	ctx.Response.Header.AddVary(tine.HeaderAccept)
+	return codec.Names(msgops.RequestValues(&ctx.Request.Header, tine.HeaderAccept), "text/html")
 }
 
 func (s *Site) notFound(ctx *tine.RequestCtx) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/limit"
-	"github.com/tinehttp/tine/message"
+	"github.com/tinehttp/tine/internal/msgops"
 )
 
 const (
@@ -31,7 +31,7 @@ type collector struct {
 // newCollector must be called by the request's handler.
 func newCollector(ctx *tine.RequestCtx, wire *transport) *collector {
 	c := &collector{wire: wire}
-	if request := message.Reservation(&ctx.Request); request != nil {
+	if request := msgops.Reservation(&ctx.Request); request != nil {
 		remote, _ := ctx.RemoteAddr().(*net.TCPAddr)
 		c.ip, c.memory = remote.AddrPort().Addr(), new(limit.Reservation)
 		c.account.Init(request.Budget(), c)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -82,7 +83,7 @@ func listed(h *message.RequestHeader, name string) [][]byte {
 	if h.Peek(name) == nil {
 		return nil
 	}
-	return message.RequestValues(h, name)
+	return msgops.RequestValues(h, name)
 }
 
 // allowsRange evaluates If-Range (RFC 9110 13.1.5). A client may guard its range with

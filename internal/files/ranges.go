@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // maxRanges bounds the parts of one response. A request for more gets the whole file.
@@ -24,7 +24,7 @@ func (r byteRange) appendTo(dst []byte, size int64) []byte {
 // an empty slice. None stands for the whole file, and false for a 416.
 func parseRanges(ranges []byteRange, field []byte, size int64) (_ []byteRange, ok bool) {
 	unit, list, _ := bytes.Cut(field, []byte{'='})
-	if size == 0 || !http1.EqualFold(bytes.TrimSpace(unit), "bytes") {
+	if size == 0 || !fields.EqualFold(bytes.TrimSpace(unit), "bytes") {
 		return nil, true
 	}
 	asked, unsent := 0, size
@@ -68,7 +68,7 @@ func parseRange(element []byte, size int64) (_ byteRange, ok bool) {
 // parsePosition takes a number that is too large for the largest.
 func parsePosition(digits []byte) (_ int64, ok bool) {
 	digits = bytes.TrimSpace(digits)
-	if n, ok := http1.ParseLength(digits); ok {
+	if n, ok := fields.ParseLength(digits); ok {
 		return n, true
 	}
 	return math.MaxInt64, len(digits) > 0 && len(bytes.TrimLeft(digits, "0123456789")) == 0

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -77,7 +78,7 @@ func (f *File) sendRanges(resp *message.Response, field []byte) error {
 }
 
 func (f *File) setType(h *message.ResponseHeader) {
-	if !message.HasContentType(h) {
+	if !h.HasContentType() {
 		h.SetContentType(f.contentType)
 	}
 	if f.coding != "" {
@@ -170,7 +171,7 @@ func (s *stream) Close() error {
 // Refuse makes resp a plain error. It removes the fields that describe a file, and
 // keeps those of wrappers, such as the ones for CORS.
 func Refuse(resp *message.Response, status int) {
-	message.DropContent(resp, status)
+	msgops.DropContent(resp, status)
 	resp.Header.SetContentType(plainText)
 	resp.SetBodyString(message.StatusMessage(status))
 	resp.AppendBodyString("\n")

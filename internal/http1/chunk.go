@@ -1,11 +1,15 @@
 package http1
 
-import "math"
+import (
+	"math"
+
+	"github.com/tinehttp/tine/internal/fields"
+)
 
 // maxChunkLine limits a chunk size with its extensions.
 const maxChunkLine = 4 << 10
 
-func (m *Machine) chunkSize(in []byte) (Event, int, *Error) {
+func (m *Machine) chunkSize(in []byte) (Event, int, *fields.Error) {
 	lf := m.findLine(in[:min(len(in), maxChunkLine)])
 	if lf < 0 {
 		if len(in) >= maxChunkLine {
@@ -24,7 +28,7 @@ func (m *Machine) chunkSize(in []byte) (Event, int, *Error) {
 	case validExtensions(extensions):
 	case m.Responses: // the size is padded, or what follows it has no grammar
 		m.Head.Close = true
-	case len(skipSpace(extensions)) == 0:
+	case len(fields.SkipSpace(extensions)) == 0:
 		return NeedMore, 0, errChunkSize
 	default:
 		return NeedMore, 0, errChunkExt
@@ -48,7 +52,7 @@ func (m *Machine) chunkSize(in []byte) (Event, int, *Error) {
 func cutChunkSize(line []byte) (size int64, rest []byte, ok bool) {
 	digits := 0
 	for ; digits < len(line); digits++ {
-		digit := HexValue(line[digits])
+		digit := fields.HexValue(line[digits])
 		if digit > 15 {
 			break
 		}
@@ -58,29 +62,29 @@ func cutChunkSize(line []byte) (size int64, rest []byte, ok bool) {
 		size = size<<4 | int64(digit)
 	}
 	rest = line[digits:]
-	extensions := skipSpace(rest)
+	extensions := fields.SkipSpace(rest)
 	return size, rest, digits > 0 && (len(extensions) == 0 || extensions[0] == ';')
 }
 
 // validExtensions checks the grammar of RFC 9112 7.1.1. Nothing reads the
 // extensions, but a proxy may let an open quote run past the end of the line.
 func validExtensions(b []byte) bool {
-	if HasControl(b) {
+	if fields.HasControl(b) {
 		return false
 	}
 	for len(b) > 0 {
-		if b = skipSpace(b); len(b) == 0 || b[0] != ';' {
+		if b = fields.SkipSpace(b); len(b) == 0 || b[0] != ';' {
 			return false
 		}
-		b = skipSpace(b[1:])
-		n := leading(&tokenBytes, b)
+		b = fields.SkipSpace(b[1:])
+		n := fields.TokenLength(b)
 		if n == 0 {
 			return false
 		}
 		b = b[n:]
-		if value := skipSpace(b); len(value) > 0 && value[0] == '=' {
-			value = skipSpace(value[1:])
-			if n = max(leading(&tokenBytes, value), quotedLength(value)); n == 0 {
+		if value := fields.SkipSpace(b); len(value) > 0 && value[0] == '=' {
+			value = fields.SkipSpace(value[1:])
+			if n = max(fields.TokenLength(value), quotedLength(value)); n == 0 {
 				return false
 			}
 			b = value[n:]
@@ -105,7 +109,7 @@ func quotedLength(b []byte) int {
 	return 0
 }
 
-func (m *Machine) chunkEnd(in []byte) (Event, int, *Error) {
+func (m *Machine) chunkEnd(in []byte) (Event, int, *fields.Error) {
 	n := min(len(in), len(CRLF))
 	if string(in[:n]) != CRLF[:n] {
 		return NeedMore, 0, errChunkEnd

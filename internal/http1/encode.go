@@ -1,6 +1,10 @@
 package http1
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/tinehttp/tine/internal/fields"
+)
 
 // Fixed pieces of the wire format.
 const (
@@ -19,7 +23,7 @@ func AppendStatusLine(dst []byte, status int, reason []byte) []byte {
 	dst = strconv.AppendInt(dst, int64(status), 10)
 	dst = append(dst, ' ')
 	if len(reason) == 0 {
-		dst = append(dst, StatusText(status)...)
+		dst = append(dst, fields.StatusText(status)...)
 	}
 	dst = append(dst, reason...)
 	return append(dst, CRLF...)
@@ -31,7 +35,7 @@ func AppendField[Name, Value string | []byte](dst []byte, name Name, value Value
 	dst = append(dst, name...)
 	dst = append(dst, ": "...)
 	dst = append(dst, value...)
-	CleanValue(dst[len(dst)-len(value):])
+	fields.CleanValue(dst[len(dst)-len(value):])
 	return append(dst, CRLF...)
 }
 
@@ -39,9 +43,9 @@ func AppendField[Name, Value string | []byte](dst []byte, name Name, value Value
 // UntilClose has none.
 func AppendFraming(dst []byte, length int64) []byte {
 	switch length {
-	case Chunked:
+	case fields.Chunked:
 		return append(dst, "Transfer-Encoding: chunked\r\n"...)
-	case UntilClose:
+	case fields.UntilClose:
 		return dst
 	}
 	dst = append(dst, "Content-Length: "...)
@@ -52,25 +56,4 @@ func AppendFraming(dst []byte, length int64) []byte {
 // AppendChunkSize appends the line that opens a chunk. Its data and a CRLF follow.
 func AppendChunkSize(dst []byte, size int) []byte {
 	return append(strconv.AppendInt(dst, int64(size), 16), CRLF...)
-}
-
-// CleanName overwrites each byte that a token may not hold with an underscore.
-func CleanName(name []byte) {
-	for i, c := range name {
-		if !tokenBytes[c] {
-			name[i] = '_'
-		}
-	}
-}
-
-// CleanValue overwrites each control character but tab with a space (RFC 9110 5.5).
-func CleanValue(value []byte) {
-	if !HasControl(value) {
-		return
-	}
-	for i := range value {
-		if HasControl(value[i : i+1]) {
-			value[i] = ' '
-		}
-	}
 }

@@ -3,6 +3,8 @@
 // clock or goroutine.
 package http1
 
+import "github.com/tinehttp/tine/internal/fields"
+
 // Event is what a call to [Machine.Next] found.
 type Event uint8
 
@@ -14,49 +16,8 @@ const (
 	GotEnd                // the message is over; Machine.Trailer is complete
 )
 
-// Lengths of bodies whose size is not declared.
-const (
-	Chunked    = -1 // the chunked transfer coding
-	UntilClose = -2 // the body ends when the connection does
-)
-
 // DefaultMaxHeadSize is the limit that a zero Machine.MaxHeadSize stands for.
 const DefaultMaxHeadSize = 64 << 10
-
-// Span locates text within the Bytes of a Section.
-type Span struct{ Start, End uint32 }
-
-// Of returns the text that s locates in b, with no spare capacity.
-func (s Span) Of(b []byte) []byte { return b[s.Start:s.End:s.End] }
-
-func span(start, end int) Span { return Span{uint32(start), uint32(end)} }
-
-// Field is one field line. Its name is a token; its value has no outer
-// whitespace and no control character but tab.
-type Field struct{ Name, Value Span }
-
-// Section is a head or a trailer. Bytes points into the input, and Fields is
-// overwritten by the next section of its kind.
-type Section struct {
-	Bytes  []byte
-	Fields []Field
-}
-
-// Head is a start line and its fields, with what they say about the connection.
-type Head struct {
-	Section
-	Method, Target Span // of a request
-	Authority      Span // of an absolute or CONNECT target, where it overrides Host
-	Host           Span // the value of the Host field
-	Status         int  // of a response
-	Reason         Span
-	Version        Span
-	FieldsStart    int   // where the line after the start line begins
-	HTTP11         bool  // false for HTTP/1.0
-	Length         int64 // bytes of body, Chunked or UntilClose
-	Close          bool  // no message may follow this one; the body of a response may yet set it
-	ExpectContinue bool  // the client waits for 100 Continue before its body
-}
 
 type state uint8
 
@@ -91,9 +52,9 @@ type Machine struct {
 	ChunksWin bool
 
 	// Results of Next, valid while the input that they came from is.
-	Head    Head
+	Head    fields.Head
 	Data    []byte
-	Trailer Section
+	Trailer fields.Section
 
 	state     state
 	lineStart int   // offset in the unconsumed input of the line being read
@@ -101,8 +62,8 @@ type Machine struct {
 	bareLF    bool  // the lines of this section end in LF alone
 	remaining int64 // of the body or the chunk
 	padding   int64 // what chunk lines carried beyond their sizes, less the data
-	goodHost  goodHost
-	err       *Error
+	hosts     fields.HostCache
+	err       *fields.Error
 }
 
 // Reset makes m ready for another connection. It keeps its settings and storage.
@@ -130,7 +91,7 @@ func (m *Machine) Next(in []byte) (Event, int, error) {
 	return NeedMore, consumed, m.err
 }
 
-func (m *Machine) step(in []byte) (Event, int, *Error) {
+func (m *Machine) step(in []byte) (Event, int, *fields.Error) {
 	switch m.state {
 	case inStartLine:
 		return m.startLine(in)
@@ -138,7 +99,7 @@ func (m *Machine) step(in []byte) (Event, int, *Error) {
 		return m.headFields(in)
 	case inBody:
 		if m.remaining == 0 {
-			m.Trailer = Section{Fields: m.Trailer.Fields[:0]}
+			m.Trailer = fields.Section{Fields: m.Trailer.Fields[:0]}
 			m.enter(inStartLine)
 			return GotEnd, 0, nil
 		}
@@ -163,7 +124,7 @@ func (m *Machine) step(in []byte) (Event, int, *Error) {
 
 func (m *Machine) enter(s state) { m.state, m.lineStart, m.searched = s, 0, 0 }
 
-func (m *Machine) data(in []byte) (Event, int, *Error) {
+func (m *Machine) data(in []byte) (Event, int, *fields.Error) {
 	n := int(min(int64(len(in)), m.remaining))
 	if n == 0 {
 		return NeedMore, 0, nil
@@ -192,7 +153,7 @@ func (m *Machine) EndOfInput(rest []byte) error {
 	if m.state == inBodyUntilClose || (m.state == inStartLine && len(rest) == 0) {
 		return nil
 	}
-	return ErrIncomplete
+	return fields.ErrIncomplete
 }
 
 func (m *Machine) maxHeadSize() int {

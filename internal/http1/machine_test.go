@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // transcript feeds the pieces to m as a connection would, and describes every
@@ -31,7 +33,7 @@ func transcript(m *Machine, pieces ...string) (string, error) {
 }
 
 func describe(out *strings.Builder, m *Machine, event Event) {
-	fields := func(s *Section) {
+	printFields := func(s *fields.Section) {
 		for _, f := range s.Fields {
 			fmt.Fprintf(out, " %s=%s", f.Name.Of(s.Bytes), f.Value.Of(s.Bytes))
 		}
@@ -43,8 +45,8 @@ func describe(out *strings.Builder, m *Machine, event Event) {
 		} else {
 			fmt.Fprintf(out, "%s %s", h.Method.Of(h.Bytes), h.Target.Of(h.Bytes))
 		}
-		fields(&h.Section)
-		if h.Authority != (Span{}) {
+		printFields(&h.Section)
+		if h.Authority != (fields.Span{}) {
 			fmt.Fprintf(out, " @%s", h.Authority.Of(h.Bytes))
 		}
 		if h.Close {
@@ -58,7 +60,7 @@ func describe(out *strings.Builder, m *Machine, event Event) {
 		out.Write(m.Data)
 	case GotEnd:
 		out.WriteString(">")
-		fields(&m.Trailer)
+		printFields(&m.Trailer)
 		out.WriteString(";")
 	}
 }
@@ -94,12 +96,12 @@ var goodRequests = []struct{ wire, want string }{
 
 var badRequests = []struct {
 	wire string
-	want *Error
+	want *fields.Error
 }{
 	{"\x16\x03\x01", errTLS},
-	{" GET / HTTP/1.1\r\n", errMethod},
-	{"G(T / HTTP/1.1\r\n", errMethod},
-	{"\rGET / HTTP/1.1\r\n", errMethod},
+	{" GET / HTTP/1.1\r\n", fields.ErrMethod},
+	{"G(T / HTTP/1.1\r\n", fields.ErrMethod},
+	{"\rGET / HTTP/1.1\r\n", fields.ErrMethod},
 	{"GET\r\n", errRequestLine},
 	{"GET /\r\n", errRequestLine},
 	{"GET  / HTTP/1.1\r\n", errRequestLine},
@@ -108,26 +110,26 @@ var badRequests = []struct {
 	{"GET / http/1.1\r\n", errVersion},
 	{"GET / HTTP/1.10\r\n", errVersion},
 	{"PRI * HTTP/2.0\r\n", errMajorVersion},
-	{"GET /a\tb HTTP/1.1\r\n", errTargetByte},
-	{"GET /\x7f HTTP/1.1\r\n", errTargetByte},
-	{"GET a HTTP/1.1\r\n", errTargetForm},
-	{"GET 1x://a/ HTTP/1.1\r\n", errTargetForm},
-	{"CONNECT [::1] HTTP/1.1\r\n", errNoPort},
-	{"CONNECT 443 HTTP/1.1\r\n", errNoPort},
-	{"CONNECT b:0 HTTP/1.1\r\n", errNoPort},
-	{"CONNECT b:65536 HTTP/1.1\r\n", errNoPort},
-	{"GET * HTTP/1.1\r\n", errTargetForm},
-	{"GET http:///a HTTP/1.1\r\n", errAuthority},
-	{"GET http://u@b/ HTTP/1.1\r\n", errAuthority},
-	{"GET / HTTP/1.1\r\n\r\n", errNoHost},
-	{get + "host: a\r\n\r\n", errManyHosts},
-	{"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: a:b\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: [::1\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: :a\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: a:80:80\r\n\r\n", errHost},
-	{"GET / HTTP/1.1\r\nHost: ::1%@a/\r\n\r\n", errHost},
-	{"GET http://:80/ HTTP/1.1\r\n", errAuthority},
+	{"GET /a\tb HTTP/1.1\r\n", fields.ErrTargetByte},
+	{"GET /\x7f HTTP/1.1\r\n", fields.ErrTargetByte},
+	{"GET a HTTP/1.1\r\n", fields.ErrTargetForm},
+	{"GET 1x://a/ HTTP/1.1\r\n", fields.ErrTargetForm},
+	{"CONNECT [::1] HTTP/1.1\r\n", fields.ErrNoPort},
+	{"CONNECT 443 HTTP/1.1\r\n", fields.ErrNoPort},
+	{"CONNECT b:0 HTTP/1.1\r\n", fields.ErrNoPort},
+	{"CONNECT b:65536 HTTP/1.1\r\n", fields.ErrNoPort},
+	{"GET * HTTP/1.1\r\n", fields.ErrTargetForm},
+	{"GET http:///a HTTP/1.1\r\n", fields.ErrAuthority},
+	{"GET http://u@b/ HTTP/1.1\r\n", fields.ErrAuthority},
+	{"GET / HTTP/1.1\r\n\r\n", fields.ErrNoHost},
+	{get + "host: a\r\n\r\n", fields.ErrManyHosts},
+	{"GET / HTTP/1.1\r\nHost: a/b\r\n\r\n", fields.ErrHost},
+	{"GET / HTTP/1.1\r\nHost: a:b\r\n\r\n", fields.ErrHost},
+	{"GET / HTTP/1.1\r\nHost: [::1\r\n\r\n", fields.ErrHost},
+	{"GET / HTTP/1.1\r\nHost: :a\r\n\r\n", fields.ErrHost},
+	{"GET / HTTP/1.1\r\nHost: a:80:80\r\n\r\n", fields.ErrHost},
+	{"GET / HTTP/1.1\r\nHost: ::1%@a/\r\n\r\n", fields.ErrHost},
+	{"GET http://:80/ HTTP/1.1\r\n", fields.ErrAuthority},
 	{get + "A: b\nC: d\r\n\r\n", errLineEnd},
 	{get + "A: b\r\n c\r\n\r\n", errFolded},
 	{get + "A : b\r\n\r\n", errFieldName},
@@ -135,12 +137,12 @@ var badRequests = []struct {
 	{get + "A\r\n\r\n", errFieldName},
 	{get + "A: 12345678\x00\r\n\r\n", errFieldValue},
 	{get + "A: b\rc\r\n\r\n", errFieldValue},
-	{get + "Expect: more\r\n\r\n", errExpectation},
-	{get + "Content-Length:\r\n\r\n", errLength},
-	{get + "Content-Length: +1\r\n\r\n", errLength},
-	{get + "Content-Length: 1, 1\r\n\r\n", errLength},
-	{get + "Content-Length: 9223372036854775808\r\n\r\n", errLength},
-	{get + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", errManyLengths},
+	{get + "Expect: more\r\n\r\n", fields.ErrExpectation},
+	{get + "Content-Length:\r\n\r\n", fields.ErrLength},
+	{get + "Content-Length: +1\r\n\r\n", fields.ErrLength},
+	{get + "Content-Length: 1, 1\r\n\r\n", fields.ErrLength},
+	{get + "Content-Length: 9223372036854775808\r\n\r\n", fields.ErrLength},
+	{get + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", fields.ErrManyLengths},
 	{get + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", errTwoFramings},
 	{"POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n", errCodingInOld},
 	{get + "Transfer-Encoding:\r\n\r\n", errNotChunked},
@@ -160,9 +162,9 @@ var badRequests = []struct {
 	{chunked + "1\r\nx\n0\r\n\r\n", errChunkEnd},
 	{chunked + "0\r\n\n", errLineEnd},
 	{chunked + "0\r\nGET / HTTP/1.1\r\n\r\n", errFieldName},
-	{get, ErrIncomplete},
-	{get + "Content-Length: 2\r\n\r\nx", ErrIncomplete},
-	{chunked + "1\r\nx\r\n", ErrIncomplete},
+	{get, fields.ErrIncomplete},
+	{get + "Content-Length: 2\r\n\r\nx", fields.ErrIncomplete},
+	{chunked + "1\r\nx\r\n", fields.ErrIncomplete},
 }
 
 func TestGoodRequests(t *testing.T) {
@@ -179,7 +181,7 @@ func TestBadRequests(t *testing.T) {
 		if _, err := transcript(m, c.wire); !errors.Is(err, c.want) {
 			t.Errorf("%q: got %v, want %v", c.wire, err, c.want)
 		}
-		if _, _, err := m.Next([]byte(get + "\r\n")); c.want != ErrIncomplete && !errors.Is(err, c.want) {
+		if _, _, err := m.Next([]byte(get + "\r\n")); c.want != fields.ErrIncomplete && !errors.Is(err, c.want) {
 			t.Errorf("%q: the error is not final: %v", c.wire, err)
 		}
 	}
@@ -221,9 +223,9 @@ func TestLimits(t *testing.T) {
 		want error
 	}{
 		"head at the limit":    {head(DefaultMaxHeadSize), nil},
-		"head past the limit":  {head(DefaultMaxHeadSize + 1), ErrHeadTooLarge},
+		"head past the limit":  {head(DefaultMaxHeadSize + 1), fields.ErrHeadTooLarge},
 		"endless target":       {"GET /" + strings.Repeat("a", DefaultMaxHeadSize), errTargetTooLong},
-		"endless trailer":      {chunked + "0\r\n" + strings.Repeat("A: b\r\n", DefaultMaxHeadSize), ErrHeadTooLarge},
+		"endless trailer":      {chunked + "0\r\n" + strings.Repeat("A: b\r\n", DefaultMaxHeadSize), fields.ErrHeadTooLarge},
 		"endless chunk line":   {chunked + strings.Repeat("0", maxChunkLine), errChunkPadding},
 		"mostly extensions":    {chunked + strings.Repeat(padded, 100), errChunkPadding},
 		"extensions with data": {chunked + strings.Repeat(signed, 2000) + "0\r\n\r\n", nil},
@@ -247,7 +249,7 @@ func TestFieldsAreLimitedInNumber(t *testing.T) {
 			}
 			grown.MaxFields = limit
 			for _, m := range []*Machine{fresh, grown} {
-				for count, want := range map[int]error{limit: nil, limit + 1: ErrTooManyFields, 5000: ErrTooManyFields} {
+				for count, want := range map[int]error{limit: nil, limit + 1: fields.ErrTooManyFields, 5000: fields.ErrTooManyFields} {
 					m.Reset()
 					if _, err := transcript(m, wire(count)); !errors.Is(err, want) {
 						t.Errorf("%s of %d times %q: got %v, want %v", name, count, line, err, want)
@@ -320,7 +322,7 @@ func TestHasControlAgreesWithItsDefinition(t *testing.T) {
 			for at := range 17 {
 				b := slices.Repeat([]byte{filler}, 17)
 				b[at] = byte(c)
-				if want := (c < ' ' && c != '\t') || c == 0x7f; HasControl(b) != want {
+				if want := (c < ' ' && c != '\t') || c == 0x7f; fields.HasControl(b) != want {
 					t.Fatalf("HasControl(%q) is not %v", b, want)
 				}
 			}

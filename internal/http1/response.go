@@ -2,72 +2,73 @@ package http1
 
 import (
 	"bytes"
-	"slices"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // This file is what a response may do and a request may not. A client reads what other
 // clients read, since it cannot have the server mended. Where recipients could disagree
 // about such a response, Head.Close is set, so that no other request gets the rest of it.
 
-func (h *Head) parseStatusLine(line []byte) *Error {
+func parseStatusLine(h *fields.Head, line []byte) *fields.Error {
 	const versionEnd, digits = len("HTTP/1.1"), len("200")
 	if len(line) <= versionEnd || line[versionEnd] != ' ' {
 		return errStatusLine
 	}
-	h.Version = span(0, versionEnd)
-	switch err := h.parseVersion(h.Version.Of(line)); {
+	h.Version = fields.SpanOf(0, versionEnd)
+	switch err := parseVersion(h, h.Version.Of(line)); {
 	case err == errMajorVersion: // a gateway that passes on the version of its upstream
 		h.HTTP11, h.Close = line[len("HTTP/")] != '0', true
 	case err != nil:
 		return err
 	}
-	code, reason, _ := bytes.Cut(skipSpace(line[versionEnd:]), []byte{' '})
-	status, ok := ParseLength(code)
+	code, reason, _ := bytes.Cut(fields.SkipSpace(line[versionEnd:]), []byte{' '})
+	status, ok := fields.ParseLength(code)
 	if !ok || len(code) != digits || status < 100 {
 		return errStatusLine
 	}
-	if HasControl(reason) {
-		CleanValue(reason)
+	if fields.HasControl(reason) {
+		fields.CleanValue(reason)
 		h.Close = true
 	}
-	h.Status, h.Reason = int(status), span(len(line)-len(reason), len(line))
+	h.Status, h.Reason = int(status), fields.SpanOf(len(line)-len(reason), len(line))
 	return nil
 }
 
 // mendField adds to s the line from start to the end of in, which parseField has refused
 // with fault. A field that it leaves without a name is one to drop once s is complete.
-func (m *Machine) mendField(in []byte, start int, s *Section, fault *Error) *Error {
+func (m *Machine) mendField(in []byte, start int, s *fields.Section, fault *fields.Error) *fields.Error {
 	if !m.Responses {
 		return fault
 	}
 	m.Head.Close = true
-	if isSpace(in[start]) && len(s.Fields) > 0 {
+	if fields.IsSpace(in[start]) && len(s.Fields) > 0 {
 		return unfold(in, start, &s.Fields[len(s.Fields)-1])
 	}
-	colon := start + leading(&spacedNameBytes, in[start:])
-	if isSpace(in[start]) || colon == start || colon == len(in) || in[colon] != ':' {
+	colon := start + spacedNameLength(in[start:])
+	if fields.IsSpace(in[start]) || colon == start || colon == len(in) || in[colon] != ':' {
 		return fault
 	}
-	value := skipSpace(in[colon+1:])
-	if HasControl(value) {
+	value := fields.SkipSpace(in[colon+1:])
+	if fields.HasControl(value) {
 		return errFieldValue
 	}
 	valueStart := len(in) - len(value)
-	field := Field{Value: span(valueStart, valueStart+len(trimSpace(value)))}
+	field := fields.Field{Value: fields.SpanOf(valueStart, valueStart+len(fields.TrimSpace(value)))}
 	// RFC 9112 5.1 has the space before a colon removed. Other clients do not know the
 	// field then, so it must not decide where the body ends.
-	name := trimSpace(in[start:colon])
-	if IsToken(string(name)) && !EqualFold(name, "Content-Length") && !EqualFold(name, "Transfer-Encoding") {
-		field.Name = span(start, start+len(name))
+	name := fields.TrimSpace(in[start:colon])
+	if fields.IsToken(string(name)) && !fields.EqualFold(name, "Content-Length") && !fields.EqualFold(name, "Transfer-Encoding") {
+		field.Name = fields.SpanOf(start, start+len(name))
 	}
 	return m.addField(s, field)
 }
 
 // unfold joins the line from start to the value before it with one space, as a client
 // must (RFC 9112 5.2).
-func unfold(in []byte, start int, f *Field) *Error {
-	more := trimSpace(in[start:])
-	if HasControl(more) {
+func unfold(in []byte, start int, f *fields.Field) *fields.Error {
+	more := fields.TrimSpace(in[start:])
+	if fields.HasControl(more) {
 		return errFieldValue
 	}
 	if len(more) > 0 && f.Value.End > f.Value.Start {
@@ -78,46 +79,50 @@ func unfold(in []byte, start int, f *Field) *Error {
 	return nil
 }
 
-// drop removes the fields of a name, so that whoever passes s on does not repeat them.
-func (s *Section) drop(name string) {
-	s.Fields = slices.DeleteFunc(s.Fields, func(f Field) bool { return EqualFold(f.Name.Of(s.Bytes), name) })
-}
-
 // frameResponse decides how the body of a complete head ends (RFC 9112 6.3).
-func (m *Machine) frameResponse() *Error {
+func (m *Machine) frameResponse() *fields.Error {
 	h := &m.Head
 	if h.Close {
-		h.drop("")
+		h.Drop("")
 	}
-	var c controls
-	err := c.gather(h)
-	h.Close = h.Close || c.closes || (!h.HTTP11 && (!c.keepsAlive || c.codings > 0))
+	var c fields.Controls
+	err := c.Gather(h)
+	h.Close = h.Close || c.Closes || (!h.HTTP11 && (!c.KeepsAlive || c.Codings > 0))
 	switch {
 	case m.NoBody || h.Status == 304:
 		// Their fields tell of a body that is not sent.
 		h.Close = h.Close || err != nil
-	case !StatusAllowsBody(h.Status):
+	case !fields.StatusAllowsBody(h.Status):
 		// No field can give it a body, but its sender may think so.
-		h.Close = h.Close || err != nil || c.length > 0 || c.codings > 0
+		h.Close = h.Close || err != nil || c.Length > 0 || c.Codings > 0
 	case m.Connect && h.Status/100 == 2:
-		h.Length, h.Close = UntilClose, true
+		h.Length, h.Close = fields.UntilClose, true
 	case err != nil:
 		return err
-	case c.chunkedCount > 0 || (c.codings > 0 && h.HTTP11):
-		h.Length = Chunked
-		if c.hasLength {
-			h.drop("Content-Length")
+	case c.ChunkedCount > 0 || (c.Codings > 0 && h.HTTP11):
+		h.Length = fields.Chunked
+		if c.HasLength {
+			h.Drop("Content-Length")
 			h.Close = true
 		}
-		return c.checkChunked()
+		return checkChunked(&c)
 	default:
-		if c.codings > 0 { // HTTP/1.0 has none
-			h.drop("Transfer-Encoding")
+		if c.Codings > 0 { // HTTP/1.0 has none
+			h.Drop("Transfer-Encoding")
 		}
-		h.Length = c.length
-		if !c.hasLength {
-			h.Length, h.Close = UntilClose, true
+		h.Length = c.Length
+		if !c.HasLength {
+			h.Length, h.Close = fields.UntilClose, true
 		}
 	}
 	return nil
+}
+
+// spacedNameLength counts the token bytes, spaces and tabs at the start of b.
+func spacedNameLength(b []byte) int {
+	n := 0
+	for n < len(b) && (fields.IsTokenByte(b[n]) || fields.IsSpace(b[n])) {
+		n++
+	}
+	return n
 }

@@ -5,18 +5,18 @@
 	MOVQ       AX, reg;                        \
 	PUNPCKLQDQ reg, reg
 
-// func plainFields(in []byte, start int, fields []Field) (count, end int)
+// func plainFields(in []byte, start int, list []fields.Field) (count, end int)
 //
 // SI in     R8 len(in)    R9 the last offset that a load may have
-// DI the next field       R10 count    R11 len(fields)
+// DI the next field       R10 count    R11 len(list)
 // BX the line's start     CX its colon    DX its CR
 TEXT ·plainFields(SB), NOSPLIT, $0-72
 	MOVQ in_base+0(FP), SI
 	MOVQ in_len+8(FP), R8
 	MOVQ in_cap+16(FP), R9
 	MOVQ start+24(FP), BX
-	MOVQ fields_base+32(FP), DI
-	MOVQ fields_len+40(FP), R11
+	MOVQ list_base+32(FP), DI
+	MOVQ list_len+40(FP), R11
 	XORL R10, R10
 
 	SUBQ    $16, R9

@@ -2,6 +2,8 @@
 
 package http1
 
-func plainFields(in []byte, start int, fields []Field) (count, end int) {
-	return plainFieldsGo(in, start, fields)
+import "github.com/tinehttp/tine/internal/fields"
+
+func plainFields(in []byte, start int, list []fields.Field) (count, end int) {
+	return plainFieldsGo(in, start, list)
 }

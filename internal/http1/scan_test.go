@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
@@ -30,7 +32,7 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 		in := all[:size-random.IntN(2)*random.IntN(size)]
 		room := random.IntN(6)
 
-		got, want := make([]Field, room), make([]Field, room)
+		got, want := make([]fields.Field, room), make([]fields.Field, room)
 		count, end := plainFields(in, 0, got)
 		wantCount, wantEnd := plainFieldsGo(in, 0, want)
 		if count != wantCount || end != wantEnd || !slices.Equal(got, want) {

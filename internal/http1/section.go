@@ -1,6 +1,10 @@
 package http1
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/tinehttp/tine/internal/fields"
+)
 
 // findLine returns the offset of the LF that ends the current line, or -1. The
 // search resumes where it stopped, so input that drips in takes linear time.
@@ -22,8 +26,8 @@ func (m *Machine) takeLine(in []byte, lf int) (start, end int, bareLF bool) {
 	return start, lf, true
 }
 
-// fields adds field lines to s until the empty line that completes it.
-func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
+// fieldLines adds field lines to s until the empty line that completes it.
+func (m *Machine) fieldLines(in []byte, s *fields.Section) (complete bool, _ *fields.Error) {
 	limit := m.maxHeadSize()
 	in = in[:min(len(in), limit)]
 	for {
@@ -38,7 +42,7 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 		lf := m.findLine(in)
 		if lf < 0 {
 			if len(in) == limit {
-				return false, ErrHeadTooLarge
+				return false, fields.ErrHeadTooLarge
 			}
 			return false, nil
 		}
@@ -70,9 +74,9 @@ func (m *Machine) fields(in []byte, s *Section) (complete bool, _ *Error) {
 
 // addField keeps the index from growing past MaxFields. Fields for which it has room are
 // counted once their section is complete.
-func (m *Machine) addField(s *Section, field Field) *Error {
+func (m *Machine) addField(s *fields.Section, field fields.Field) *fields.Error {
 	if len(s.Fields) == cap(s.Fields) && m.exceedsMaxFields(len(s.Fields)+1) {
-		return ErrTooManyFields
+		return fields.ErrTooManyFields
 	}
 	s.Fields = append(s.Fields, field)
 	return nil
@@ -81,28 +85,28 @@ func (m *Machine) addField(s *Section, field Field) *Error {
 func (m *Machine) exceedsMaxFields(count int) bool { return m.MaxFields > 0 && count > m.MaxFields }
 
 // parseField parses the line that runs from start to the end of in.
-func parseField(in []byte, start int) (Field, *Error) {
-	colon := start + leading(&tokenBytes, in[start:])
+func parseField(in []byte, start int) (fields.Field, *fields.Error) {
+	colon := start + fields.TokenLength(in[start:])
 	if colon == start || colon == len(in) || in[colon] != ':' {
-		if isSpace(in[start]) {
-			return Field{}, errFolded
+		if fields.IsSpace(in[start]) {
+			return fields.Field{}, errFolded
 		}
-		return Field{}, errFieldName
+		return fields.Field{}, errFieldName
 	}
-	value := skipSpace(in[colon+1:])
-	if HasControl(value) {
-		return Field{}, errFieldValue
+	value := fields.SkipSpace(in[colon+1:])
+	if fields.HasControl(value) {
+		return fields.Field{}, errFieldValue
 	}
 	valueStart := len(in) - len(value)
-	return Field{span(start, colon), span(valueStart, valueStart+len(trimSpace(value)))}, nil
+	return fields.Field{Name: fields.SpanOf(start, colon), Value: fields.SpanOf(valueStart, valueStart+len(fields.TrimSpace(value)))}, nil
 }
 
-func (m *Machine) headFields(in []byte) (Event, int, *Error) {
-	if complete, err := m.fields(in, &m.Head.Section); !complete {
+func (m *Machine) headFields(in []byte) (Event, int, *fields.Error) {
+	if complete, err := m.fieldLines(in, &m.Head.Section); !complete {
 		return NeedMore, 0, err
 	}
 	if m.exceedsMaxFields(len(m.Head.Fields)) {
-		return NeedMore, 0, ErrTooManyFields
+		return NeedMore, 0, fields.ErrTooManyFields
 	}
 	if err := m.frame(); err != nil {
 		return NeedMore, 0, err
@@ -111,15 +115,15 @@ func (m *Machine) headFields(in []byte) (Event, int, *Error) {
 	return GotHead, len(m.Head.Bytes), nil
 }
 
-func (m *Machine) trailer(in []byte) (Event, int, *Error) {
-	if complete, err := m.fields(in, &m.Trailer); !complete {
+func (m *Machine) trailer(in []byte) (Event, int, *fields.Error) {
+	if complete, err := m.fieldLines(in, &m.Trailer); !complete {
 		return NeedMore, 0, err
 	}
 	if m.exceedsMaxFields(len(m.Trailer.Fields)) {
-		return NeedMore, 0, ErrTooManyFields
+		return NeedMore, 0, fields.ErrTooManyFields
 	}
 	if m.Responses {
-		m.Trailer.drop("")
+		m.Trailer.Drop("")
 	}
 	m.enter(inStartLine)
 	return GotEnd, len(m.Trailer.Bytes), nil
@@ -128,7 +132,7 @@ func (m *Machine) trailer(in []byte) (Event, int, *Error) {
 // ExpectTrailer makes m read a trailer section next, for a caller that has read
 // the chunks by other means.
 func (m *Machine) ExpectTrailer() {
-	m.Trailer = Section{Fields: m.Trailer.Fields[:0]}
+	m.Trailer = fields.Section{Fields: m.Trailer.Fields[:0]}
 	m.bareLF = false
 	m.enter(inTrailer)
 }
@@ -137,10 +141,10 @@ func (m *Machine) ExpectTrailer() {
 // has read the head by other means.
 func (m *Machine) ExpectBody(length int64) {
 	switch length {
-	case Chunked:
+	case fields.Chunked:
 		m.padding = 0
 		m.enter(inChunkSize)
-	case UntilClose:
+	case fields.UntilClose:
 		m.enter(inBodyUntilClose)
 	default:
 		m.remaining = length

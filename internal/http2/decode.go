@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 )
 
@@ -112,7 +113,7 @@ func (b *fieldBlock) start() {
 		target = b.pseudo[authority]
 		valid = target != "" && !b.seen[scheme] && !b.seen[path]
 	}
-	b.malformed = b.malformed || !valid || !http1.IsToken(b.pseudo[method])
+	b.malformed = b.malformed || !valid || !fields.IsToken(b.pseudo[method])
 	b.text = append(append(append(append(b.text, b.pseudo[method]...), ' '), target...), " HTTP/1.1\r\n"...)
 	if b.seen[authority] {
 		b.appendLine("host", b.host())
@@ -130,7 +131,7 @@ func (b *fieldBlock) host() string {
 
 func (b *fieldBlock) addField(name, value string) {
 	switch {
-	case !http1.IsToken(name), hasUpperCase(name), isConnectionSpecific(name), name == "te" && !strings.EqualFold(value, "trailers"):
+	case !fields.IsToken(name), hasUpperCase(name), isConnectionSpecific(name), name == "te" && !strings.EqualFold(value, "trailers"):
 		b.malformed = true
 	case name == "host" && b.seen[authority]:
 		b.malformed = b.malformed || !strings.EqualFold(value, b.pseudo[authority])
@@ -140,7 +141,7 @@ func (b *fieldBlock) addField(name, value string) {
 		}
 		b.cookies = append(b.cookies, value...)
 	case name == "content-length":
-		if length, ok := http1.ParseLength([]byte(strings.Trim(value, " \t"))); ok {
+		if length, ok := fields.ParseLength([]byte(strings.Trim(value, " \t"))); ok {
 			b.length = length
 		}
 		fallthrough

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tinehttp/tine/internal/http1"
 	frame "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/http1"
 )
 
 // Wherever the input is cut, the same requests come of it, and the answer is frames that a client can read.
@@ -104,7 +106,7 @@ func FuzzFieldsStayApart(f *testing.F) {
 	})
 }
 
-func checkFieldsWereSent(t *testing.T, head *http1.Head, fields []string) {
+func checkFieldsWereSent(t *testing.T, head *fields.Head, fields []string) {
 	sent := map[string][]string{}
 	for field := range slices.Chunk(fields, 2) {
 		sent[field[0]] = append(sent[field[0]], strings.Trim(field[1], " \t"))

@@ -1,11 +1,10 @@
-package http1
+package fields
 
 import (
 	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"net/netip"
 )
 
 const (
@@ -14,12 +13,11 @@ const (
 )
 
 var (
-	tokenBytes      = byteSet(tokenCharacters)
-	spacedNameBytes = byteSet(tokenCharacters + " \t")
-	hostBytes       = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
-	ipv6Bytes       = byteSet(alphanumerics + "-._~%:")
-	schemeBytes     = byteSet(alphanumerics + "+-.")
-	digitBytes      = byteSet("0123456789")
+	tokenBytes  = byteSet(tokenCharacters)
+	hostBytes   = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
+	ipv6Bytes   = byteSet(alphanumerics + "-._~%:")
+	schemeBytes = byteSet(alphanumerics + "+-.")
+	digitBytes  = byteSet("0123456789")
 )
 
 func byteSet(members string) (set [256]bool) {
@@ -42,6 +40,9 @@ func leading(set *[256]bool, b []byte) int {
 // IsTokenByte reports whether c may be part of a method or a field name.
 func IsTokenByte(c byte) bool { return tokenBytes[c] }
 
+// TokenLength counts the bytes at the start of b that may be part of a token.
+func TokenLength(b []byte) int { return leading(&tokenBytes, b) }
+
 // IsToken reports whether s may be a method or a field name.
 func IsToken(s string) bool {
 	for i := range len(s) {
@@ -60,8 +61,8 @@ func HexValue(c byte) byte {
 	return 10 + min((c|0x20)-'a', 6)
 }
 
-// leadingFrom counts the bytes at the start of b that are least or more, and not DEL.
-func leadingFrom(least byte, b []byte) int {
+// LeadingFrom counts the bytes at the start of b that are least or more, and not DEL.
+func LeadingFrom(least byte, b []byte) int {
 	n := 0
 	for ; n+8 <= len(b); n += 8 {
 		if stops := controlBits(least, binary.LittleEndian.Uint64(b[n:])); stops != 0 {
@@ -101,18 +102,21 @@ func controlBits(least byte, word uint64) uint64 {
 	return ((word - uint64(least)*ones) | ((word ^ 0x7f*ones) - ones)) &^ word & highs
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\t' }
+// IsSpace reports whether c is a space or a tab.
+func IsSpace(c byte) bool { return c == ' ' || c == '\t' }
 
-func trimSpace(b []byte) []byte {
-	b = skipSpace(b)
-	for len(b) > 0 && isSpace(b[len(b)-1]) {
+// TrimSpace returns b without the spaces and tabs at either end.
+func TrimSpace(b []byte) []byte {
+	b = SkipSpace(b)
+	for len(b) > 0 && IsSpace(b[len(b)-1]) {
 		b = b[:len(b)-1]
 	}
 	return b
 }
 
-func skipSpace(b []byte) []byte {
-	for len(b) > 0 && isSpace(b[0]) {
+// SkipSpace returns b without the spaces and tabs at its start.
+func SkipSpace(b []byte) []byte {
+	for len(b) > 0 && IsSpace(b[0]) {
 		b = b[1:]
 	}
 	return b
@@ -132,19 +136,19 @@ func EqualFold(b []byte, s string) bool {
 	return true
 }
 
-// cutElement splits the first element, trimmed, off a comma-separated list.
-func cutElement(list []byte) (element, rest []byte) {
+// CutElement splits the first element, trimmed, off a comma-separated list.
+func CutElement(list []byte) (element, rest []byte) {
 	if comma := bytes.IndexByte(list, ','); comma >= 0 {
-		return trimSpace(list[:comma]), list[comma+1:]
+		return TrimSpace(list[:comma]), list[comma+1:]
 	}
-	return trimSpace(list), nil
+	return TrimSpace(list), nil
 }
 
 // ListHas reports whether a comma-separated list holds token, in any case.
 func ListHas(list []byte, token string) bool {
 	for len(list) > 0 {
 		var element []byte
-		if element, list = cutElement(list); EqualFold(element, token) {
+		if element, list = CutElement(list); EqualFold(element, token) {
 			return true
 		}
 	}
@@ -163,45 +167,34 @@ func ParseLength(b []byte) (n int64, ok bool) {
 	return n, len(b) > 0
 }
 
-// ValidHost reports whether b is a host with an optional port (RFC 9110 7.2).
-func ValidHost(b []byte) bool {
-	n := leading(&hostBytes, b)
-	if n == len(b) {
-		return true
-	}
-	if b[0] == '[' {
-		n = 1 + leading(&ipv6Bytes, b[1:])
-		if n == len(b) || b[n] != ']' || bytes.IndexByte(b[:n], ':') < 0 {
-			return false
+// CleanName overwrites each byte that a token may not hold with an underscore.
+func CleanName(name []byte) {
+	for i, c := range name {
+		if !tokenBytes[c] {
+			name[i] = '_'
 		}
-		n++
 	}
-	port := b[n:]
-	return len(port) == 0 || (n > 0 && port[0] == ':' && leading(&digitBytes, port[1:]) == len(port)-1)
 }
 
-// validHostField is ValidHost, and allows what clients make of the address that they
-// dialled: a port alone, or an IPv6 address that lacks its brackets. Neither can be
-// taken for the name of another host.
-func validHostField(b []byte) bool {
-	if ValidHost(b) {
-		return true
+// CleanValue overwrites each control character but tab with a space (RFC 9110 5.5).
+func CleanValue(value []byte) {
+	if !HasControl(value) {
+		return
 	}
-	colon := bytes.LastIndexByte(b, ':')
-	if colon < 0 {
-		return false
+	for i := range value {
+		if HasControl(value[i : i+1]) {
+			value[i] = ' '
+		}
 	}
-	host, port := b[:colon], b[colon+1:]
-	if leading(&digitBytes, port) == len(port) && (len(host) == 0 || isIPv6(host)) {
-		return true
-	}
-	return isIPv6(b)
 }
 
-func isIPv6(b []byte) bool {
-	if leading(&ipv6Bytes, b) < len(b) { // netip takes any text for a zone
-		return false
+// NormalizeName writes a token in the form Content-Type.
+func NormalizeName(name []byte) {
+	initial := true
+	for i, c := range name {
+		if initial && c-'a' <= 'z'-'a' || !initial && c-'A' <= 'Z'-'A' {
+			name[i] = c ^ 0x20
+		}
+		initial = c == '-'
 	}
-	address, err := netip.ParseAddr(string(b))
-	return err == nil && address.Is6()
 }

@@ -1,4 +1,4 @@
-package http1
+package fields
 
 // StatusAllowsBody reports whether a response with this status can have a body
 // (RFC 9112 6.3).

@@ -1,0 +1,60 @@
+// Package fields is what every version of HTTP shares: the head of a message as a list
+// of fields, the table that stores them, and the rules of RFC 9110 for their text.
+// It knows no wire format.
+package fields
+
+import "slices"
+
+// Span locates text within the Bytes of a Section.
+type Span struct{ Start, End uint32 }
+
+// Of returns the text that s locates in b, with no spare capacity.
+func (s Span) Of(b []byte) []byte { return b[s.Start:s.End:s.End] }
+
+// SpanOf returns the span from start up to end.
+func SpanOf(start, end int) Span { return Span{uint32(start), uint32(end)} }
+
+// Field is one field line. Its name is a token; its value has no outer
+// whitespace and no control character but tab.
+type Field struct{ Name, Value Span }
+
+// Section is a head or a trailer. Bytes points into the input, and Fields is
+// overwritten by the next section of its kind.
+type Section struct {
+	Bytes  []byte
+	Fields []Field
+}
+
+// Head is a start line and its fields, with what they say about the connection.
+type Head struct {
+	Section
+	Method, Target Span // of a request
+	Authority      Span // of an absolute or CONNECT target, where it overrides Host
+	Host           Span // the value of the Host field
+	Status         int  // of a response
+	Reason         Span
+	Version        Span
+	FieldsStart    int   // where the line after the start line begins
+	HTTP11         bool  // false for HTTP/1.0
+	Length         int64 // bytes of body, Chunked or UntilClose
+	Close          bool  // no message may follow this one; the body of a response may yet set it
+	ExpectContinue bool  // the client waits for 100 Continue before its body
+}
+
+// Lengths of bodies whose size is not declared.
+const (
+	Chunked    = -1 // the body comes in chunks or frames, and may have a trailer
+	UntilClose = -2 // the body ends when the connection does
+)
+
+// Clear empties h, and keeps the storage of its fields.
+func (h *Head) Clear() {
+	list := h.Fields[:0]
+	*h = Head{}
+	h.Fields = list
+}
+
+// Drop removes the fields of a name, so that whoever passes s on does not repeat them.
+func (s *Section) Drop(name string) {
+	s.Fields = slices.DeleteFunc(s.Fields, func(f Field) bool { return EqualFold(f.Name.Of(s.Bytes), name) })
+}

@@ -1,0 +1,9 @@
+package fields
+
+import "unsafe"
+
+// asString views b as a string without a copy. The result must not outlive the call.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// asBytes is the reverse of asString. The result must never be written to.
+func asBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

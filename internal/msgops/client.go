@@ -1,0 +1,55 @@
+package msgops
+
+import (
+	"io"
+
+	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops/hook"
+	"github.com/tinehttp/tine/message"
+)
+
+// RequestURL is req.URI(), or the reason why that names no host.
+var RequestURL = hook.Func[func(req *message.Request) (*message.URI, error)]("RequestURL")
+
+// RequestContent returns the borrowed body to send, which is empty for a stream, and
+// its length or fields.Chunked. It fails if the body is a stream that is spent.
+var RequestContent = hook.Func[func(req *message.Request) (content []byte, length int64, err error)]("RequestContent")
+
+// TakeRequestStream hands req's stream, if any, to the caller, who must close it. The
+// body is then spent, so that sending req again does not pass for an empty body.
+var TakeRequestStream = hook.Func[func(req *message.Request) io.Reader]("TakeRequestStream")
+
+// IsReceived reports whether the head or the URI of req came from a peer, directly or
+// by CopyTo. Such a request is sent on with its Target.
+var IsReceived = hook.Func[func(req *message.Request) bool]("IsReceived")
+
+// AppendRequestHead appends an HTTP/1.1 request line, the fields and the empty line.
+// Unlike Write it adds nothing to req, and keeps the path as it was given, unless req
+// came from a peer.
+var AppendRequestHead = hook.Func[func(dst []byte, req *message.Request, sending Sending) []byte]("AppendRequestHead")
+
+// HasRequestTrailer reports whether any field is announced as a trailer.
+var HasRequestTrailer = hook.Func[func(h *message.RequestHeader) bool]("HasRequestTrailer")
+
+// AppendRequestTrailer appends the fields announced as a trailer, and the empty line.
+var AppendRequestTrailer = hook.Func[func(dst []byte, h *message.RequestHeader) []byte]("AppendRequestTrailer")
+
+// ClearResponse empties resp but keeps its settings, such as StreamBody.
+var ClearResponse = hook.Func[func(resp *message.Response)]("ClearResponse")
+
+// LoadResponseHead copies a parsed head into resp, which must be empty.
+var LoadResponseHead = hook.Func[func(resp *message.Response, head *fields.Head)]("LoadResponseHead")
+
+// LoadResponseTrailer copies a parsed trailer into resp.
+var LoadResponseTrailer = hook.Func[func(resp *message.Response, trailer *fields.Section)]("LoadResponseTrailer")
+
+// LoadResponseStream makes stream the body, and leaves the header as it was received.
+var LoadResponseStream = hook.Func[func(resp *message.Response, stream io.Reader)]("LoadResponseStream")
+
+// ResponseCoding returns the coding that Content-Encoding names, or "" unless that
+// is exactly one that package codec knows.
+var ResponseCoding = hook.Func[func(resp *message.Response) codec.Coding]("ResponseCoding")
+
+// Sending is what a client decides about a request.
+type Sending = hook.Sending

@@ -1,0 +1,20 @@
+package msgops
+
+import (
+	"github.com/tinehttp/tine/internal/msgops/hook"
+	"github.com/tinehttp/tine/message"
+)
+
+// RequestValues is PeekAll, but leaves alone a list that a handler got from that. Its own
+// lasts until the next call.
+var RequestValues = hook.Func[func(h *message.RequestHeader, name string) [][]byte]("RequestValues")
+
+// ResponseValues is RequestValues for a response. It omits the default Content-Type.
+var ResponseValues = hook.Func[func(h *message.ResponseHeader, name string) [][]byte]("ResponseValues")
+
+// ResponseListHas reports whether any field of this name lists token, in any case
+// and outside quotes.
+var ResponseListHas = hook.Func[func(h *message.ResponseHeader, name, token string) bool]("ResponseListHas")
+
+// NamesCoding reports whether Content-Encoding names any coding, known or not.
+var NamesCoding = hook.Func[func(h *message.RequestHeader) bool]("NamesCoding")

@@ -1,0 +1,57 @@
+package message
+
+import "github.com/tinehttp/tine/internal/msgops/hook"
+
+// Package msgops gives these functions to tine's other packages, and documents them.
+func init() {
+	hook.Funcs = map[string]any{
+		"LoadRequestHead":        loadRequestHead,
+		"LoadRequestTrailer":     loadRequestTrailer,
+		"LimitForm":              limitForm,
+		"TargetIsUnseen":         targetIsUnseen,
+		"ResponseHead":           responseHead,
+		"PlainResponse":          plainResponse,
+		"ResponseBodyIsRaw":      responseBodyIsRaw,
+		"DropContent":            dropContent,
+		"Location":               locationOf,
+		"HoldsClosers":           holdsClosers,
+		"HasUserValues":          hasUserValues,
+		"ResetPair":              resetPair,
+		"ResetKeepingUserValues": resetKeepingUserValues,
+		"ReleaseResources":       releaseResources,
+		"MoveRequestBuffers":     moveRequestBuffers,
+		"MoveResponseBuffers":    moveResponseBuffers,
+		"Poison":                 poisonPair,
+		"HasQuirks":              responseHasQuirks,
+		"SetNative":              setNative,
+
+		"SetReservation":   setReservation,
+		"Reservation":      reservationOf,
+		"HeadSize":         headSize,
+		"ReserveForm":      reserveForm,
+		"FormTextSize":     formTextSize,
+		"RequestCapacity":  requestCapacity,
+		"ResponseCapacity": responseCapacity,
+		"RecycleBody":      recycleBody,
+
+		"RequestURL":           requestURL,
+		"RequestContent":       requestContent,
+		"TakeRequestStream":    takeRequestStream,
+		"IsReceived":           cameFromPeer,
+		"AppendRequestHead":    appendRequestHead,
+		"HasRequestTrailer":    hasRequestTrailer,
+		"AppendRequestTrailer": appendRequestTrailer,
+		"ClearResponse":        clearResponse,
+		"LoadResponseHead":     loadResponseHead,
+		"LoadResponseTrailer":  loadResponseTrailer,
+		"LoadResponseStream":   loadResponseStream,
+		"ResponseCoding":       responseCoding,
+
+		"RequestValues":   requestValues,
+		"ResponseValues":  responseValues,
+		"ResponseListHas": responseListHas,
+		"NamesCoding":     namesCoding,
+
+		"userValuesLock": userValuesLock,
+	}
+}
