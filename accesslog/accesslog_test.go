@@ -70,7 +70,8 @@ func TestLinesShowWhatWasSent(t *testing.T) {
 }
 
 func hostile(size int) *tine.RequestCtx {
-	ctx, text := new(tine.RequestCtx), strings.Repeat("\"\\\x1b[2J\xff\t", size)
+	ctx := new(tine.RequestCtx)
+	text := strings.Repeat("\"\\\x1b[2J\xff\t", size)
 	ctx.Request.Header.SetMethod(text)
 	ctx.Request.SetRequestURI("/" + text)
 	ctx.Request.Header.SetReferer(text)
@@ -119,11 +120,14 @@ func TestLogsShareAPipe(t *testing.T) {
 }
 
 func TestBlockedDestinationHoldsNoRequest(t *testing.T) {
-	reports, unblock, written := make(chan string, 1), make(chan struct{}), 0
+	reports := make(chan string, 1)
+	unblock := make(chan struct{})
+	written := 0
 	log.SetOutput(sendTo(reports))
 	defer log.SetOutput(os.Stderr)
 	l := New(writerFunc(func(p []byte) (int, error) { <-unblock; written += len(p); return len(p), nil }))
-	handler, ctx := l.Handler(func(*tine.RequestCtx) {}), hostile(200)
+	handler := l.Handler(func(*tine.RequestCtx) {})
+	ctx := hostile(200)
 	for range 2000 {
 		handler(ctx)
 	}

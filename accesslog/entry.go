@@ -30,7 +30,8 @@ type entry struct {
 func (e *entry) begin(ctx *tine.RequestCtx) {
 	e.began = time.Now()
 	if second := e.began.Unix(); second != e.stampedAt {
-		e.stamp, e.stampedAt = e.began.AppendFormat(e.stamp[:0], ` - - [02/Jan/2006:15:04:05 -0700] "`), second
+		e.stamp = e.began.AppendFormat(e.stamp[:0], ` - - [02/Jan/2006:15:04:05 -0700] "`)
+		e.stampedAt = second
 	}
 	line := append(appendAddress(e.line[:0], ctx.RemoteAddr()), e.stamp...)
 	line = append(appendText(line, ctx.Method(), maxWord), ' ')

@@ -68,7 +68,8 @@ func (q *queue) add(line []byte) {
 	q.lines = append(q.lines, line...)
 	q.added++
 	if !q.running {
-		q.running, q.movedAt = true, time.Now()
+		q.running = true
+		q.movedAt = time.Now()
 		go q.run()
 	}
 }
@@ -78,7 +79,9 @@ func (q *queue) writeAll() {
 	defer q.mu.Unlock()
 	for len(q.lines) > 0 {
 		batch := q.lines
-		q.lines, q.spare, q.inHand = q.spare, nil, len(batch)
+		q.lines = q.spare
+		q.spare = nil
+		q.inHand = len(batch)
 		for rest := batch; len(rest) > 0; {
 			rest = q.writeSome(rest)
 		}
@@ -118,10 +121,12 @@ func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 // lose counts lines, and plans a report of them. The standard logger may be as
 // stuck as the destination, so it is called from a timer. The caller holds mu.
 func (q *queue) lose(lines int, cause error) {
-	q.lost, q.cause = q.lost+lines, cause
+	q.lost = q.lost + lines
+	q.cause = cause
 	if q.lost > 0 && !q.reporting {
 		delay := max(time.Until(q.reportAt.Add(reportInterval)), 0)
-		q.reporting, q.reportAt = true, time.Now().Add(delay)
+		q.reporting = true
+		q.reportAt = time.Now().Add(delay)
 		time.AfterFunc(delay, q.reportAsPlanned)
 	}
 }
@@ -138,7 +143,8 @@ func (q *queue) reportAsPlanned() {
 
 func (q *queue) reportLost() {
 	q.mu.Lock()
-	lost, cause := q.lost, q.cause
+	lost := q.lost
+	cause := q.cause
 	q.lost = 0
 	q.mu.Unlock()
 	if lost > 0 {

@@ -90,7 +90,8 @@ func TestShutdownCountsTheLinesThatItCannotWaitFor(t *testing.T) {
 
 func TestAServersEndGivesUpOnAStuckDestinationAndReportsAllLosses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		reports, results := captureReports(t), make(chan error)
+		reports := captureReports(t)
+		results := make(chan error)
 		q := newQueue(writerFunc(func([]byte) (int, error) { return 0, <-results }))
 		for range 2 { // the second report is not due for reportInterval
 			q.add([]byte("line\n"))

@@ -56,11 +56,14 @@ func (t *tagEditor) unmark(h *tine.RequestHeader, name string, codings ...codec.
 				}
 			}
 		}
-		if kept, rest = append(kept, part...), after; quoted {
+		kept = append(kept, part...)
+		rest = after
+		if quoted {
 			kept = append(kept, '"')
 		}
 	}
-	if hadAny = len(kept) < len(t.scratch); hadAny {
+	hadAny = len(kept) < len(t.scratch)
+	if hadAny {
 		h.SetBytesV(name, kept)
 	}
 	return hadAny

@@ -33,9 +33,12 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 	}
 	h := &ctx.Request.Header
 	x.memory = msgops.Reservation(&ctx.Request)
-	x.coding, x.isHead, x.decided = "", h.IsHead(), false
+	x.coding = ""
+	x.isHead = h.IsHead()
+	x.decided = false
 	if i := codec.Negotiate(msgops.RequestValues(h, tine.HeaderAcceptEncoding), w.names); i >= 0 {
-		x.coding, x.level = w.names[i], w.levels[i]
+		x.coding = w.names[i]
+		x.level = w.levels[i]
 	}
 	hasCompressed := !w.keepsTags && x.tags.unmarkConditions(h, x.coding)
 	if asksForBytes(h) && (hasCompressed || (x.coding != "" && w.resumesAnyCoding(h))) {
@@ -54,7 +57,9 @@ func (x *exchange) end(ctx *tine.RequestCtx) {
 	if x.flow != nil {
 		x.flow.release()
 	}
-	x.flow, x.outerHook, x.memory = nil, nil, nil
+	x.flow = nil
+	x.outerHook = nil
+	x.memory = nil
 	x.exchanges.Put(x)
 }
 
@@ -109,7 +114,8 @@ func (x *exchange) decideGradual(resp *tine.Response) {
 	if !x.qualifies(resp, length) || !x.reserveFlow() {
 		return
 	}
-	if x.flow = x.newFlow(x.coding, x.level, length); x.flow == nil {
+	x.flow = x.newFlow(x.coding, x.level, length)
+	if x.flow == nil {
 		return
 	}
 	x.announce(&resp.Header)
@@ -122,12 +128,14 @@ func (x *exchange) reserveFlow() bool {
 	if x.memory == nil {
 		return true
 	}
-	size, budget := int64(x.coding.EncoderSize(x.level)), x.memory.Budget()
+	size := int64(x.coding.EncoderSize(x.level))
+	budget := x.memory.Budget()
 	return x.streams.Load() < x.maxStreams && budget.Used()+size <= budget.Limit()/2 && x.memory.TryReserve(size)
 }
 
 func (x *exchange) compressWhole(resp *tine.Response) {
-	body, h := resp.Body(), &resp.Header
+	body := resp.Body()
+	h := &resp.Header
 	if x.isHead && len(body) == 0 { // the handler spared itself the body
 		if x.qualifies(resp, max(h.ContentLength(), 0)) {
 			x.announce(h)

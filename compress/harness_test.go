@@ -43,7 +43,8 @@ type server struct {
 
 func serve(t *testing.T, handler tine.RequestHandler) server {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	s, served := &tine.Server{Handler: handler, Logger: log.New(io.Discard, "", 0)}, make(chan error)
+	s := &tine.Server{Handler: handler, Logger: log.New(io.Discard, "", 0)}
+	served := make(chan error)
 	client := &http.Client{Transport: &http.Transport{DisableCompression: true}, Timeout: 20 * time.Second}
 	go func() { served <- s.Serve(listener) }()
 	t.Cleanup(func() {

@@ -82,7 +82,8 @@ func TestDecodedBodiesCountTowardsTheBudget(t *testing.T) {
 		if refusal != nil || held == 10 {
 			return
 		}
-		if resp := ask(); refusal == nil {
+		resp := ask()
+		if refusal == nil {
 			refusal = resp
 		}
 	}, 0)
@@ -101,7 +102,8 @@ func TestBodiesInTheMakingAreLimitedTogether(t *testing.T) {
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	const limit = 16 << 20
-	body, handler := encode(codec.Zstd, strings.Repeat("0", limit+1)), compress.DecodeRequests(writeText, limit)
+	body := encode(codec.Zstd, strings.Repeat("0", limit+1))
+	handler := compress.DecodeRequests(writeText, limit)
 	runtime.GC()
 	var asking sync.WaitGroup
 	for range 40 {
@@ -110,7 +112,8 @@ func TestBodiesInTheMakingAreLimitedTogether(t *testing.T) {
 			post(&ctx.Request, "zstd", body)
 			handler(&ctx)
 			live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-			if metrics.Read(live); ctx.Response.StatusCode() != 413 || live[0].Value.Uint64() > 20*limit {
+			metrics.Read(live)
+			if ctx.Response.StatusCode() != 413 || live[0].Value.Uint64() > 20*limit {
 				t.Errorf("status %d with %d MiB in use", ctx.Response.StatusCode(), live[0].Value.Uint64()>>20)
 			}
 		})

@@ -47,7 +47,8 @@ func (s *encodedStream) Read(p []byte) (int, error) {
 		s.unread = s.flow.take()
 	}
 	n := copy(p, s.unread)
-	if s.unread = s.unread[n:]; len(s.unread) > 0 {
+	s.unread = s.unread[n:]
+	if len(s.unread) > 0 {
 		return n, nil
 	}
 	return n, s.err
@@ -60,7 +61,8 @@ func (s *encodedStream) encodePiece() error {
 	if f.rest != unknownLength {
 		piece = piece[:min(f.rest, pieceSize)]
 	}
-	n, err := 0, io.EOF
+	n := 0
+	err := io.EOF
 	if len(piece) > 0 {
 		n, err = s.source.Read(piece)
 	}
@@ -77,7 +79,8 @@ func (s *encodedStream) encodePiece() error {
 }
 
 func (s *encodedStream) Close() error {
-	s.unread, s.err = nil, io.ErrClosedPipe
+	s.unread = nil
+	s.err = io.ErrClosedPipe
 	s.flow.release()
 	if s.closer != nil {
 		return s.closer.Close()

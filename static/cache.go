@@ -64,7 +64,8 @@ func (c *cache) fill(key string, lookUp func() (*entry, error)) (*entry, error) 
 func (c *cache) join(key string) (l *lookup, isOurs bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l = c.pending[key]; l != nil && time.Since(l.began) < c.maxAge {
+	l = c.pending[key]
+	if l != nil && time.Since(l.began) < c.maxAge {
 		return l, false
 	}
 	if c.pending == nil {

@@ -115,7 +115,8 @@ func TestCacheIsBounded(t *testing.T) {
 		t.Errorf("a cache of %d bytes holds %d", room, grown)
 	}
 	fetch(site, "/newest")
-	if opens = 0; len(fetch(site, "/newest")) != fileSize || opens > 0 {
+	opens = 0
+	if len(fetch(site, "/newest")) != fileSize || opens > 0 {
 		t.Errorf("a full cache took no new file: %d opens", opens)
 	}
 }
@@ -153,7 +154,8 @@ func TestSlowFileSystemHoldsNobodyElse(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that all share one loop
 	content := fstest.MapFS{"open": {Data: []byte("slow")}, "small": {Data: []byte("slow")}, "large": {Data: []byte(letters(large))}, "quick": {Data: []byte("quick")}}
 	var released atomic.Bool
-	stuck, release := make(chan struct{}), make(chan struct{})
+	stuck := make(chan struct{})
+	release := make(chan struct{})
 	wait := func() {
 		if !released.Load() {
 			stuck <- struct{}{}
@@ -201,7 +203,8 @@ func TestCallersShareOneSite(t *testing.T) {
 func TestRequestsForOneNameShareALookup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var opens atomic.Int32
-		release, content := make(chan struct{}), fstest.MapFS{"a": {Data: []byte("a")}}
+		release := make(chan struct{})
+		content := fstest.MapFS{"a": {Data: []byte("a")}}
 		site := must(static.New(static.Config{FS: fsFunc(func(name string) (fs.File, error) {
 			opens.Add(1)
 			<-release
@@ -260,12 +263,14 @@ func TestFewListingsAreMadeAtOnce(t *testing.T) {
 		for range 50 {
 			go func() {
 				var ctx tine.RequestCtx
-				if site.Serve(&ctx); !strings.Contains(string(ctx.Response.Body()), "./a") {
+				site.Serve(&ctx)
+				if !strings.Contains(string(ctx.Response.Body()), "./a") {
 					t.Errorf("got %q", ctx.Response.Body())
 				}
 			}()
 		}
-		if synctest.Wait(); reading.Load() != 4 {
+		synctest.Wait()
+		if reading.Load() != 4 {
 			t.Errorf("%d at once", reading.Load())
 		}
 		close(release)

@@ -104,7 +104,8 @@ var requests = []struct {
 func TestAnswersAsFileServerDoes(t *testing.T) {
 	t.Parallel() // it waits for dates
 	files := tree{"small.txt": letters(100), "large.txt": letters(large)}
-	dir, inMemory := files.writeTo(t.TempDir()), fstest.MapFS{}
+	dir := files.writeTo(t.TempDir())
+	inMemory := fstest.MapFS{}
 	for name, content := range files {
 		inMemory[name] = &fstest.MapFile{Data: []byte(content), ModTime: modified}
 	}
@@ -118,7 +119,8 @@ func TestAnswersAsFileServerDoes(t *testing.T) {
 
 // compare takes a zero changed for a file without a date.
 func compare(t *testing.T, ours server, name, content string, changed time.Time) {
-	path, size := "/"+name, len(content)
+	path := "/" + name
+	size := len(content)
 	tag := ours.get(path).header.Get("ETag")
 	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", tag) // it makes none, but honours one

@@ -34,7 +34,8 @@ func must[T any](value T, err error) T {
 
 // letters returns text in which no stretch stands for another.
 func letters(size int) string {
-	random, text := rand.New(rand.NewPCG(1, uint64(size))), make([]byte, size)
+	random := rand.New(rand.NewPCG(1, uint64(size)))
+	text := make([]byte, size)
 	for i := range text {
 		text[i] = 'a' + byte(random.IntN(26))
 	}
@@ -61,7 +62,8 @@ func serve(t *testing.T, config static.Config) server {
 }
 
 func serveFunc(t *testing.T, handler tine.RequestHandler) server {
-	listener, s := must(net.Listen("tcp", "127.0.0.1:0")), &tine.Server{Handler: handler}
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	s := &tine.Server{Handler: handler}
 	served := make(chan error)
 	go func() { served <- s.Serve(listener) }()
 	t.Cleanup(func() {
@@ -97,7 +99,8 @@ func (s server) date(target string) time.Time {
 // do sends target as it is written.
 func (s server) do(method, target string, fields ...string) answer {
 	req := must(http.NewRequest(method, string(s), nil))
-	if req.URL.Opaque = target; strings.HasPrefix(target, "//") {
+	req.URL.Opaque = target
+	if strings.HasPrefix(target, "//") {
 		req.URL.Opaque = "//" + req.Host + target
 	}
 	for _, field := range fields {

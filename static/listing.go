@@ -97,7 +97,8 @@ func (p *unsentPage) Close() error {
 }
 
 func writeListing(ctx *tine.RequestCtx, names []string) {
-	requested, base := string(ctx.Path()), ""
+	requested := string(ctx.Path())
+	base := ""
 	if !strings.HasSuffix(requested, "/") { // links resolve against the path up to its last slash
 		base = linkTo(path.Base(requested)) + "/"
 	}

@@ -82,7 +82,8 @@ func (s *Site) lookUp(name string) (*entry, error) {
 	case err != nil:
 	case info.IsDir():
 		e.isDir = true
-		if e.file, err = s.openIndex(name); files.IsMissing(err) && s.config.Listing {
+		e.file, err = s.openIndex(name)
+		if files.IsMissing(err) && s.config.Listing {
 			return e, nil
 		}
 	case info.Mode().IsRegular():
@@ -118,7 +119,8 @@ func (s *Site) addSiblings(e *entry) {
 		}
 		sibling.StandFor(e.file, kind.coding)
 		if !sibling.IsTooWide() && !sibling.IsLeftOver(e.file) {
-			e.siblings, e.codings = append(e.siblings, sibling), append(e.codings, kind.coding)
+			e.siblings = append(e.siblings, sibling)
+			e.codings = append(e.codings, kind.coding)
 		}
 		sibling.Close()
 	}

@@ -22,7 +22,8 @@ func (s *Site) Serve(ctx *tine.RequestCtx) {
 	}
 	err := s.serveName(ctx, name)
 	if err != nil && files.IsMissing(err) && s.fallsBack(ctx, name) {
-		if err = s.sendNamed(ctx, []byte(s.config.Fallback)); err == nil {
+		err = s.sendNamed(ctx, []byte(s.config.Fallback))
+		if err == nil {
 			// The page names the assets of one release, so it must not outlive that.
 			ctx.Response.Header.Set(tine.HeaderCacheControl, "no-cache")
 		}
@@ -139,7 +140,8 @@ func (s *Site) sendNamed(ctx *tine.RequestCtx, name []byte) error {
 }
 
 func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
-	file, h := e.file, &ctx.Response.Header
+	file := e.file
+	h := &ctx.Response.Header
 	if len(e.codings) > 0 {
 		h.AddVary(tine.HeaderAcceptEncoding)
 		if i := codec.Negotiate(msgops.RequestValues(&ctx.Request.Header, tine.HeaderAcceptEncoding), e.codings); i >= 0 {
@@ -147,7 +149,8 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 		}
 	}
 	if !file.IsSmall() {
-		if file, err = s.reopen(file, e); err != nil {
+		file, err = s.reopen(file, e)
+		if err != nil {
 			return err
 		}
 	}

@@ -102,11 +102,13 @@ func New(config Config) (*Site, error) {
 		}
 		s.fsys = dir
 	}
-	if config.Index = slices.Clone(config.Index); config.Index == nil {
+	config.Index = slices.Clone(config.Index)
+	if config.Index == nil {
 		config.Index = []string{"index.html"}
 	}
 	config.Prefix = strings.TrimSuffix(path.Clean("/"+config.Prefix), "/")
 	s.config = config
-	s.cache.maxAge, s.cache.maxSize = cmp.Or(config.MaxStale, DefaultMaxStale), cmp.Or(config.CacheSize, DefaultCacheSize)
+	s.cache.maxAge = cmp.Or(config.MaxStale, DefaultMaxStale)
+	s.cache.maxSize = cmp.Or(config.CacheSize, DefaultCacheSize)
 	return s, nil
 }

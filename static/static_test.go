@@ -69,7 +69,8 @@ func TestPrefixAndRewrite(t *testing.T) {
 func TestDotfiles(t *testing.T) {
 	files := tree{".env": "x", ".git/config": "x", "a/.hidden": "x", "a/.well-known/x": "x", ".well-known/.x": "x"}
 	dir := tree{".well-known/security.txt": "public", "index.html": "app"}.writeTo(files.writeTo(t.TempDir()))
-	hiding, showing := serve(t, static.Config{Dir: dir, Listing: true, Fallback: "index.html"}), serve(t, static.Config{Dir: dir, Dotfiles: true})
+	hiding := serve(t, static.Config{Dir: dir, Listing: true, Fallback: "index.html"})
+	showing := serve(t, static.Config{Dir: dir, Dotfiles: true})
 	for name := range files {
 		hiding.get("/"+name, "Accept: text/html").expect(t, 404, "")
 		hiding.get("/"+strings.ReplaceAll(name, ".", "%2e")).expect(t, 404, "")
@@ -139,7 +140,8 @@ func TestPrecompressed(t *testing.T) {
 	dir := tree{"a.css": "plain", "a.css.br": "brotli", "a.css.gz": packed, "a.css.zst": "left over", "b.css": "alone"}.writeTo(t.TempDir())
 	check(os.Chtimes(dir+"/a.css.zst", modified, modified.Add(-time.Minute)))
 	s := serve(t, static.Config{Dir: dir, Precompressed: true, MaxStale: time.Hour})
-	bodies, tags := map[string]string{"": "plain", "br": "brotli", "gzip": packed}, map[string]bool{}
+	bodies := map[string]string{"": "plain", "br": "brotli", "gzip": packed}
+	tags := map[string]bool{}
 	for accepted, coding := range map[string]string{
 		"br;q=1, gzip;q=0.8": "br", "br;q=0.5, GZIP;q=0.8": "gzip", "gzip, br": "br", "br;q=0, *": "gzip", "gzip;q=0": "", "zstd": "", "identity": "",
 	} {

@@ -44,7 +44,8 @@ func TestAnyNameIsServedAndListed(t *testing.T) {
 			}
 		}
 	}
-	if visit("/"); len(files) > 0 {
+	visit("/")
+	if len(files) > 0 {
 		t.Errorf("no link led to %q", files)
 	}
 	s.get("/a+b%20c%20").expect(t, 200, "a+b c ")

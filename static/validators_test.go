@@ -67,17 +67,21 @@ func serversOf(t *testing.T, dir string) map[string]server {
 
 func TestChangedContentKeepsNoValidator(t *testing.T) {
 	t.Parallel() // it waits for dates
-	dir, sizes, times := t.TempDir(), map[string]int{}, map[string]time.Time{}
+	dir := t.TempDir()
+	sizes := map[string]int{}
+	times := map[string]time.Time{}
 	for i, stamp := range stamps {
 		for _, size := range []int{100, large, 1<<20 + 1} {
 			if size > large && i > 1 { // one file with the kernel's time and one with a stamp will do
 				continue
 			}
 			name := "/" + strconv.Itoa(i) + "-" + strconv.Itoa(size)
-			sizes[name], times[name] = size, stamp
+			sizes[name] = size
+			times[name] = stamp
 		}
 	}
-	servers, earlier := serversOf(t, dir), map[string][]answer{}
+	servers := serversOf(t, dir)
+	earlier := map[string][]answer{}
 	ask := func(name string) { earlier[name] = append(earlier[name], servers["Dir"].do(http.MethodHead, name)) }
 	for name, size := range sizes { // two versions within a second, written in place
 		write(dir+name, release(1, size), times[name])

@@ -33,7 +33,8 @@ func TestCommandLine(t *testing.T) {
 
 func totals(s *admin.Status) (connections int, requests uint64) {
 	for _, w := range s.Workers {
-		connections, requests = connections+*w.Connections, requests+*w.Requests
+		connections += *w.Connections
+		requests += *w.Requests
 	}
 	return connections, requests
 }
@@ -75,7 +76,8 @@ func serves(s *admin.Status) bool {
 func TestReload(t *testing.T) {
 	m := newMachine(t)
 	app := m.app("tine")
-	finish, first := app.hold(), m.status().Workers
+	finish := app.hold()
+	first := m.status().Workers
 
 	m.write("broken", "")
 	m.tine("reload").expect(1, "the old workers stay", "no server: pass one to New")
@@ -124,7 +126,8 @@ func TestReloadFailsWithItsMaster(t *testing.T) {
 	app.awaitLog("at the gate", 2)
 	app.kill()
 	reload.expect(1, "the master ended before it answered")
-	if m.tine("status").expect(1, "no program"); len(m.sockets()) > 0 {
+	m.tine("status").expect(1, "no program")
+	if len(m.sockets()) > 0 {
 		t.Errorf("%v is left", m.sockets())
 	}
 }
@@ -140,7 +143,8 @@ func TestStopWaitsForRequestsAndNotForSilentClients(t *testing.T) {
 		t.Error("stop returned while a request was open")
 	}
 	finish()
-	if stop.expect(0, "stopped master "+app.pid()); len(m.sockets()) > 0 {
+	stop.expect(0, "stopped master "+app.pid())
+	if len(m.sockets()) > 0 {
 		t.Errorf("%v is left", m.sockets())
 	}
 	app.expect(0)
@@ -148,7 +152,8 @@ func TestStopWaitsForRequestsAndNotForSilentClients(t *testing.T) {
 
 func TestChoosingAmongMasters(t *testing.T) {
 	m := newMachine(t)
-	a, b := m.app("tine"), m.app("tine")
+	a := m.app("tine")
+	b := m.app("tine")
 	m.tine("stop").expect(1, "several masters", "the pid or an address", a.pid(), a.addr, b.pid(), b.addr)
 	m.tine("stop", ":1").expect(1, "no master has the pid or the address :1", a.addr)
 	m.tine("stop", fmt.Sprint(m.status(a.pid()).Workers[0].PID)).expect(1, "no master has")
@@ -186,8 +191,10 @@ func TestProfile(t *testing.T) {
 
 	// One of two is refused, and the other frees the profiler by leaving.
 	pid := fmt.Sprint("-pid=", workers[1].PID)
-	refused, running := m.tine("profile", pid, "-duration=1h"), m.tine("profile", pid, "-duration=1h")
-	if m.await("a refusal", func() bool { return !refused.running() || !running.running() }); refused.running() {
+	refused := m.tine("profile", pid, "-duration=1h")
+	running := m.tine("profile", pid, "-duration=1h")
+	m.await("a refusal", func() bool { return !refused.running() || !running.running() })
+	if refused.running() {
 		refused, running = running, refused
 	}
 	refused.expect(1, "already in use")

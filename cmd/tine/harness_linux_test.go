@@ -70,9 +70,11 @@ func runApp(kind string) error {
 		server = &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}
 	}
 	p := prefork.New(server)
-	p.Workers, p.ShutdownGracePeriod = 2, patience
+	p.Workers = 2
+	p.ShutdownGracePeriod = patience
 	if kind == "one old generation" {
-		p.MaxOldGenerations, p.ShutdownGracePeriod = 1, 200*time.Millisecond
+		p.MaxOldGenerations = 1
+		p.ShutdownGracePeriod = 200 * time.Millisecond
 	}
 	p.OnMasterReady = func([]int) error { log.Printf("serving at http://%v/", p.Addr()); return nil }
 	return p.ListenAndServe("127.0.0.1:0")
@@ -157,10 +159,14 @@ type process struct {
 func (m *machine) start(role string, args ...string) *process {
 	p := &process{machine: m, cmd: exec.Command(must(os.Executable()), args...), ended: make(chan struct{})}
 	p.cmd.Env = append(os.Environ(), roleVariable+"="+role, admin.DirVariable+"="+m.runDir, "GORACE=atexit_sleep_ms=0")
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = m.dir, &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.Dir = m.dir
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if m.user != nil {
 		// The path of the test binary is closed to other users.
-		p.cmd.Path, p.cmd.SysProcAttr.Credential = m.copyProgram(), m.user
+		p.cmd.Path = m.copyProgram()
+		p.cmd.SysProcAttr.Credential = m.user
 		p.cmd.Args[0] = p.cmd.Path
 	}
 	if m.output != nil {
@@ -172,7 +178,8 @@ func (m *machine) start(role string, args ...string) *process {
 		close(p.ended)
 	}()
 	m.Cleanup(func() {
-		if p.kill(); m.Failed() || strings.Contains(p.stderr.String(), "DATA RACE") {
+		p.kill()
+		if m.Failed() || strings.Contains(p.stderr.String(), "DATA RACE") {
 			m.Errorf("%s %q wrote:\n%s", role, args, &p.stderr)
 		}
 	})
@@ -274,7 +281,8 @@ func (p *process) hold() (finish func()) {
 	conn := p.send("POST / HTTP/1.0\r\nContent-Length: 5\r\n\r\nwho")
 	p.awaitLog("holding", before+1)
 	return func() {
-		if must(io.WriteString(conn, "le")); answer(conn) != "whole" {
+		must(io.WriteString(conn, "le"))
+		if answer(conn) != "whole" {
 			panic(errors.New("the open request was cut"))
 		}
 	}

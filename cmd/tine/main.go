@@ -62,7 +62,8 @@ func run(args []string) error {
 	if len(args) == 0 {
 		return usageError("name a command\n\n" + usage())
 	}
-	name, args := args[0], args[1:]
+	name := args[0]
+	args = args[1:]
 	switch {
 	case slices.Contains(helpWords, name):
 		if len(args) > 0 && !slices.Contains(helpWords, args[0]) {
@@ -140,7 +141,8 @@ func parseAnywhere(flags *flag.FlagSet, args []string) (operands []string, err e
 		if taken := len(args) - len(rest); len(rest) == 0 || taken > 0 && args[taken-1] == "--" {
 			return append(operands, rest...), nil
 		}
-		operands, args = append(operands, rest[0]), rest[1:]
+		operands = append(operands, rest[0])
+		args = rest[1:]
 	}
 }
 

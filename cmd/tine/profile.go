@@ -44,11 +44,13 @@ func (o *profileOptions) run(target string) error {
 		return err
 	}
 	request := admin.Request{Command: admin.Profile, Profile: o.kind}
-	if request.PID, err = o.chooseWorker(m); err != nil {
+	request.PID, err = o.chooseWorker(m)
+	if err != nil {
 		return err
 	}
 	if strings.EqualFold(o.kind, "cpu") {
-		request.Profile, request.Duration = "cpu", o.duration
+		request.Profile = "cpu"
+		request.Duration = o.duration
 		fmt.Fprintf(os.Stderr, "profiling pid %d for %v\n", request.PID, o.duration)
 	}
 	response, err := call(m, request, request.Duration+profileSlack)

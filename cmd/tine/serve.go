@@ -47,7 +47,8 @@ func defineServe(flags *flag.FlagSet) func(string) error {
 }
 
 func (o *serveOptions) run(dir string) error {
-	o.site.Dir, o.site.Precompressed = cmp.Or(dir, "."), o.compress
+	o.site.Dir = cmp.Or(dir, ".")
+	o.site.Precompressed = o.compress
 	endpoints, err := o.endpoints()
 	if err != nil {
 		return err
@@ -64,7 +65,8 @@ func (o *serveOptions) run(dir string) error {
 		handler = access.Handler(handler)
 	}
 	p := prefork.New(&tine.Server{Handler: handler})
-	p.Workers, p.Reuseport = o.workers, runtime.GOOS == "windows"
+	p.Workers = o.workers
+	p.Reuseport = runtime.GOOS == "windows"
 	p.OnMasterReady = func([]int) error {
 		go o.announce(p.Addrs()) // a stuck stderr must not fail the stop
 		return nil
@@ -104,8 +106,10 @@ func (o *serveOptions) endpoints() ([]prefork.Endpoint, error) {
 }
 
 func splitAddress(flagName, addr string) (host, port string, err error) {
-	if host, port, err = net.SplitHostPort(addr); err != nil {
-		host, port = loopback, addr
+	host, port, err = net.SplitHostPort(addr)
+	if err != nil {
+		host = loopback
+		port = addr
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil {
@@ -131,7 +135,8 @@ func (o *serveOptions) handler() (tine.RequestHandler, error) {
 	if page := o.site.Fallback; page != "" && !prefork.IsChild() {
 		var probe tine.RequestCtx
 		defer probe.Response.Reset()
-		if site.ServeFile(&probe, page); probe.Response.StatusCode() != tine.StatusOK {
+		site.ServeFile(&probe, page)
+		if probe.Response.StatusCode() != tine.StatusOK {
 			return nil, fmt.Errorf("-fallback %q is no file that %s serves: give its path within that directory", page, realPath(o.site.Dir))
 		}
 	}

@@ -30,7 +30,8 @@ func (p *process) expectGet(path, want string) {
 
 func TestServeWithDefaults(t *testing.T) {
 	m := newMachine(t)
-	page, large := strings.Repeat("<p>hello", 500), strings.Repeat("\x00\x01", 1<<20)
+	page := strings.Repeat("<p>hello", 500)
+	large := strings.Repeat("\x00\x01", 1<<20)
 	m.write("index.html", page)
 	m.write("files/large.bin", large)
 	m.write(".env", "secret")
@@ -85,7 +86,8 @@ func TestServeWithFlags(t *testing.T) {
 func TestWorkersLogWholeLinesToOnePipe(t *testing.T) {
 	const clients, each = 8, 40
 	m := newMachine(t)
-	server, path := m.tine("serve", "-addr=0", "-workers=3").ready(), "/"+strings.Repeat("x", 1500)
+	server := m.tine("serve", "-addr=0", "-workers=3").ready()
+	path := "/" + strings.Repeat("x", 1500)
 	var load sync.WaitGroup
 	for range clients {
 		conn := server.send("")
@@ -138,7 +140,8 @@ func TestServeTLS(t *testing.T) {
 	if got, _ := get(config, "https://"+server.addr); got != "200 hello" {
 		t.Errorf("got %q", got)
 	}
-	if m.tine("stop").expect(0); server.expect(0) != "" {
+	m.tine("stop").expect(0)
+	if server.expect(0) != "" {
 		t.Errorf("it logged %q", &server.stdout)
 	}
 }

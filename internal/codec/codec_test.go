@@ -100,7 +100,8 @@ func TestRecycledStateDoesNotCarryOver(t *testing.T) {
 			e.Abandon()
 			err = errors.Join(err, e.Start(c, &encoded, level))
 			_, writeErr := e.Write(content)
-			if err = errors.Join(err, writeErr, e.Close(), e.Close()); err != nil {
+			err = errors.Join(err, writeErr, e.Close(), e.Close())
+			if err != nil {
 				t.Fatalf("%s at %d: %v", c, level, err)
 			}
 			if _, err := c.Decode(encoded.Bytes()[:encoded.Len()-1], 1<<20); err == nil {

@@ -155,7 +155,8 @@ func (d *decoder) read(p []byte) (int, error) {
 	case err == io.EOF && (d.coding == Deflate || d.coding == Zstd):
 		// The first stops at the end of its stream without reading on. The second
 		// takes a source that is cut between two frames for one that has ended.
-		if _, err = d.input.ReadByte(); err == nil {
+		_, err = d.input.ReadByte()
+		if err == nil {
 			err = errExcess
 		}
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
@@ -184,7 +185,8 @@ func (r *reader) Read(p []byte) (n int, _ error) {
 		return 0, r.err
 	}
 	d := r.decoder
-	if n, r.err = d.read(p); r.err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	n, r.err = d.read(p)
+	if r.err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		r.decoder = nil
 		d.recycle()
 	}
@@ -192,6 +194,7 @@ func (r *reader) Read(p []byte) (n int, _ error) {
 }
 
 func (r *reader) Close() error {
-	r.decoder, r.err = nil, errClosed
+	r.decoder = nil
+	r.err = errClosed
 	return nil
 }

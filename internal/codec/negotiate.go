@@ -25,10 +25,12 @@ func Negotiate(accepted [][]byte, offered []Coding) int {
 		}
 		return weight
 	}
-	best, most := -1, 0
+	best := -1
+	most := 0
 	for i := 0; i < len(offered) && most < fullWeight; i++ {
 		if weight := weigh(offered[i]); weight > most {
-			best, most = i, weight
+			best = i
+			most = weight
 		}
 	}
 	if most < fullWeight && weigh("identity") > most {
@@ -48,7 +50,8 @@ func weightOf(accepted [][]byte, name Coding) int {
 			var element []byte
 			element, list, _ = bytes.Cut(list, []byte{','})
 			coding, parameters, _ := bytes.Cut(element, []byte{';'})
-			if coding = bytes.TrimSpace(coding); len(coding) == len(name) && bytes.EqualFold(coding, []byte(name)) {
+			coding = bytes.TrimSpace(coding)
+			if len(coding) == len(name) && bytes.EqualFold(coding, []byte(name)) {
 				return findWeight(parameters)
 			}
 		}
@@ -70,13 +73,15 @@ func findWeight(parameters []byte) int {
 
 // parseWeight takes a weight that it cannot read for a refusal, which is always safe.
 func parseWeight(value []byte) int {
-	weight, place := 0, fullWeight
+	weight := 0
+	place := fullWeight
 	for i, c := range bytes.TrimSpace(value) {
 		switch {
 		case c == '.' && i <= 1:
 			place = fullWeight / 10
 		case c >= '0' && c <= '9':
-			weight, place = weight+int(c-'0')*place, place/10
+			weight = weight + int(c-'0')*place
+			place = place / 10
 		default:
 			return 0
 		}

@@ -11,14 +11,17 @@ import (
 const entityTag = `(?:W/)?"[^"\x00-\x20\x7f]*"`
 
 func FuzzEntityTags(f *testing.F) {
-	tags, wellFormed := regexp.MustCompile(entityTag), regexp.MustCompile(`^[, \t]*(?:`+entityTag+`[ \t]*(?:,[, \t]*|$))*$`)
+	tags := regexp.MustCompile(entityTag)
+	wellFormed := regexp.MustCompile(`^[, \t]*(?:` + entityTag + `[ \t]*(?:,[, \t]*|$))*$`)
 	f.Add(`"a,b", W/"c" ,"*"`, "c")
 	f.Add(`"a", "b"`, ", ")
 	f.Add(`"a`, "a")
 	f.Fuzz(func(t *testing.T, list, opaque string) {
-		etag, lists := `"`+opaque+`"`, [][]byte{[]byte(list)}
+		etag := `"` + opaque + `"`
+		lists := [][]byte{[]byte(list)}
 		v := validators{etag: []byte(etag)}
-		strong, weak := v.isAmong(lists, strongly), v.isAmong(lists, weakly)
+		strong := v.isAmong(lists, strongly)
+		weak := v.isAmong(lists, weakly)
 		if (strong && !weak) || (weak && !strings.Contains(list, etag) && !strings.Contains(list, "*")) {
 			t.Fatalf("%q matches %q: strongly %v, weakly %v", list, etag, strong, weak)
 		}

@@ -63,7 +63,8 @@ func (d *Dir) follow() error {
 	if err != nil {
 		return err
 	}
-	if info, err = root.Stat("."); err != nil {
+	info, err = root.Stat(".")
+	if err != nil {
 		root.Close()
 		return err
 	}

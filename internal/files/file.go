@@ -149,7 +149,8 @@ func (f *File) readWhole() (steady bool, err error) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return false, err
 	}
-	f.content, f.size = content[:n], int64(n)
+	f.content = content[:n]
+	f.size = int64(n)
 	return n == len(content) && f.isUnchanged(), nil
 }
 

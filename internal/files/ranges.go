@@ -27,11 +27,13 @@ func parseRanges(ranges []byteRange, field []byte, size int64) (_ []byteRange, o
 	if size == 0 || !fields.EqualFold(bytes.TrimSpace(unit), "bytes") {
 		return nil, true
 	}
-	asked, unsent := 0, size
+	asked := 0
+	unsent := size
 	for len(list) > 0 {
 		var element []byte
 		element, list, _ = bytes.Cut(list, []byte{','})
-		if element = bytes.TrimSpace(element); len(element) == 0 {
+		element = bytes.TrimSpace(element)
+		if len(element) == 0 {
 			continue
 		}
 		r, ok := parseRange(element, size)
@@ -39,7 +41,9 @@ func parseRanges(ranges []byteRange, field []byte, size int64) (_ []byteRange, o
 			return nil, false
 		}
 		// Overlaps must not make the response longer than the file.
-		if asked, unsent = asked+1, unsent-r.length; asked > maxRanges || unsent < 0 {
+		asked = asked + 1
+		unsent = unsent - r.length
+		if asked > maxRanges || unsent < 0 {
 			return nil, true
 		}
 		if r.length > 0 {

@@ -12,7 +12,8 @@ func FuzzRangesStayInsideTheFile(f *testing.F) {
 		ranges, _ := parseRanges(nil, []byte(field), size)
 		rest := size
 		for _, r := range ranges {
-			if rest -= r.length; r.start < 0 || r.length <= 0 || r.length > size-r.start || rest < 0 {
+			rest -= r.length
+			if r.start < 0 || r.length <= 0 || r.length > size-r.start || rest < 0 {
 				t.Fatalf("%q of %d bytes gives %v", field, size, ranges)
 			}
 		}

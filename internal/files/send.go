@@ -115,7 +115,8 @@ func (f *File) sendMultipart(resp *message.Response, ranges []byteRange) {
 	var pieces []io.Reader
 	var length int64
 	addText := func(text []byte) {
-		pieces, length = append(pieces, bytes.NewReader(text)), length+int64(len(text))
+		pieces = append(pieces, bytes.NewReader(text))
+		length += int64(len(text))
 	}
 	for i, r := range ranges {
 		head := fmt.Appendf(nil, "\r\n--%s\r\nContent-Type: %s\r\nContent-Range: %s\r\n\r\n", boundary, resp.Header.ContentType(), r.appendTo(nil, f.size))
@@ -123,7 +124,8 @@ func (f *File) sendMultipart(resp *message.Response, ranges []byteRange) {
 			head = head[len(http1.CRLF):]
 		}
 		addText(head)
-		pieces, length = append(pieces, f.section(r)), length+r.length
+		pieces = append(pieces, f.section(r))
+		length = length + r.length
 	}
 	addText(fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
 	resp.SetStatusCode(message.StatusPartialContent)

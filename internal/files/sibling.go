@@ -14,7 +14,8 @@ const siblingSlack = 2 * time.Second
 
 // StandFor makes a file that has just been opened the encoding of another.
 func (f *File) StandFor(original *File, coding codec.Coding) {
-	f.contentType, f.coding = original.contentType, coding
+	f.contentType = original.contentType
+	f.coding = coding
 	if coding != "" && len(f.etag) > 0 { // NAME.gz is also served as itself
 		f.etag = fmt.Appendf(f.etag[:len(f.etag)-1], `-%s"`, coding)
 	}

@@ -124,7 +124,9 @@ func (f *File) tagLarge(fsys fs.FS) (steady bool, err error) {
 }
 
 func (f *File) setChecksum(sum checksum) {
-	f.sum, f.hasSum, f.etag = sum, true, makeETag(sum, f.size)
+	f.sum = sum
+	f.hasSum = true
+	f.etag = makeETag(sum, f.size)
 }
 
 // readOnce is read, unless this version has been read before.
@@ -153,7 +155,8 @@ func (f *File) read(fsys fs.FS) (r reading) {
 		source = io.LimitReader(second, f.size)
 	}
 	n, err := io.Copy(&r.sum, source)
-	r.steady, r.err = err == nil && n == f.size && f.isUnchanged(), err
+	r.steady = err == nil && n == f.size && f.isUnchanged()
+	r.err = err
 	return r
 }
 
@@ -193,7 +196,8 @@ func (f *File) setDate(opened time.Time) {
 			return latest, forever
 		})
 	}
-	f.modified, f.isNew = time.Unix(second, 0), second >= present
+	f.modified = time.Unix(second, 0)
+	f.isNew = second >= present
 	if !f.isNew {
 		f.lastModified = message.AppendHTTPDate(nil, f.modified)
 	}

@@ -43,7 +43,8 @@ func (f countedFile) Read(p []byte) (int, error) {
 
 func TestALargeFileIsNotReadForEachRequest(t *testing.T) {
 	const size, opens = 2 * maxSmall, 100
-	path, disk := filepath.Join(t.TempDir(), "a"), countedDisk{new(int)}
+	path := filepath.Join(t.TempDir(), "a")
+	disk := countedDisk{new(int)}
 	if err := os.WriteFile(path, make([]byte, size), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,8 @@ func TestReadAtWaitsForTheDisk(t *testing.T) {
 	}
 	defer file.Close()
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 8192, 0, unix.FADV_DONTNEED)); err != nil {
+	err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 8192, 0, unix.FADV_DONTNEED))
+	if err != nil {
 		t.Fatal(err)
 	}
 	got := make([]byte, len(content))
@@ -75,7 +76,8 @@ func warmsAColdFile(t *testing.T) bool {
 	}
 	defer file.Close()
 	_, err = file.Write(make([]byte, 4<<20))
-	if err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)); err != nil {
+	err = errors.Join(err, file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+	if err != nil {
 		t.Fatal(err)
 	}
 	Warm(file, offset, length)
