@@ -43,7 +43,7 @@ func Zstd(level int) Coding { return Coding{codec.Zstd, level} }
 // Config says how responses are compressed. The zero value is ready for use.
 type Config struct {
 	// Codings are offered in this order, which decides between equal weights. Nil
-	// means zstd, brotli and gzip at DefaultLevel.
+	// means zstd, gzip and brotli at DefaultLevel, which is the order of their speeds.
 	Codings []Coding
 	// MinSize is the length of the shortest body to compress. Zero means DefaultMinSize.
 	// A body whose length is unknown is always compressed.
@@ -79,11 +79,12 @@ func (c Config) Handler(next tine.RequestHandler) tine.RequestHandler {
 		w.maxStreams = math.MaxInt64
 	}
 	if c.Codings == nil {
-		c.Codings = []Coding{Zstd(DefaultLevel), Brotli(DefaultLevel), Gzip(DefaultLevel)}
+		c.Codings = []Coding{Zstd(DefaultLevel), Gzip(DefaultLevel), Brotli(DefaultLevel)}
 	}
 	for _, coding := range c.Codings {
 		if coding.name != "" {
-			w.names, w.levels = append(w.names, coding.name), append(w.levels, coding.level)
+			w.names = append(w.names, coding.name)
+			w.levels = append(w.levels, coding.level)
 		}
 	}
 	return w.serve

@@ -18,7 +18,8 @@ import (
 func TestCodingIsChosenByWeight(t *testing.T) {
 	s := serve(t, compress.Handler(writeText))
 	for accepted, coding := range map[string]string{
-		"br;q=1, gzip;q=0.8": "br", "br;q=0.1, gzip;q=0.8": "gzip", "gzip, deflate, br, zstd": "zstd", "gzip;q=0": "", "deflate": "", "": "",
+		"br;q=1, gzip;q=0.8": "br", "br;q=0.1, gzip;q=0.8": "gzip", "gzip, deflate, br, zstd": "zstd",
+		"gzip, deflate, br": "gzip", "br, gzip;q=0.9": "br", "gzip;q=0": "", "deflate": "", "": "",
 	} {
 		s.get("/", "Accept-Encoding: "+accepted).has(200, "Content-Encoding: "+coding, "Vary: Accept-Encoding").reads(text)
 	}
@@ -63,7 +64,8 @@ func TestWhatIsLeftAlone(t *testing.T) {
 			ctx.Response.Header.Set("ETag", `"v1"`)
 			ctx.WriteString(c.body)
 		})).get("/", acceptGzip).has(c.status, "Vary: "+c.vary, `ETag: "v1"`)
-		if a.reads(c.body); a.header.Get("Content-Encoding") == "gzip" {
+		a.reads(c.body)
+		if a.header.Get("Content-Encoding") == "gzip" {
 			t.Errorf("compressed despite %s", c.field)
 		}
 	}
@@ -137,7 +139,8 @@ func TestNoRangeContinuesACompressedBody(t *testing.T) {
 	for s.get("/").header.Get("Last-Modified") == "" { // a file has none in the second of its change
 		time.Sleep(20 * time.Millisecond)
 	}
-	packed, plain := s.get("/", acceptGzip).header, s.get("/").header
+	packed := s.get("/", acceptGzip).header
+	plain := s.get("/").header
 	s.get("/", acceptGzip, rest, "If-Match: "+packed.Get("ETag")).has(200, "Content-Encoding: gzip").reads(text)
 	s.get("/", rest, "If-Match: "+packed.Get("ETag")).has(200).reads(text)
 	date := packed.Get("Last-Modified")

@@ -9,11 +9,15 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+	brrr "github.com/molecule-man/go-brrr"
 )
 
-// windowBits keeps an encoder of brotli or zstd to a few megabytes. The libraries'
-// own windows, of 4 and 8 MiB, are for files.
-const windowBits = 19
+// These windows keep an encoder to a few megabytes. The libraries' own, of 4 and 8 MiB,
+// are for files.
+const (
+	brotliWindowBits = 18
+	zstdWindowBits   = 19
+)
 
 // Writer encodes what is written to it. Flush makes all of that decodable, and
 // Close ends the encoding; neither reaches the underlying writer's own method.
@@ -87,7 +91,8 @@ func (e *Encoder) Close() error {
 // Abandon closes e without writing anything.
 func (e *Encoder) Abandon() {
 	if g := e.engine; g != nil {
-		e.engine, g.output.Writer = nil, nil
+		e.engine = nil
+		g.output.Writer = nil
 		g.pool.Put(g)
 	}
 }
@@ -129,8 +134,26 @@ func (c Coding) newLibraryWriter(level int) (libraryWriter, error) {
 	case Deflate:
 		return zlib.NewWriterLevel(nil, level)
 	case Brotli:
-		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: level, LGWin: windowBits}), nil
+		return newBrotliWriter(level)
 	}
 	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevel(level)), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(1<<windowBits), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+		zstd.WithWindowSize(1<<zstdWindowBits), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
 }
+
+// maxFastBrotli is the highest level for go-brrr, which takes half the time of the other
+// library. Above it, go-brrr holds four times the memory, and starts goroutines.
+const maxFastBrotli = 9
+
+func newBrotliWriter(level int) (libraryWriter, error) {
+	if level > maxFastBrotli {
+		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: level, LGWin: brotliWindowBits}), nil
+	}
+	w, err := brrr.NewWriterOptions(nil, level, brrr.WriterOptions{LGWin: brotliWindowBits})
+	return fastBrotliWriter{w}, err
+}
+
+type fastBrotliWriter struct{ *brrr.Writer }
+
+// Reset hints at a small input. For one of 1 MiB or more, the library would take tables
+// of 4 MiB to save under 1% of the bytes.
+func (w fastBrotliWriter) Reset(dst io.Writer) { w.ResetWithSizeHint(dst, 1<<brotliWindowBits) }

@@ -8,7 +8,7 @@ import (
 // The sizes of encoders, in KiB, by the library's level. Each is the live heap of one
 // that has encoded 1.5 MB of JSON.
 var (
-	brotliEncoderKiB = [brotli.BestCompression + 1]int{1300, 2700, 1750, 1750, 9400, 7400, 9400, 13500, 21700, 40300, 10550, 10550}
+	brotliEncoderKiB = [brotli.BestCompression + 1]int{850, 1900, 1200, 1200, 4000, 4550, 5550, 11750, 19950, 38050, 7500, 7500}
 	zstdEncoderKiB   = [...]int{
 		zstd.SpeedFastest: 1200, zstd.SpeedDefault: 2500, zstd.SpeedBetterCompression: 5250, zstd.SpeedBestCompression: 36000,
 	}
