@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
@@ -19,7 +20,7 @@ import (
 // A call is one request to one origin, over as many attempts as it takes.
 type call struct {
 	ctx      context.Context
-	deadline instant
+	deadline limit.Instant
 	timeouts *timeouts
 	req      *Request
 	resp     *Response
@@ -29,10 +30,10 @@ type call struct {
 	content    []byte
 	length     int64
 	streamed   bool // the request's body is a stream
-	spent      bool // and an attempt has taken it
+	streamUsed bool // an attempt has consumed the stream
 	safe       bool // resending the request can do no harm
 	decompress bool
-	follows    bool // a redirect is not for the caller's eyes
+	follows    bool // redirects are followed, so their bodies are discarded
 	borrows    bool // the caller wants only a connection
 }
 
@@ -42,10 +43,12 @@ func originOf(req *Request) (secure bool, host []byte, err error) {
 	if err != nil {
 		return false, nil, fmt.Errorf("%w: it needs a scheme and a valid host, as in https://example.com/", ErrInvalidURL)
 	}
-	if secure = string(u.Scheme()) == "https"; !secure && string(u.Scheme()) != "http" {
+	secure = string(u.Scheme()) == "https"
+	if !secure && string(u.Scheme()) != "http" {
 		return false, nil, fmt.Errorf("%w: the scheme is %q, not http or https", ErrInvalidURL, u.Scheme())
 	}
-	if host = u.Host(); slices.ContainsFunc(host, func(c byte) bool { return c >= utf8.RuneSelf }) {
+	host = u.Host()
+	if slices.ContainsFunc(host, func(c byte) bool { return c >= utf8.RuneSelf }) {
 		host = punycode(string(host))
 	}
 	if len(host) == 0 || host[0] == ':' || !fields.ValidHost(host) {
@@ -68,7 +71,8 @@ func punycode(host string) []byte {
 }
 
 func (c *Client) prepare(k *call) (err error) {
-	if k.secure, k.host, err = originOf(k.req); err != nil {
+	k.secure, k.host, err = originOf(k.req)
+	if err != nil {
 		return err
 	}
 	h := &k.req.Header
@@ -78,7 +82,8 @@ func (c *Client) prepare(k *call) (err error) {
 		k.safe = !k.streamed
 	}
 	k.decompress = c.Decompress && h.Peek(message.HeaderAcceptEncoding) == nil && h.Peek(message.HeaderRange) == nil
-	if k.content, k.length, err = msgops.RequestContent(k.req); err != nil {
+	k.content, k.length, err = msgops.RequestContent(k.req)
+	if err != nil {
 		return err
 	}
 	return k.ended()
@@ -89,7 +94,7 @@ func (k *call) ended() error {
 	switch {
 	case k.ctx.Err() != nil:
 		return contextError(k.ctx)
-	case k.deadline != never && now() >= k.deadline:
+	case k.deadline != never && clock.Now() >= k.deadline:
 		return ErrTimeout
 	}
 	return nil
@@ -97,13 +102,16 @@ func (k *call) ended() error {
 
 // send gets a response to req, without following it. If the caller follows
 // redirects, the body of one is discarded.
-func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp *Response, follows bool) *Error {
+func (c *Client) send(ctx context.Context, deadline limit.Instant, req *Request, resp *Response, follows bool) *Error {
 	k := call{ctx: ctx, deadline: deadline, timeouts: c.timeoutsFor(ctx, deadline), req: req, resp: resp, follows: follows}
 	msgops.ClearResponse(resp)
 	var failure *Error
 	if err := c.prepare(&k); err != nil {
 		failure = &Error{Host: string(k.host), Step: StepPrepare, Err: err}
-	} else if failure = c.persist(&k); failure == nil {
+	} else {
+		failure = c.sendWithRetries(&k)
+	}
+	if failure == nil {
 		return nil
 	}
 	if closer, ok := msgops.TakeRequestStream(req).(io.Closer); ok {
@@ -112,8 +120,8 @@ func (c *Client) send(ctx context.Context, deadline instant, req *Request, resp 
 	return failure
 }
 
-// persist makes attempts for as long as Retry asks.
-func (c *Client) persist(k *call) *Error {
+// sendWithRetries makes attempts for as long as Retry asks.
+func (c *Client) sendWithRetries(k *call) *Error {
 	sent := false
 	for attempt := 1; ; attempt++ {
 		err := c.attempt(k)
@@ -123,7 +131,7 @@ func (c *Client) persist(k *call) *Error {
 		msgops.ClearResponse(k.resp)
 		sent = sent || err.Sent
 		err.Sent = sent
-		if c.Retry == nil || k.spent || k.ended() != nil || !c.Retry(k.req, attempt, err) {
+		if c.Retry == nil || k.streamUsed || k.ended() != nil || !c.Retry(k.req, attempt, err) {
 			return err
 		}
 		if cause := c.prepare(k); cause != nil { // Retry may have slept, or changed the request
@@ -132,18 +140,21 @@ func (c *Client) persist(k *call) *Error {
 	}
 }
 
-// attempt hides the failure of a pooled connection wherever that is safe. The second
-// try takes a new one, so a request that kills connections does not empty the pool.
+// attempt sends the request once. If a pooled connection turns out to be closed and
+// resending is safe, it tries again on a new connection. Using a new one keeps a request
+// that kills connections from emptying the pool.
 func (c *Client) attempt(k *call) *Error {
 	for fresh, sent := false, false; ; fresh = true {
 		cn, err := c.acquire(k, fresh)
 		if err == nil {
-			if err = cn.exchange(k); err == nil {
+			err = cn.exchange(k)
+			if err == nil {
 				return nil
 			}
 		}
 		stale := errors.Is(err.Err, errStale) || (k.safe && errors.Is(err.Err, ErrConnectionClosed) && cn != nil && cn.reused)
-		if sent = sent || err.Sent; !stale {
+		sent = sent || err.Sent
+		if !stale {
 			err.Sent = sent
 			return err
 		}

@@ -41,13 +41,13 @@ type Client struct {
 	// Nil means a net.Dialer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// DialTLS, if set, opens the connections for https in place of Dial and Proxy. The
-	// Client shakes hands for serverName, or TLSConfig's, and then clears any deadline of
-	// conn. An empty serverName means that conn has TLS of its own.
+	// Client does the TLS handshake for serverName, or TLSConfig's, and then clears any
+	// deadline of conn. An empty serverName means that conn already has TLS.
 	DialTLS func(ctx context.Context, address string) (conn net.Conn, serverName string, err error)
 	// TLSConfig is for https, also to proxies. Nil means the system's roots.
 	TLSConfig *tls.Config
-	// AllowCutTLS takes a body that ends with its connection for whole even if TLS did
-	// not end in order. Otherwise that is io.ErrUnexpectedEOF.
+	// AllowCutTLS accepts a body that ends with its connection even if the server sent no
+	// TLS closure alert. Otherwise that is io.ErrUnexpectedEOF.
 	AllowCutTLS bool
 	// Proxy chooses the proxy of a new connection from the scheme and host of origin:
 	// an http, https, socks5 or socks5h URL, or nil for none. A nil Proxy follows
@@ -117,7 +117,7 @@ type Client struct {
 
 	once sync.Once
 	settings
-	spareWaiters sync.Pool // not shared, since a channel cannot leave the bubble of testing/synctest
+	waiterPool sync.Pool // not shared, since a channel cannot leave the bubble of testing/synctest
 
 	// One lock for all pools keeps MaxIdleConns exact. No system call is made under it.
 	mu       sync.Mutex
@@ -150,11 +150,11 @@ func (c *Client) configure() {
 		tlsConfig:       cmp.Or(c.TLSConfig, &tls.Config{}).Clone(),
 		withDeadline:    c.stepTimeouts(noTimeouts),
 		withoutDeadline: c.stepTimeouts(defaultTimeouts),
-		idleTimeout:     limit(c.IdleTimeout, 30*time.Second, forever),
-		maxConnAge:      limit(c.MaxConnAge, forever, forever),
-		maxBodySize:     limit(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
-		maxHeadSize:     limit(c.MaxHeaderBytes, 512<<10, math.MaxInt),
-		maxIdle:         limit(c.MaxIdleConns, 1024, math.MaxInt),
+		idleTimeout:     orDefault(c.IdleTimeout, 30*time.Second, forever),
+		maxConnAge:      orDefault(c.MaxConnAge, forever, forever),
+		maxBodySize:     orDefault(c.MaxResponseBodySize, message.DefaultMaxBodySize, math.MaxInt-1),
+		maxHeadSize:     orDefault(c.MaxHeaderBytes, 512<<10, math.MaxInt),
+		maxIdle:         orDefault(c.MaxIdleConns, 1024, math.MaxInt),
 	}
 	c.maxConns = connLimit(c.MaxConnsPerHost)
 	if c.dial == nil {
@@ -174,9 +174,10 @@ func (c *Client) configure() {
 	c.pools = make(map[string]*pool)
 }
 
-func connLimit(n int) int { return limit(n, 1024, math.MaxInt) }
+func connLimit(n int) int { return orDefault(n, 1024, math.MaxInt) }
 
-func limit[T int | time.Duration](value, byDefault, none T) T {
+// orDefault resolves a limit: zero means byDefault, and a negative value means none.
+func orDefault[T int | time.Duration](value, byDefault, none T) T {
 	if value < 0 {
 		return none
 	}
@@ -212,7 +213,8 @@ func (c *Client) Post(ctx context.Context, url, contentType string, body []byte)
 }
 
 func (c *Client) fetch(ctx context.Context, method, url, contentType string, body []byte) (*Response, error) {
-	req, resp := message.AcquireRequest(), new(Response)
+	req := message.AcquireRequest()
+	resp := new(Response)
 	defer message.ReleaseRequest(req)
 	req.Header.SetMethod(method)
 	req.SetRequestURI(url)

@@ -120,7 +120,8 @@ func TestResponsesInEveryFraming(t *testing.T) {
 						p.Close()
 					}
 				})
-				c, resp := use(t, &client.Client{}), &client.Response{StreamBody: streamed}
+				c := use(t, &client.Client{})
+				resp := &client.Response{StreamBody: streamed}
 				equal(t, "error", c.Do(t.Context(), request(test.method, url, ""), resp), nil)
 				equal(t, "body", string(resp.Body()), test.body)
 				equal(t, "trailer", string(resp.Header.PeekTrailer("Sum")), test.trailer)
@@ -152,7 +153,8 @@ func TestFaultyResponses(t *testing.T) {
 		{ok + "\r\n" + strings.Repeat("x", 101), client.StepReadBody, client.ErrBodyTooLarge},
 	} {
 		url := mock(t, func(p *peer) { p.head(); p.say(test.reply); p.Close() })
-		c, resp := use(t, &client.Client{MaxResponseBodySize: 100}), new(client.Response)
+		c := use(t, &client.Client{MaxResponseBodySize: 100})
+		resp := new(client.Response)
 		e := failure(t, c.Do(t.Context(), request("GET", url, ""), resp), test.step, test.cause)
 		equal(t, "host", "http://"+e.Host, url)
 		equal(t, "sent", e.Sent, true)
@@ -223,7 +225,8 @@ func TestDecompression(t *testing.T) {
 		_, _ = io.WriteString(encoder, text)
 		encoder.Close()
 	})
-	c, small := use(t, &client.Client{Decompress: true}), use(t, &client.Client{Decompress: true, MaxResponseBodySize: 4999})
+	c := use(t, &client.Client{Decompress: true})
+	small := use(t, &client.Client{Decompress: true, MaxResponseBodySize: 4999})
 	for _, coding := range []string{"gzip", "br", "zstd"} {
 		req := request("GET", s.URL+"/"+coding, "")
 		for _, resp := range []*client.Response{do(t, c, req), openStream(t.Context(), t, c, req)} {
@@ -274,7 +277,10 @@ func TestWarmConnectionAllocatesNothing(t *testing.T) {
 				length, _ = p.in.Discard(length)
 			}
 		})
-		c, req, resp, body := use(t, test.c), new(client.Request), new(client.Response), make([]byte, test.size)
+		c := use(t, test.c)
+		req := new(client.Request)
+		resp := new(client.Response)
+		body := make([]byte, test.size)
 		url += "/path?a=b"
 		allocs := testing.AllocsPerRun(30, func() {
 			req.Reset()

@@ -50,7 +50,8 @@ func TestClosureAlertIsSent(t *testing.T) {
 			spy := &endSpy{Conn: p.Conn}
 			p.Conn = tls.Server(spy, s.TLS)
 			p.in.Reset(p.Conn)
-			if p.answerAll(okReply); p.number == 1 {
+			p.answerAll(okReply)
+			if p.number == 1 {
 				alerted <- !spy.ended
 			}
 		})
@@ -61,15 +62,15 @@ func TestClosureAlertIsSent(t *testing.T) {
 
 const alertRecord = 21
 
-// A cloggedConn takes no alert, as if its peer had stopped reading: that write lasts
+// A stalledConn takes no alert, as if its peer had stopped reading: that write lasts
 // until it is closed. TLS 1.2 leaves the type of a record readable.
-type cloggedConn struct {
+type stalledConn struct {
 	net.Conn
 	closed context.Context
 	close  func()
 }
 
-func (c *cloggedConn) Write(p []byte) (int, error) {
+func (c *stalledConn) Write(p []byte) (int, error) {
 	if p[0] == alertRecord {
 		<-c.closed.Done()
 		return 0, io.ErrClosedPipe
@@ -77,7 +78,7 @@ func (c *cloggedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (c *cloggedConn) Close() error {
+func (c *stalledConn) Close() error {
 	c.close()
 	return c.Conn.Close()
 }
@@ -85,7 +86,8 @@ func (c *cloggedConn) Close() error {
 func TestClosureAlertIsNotAwaited(t *testing.T) {
 	s := serveTLS(t, sayOK)
 	config := s.transport().TLSClientConfig.Clone()
-	config.MaxVersion, config.ServerName = tls.VersionTLS12, "example.com"
+	config.MaxVersion = tls.VersionTLS12
+	config.ServerName = "example.com"
 	for name, end := range map[string]func(*client.Client, *client.Request){
 		"idle":  func(c *client.Client, req *client.Request) { do(t, c, req); c.CloseIdleConnections() },
 		"close": func(c *client.Client, req *client.Request) { req.SetConnectionClose(); do(t, c, req) },
@@ -95,17 +97,19 @@ func TestClosureAlertIsNotAwaited(t *testing.T) {
 		},
 	} {
 		for _, dialled := range []bool{false, true} {
-			conn := new(cloggedConn)
+			conn := new(stalledConn)
 			conn.closed, conn.close = context.WithTimeout(context.Background(), 5*time.Second)
 			c := use(t, &client.Client{TLSConfig: config})
 			c.DialTLS = func(ctx context.Context, address string) (_ net.Conn, serverName string, err error) {
-				if conn.Conn, err = dialOpaque(ctx, "tcp", address); dialled {
+				conn.Conn, err = dialOpaque(ctx, "tcp", address)
+				if dialled {
 					return tls.Client(conn, config), "", err
 				}
 				return conn, config.ServerName, err
 			}
 			what := fmt.Sprintf("%s, with TLS from the dialler %v", name, dialled)
-			if end(c, request("GET", s.URL, "")); name != "refusal" { // which closes at once, without an alert
+			end(c, request("GET", s.URL, ""))
+			if name != "refusal" { // which closes at once, without an alert
 				equal(t, what+": closed when the call returned", conn.closed.Err(), nil)
 			}
 			t.Cleanup(func() {
@@ -130,7 +134,8 @@ func TestBodyThatEndsWithoutAClosureAlert(t *testing.T) {
 	} {
 		url := "https://" + mockOn(t, listenTLS(s), func(p *peer) {
 			p.head()
-			if p.say(test.reply); test.alert {
+			p.say(test.reply)
+			if test.alert {
 				p.Close()
 			}
 			p.Conn.(*tls.Conn).NetConn().Close()

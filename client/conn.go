@@ -10,6 +10,7 @@ import (
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 const (
@@ -22,14 +23,14 @@ const (
 	maxFields = 10_000
 )
 
-// A conn is a connection with all that one exchange at a time needs.
+// A conn is a pooled connection and the state of its current exchange.
 type conn struct {
 	link
 	client        *Client
 	pool          *pool
 	local, remote net.Addr
 	older, newer  *conn // in the Client's idleList
-	guard         guard
+	watcher       deadlineWatcher
 	machine       http1.Machine
 
 	in       []byte // in[consumed:] is still to be parsed
@@ -37,24 +38,24 @@ type conn struct {
 	inErr    error // what ended the input
 	out      []byte
 
-	socket   *socket       // nil unless raw is a socket that can be looked into
-	lookout  func()        // for any other: reads while the connection is idle
-	sighted  chan struct{} // the lookout has returned
-	posted   bool          // the lookout owns in and inErr
-	upload   *upload       // of this exchange, if it has one
-	uploader upload
+	socket       *socket       // nil unless raw is a plain TCP or Unix socket
+	idleReader   func()        // without a socket: reads while the connection is idle
+	idleReadDone chan struct{} // signalled when idleReader returns
+	idleReading  bool          // idleReader runs, and owns in and inErr
+	upload       *upload       // of this exchange, if it has one
+	uploader     upload
 
-	timeouts    *timeouts // of this exchange; changed under the guard's lock
-	began       instant   // this exchange
-	retireAt    instant
-	idleSince   instant
-	maxIdleTime time.Duration // by the server's word
+	timeouts    *timeouts     // of this exchange; changed under the watcher's lock
+	began       limit.Instant // this exchange
+	retireAt    limit.Instant
+	idleSince   limit.Instant
+	maxIdleTime time.Duration // from the server's Keep-Alive field
 	reused      bool
-	sent        bool  // some of this request has left
-	answered    bool  // some of its response has come
-	accepted    bool  // and says that the server takes the request
-	writeErr    error // why a request without an upload did not leave whole
-	reusable    bool  // as far as both heads say
+	sent        bool  // some of this request has been sent
+	answered    bool  // some of its response has arrived
+	accepted    bool  // the response's status says that the server accepts the request
+	writeErr    error // why an inline request was not sent in full
+	reusable    bool  // neither head asks to close the connection
 }
 
 func newConn(p *pool, l link) *conn {
@@ -62,27 +63,28 @@ func newConn(p *pool, l link) *conn {
 		link: l, client: p.client, pool: p, local: l.LocalAddr(), remote: l.RemoteAddr(),
 		machine:  http1.Machine{Responses: true, MaxHeadSize: p.client.maxHeadSize, MaxFields: maxFields},
 		in:       buffers.Get(smallBuffer),
-		retireAt: now() + p.client.maxConnAge,
+		retireAt: clock.Now() + p.client.maxConnAge,
 	}
-	c.guard.init(c)
-	if c.socket = newSocket(c); c.socket == nil {
-		c.sighted = make(chan struct{}, 1)
-		c.lookout = func() {
+	c.watcher.init(c)
+	c.socket = newSocket(c)
+	if c.socket == nil {
+		c.idleReadDone = make(chan struct{}, 1)
+		c.idleReader = func() {
 			c.read()
-			c.sighted <- struct{}{}
+			c.idleReadDone <- struct{}{}
 		}
 	}
 	return c
 }
 
-// LocalAddr spares each response a call that may allocate.
+// LocalAddr returns a cached address, because the connection's method may allocate.
 func (c *conn) LocalAddr() net.Addr { return c.local }
 
-// RemoteAddr is to the peer what LocalAddr is to this side.
+// RemoteAddr returns a cached address, like LocalAddr.
 func (c *conn) RemoteAddr() net.Addr { return c.remote }
 
 // close ends a connection that is between exchanges.
-func (c *conn) close() { c.guard.retire(net.ErrClosed) }
+func (c *conn) close() { c.watcher.closeGracefully(net.ErrClosed) }
 
 // isQuiet reports whether the server has neither closed an idle connection nor
 // sent anything on it.
@@ -90,21 +92,21 @@ func (c *conn) isQuiet() bool {
 	if c.socket != nil {
 		return c.socket.isQuiet()
 	}
-	return len(c.sighted) == 0
+	return len(c.idleReadDone) == 0
 }
 
 func (c *conn) write(p []byte) error {
 	for len(p) > 0 {
-		start := now()
+		start := clock.Now()
 		if c.client.WholeWrite {
 			if start-c.began >= c.timeouts.write {
-				c.guard.abort(earlierStep{StepWrite, ErrTimeout})
+				c.watcher.abort(stepError{StepWrite, ErrTimeout})
 			}
 			start = c.began
 		}
-		c.guard.writeBy.Store(int64(start + c.timeouts.write))
+		c.watcher.writeBy.Store(int64(start + c.timeouts.write))
 		n, err := c.Write(p[:min(len(p), largeBuffer)])
-		c.guard.writeBy.Store(int64(never))
+		c.watcher.writeBy.Store(int64(never))
 		if err != nil {
 			return err
 		}
@@ -117,7 +119,8 @@ func (c *conn) read() {
 	for range maxEmptyReads {
 		var n int
 		n, c.inErr = c.Read(c.in[len(c.in):cap(c.in)])
-		if c.in = c.in[:len(c.in)+n]; n > 0 || c.inErr != nil {
+		c.in = c.in[:len(c.in)+n]
+		if n > 0 || c.inErr != nil {
 			return
 		}
 	}
@@ -126,12 +129,13 @@ func (c *conn) read() {
 
 // fill waits for more input, or for its end.
 func (c *conn) fill() {
-	if c.posted {
-		<-c.sighted
-		c.posted = false
+	if c.idleReading {
+		<-c.idleReadDone
+		c.idleReading = false
 		return
 	}
-	rest, old := c.in[c.consumed:], c.in
+	rest := c.in[c.consumed:]
+	old := c.in
 	if len(old) == cap(old) && (cap(old) < largeBuffer || len(rest) > cap(old)/2) {
 		c.in = append(buffers.Get(max(largeBuffer, 2*len(rest))), rest...)
 		buffers.Put(old)
@@ -144,12 +148,13 @@ func (c *conn) fill() {
 
 // parse returns the next event in the input that has arrived.
 func (c *conn) parse() (http1.Event, error) {
-	if c.posted {
+	if c.idleReading {
 		return http1.NeedMore, nil
 	}
 	c.answered = c.answered || len(c.in) > 0
 	event, n, err := c.machine.Next(c.in[c.consumed:])
-	if c.consumed += n; err != nil {
+	c.consumed += n
+	if err != nil {
 		return event, invalidResponse(err)
 	}
 	if event != http1.NeedMore || c.inErr == nil {
@@ -181,27 +186,28 @@ func closedError(err error) error {
 	return fmt.Errorf("%w: %w", ErrConnectionClosed, err)
 }
 
-// fail ends the exchange and the connection. If the guard or the upload closed
-// that first, err is only the consequence.
+// fail ends the exchange and closes the connection. If the watcher or the upload closed it
+// first, their error is returned in place of err.
 func (c *conn) fail(step Step, err error) *Error {
-	c.guard.abort(err)
-	err = c.guard.end()
+	c.watcher.abort(err)
+	err = c.watcher.end()
 	if c.upload != nil {
 		c.upload.finish(false)
 	}
-	if early, ok := err.(earlierStep); ok { //nolint:errorlint // never wrapped
-		step, err = early.step, early.error
+	if early, ok := err.(stepError); ok { //nolint:errorlint // never wrapped
+		step = early.step
+		err = early.error
 	}
 	return &Error{Host: c.pool.host, Step: step, Sent: c.sent, Err: err}
 }
 
-// earlierStep is a cause that belongs to another step than the one that notices it.
-type earlierStep struct {
+// A stepError is an error that belongs to an earlier step than the one that reports it.
+type stepError struct {
 	step Step
 	error
 }
 
-// complete ends an exchange whose response is complete.
+// complete ends an exchange whose response has been read in full.
 func (c *conn) complete() *Error {
 	if failure := c.awaitRequest(); failure != nil {
 		return failure
@@ -210,20 +216,20 @@ func (c *conn) complete() *Error {
 	return nil
 }
 
-// awaitRequest waits until an accepted request has left whole, and fails the exchange if
-// it does not. A server may answer first and read on (RFC 9112 9.5).
+// awaitRequest waits until an accepted request has been sent in full, and fails the
+// exchange if that fails. A server may answer first and keep reading (RFC 9112 9.5).
 func (c *conn) awaitRequest() *Error {
 	if !c.accepted || c.upload == nil {
 		return nil
 	}
 	if err := c.upload.await(); err != nil {
-		return c.cutUpload(err)
+		return c.failUpload(err)
 	}
 	return nil
 }
 
-// cutUpload fails an exchange whose request was accepted.
-func (c *conn) cutUpload(cause error) *Error {
+// failUpload fails an exchange with ErrUploadCut.
+func (c *conn) failUpload(cause error) *Error {
 	failure := c.fail(StepWrite, cause)
 	failure.Err = fmt.Errorf("%w: %w", ErrUploadCut, failure.Err)
 	return failure
@@ -231,11 +237,12 @@ func (c *conn) cutUpload(cause error) *Error {
 
 // release keeps or closes the connection of an exchange that is over.
 func (c *conn) release() {
-	keep := c.reusable && c.inErr == nil && c.consumed == len(c.in) && !c.holdsInput(c.in[:1])
+	keep := c.reusable && c.inErr == nil && c.consumed == len(c.in) && !c.hasBufferedInput(c.in[:1])
 	if c.upload != nil {
 		keep = c.upload.finish(keep)
 	}
-	if c.idleSince = now(); c.guard.end() != nil || !keep || c.idleSince >= c.retireAt {
+	c.idleSince = clock.Now()
+	if c.watcher.end() != nil || !keep || c.idleSince >= c.retireAt {
 		c.close()
 		return
 	}
@@ -243,20 +250,24 @@ func (c *conn) release() {
 		buffers.Put(c.in)
 		c.in = buffers.Get(smallBuffer)
 		c.machine.Reset()
-		c.machine.Head.Fields, c.machine.Trailer.Fields = trimIndex(c.machine.Head.Fields), trimIndex(c.machine.Trailer.Fields)
+		c.machine.Head.Fields = trimIndex(c.machine.Head.Fields)
+		c.machine.Trailer.Fields = trimIndex(c.machine.Trailer.Fields)
 	}
 	if cap(c.out) > largeBuffer {
 		c.out = nil
 	}
-	c.in, c.consumed, c.upload, c.reused = c.in[:0], 0, nil, true
+	c.in = c.in[:0]
+	c.consumed = 0
+	c.upload = nil
+	c.reused = true
 	if c.socket == nil {
-		c.posted = true
-		go c.lookout()
+		c.idleReading = true
+		go c.idleReader()
 	}
 	c.pool.put(c)
 }
 
-// trimIndex keeps an idle connection from holding the index of an outsize head.
+// trimIndex drops a very large field index, so that an idle connection does not hold it.
 func trimIndex(fields []fields.Field) []fields.Field {
 	const maxKept = 256
 	if cap(fields) > maxKept {

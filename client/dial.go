@@ -16,23 +16,23 @@ import (
 // A link is a connection that is ready for requests.
 type link struct {
 	net.Conn
-	raw       net.Conn // beneath any TLS
-	valve     *valve   // beneath the outermost TLS, if any
-	forwarded bool     // it ends at an HTTP proxy, which wants whole URLs
-	tunnelled bool     // it leads through a proxy to the origin
-	proxyAuth string
+	raw          net.Conn      // beneath any TLS
+	tlsTransport *tlsTransport // beneath the outermost TLS, if any
+	forwarded    bool          // it ends at an HTTP proxy, which wants whole URLs
+	tunnelled    bool          // it leads through a proxy to the origin
+	proxyAuth    string
 }
 
-// connect dials for a caller that holds a place in p, and frees that on failure.
+// connect dials for a caller that holds a slot in p. It releases the slot on failure.
 func (p *pool) connect(k *call) (cn *conn, _ *Error) {
 	defer func() {
 		if cn == nil { // also if the user's Dial or Proxy panics
-			p.vacate()
+			p.releaseSlot()
 		}
 	}()
 	timeout := k.timeouts.dial
 	if k.deadline != never {
-		timeout = min(timeout, k.deadline-now())
+		timeout = min(timeout, k.deadline-clock.Now())
 	}
 	l, err := p.client.open(k.ctx, timeout, route{secure: p.secure, host: p.host, lazy: k.borrows})
 	if err != nil {
@@ -56,11 +56,12 @@ func (c *Client) Connect(ctx context.Context, address string) (net.Conn, error) 
 	return l.Conn, nil
 }
 
-// A tunnelConn tells a Client whose Dial returns it that the proxy lies behind. It also
-// hides any TLS to the proxy, which could be taken for TLS to the server.
+// A tunnelConn is a connection through a proxy. When Dial returns one, the Client knows
+// not to send proxy fields on it. It also hides any TLS to the proxy, which could be
+// mistaken for TLS to the server.
 type tunnelConn struct{ net.Conn }
 
-// CloseWrite is that of a TCP or TLS connection.
+// CloseWrite half-closes a TCP or TLS connection.
 func (t *tunnelConn) CloseWrite() error {
 	if conn, ok := t.Conn.(interface{ CloseWrite() error }); ok {
 		return conn.CloseWrite()
@@ -68,11 +69,11 @@ func (t *tunnelConn) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-// A route is where a link leads.
+// A route says what to connect to, and how.
 type route struct {
 	secure bool
 	host   string
-	bare   bool // the caller speaks to the host, with TLS or without
+	bare   bool // skip TLS: the caller takes the connection as it is
 	lazy   bool // the TLS handshake with the host is left to the first use
 }
 
@@ -85,7 +86,7 @@ func (c *Client) open(ctx context.Context, timeout time.Duration, r route) (link
 		return l, nil
 	}
 	if l.raw != nil {
-		l.cut()
+		l.closeNow()
 	}
 	if end, ok := ctx.Deadline(); ok && !time.Now().Before(end) {
 		<-ctx.Done() // a socket's deadline can be a moment ahead of the context's
@@ -129,36 +130,39 @@ func (c *Client) establishTLS(ctx context.Context, l *link, address string, lazy
 	if err != nil {
 		return StepDial, err
 	}
-	l.begin(raw)
+	l.setRaw(raw)
 	if serverName != "" {
 		err = c.handshake(ctx, l, cmp.Or(c.tlsConfig.ServerName, serverName), lazy)
 	}
-	_ = raw.SetDeadline(time.Time{}) // it has none if this fails
+	_ = raw.SetDeadline(time.Time{}) // a connection that refuses this has no deadline
 	return StepHandshake, err
 }
 
 func (c *Client) dialLink(ctx context.Context, l *link, network, address string) error {
 	raw, err := c.dial(ctx, network, address)
 	if err == nil {
-		l.begin(raw)
+		l.setRaw(raw)
 	}
 	return err
 }
 
-// begin makes a dialled connection the start of l.
-func (l *link) begin(raw net.Conn) {
+// setRaw sets the dialled connection, before any proxy or TLS handshake.
+func (l *link) setRaw(raw net.Conn) {
 	if tunnel, ok := raw.(*tunnelConn); ok {
-		raw, l.tunnelled = tunnel.Conn, true
+		raw = tunnel.Conn
+		l.tunnelled = true
 	}
-	l.Conn, l.raw = raw, raw
+	l.Conn = raw
+	l.raw = raw
 }
 
 func (c *Client) handshake(ctx context.Context, l *link, serverName string, lazy bool) error {
 	config := c.tlsConfig.Clone()
 	config.ServerName, _, _ = strings.Cut(serverName, "%") // no certificate names the zone of an address
-	l.valve = &valve{Conn: l.Conn}
-	secured := tls.Client(l.valve, config)
-	if l.Conn = secured; lazy {
+	l.tlsTransport = &tlsTransport{Conn: l.Conn}
+	secured := tls.Client(l.tlsTransport, config)
+	l.Conn = secured
+	if lazy {
 		return nil
 	}
 	return secured.HandshakeContext(ctx)
@@ -167,21 +171,22 @@ func (c *Client) handshake(ctx context.Context, l *link, serverName string, lazy
 // alertGrace is how long a closure alert waits for a peer that reads nothing.
 const alertGrace = 250 * time.Millisecond
 
-// hangUp closes l, with the closure alert that TLS is owed (RFC 9112 9.8). It does not
-// wait for that: the caller has a deadline, and may hold the guard's lock.
-func (l *link) hangUp() {
+// closeGracefully closes l, after sending a TLS closure alert (RFC 9112 9.8). It sends the
+// alert in the background, because the caller has a deadline and may hold the watcher's
+// lock.
+func (l *link) closeGracefully() {
 	if _, secured := l.Conn.(*tls.Conn); !secured {
-		l.cut()
+		l.closeNow()
 		return
 	}
 	go func(l link) {
-		defer time.AfterFunc(alertGrace, l.cut).Stop()
+		defer time.AfterFunc(alertGrace, l.closeNow).Stop()
 		_ = l.Close() // nothing more is wanted from it
 	}(*l)
 }
 
-// cut closes l at once, also beneath any TLS that a dialler has set up.
-func (l *link) cut() {
+// closeNow closes the socket at once, without a TLS closure alert.
+func (l *link) closeNow() {
 	raw := l.raw
 	if secured, ok := raw.(*tls.Conn); ok {
 		raw = secured.NetConn()
@@ -189,33 +194,35 @@ func (l *link) cut() {
 	_ = raw.Close() // nothing more is wanted from it
 }
 
-// A valve lets crypto/tls be asked for what it holds, without reading any more.
-type valve struct {
+// A tlsTransport is the connection beneath crypto/tls. Pausing it lets a read return what
+// TLS has buffered, without reading the socket.
+type tlsTransport struct {
 	net.Conn
-	shut bool
-	dry  bool // TLS has met the end of the input, so no closure alert came before it
+	paused bool
+	sawEOF bool // the socket has ended, and no closure alert came first
 }
 
-// Read fails while v is shut, with an error that crypto/tls survives.
-func (v *valve) Read(p []byte) (int, error) {
-	if v.shut {
+// Read returns a timeout while t is paused. crypto/tls stays usable after a timeout.
+func (t *tlsTransport) Read(p []byte) (int, error) {
+	if t.paused {
 		return 0, os.ErrDeadlineExceeded
 	}
-	n, err := v.Conn.Read(p)
+	n, err := t.Conn.Read(p)
 	if n == 0 && err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure anyway
-		v.dry = true
+		t.sawEOF = true
 	}
 	return n, err
 }
 
-// holdsInput reports whether TLS has read records beyond the response. It overwrites scratch.
-func (l *link) holdsInput(scratch []byte) bool {
-	if l.valve == nil {
+// hasBufferedInput reports whether TLS has read records beyond the response. It overwrites
+// scratch.
+func (l *link) hasBufferedInput(scratch []byte) bool {
+	if l.tlsTransport == nil {
 		return false
 	}
-	l.valve.shut = true
+	l.tlsTransport.paused = true
 	_, err := l.Read(scratch)
-	l.valve.shut = false
+	l.tlsTransport.paused = false
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 

@@ -24,7 +24,7 @@ var (
 	ErrUploadCut = errors.New("the request was accepted before its end, and was not sent whole")
 	// ErrInvalidURL means that a request or a redirect has no http or https URL with a valid host.
 	ErrInvalidURL = errors.New("invalid URL")
-	// ErrInvalidResponse means that the response is not HTTP/1, or has no certain end.
+	// ErrInvalidResponse means that the response is not HTTP/1, or its framing is ambiguous.
 	ErrInvalidResponse = errors.New("invalid response")
 	// ErrHeadTooLarge means that a response exceeds MaxHeaderBytes, or has too many fields.
 	ErrHeadTooLarge error = fields.ErrHeadTooLarge
@@ -67,7 +67,7 @@ const (
 type Error struct {
 	Host string // as in the URL or Client.Address; empty if there is none
 	Step Step
-	Sent bool // some of the request has left, so the server may have acted on it
+	Sent bool // some of the request was sent, so the server may have acted on it
 	Err  error
 }
 

@@ -9,24 +9,28 @@ import (
 
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
 )
 
 const (
-	// maxInlineBody is the largest body that leaves with the head, and that socket
-	// buffers take whether or not the server reads.
+	// maxInlineBody is the largest body that is written together with the head. It fits the
+	// socket buffers even if the server does not read.
 	maxInlineBody = 32 << 10
-	// trustedIdle is how long a connection may idle and still carry a safe request unchecked.
-	trustedIdle = time.Millisecond
+	// maxUncheckedIdle is how long a connection may be idle and still be used for a safe
+	// request without a check that it is open.
+	maxUncheckedIdle = time.Millisecond
 )
 
-// exchange sends a request and reads the response. It releases or closes c, unless
-// it leaves that to a stream.
+// exchange sends a request and reads the response. It releases or closes c, unless the
+// response is streamed: then the stream does.
 func (c *conn) exchange(k *call) *Error {
-	start := now()
-	c.began, c.sent, c.answered = start, false, false
-	c.guard.begin(k, start)
+	start := clock.Now()
+	c.began = start
+	c.sent = false
+	c.answered = false
+	c.watcher.begin(k, start)
 	if err := c.writeRequest(k, start); err != nil {
 		return c.fail(StepWrite, err)
 	}
@@ -35,10 +39,10 @@ func (c *conn) exchange(k *call) *Error {
 	}
 	head := &c.machine.Head
 	if head.Status == message.StatusRequestTimeout && head.Close && c.reused && k.safe {
-		return c.fail(StepReadHead, errStale) // the server gave up as the request left
+		return c.fail(StepReadHead, errStale) // the server timed out the idle connection as the request was sent
 	}
 	if c.accepted && c.writeErr != nil {
-		return c.cutUpload(c.writeErr)
+		return c.failUpload(c.writeErr)
 	}
 	msgops.LoadResponseHead(k.resp, head)
 	k.resp.ParseNetConn(c)
@@ -47,7 +51,7 @@ func (c *conn) exchange(k *call) *Error {
 	switches := head.Status == message.StatusSwitchingProtocols || (head.Status/100 == 2 && c.machine.Connect)
 	switch {
 	case switches && k.resp.StreamBody && (k.req.Header.IsConnect() || len(k.req.Header.Peek(message.HeaderUpgrade)) > 0):
-		return c.handOver(k.resp)
+		return c.switchProtocols(k.resp)
 	case k.follows && isRedirect(k.req, k.resp):
 		return c.discardBody(k)
 	case switches || (k.resp.SkipBody && head.Length != 0):
@@ -59,8 +63,8 @@ func (c *conn) exchange(k *call) *Error {
 	return c.collectBody(k)
 }
 
-// maxIdleTime stays short of the timeout in a Keep-Alive field, so that no request
-// crosses the server's close.
+// maxIdleTime returns a little less than the timeout in a Keep-Alive field, so that no
+// request is sent just as the server closes.
 func maxIdleTime(keepAlive []byte) time.Duration {
 	for len(keepAlive) > 0 {
 		var parameter []byte
@@ -74,16 +78,18 @@ func maxIdleTime(keepAlive []byte) time.Duration {
 	return forever
 }
 
-func (c *conn) writeRequest(k *call, start instant) error {
-	if k.ctx.Err() != nil { // during the dial or the wait; the guard looks only later
+func (c *conn) writeRequest(k *call, start limit.Instant) error {
+	if k.ctx.Err() != nil { // cancelled during the dial or the wait; the watcher checks only later
 		return contextError(k.ctx)
 	}
 	if c.reused && (start >= c.retireAt || start-c.idleSince >= c.maxIdleTime) {
-		c.guard.retire(errStale)
+		c.watcher.closeGracefully(errStale)
 		return errStale
 	}
 	h := &k.req.Header
-	c.machine.NoBody, c.machine.Connect, c.reusable = h.IsHead(), h.IsConnect(), !h.ConnectionClose()
+	c.machine.NoBody = h.IsHead()
+	c.machine.Connect = h.IsConnect()
+	c.reusable = !h.ConnectionClose()
 	sending := msgops.Sending{
 		Length: k.length, Host: k.host, Absolute: c.forwarded, ToProxy: c.reachesProxy(h),
 		UserAgent: c.client.userAgent, ProxyAuthorization: c.proxyAuth,
@@ -96,21 +102,25 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	}
 	c.out = msgops.AppendRequestHead(c.out[:0], k.req, sending)
 	inline := k.length == 0 || (k.length > 0 && k.length <= maxInlineBody && !k.req.MayContinue())
-	if inline = inline && !k.streamed; inline {
+	inline = inline && !k.streamed
+	if inline {
 		c.out = append(c.out, k.content...)
 	}
-	unsent, check := c.out, c.reused && (!k.safe || start-c.idleSince > trustedIdle)
-	if inline && c.reused && c.socket != nil && c.valve == nil {
-		c.guard.readBy.Store(int64(start + c.timeouts.read))
+	unsent := c.out
+	check := c.reused && (!k.safe || start-c.idleSince > maxUncheckedIdle)
+	if inline && c.reused && c.socket != nil && c.tlsTransport == nil {
+		c.watcher.readBy.Store(int64(start + c.timeouts.read))
 		var err error
-		if unsent, err = c.socket.volley(check); err != nil || len(unsent) == 0 {
+		unsent, err = c.socket.writeThenRead(check)
+		if err != nil || len(unsent) == 0 {
 			return err
 		}
-		c.guard.readBy.Store(int64(never))
+		c.watcher.readBy.Store(int64(never))
 	} else if check && !c.isQuiet() {
 		return errStale
 	}
-	if c.sent = true; !inline {
+	c.sent = true
+	if !inline {
 		c.startUpload(k)
 		return nil
 	}
@@ -121,10 +131,10 @@ func (c *conn) writeRequest(k *call, start instant) error {
 	return nil
 }
 
-func (c *conn) awaitInput() { c.guard.readBy.Store(int64(now() + c.timeouts.read)) }
+func (c *conn) awaitInput() { c.watcher.readBy.Store(int64(clock.Now() + c.timeouts.read)) }
 
-// readHead reads past interim responses. Neither they nor a head that drips in
-// renew the time limit.
+// readHead reads the final head, skipping interim responses. One time limit covers them
+// all.
 func (c *conn) readHead(k *call) error {
 	for interimBytes := 0; interimBytes <= c.client.maxHeadSize; {
 		event, err := c.parse()
@@ -137,9 +147,9 @@ func (c *conn) readHead(k *call) error {
 			c.fill()
 		case status >= message.StatusOK || status == message.StatusSwitchingProtocols:
 			if c.client.WholeRead {
-				c.guard.keepReadLimit()
+				c.watcher.keepReadLimit()
 			}
-			c.guard.readBy.Store(int64(never))
+			c.watcher.readBy.Store(int64(never))
 			c.accepted = accepts(k.req, &c.machine.Head)
 			if c.upload != nil {
 				c.upload.answered()
@@ -162,9 +172,9 @@ func (c *conn) readHead(k *call) error {
 	return fmt.Errorf("%w: the interim responses do not end", ErrHeadTooLarge)
 }
 
-// accepts reports whether head says that the server takes the body of req. Many answer a
-// POST with 302 for 303; one that does not want the body says so by closing (RFC 9112 9.5),
-// or by withholding 100 Continue.
+// accepts reports whether head says that the server wants the body of req. Many servers
+// answer a POST with 302 when they mean 303. One that does not want the body says so by
+// closing (RFC 9112 9.5), or by not sending 100 Continue.
 func accepts(req *Request, head *fields.Head) bool {
 	if head.Status == message.StatusFound {
 		return req.Header.IsPost() && !head.Close && !req.MayContinue()
@@ -172,8 +182,9 @@ func accepts(req *Request, head *fields.Head) bool {
 	return head.Status/100 == 2 || head.Status == message.StatusSeeOther
 }
 
-// nextPiece returns more of the body, which lasts until the next call, or io.EOF once
-// resp has the trailer. Unless wait is set, it returns nothing where it would wait.
+// nextPiece returns the next part of the body, which is valid until the next call. At the
+// end it stores the trailer in resp and returns io.EOF. If wait is false and no input is
+// buffered, it returns nil, nil.
 func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 	for {
 		event, err := c.parse()
@@ -181,7 +192,7 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 		case errors.Is(err, io.EOF) && c.machine.Head.Length != fields.UntilClose:
 			return nil, io.ErrUnexpectedEOF
 		case err != nil:
-			if c.valve != nil && c.valve.dry && !c.client.AllowCutTLS && errors.Is(err, io.EOF) {
+			if c.tlsTransport != nil && c.tlsTransport.sawEOF && !c.client.AllowCutTLS && errors.Is(err, io.EOF) {
 				err = errNoClosureAlert
 			}
 			return nil, err
@@ -196,19 +207,23 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 		}
 		c.awaitInput()
 		c.fill()
-		c.guard.readBy.Store(int64(never))
+		c.watcher.readBy.Store(int64(never))
 	}
 }
 
-// collectBody reads the body into the response. Memory follows the bytes that arrive.
+// collectBody reads the body into the response. The buffer grows with the bytes that
+// arrive, not with the declared length.
 func (c *conn) collectBody(k *call) *Error {
-	resp, room, length := k.resp, c.client.maxBodySize, c.machine.Head.Length
+	resp := k.resp
+	room := c.client.maxBodySize
+	length := c.machine.Head.Length
 	if length > int64(room) {
 		return c.fail(StepReadBody, ErrBodyTooLarge)
 	}
 	for {
 		piece, err := c.nextPiece(resp, true)
-		if room -= len(piece); c.machine.Remaining() > int64(room) { // or the rest of this chunk is sure to exceed it
+		room -= len(piece)
+		if c.machine.Remaining() > int64(room) { // or the rest of this chunk is sure to exceed it
 			err = ErrBodyTooLarge
 		}
 		if err == io.EOF { //nolint:errorlint // nextPiece returns it bare

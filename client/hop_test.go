@@ -38,7 +38,9 @@ func TestFieldsForAProxyReachOnlyAProxy(t *testing.T) {
 	show := func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, r.Header.Get("Proxy-Authorization")+r.Header.Get("Proxy-Connection")+r.Header.Get("Other"))
 	}
-	plain, secure, asked := serve(t, show), serveTLS(t, show), make(chan string, 9)
+	plain := serve(t, show)
+	secure := serveTLS(t, show)
+	asked := make(chan string, 9)
 	through := func(proxy string) *client.Client {
 		return &client.Client{Proxy: client.ProxyURL(must(url.Parse(proxy)))}
 	}
@@ -74,7 +76,8 @@ func TestFieldsForAProxyReachOnlyAProxy(t *testing.T) {
 
 func TestZoneReachesNoProxy(t *testing.T) {
 	const host = "[fe80::1%25eth0]"
-	s, asked := serve(t, sayOK), make(chan string, 1)
+	s := serve(t, sayOK)
+	asked := make(chan string, 1)
 	c := viaProxy(t, tunnelTo(t, s, asked))
 	must(c.Connect(t.Context(), host+":25")).Close()
 	equal(t, "tunnel", <-asked, "CONNECT [fe80::1]:25 HTTP/1.1|Host: [fe80::1]:25||")

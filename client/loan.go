@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// A Loan is a pooled connection on which the borrower makes exchanges by itself, under
-// its own deadlines. It holds a place in the pool until one call of Return or Discard.
+// A Loan is a pooled connection on which the caller writes and reads messages itself,
+// under its own deadlines. It counts towards MaxConnsPerHost until one call of Return or
+// Discard.
 type Loan struct{ c *conn }
 
 // Borrow lends an idle or a new connection to host, with TLS if secure is set. ctx
@@ -36,7 +37,7 @@ func (l Loan) Conn() net.Conn {
 	if l.c.socket != nil {
 		return l.c.Conn
 	}
-	return watchedConn{l.c.Conn, l.c}
+	return idleReadConn{l.c.Conn, l.c}
 }
 
 // Handshake completes the TLS handshake, if one is due.
@@ -48,39 +49,40 @@ func (l Loan) Handshake(ctx context.Context) error {
 }
 
 // Opened returns when the connection was made.
-func (l Loan) Opened() time.Time { return epoch.Add(l.c.retireAt - l.c.client.maxConnAge) }
+func (l Loan) Opened() time.Time { return clock.Time(l.c.retireAt - l.c.client.maxConnAge) }
 
 // LastUsed returns when the connection's last exchange ended, or zero for a new one.
 func (l Loan) LastUsed() time.Time {
 	if !l.c.reused {
 		return time.Time{}
 	}
-	return epoch.Add(l.c.idleSince)
+	return clock.Time(l.c.idleSince)
 }
 
 // Return puts the connection back. Each response on it must have been read to its end.
 func (l Loan) Return() {
 	c := l.c
-	if c.SetDeadline(time.Time{}) != nil || c.posted { // a lookout that is still out was never used
+	if c.SetDeadline(time.Time{}) != nil || c.idleReading { // if idleReader still runs, the borrower never read
 		c.close()
 		return
 	}
-	c.reusable, c.maxIdleTime = true, cmp.Or(c.maxIdleTime, forever)
+	c.reusable = true
+	c.maxIdleTime = cmp.Or(c.maxIdleTime, forever)
 	c.release()
 }
 
 // Discard closes the connection.
 func (l Loan) Discard() { l.c.close() }
 
-// A watchedConn passes on what the lookout has read before it reads by itself.
-type watchedConn struct {
+// An idleReadConn returns what idleReader has read before it reads from the connection.
+type idleReadConn struct {
 	net.Conn
 	c *conn
 }
 
-func (w watchedConn) Read(p []byte) (int, error) {
+func (w idleReadConn) Read(p []byte) (int, error) {
 	c := w.c
-	if c.posted {
+	if c.idleReading {
 		c.fill()
 	}
 	if n := copy(p, c.in[c.consumed:]); n > 0 || len(p) == 0 {

@@ -42,7 +42,8 @@ func TestLoansShareThePool(t *testing.T) {
 func TestSetMaxConnsPerHost(t *testing.T) {
 	host := serve(t, sayOK).Listener.Addr().String()
 	c := use(t, &client.Client{MaxConnsPerHost: 1})
-	first, second := must(c.Borrow(t.Context(), false, host)), make(chan client.Loan)
+	first := must(c.Borrow(t.Context(), false, host))
+	second := make(chan client.Loan)
 	go func() { second <- must(c.Borrow(t.Context(), false, host)) }()
 	await(t, "one waits", func() bool { return c.Stats().Waiting == 1 })
 	c.SetMaxConnsPerHost(2)

@@ -2,17 +2,17 @@ package client
 
 import "slices"
 
-// A pool holds the connections to one origin. It leaves its Client with the last.
-// The Client's lock guards all that changes.
+// A pool holds the connections to one origin. It is removed from its Client when the last
+// one closes. The Client's lock guards all fields that change.
 type pool struct {
 	client *Client
 	key    string
 	secure bool
 	host   string // without a default port
 
-	open    int     // connections, and the right to dial one
+	open    int     // connections, including those being dialled
 	idle    []*conn // the longest idle first
-	waiters waiter  // the head of a ring
+	waiters waiter  // the head of a circular list
 	waiting int
 }
 
@@ -26,15 +26,16 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 	p := c.findPool(k.secure, host)
 	var cn *conn
 	switch last := len(p.idle) - 1; {
-	case last >= 0 && (!fresh || p.spare() <= 0):
+	case last >= 0 && (!fresh || p.freeSlots() <= 0):
 		cn = p.takeIdle(last)
 		c.mu.Unlock()
-	case p.spare() > 0:
+	case p.freeSlots() > 0:
 		p.open++
 		c.mu.Unlock()
 	default:
 		var err error
-		if cn, err = p.wait(k); err != nil {
+		cn, err = p.wait(k)
+		if err != nil {
 			return nil, &Error{Host: p.host, Step: StepWait, Err: err}
 		}
 	}
@@ -42,8 +43,8 @@ func (c *Client) acquire(k *call, fresh bool) (*conn, *Error) {
 		return cn, nil
 	}
 	if cn != nil {
-		cn.guard.alarm.Stop()
-		cn.hangUp() // the new connection takes its place
+		cn.watcher.startTimer.Stop()
+		cn.closeGracefully() // the new connection takes its slot
 	}
 	return p.connect(k)
 }
@@ -55,9 +56,9 @@ func (p *pool) takeIdle(i int) *conn {
 	return cn
 }
 
-// spare returns how many more connections p may open, which is negative for a while
-// after the limit was lowered.
-func (p *pool) spare() int { return p.client.maxConns - p.open }
+// freeSlots returns how many more connections p may open. It is negative for a while after
+// the limit was lowered.
+func (p *pool) freeSlots() int { return p.client.maxConns - p.open }
 
 // put takes back a connection that is ready for another request.
 func (p *pool) put(cn *conn) {
@@ -65,7 +66,7 @@ func (p *pool) put(cn *conn) {
 	var surplus *conn
 	c.mu.Lock()
 	switch {
-	case p.spare() < 0:
+	case p.freeSlots() < 0:
 		surplus = cn
 	case !p.grant(cn):
 		p.idle = append(p.idle, cn)
@@ -83,12 +84,12 @@ func (p *pool) put(cn *conn) {
 	}
 }
 
-// vacate frees the place of a connection that was closed, or never made.
-func (p *pool) vacate() {
+// releaseSlot frees the slot of a connection that was closed, or never made.
+func (p *pool) releaseSlot() {
 	c := p.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p.spare() >= 0 && p.grant(nil) {
+	if p.freeSlots() >= 0 && p.grant(nil) {
 		return
 	}
 	p.open--

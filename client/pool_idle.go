@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
+)
 
 // An idleList links the idle connections of all pools, in the order in which they came.
 type idleList struct {
@@ -30,7 +34,8 @@ func (l *idleList) remove(cn *conn) {
 	} else {
 		l.newest = cn.older
 	}
-	cn.older, cn.newer = nil, nil
+	cn.older = nil
+	cn.newer = nil
 	l.count--
 }
 
@@ -38,7 +43,7 @@ func (l *idleList) remove(cn *conn) {
 func (c *Client) takeOldest() *conn { return c.idle.oldest.pool.takeIdle(0) }
 
 // takeIdleSince removes the connections that were idle at cutoff already.
-func (c *Client) takeIdleSince(cutoff instant) (taken []*conn) {
+func (c *Client) takeIdleSince(cutoff limit.Instant) (taken []*conn) {
 	for c.idle.oldest != nil && c.idle.oldest.idleSince <= cutoff {
 		taken = append(taken, c.takeOldest())
 	}
@@ -55,7 +60,7 @@ func (c *Client) reapIn(d time.Duration) {
 }
 
 func (c *Client) reap() {
-	cutoff := now() - c.idleTimeout
+	cutoff := clock.Now() - c.idleTimeout
 	c.mu.Lock()
 	expired := c.takeIdleSince(cutoff)
 	c.reaperOn = false
@@ -75,7 +80,7 @@ func (c *Client) CloseIdleConnections() {
 	closeAll(idle)
 }
 
-// closeAll takes the Client's lock, to free the place of each connection.
+// closeAll must be called without the Client's lock, which each close takes.
 func closeAll(conns []*conn) {
 	for _, cn := range conns {
 		cn.close()

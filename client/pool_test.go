@@ -22,7 +22,8 @@ func TestStaleConnectionIsNotUsed(t *testing.T) {
 		"unsolicited": func(p *peer) { p.say("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nno") },
 	}
 	eachKind(t, func(t *testing.T, c *client.Client, mock func(func(*peer)) string) {
-		urls, idle := map[string]string{}, make(chan struct{})
+		urls := map[string]string{}
+		idle := make(chan struct{})
 		var ended sync.WaitGroup
 		for name, end := range endings {
 			for _, method := range []string{"GET", "POST", "stream"} {
@@ -88,7 +89,8 @@ func TestOnlySafeRequestsAreResentUnasked(t *testing.T) {
 				}
 			})
 			fetch(t, c, "GET", url)
-			if err := c.Do(t.Context(), request(method, url+"/drop", ""), new(client.Response)); want == 1 {
+			err := c.Do(t.Context(), request(method, url+"/drop", ""), new(client.Response))
+			if want == 1 {
 				equal(t, "sent", failure(t, err, client.StepReadHead, client.ErrConnectionClosed).Sent, true)
 			} else {
 				equal(t, method, err, nil)
@@ -100,7 +102,8 @@ func TestOnlySafeRequestsAreResentUnasked(t *testing.T) {
 
 func TestRetryIsAsked(t *testing.T) {
 	url := mock(t, func(p *peer) {
-		if p.head(); p.number == 3 {
+		p.head()
+		if p.number == 3 {
 			p.say(okReply)
 		}
 		p.Close()
@@ -126,7 +129,8 @@ func TestManyCallersShareFewConnections(t *testing.T) {
 		for caller := range 32 {
 			callers.Go(func() {
 				for i := range 30 {
-					path, resp := fmt.Sprint("/", caller, "/", i), new(client.Response)
+					path := fmt.Sprint("/", caller, "/", i)
+					resp := new(client.Response)
 					ctx, cancel := context.WithTimeout(t.Context(), timeout(i))
 					if err := c.Do(ctx, request([]string{"GET", "POST"}[i%2], s.URL+path, ""), resp); err == nil {
 						equal(t, "body", string(resp.Body()), path)

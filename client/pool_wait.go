@@ -2,32 +2,36 @@ package client
 
 import "time"
 
-// A waiter is granted a connection, or nil for the right to dial.
+// A waiter is a call that waits for a connection. It receives one, or nil if it may dial.
 type waiter struct {
 	prev, next *waiter
 	grant      chan *conn
 	timer      *time.Timer
 }
 
-// wait unlocks the Client, and waits for a grant behind those who came earlier.
+// wait unlocks the Client and waits, first come first served, for a connection or a slot.
 func (p *pool) wait(k *call) (*conn, error) {
 	if p.client.NoWait {
 		p.client.mu.Unlock()
 		return nil, ErrNoFreeConn
 	}
-	w, ok := p.client.spareWaiters.Get().(*waiter)
+	w, ok := p.client.waiterPool.Get().(*waiter)
 	if !ok {
 		w = &waiter{grant: make(chan *conn, 1), timer: time.NewTimer(forever)}
 	}
-	defer p.client.spareWaiters.Put(w)
-	w.prev, w.next = p.waiters.prev, &p.waiters
-	w.prev.next, w.next.prev = w, w
+	defer p.client.waiterPool.Put(w)
+	w.prev = p.waiters.prev
+	w.next = &p.waiters
+	w.prev.next = w
+	w.next.prev = w
 	p.waiting++
 	p.client.mu.Unlock()
 
-	timeout, err := k.timeouts.wait, ErrNoFreeConn
-	if k.deadline < now()+timeout {
-		timeout, err = k.deadline-now(), ErrTimeout
+	timeout := k.timeouts.wait
+	err := ErrNoFreeConn
+	if k.deadline < clock.Now()+timeout {
+		timeout = k.deadline - clock.Now()
+		err = ErrTimeout
 	}
 	w.timer.Reset(timeout)
 	defer w.timer.Stop()
@@ -38,12 +42,12 @@ func (p *pool) wait(k *call) (*conn, error) {
 		err = contextError(k.ctx)
 	case <-w.timer.C:
 	}
-	p.withdraw(w)
+	p.cancelWait(w)
 	return nil, err
 }
 
-// withdraw ends a wait, and passes on a grant that came at the same moment.
-func (p *pool) withdraw(w *waiter) {
+// cancelWait ends a wait. If a grant came at the same moment, it passes that on.
+func (p *pool) cancelWait(w *waiter) {
 	p.client.mu.Lock()
 	granted := w.next == nil
 	if !granted {
@@ -56,17 +60,19 @@ func (p *pool) withdraw(w *waiter) {
 	if cn := <-w.grant; cn != nil {
 		p.put(cn)
 	} else {
-		p.vacate()
+		p.releaseSlot()
 	}
 }
 
 func (p *pool) unlink(w *waiter) {
-	w.prev.next, w.next.prev = w.next, w.prev
-	w.prev, w.next = nil, nil
+	w.prev.next = w.next
+	w.next.prev = w.prev
+	w.prev = nil
+	w.next = nil
 	p.waiting--
 }
 
-// grant reports whether there was a waiter to take cn.
+// grant gives cn to the first waiter, and reports whether there was one.
 func (p *pool) grant(cn *conn) bool {
 	if p.waiting == 0 {
 		return false

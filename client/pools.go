@@ -2,8 +2,8 @@ package client
 
 import "bytes"
 
-// findPool returns the pool for an origin. The caller holds c.mu, and takes a place in
-// the pool before it unlocks that.
+// findPool returns the pool for an origin. The caller holds c.mu, and must take a slot in
+// the pool before unlocking.
 func (c *Client) findPool(secure bool, host []byte) *pool {
 	host = trimDefaultPort(secure, host)
 	if p := c.lastPool; p != nil && p.secure == secure && p.host == string(host) {
@@ -14,7 +14,8 @@ func (c *Client) findPool(secure bool, host []byte) *pool {
 	p := c.pools[string(key)]
 	if p == nil {
 		p = &pool{client: c, key: string(key), secure: secure, host: string(host)}
-		p.waiters.prev, p.waiters.next = &p.waiters, &p.waiters
+		p.waiters.prev = &p.waiters
+		p.waiters.next = &p.waiters
 		c.pools[p.key] = p
 	}
 	c.lastPool = p
@@ -26,7 +27,7 @@ func (c *Client) forgetPool(p *pool) {
 	if c.lastPool == p {
 		c.lastPool = nil
 	}
-	if len(c.pools) == 0 && c.reaperOn { // the timer would keep c from the collector
+	if len(c.pools) == 0 && c.reaperOn { // a running timer would keep c from being garbage collected
 		c.reaper.Stop()
 		c.reaperOn = false
 	}
@@ -54,10 +55,10 @@ func (c *Client) SetMaxConnsPerHost(n int) {
 	c.mu.Lock()
 	c.maxConns = connLimit(n)
 	for _, p := range c.pools {
-		for p.spare() > 0 && p.grant(nil) {
+		for p.freeSlots() > 0 && p.grant(nil) {
 			p.open++
 		}
-		for range min(-p.spare(), len(p.idle)) {
+		for range min(-p.freeSlots(), len(p.idle)) {
 			surplus = append(surplus, p.takeIdle(0))
 		}
 	}
@@ -78,7 +79,9 @@ func (c *Client) Stats() (s Stats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.pools {
-		s.Open, s.Idle, s.Waiting = s.Open+p.open, s.Idle+len(p.idle), s.Waiting+p.waiting
+		s.Open += p.open
+		s.Idle += len(p.idle)
+		s.Waiting += p.waiting
 	}
 	return s
 }

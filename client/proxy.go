@@ -26,12 +26,14 @@ func ProxyURL(proxy *url.URL) func(*url.URL) (*url.URL, error) {
 	return func(*url.URL) (*url.URL, error) { return proxy, nil }
 }
 
-// proxyFromEnvironment asks httpproxy only whether a proxy applies. Given one that it
-// cannot parse, it would go around it.
+// proxyFromEnvironment asks httpproxy only whether a proxy applies, and parses the address
+// itself. httpproxy would connect directly if it could not parse one.
 func proxyFromEnvironment() func(*url.URL) (*url.URL, error) {
-	config, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
+	config := httpproxy.FromEnvironment()
+	all := cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
 	addresses := map[string]string{"http": cmp.Or(config.HTTPProxy, all), "https": cmp.Or(config.HTTPSProxy, all)}
-	config.HTTPProxy, config.HTTPSProxy = "any", "any"
+	config.HTTPProxy = "any"
+	config.HTTPSProxy = "any"
 	applies := config.ProxyFunc()
 	return func(origin *url.URL) (*url.URL, error) {
 		address := addresses[origin.Scheme]
@@ -59,7 +61,7 @@ func ParseProxy(address string) (*url.URL, error) {
 		address = "http://" + address
 	}
 	proxy, err := url.Parse(address)
-	// A bare "/", "?" or "#" in a password would make a host of the user.
+	// With a bare "/", "?" or "#" in the password, the user name would parse as the host.
 	if err != nil || strings.Contains(proxy.Path+proxy.RawQuery+proxy.Fragment, "@") || strings.HasSuffix(proxy.Host, ":") {
 		return nil, errMalformedProxy
 	}
@@ -96,7 +98,8 @@ func (c *Client) throughProxy(ctx context.Context, l *link, proxy, origin *url.U
 		}
 	}
 	if origin.Scheme == "http" {
-		l.forwarded, l.proxyAuth = true, basicAuth(proxy.User)
+		l.forwarded = true
+		l.proxyAuth = basicAuth(proxy.User)
 		return nil
 	}
 	l.tunnelled = true
@@ -146,7 +149,8 @@ func (c *Client) tunnel(proxy net.Conn, address, auth string) error {
 		}
 		in = append(in, next[0])
 		event, n, err := machine.Next(in)
-		switch in = in[n:]; {
+		in = in[n:]
+		switch {
 		case err != nil:
 			return invalidResponse(err)
 		case event != http1.GotHead:
@@ -167,14 +171,14 @@ func socksConnect(ctx context.Context, raw net.Conn, proxy *url.URL, address str
 		password, _ := proxy.User.Password()
 		auth = &socks.Auth{User: proxy.User.Username(), Password: password}
 	}
-	dialer, err := socks.SOCKS5("tcp", hostPort(proxy), auth, dialled{raw})
+	dialer, err := socks.SOCKS5("tcp", hostPort(proxy), auth, fixedDialer{raw})
 	if err == nil {
 		_, err = dialer.(socks.ContextDialer).DialContext(ctx, "tcp", address)
 	}
 	return err
 }
 
-// dialled is a dialler that has its connection already.
-type dialled struct{ conn net.Conn }
+// A fixedDialer returns a connection that is already open.
+type fixedDialer struct{ conn net.Conn }
 
-func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
+func (d fixedDialer) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }

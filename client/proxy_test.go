@@ -43,7 +43,8 @@ func TestHTTPProxy(t *testing.T) {
 	s := serveTLS(t, redirector)
 	script := func(p *peer) {
 		head := p.head()
-		if heads <- strings.ReplaceAll(head, "\r\n", "|"); strings.HasPrefix(head, "CONNECT") {
+		heads <- strings.ReplaceAll(head, "\r\n", "|")
+		if strings.HasPrefix(head, "CONNECT") {
 			p.say("HTTP/1.1 200 Connection established\r\n\r\n")
 			p.relay(s)
 		} else {
@@ -74,7 +75,8 @@ func TestHTTPProxy(t *testing.T) {
 }
 
 func TestSOCKS5Proxy(t *testing.T) {
-	s, asked := serve(t, sayOK), make(chan string, 1)
+	s := serve(t, sayOK)
+	asked := make(chan string, 1)
 	proxy := mock(t, func(p *peer) {
 		take := func(n int) string {
 			b := make([]byte, n)

@@ -12,13 +12,13 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-// contentFields describe a body, and go when it does (RFC 9110 15.4).
+// contentFields describe a body, and are removed with it (RFC 9110 15.4).
 var contentFields = []string{
 	"Content-Type", "Content-Encoding", "Content-Language", "Content-Location", "Content-Disposition",
 	"Content-Range", "Content-Digest", "Content-MD5", "Repr-Digest", "Digest", "Last-Modified", "Expect", "Trailer",
 }
 
-// publicFields and contentFields are all that follows to another origin. Any other
+// publicFields and contentFields are the only fields sent on to another origin. Any other
 // field may be a credential, as X-Api-Key is.
 var publicFields = []string{
 	"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Connection", "Pragma", "User-Agent",
@@ -44,7 +44,8 @@ func (c *Client) DoRedirects(ctx context.Context, req *Request, resp *Response, 
 	defer message.ReleaseRequest(next)
 	req.CopyTo(next)
 	for followed := 0; followed == 0 || isRedirect(next, resp); followed++ {
-		host, err := string(next.Host()), ErrTooManyRedirects
+		host := string(next.Host())
+		err := ErrTooManyRedirects
 		if followed < maxRedirects {
 			err = Redirect(next, resp)
 		}
@@ -67,12 +68,12 @@ const (
 	maxRedirectDelay = 100 * time.Millisecond
 )
 
-// discardBody ends the exchange of a redirect that is followed. Nobody sees its body,
-// so no fault of that fails the call.
+// discardBody ends the exchange of a redirect that is followed. Nobody sees its body, so
+// an error in the body does not fail the call.
 func (c *conn) discardBody(k *call) *Error {
 	err := c.skipBody(k.resp, false)
 	if err == nil && c.reusable && c.upload == nil {
-		timer := time.AfterFunc(maxRedirectDelay, func() { c.guard.abort(errRedirectBody) })
+		timer := time.AfterFunc(maxRedirectDelay, func() { c.watcher.abort(errRedirectBody) })
 		err = c.skipBody(k.resp, true)
 		c.reusable = timer.Stop() && c.reusable
 	}
@@ -109,10 +110,13 @@ func dropsBody(req *Request, status int) bool {
 // Redirect turns req, which has been sent, into the request that the redirect resp asks
 // for, by the rules of DoRedirects. It is for callers with a loop of their own.
 func Redirect(req *Request, resp *Response) error {
-	h, u := &req.Header, req.URI()
-	wasSecure, oldHost, _ := originOf(req) // it has been sent
+	h := &req.Header
+	u := req.URI()
+	wasSecure, oldHost, _ := originOf(req) // valid, since req has been sent
 	oldHost = bytes.Clone(trimDefaultPort(wasSecure, oldHost))
-	user, password, fragment := string(u.Username()), string(u.Password()), string(u.Hash())
+	user := string(u.Username())
+	password := string(u.Password())
+	fragment := string(u.Hash())
 	if msgops.IsReceived(req) {
 		path, _, _ := bytes.Cut(req.Target(), []byte{'?'})
 		u.SetPathBytes(path)
@@ -134,10 +138,11 @@ func Redirect(req *Request, resp *Response) error {
 		u.SetHash(fragment)
 	}
 	if secure != wasSecure || !bytes.Equal(trimDefaultPort(secure, host), oldHost) {
-		user, password = "", ""
+		user = ""
+		password = ""
 		dropPrivateFields(h)
 	}
-	if len(u.Username())+len(u.Password()) == 0 { // or else the redirect has its own
+	if len(u.Username())+len(u.Password()) == 0 { // the Location has no credentials of its own
 		u.SetUsername(user)
 		u.SetPassword(password)
 	}
@@ -158,7 +163,7 @@ func dropPrivateFields(h *message.RequestHeader) {
 	for _, name := range private {
 		h.Del(name)
 	}
-	h.Del(message.HeaderTrailer) // it names fields like those
+	h.Del(message.HeaderTrailer) // it may announce private fields
 	h.EnableSpecialHeader()      // the caller's Host and framing are gone
 }
 

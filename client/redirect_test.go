@@ -33,7 +33,8 @@ func redirector(w http.ResponseWriter, r *http.Request) {
 func seen(resp *client.Response) string { return string(resp.Header.Peek("Seen")) }
 
 func TestRedirectsChangeMethodsByTheRFC(t *testing.T) {
-	s, c := serve(t, redirector), use(t, &client.Client{MaxRedirects: 1})
+	s := serve(t, redirector)
+	c := use(t, &client.Client{MaxRedirects: 1})
 	const kept = " /end b application/octet-stream"
 	for call, want := range map[string]string{
 		"POST 301": "GET /end", "POST 302": "GET /end", "POST 303": "GET /end", "POST 307": "POST" + kept, "POST 308": "POST" + kept,
@@ -54,7 +55,9 @@ func TestRedirectsChangeMethodsByTheRFC(t *testing.T) {
 }
 
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {
-	home, away, c := serve(t, redirector), serve(t, redirector), use(t, &client.Client{MaxRedirects: 3})
+	home := serve(t, redirector)
+	away := serve(t, redirector)
+	c := use(t, &client.Client{MaxRedirects: 3})
 	for location, want := range map[string]string{
 		"/end":                                 "GET /end a Basic dTpw c=1 k",
 		home.URL + "/end":                      "GET /end a Basic dTpw c=1 k",
@@ -73,7 +76,8 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 
 // RFC 9110 17.11: that is how a site keeps its fragment from the next.
 func TestEmptyFragmentIsNotReplaced(t *testing.T) {
-	req, resp := request("GET", "http://a.test/#token", ""), new(client.Response)
+	req := request("GET", "http://a.test/#token", "")
+	resp := new(client.Response)
 	resp.SetStatusCode(302)
 	resp.Header.Set("Location", "http://b.test/#")
 	equal(t, "error", client.Redirect(req, resp), nil)
@@ -81,7 +85,9 @@ func TestEmptyFragmentIsNotReplaced(t *testing.T) {
 }
 
 func TestRedirectsEnd(t *testing.T) {
-	s, c, resp := serve(t, redirector), use(t, &client.Client{}), new(client.Response)
+	s := serve(t, redirector)
+	c := use(t, &client.Client{})
+	resp := new(client.Response)
 	req := request("GET", s.URL+"/301?302?a//b%2Fc#top", "")
 	equal(t, "location", must(c.DoRedirects(t.Context(), req, resp, 2)), s.URL+"/a//b%2Fc#top")
 	equal(t, "request", seen(resp), "GET /a//b%2Fc")
@@ -94,7 +100,9 @@ func TestRedirectsEnd(t *testing.T) {
 }
 
 func TestCredentialsInALocationAreForItsHost(t *testing.T) {
-	home, away, c := serve(t, redirector), serve(t, redirector), use(t, &client.Client{MaxRedirects: 2})
+	home := serve(t, redirector)
+	away := serve(t, redirector)
+	c := use(t, &client.Client{MaxRedirects: 2})
 	start := strings.Replace(home.URL, "//", "//home:p@", 1) + "/302?" + strings.Replace(away.URL, "//", "//u:p@", 1)
 	equal(t, "there", seen(do(t, c, request("GET", start+"/302?/end", ""))), "GET /end Basic dTpw")
 	equal(t, "beyond", seen(do(t, c, request("GET", start+"/302?"+home.URL+"/end", ""))), "GET /end")
@@ -128,7 +136,8 @@ func TestBodyOfAFollowedRedirectDoesNotMatter(t *testing.T) {
 					}
 					p.say(okReply)
 				})
-				resp, start := &client.Response{StreamBody: streamed}, time.Now()
+				resp := &client.Response{StreamBody: streamed}
+				start := time.Now()
 				equal(t, name, c.Do(t.Context(), request("GET", "http://h.test/start", ""), resp), nil)
 				equal(t, name+": body", string(resp.Body()), "ok")
 				equal(t, name+": connections", int(conns.Load()), test.conns)

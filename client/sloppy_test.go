@@ -177,7 +177,8 @@ func TestMutatedResponsesAreReadAsNetHTTPReadsThem(t *testing.T) {
 		"", " ", "\t", "\r", "\n", "\r\n", ":", ";", ",", "\"", "0", "1", "+", "a", "\x00", "\x7f", "\xff",
 		"Content-Length: 5\r\n", "Transfer-Encoding: chunked\r\n", "Connection: close\r\n", "HTTP/1.1 204 No\r\n",
 	}
-	random, compared := rand.New(rand.NewPCG(1, 2)), 0
+	random := rand.New(rand.NewPCG(1, 2))
+	compared := 0
 	for range 5000 {
 		reply := seeds[random.IntN(len(seeds))]
 		for range 1 + random.IntN(2) {
@@ -198,7 +199,8 @@ func TestOnlyAnUnambiguousResponseKeepsItsConnection(t *testing.T) {
 		for name, reply := range replies {
 			url := mock(t, func(p *peer) { p.answerAll(reply) })
 			for _, streamed := range []bool{false, true} {
-				c, resp := use(t, &client.Client{Decompress: true}), &client.Response{StreamBody: streamed}
+				c := use(t, &client.Client{Decompress: true})
+				resp := &client.Response{StreamBody: streamed}
 				equal(t, name, c.Do(t.Context(), request("GET", url, ""), resp), nil)
 				equal(t, name+": body", string(resp.Body()), "hello")
 				equal(t, name+": connections", c.Stats().Open, kept)
@@ -219,7 +221,8 @@ func TestAmbiguousFieldsAreMended(t *testing.T) {
 		"length, then chunks": "Transfer-Encoding=chunked",
 		"coding in HTTP/1.0":  "Connection=keep-alive Content-Length=5",
 	} {
-		c, resp := use(t, &client.Client{Dial: answering(ambiguousReplies[name]), Proxy: client.ProxyURL(nil)}), new(client.Response)
+		c := use(t, &client.Client{Dial: answering(ambiguousReplies[name]), Proxy: client.ProxyURL(nil)})
+		resp := new(client.Response)
 		resp.Header.SetNoDefaultContentType(true)
 		equal(t, name, c.Do(t.Context(), request("GET", "http://h.test/", ""), resp), nil)
 		var fields []string

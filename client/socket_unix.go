@@ -10,15 +10,15 @@ import (
 	sockets "github.com/tinehttp/tine/internal/socket"
 )
 
-// A socket reaches beneath package net, to look for input without waiting and to
-// wait for it without looking.
+// A socket uses the descriptor directly. It can check for input without blocking, and wait
+// for input without trying a read first.
 type socket struct {
 	conn *conn
 	raw  syscall.RawConn
 
-	// The callbacks are bound once, and pass their state here, to allocate nothing.
-	look         func(fd uintptr)
-	play         func(fd uintptr) bool
+	// The callbacks are bound once and keep their state here, so that no call allocates.
+	probe        func(fd uintptr)
+	transfer     func(fd uintptr) bool
 	check, quiet bool
 	unsent       []byte
 }
@@ -35,31 +35,34 @@ func newSocket(c *conn) *socket {
 		return nil
 	}
 	s := &socket{conn: c, raw: raw}
-	s.look, s.play = s.lookAt, s.playOn
+	s.probe = s.probeFD
+	s.transfer = s.transferFD
 	return s
 }
 
-func (s *socket) isQuiet() bool { return s.raw.Control(s.look) == nil && s.quiet }
+func (s *socket) isQuiet() bool { return s.raw.Control(s.probe) == nil && s.quiet }
 
-// lookAt need not peek: a connection with anything to read is dropped.
-func (s *socket) lookAt(fd uintptr) {
+// probeFD may consume a byte, because a connection with anything to read is dropped.
+func (s *socket) probeFD(fd uintptr) {
 	_, err := sockets.Receive(int(fd), s.conn.in[:1])
 	s.quiet = errors.Is(err, syscall.EAGAIN)
 }
 
-// volley writes conn.out and reads the start of the answer, without the read that
-// would find nothing just after the write. It returns what it could not write, and
-// leaves any failure for an ordinary write or read to find.
+// writeThenRead writes conn.out and reads the start of the response. It skips the read
+// that would find nothing just after the write. It returns the bytes that it could not
+// write, and leaves any error for a later write or read to find.
 //
-// The poller reports only what arrives from now on. If check is set, a read before the
-// write shows that nothing came earlier. If not, the guard ends a long wait.
-func (s *socket) volley(check bool) (unsent []byte, _ error) {
+// The poller reports only input that arrives from now on. If check is set, a read before
+// the write shows that nothing came earlier. If not, the watcher interrupts a long wait.
+func (s *socket) writeThenRead(check bool) (unsent []byte, _ error) {
 	c := s.conn
-	blind := !check && c.guard.beginBlind()
-	s.check, s.quiet, s.unsent = !blind, true, c.out
-	_ = s.raw.Read(s.play)
-	if blind {
-		c.guard.endBlind()
+	unchecked := !check && c.watcher.beginUnchecked()
+	s.check = !unchecked
+	s.quiet = true
+	s.unsent = c.out
+	_ = s.raw.Read(s.transfer)
+	if unchecked {
+		c.watcher.endUnchecked()
 	}
 	if !s.quiet {
 		return nil, errStale
@@ -67,7 +70,7 @@ func (s *socket) volley(check bool) (unsent []byte, _ error) {
 	return s.unsent, nil
 }
 
-func (s *socket) playOn(fd uintptr) (done bool) {
+func (s *socket) transferFD(fd uintptr) (done bool) {
 	c := s.conn
 	if len(s.unsent) == 0 {
 		n, err := sockets.Receive(int(fd), c.in[:cap(c.in)])
@@ -75,7 +78,8 @@ func (s *socket) playOn(fd uintptr) (done bool) {
 		return !errors.Is(err, syscall.EAGAIN)
 	}
 	if s.check {
-		if s.lookAt(fd); !s.quiet {
+		s.probeFD(fd)
+		if !s.quiet {
 			return true
 		}
 	}
@@ -84,6 +88,7 @@ func (s *socket) playOn(fd uintptr) (done bool) {
 		s.quiet = errors.Is(err, syscall.EAGAIN)
 		return true
 	}
-	c.sent, s.unsent = true, s.unsent[n:]
+	c.sent = true
+	s.unsent = s.unsent[n:]
 	return len(s.unsent) > 0
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-// A stream is a body that is still arriving. It is made anew for each response, so
-// one that is kept cannot read another's. Close may be called during a Read.
+// A stream is a body that is still arriving. Each response gets a new one, so a stream
+// that is kept too long cannot read another response. Close may be called during a Read.
 type stream struct {
 	resp *Response
 	pool *pool
 
 	mu      sync.Mutex   // held during a Read
-	coding  codec.Coding // to undo, if any
+	coding  codec.Coding // the content coding to decode, if any
 	decoder io.ReadCloser
 	piece   []byte
 	wireErr error // what ended the bytes from the connection; io.EOF may come before the exchange ends
@@ -29,14 +29,16 @@ type stream struct {
 }
 
 func (c *conn) streamBody(k *call) *Error {
-	s, resp := &stream{resp: k.resp, pool: c.pool, conn: c}, k.resp
+	s := &stream{resp: k.resp, pool: c.pool, conn: c}
+	resp := k.resp
 	if c.machine.Head.Length == 0 { // the caller has no reason to read it
 		s.advance(true)
 		if failure, ok := errors.AsType[*Error](s.wireErr); ok {
 			return failure
 		}
 	} else if k.decompress {
-		if s.coding = msgops.ResponseCoding(resp); s.coding != "" {
+		s.coding = msgops.ResponseCoding(resp)
+		if s.coding != "" {
 			resp.Header.Del(message.HeaderContentEncoding)
 			resp.Header.SetContentLength(fields.Chunked)
 		}
@@ -63,7 +65,8 @@ func (s *stream) advance(wait bool) {
 
 func (s *stream) complete() {
 	failure := s.conn.awaitRequest() // Close can still interrupt it
-	if c := s.detach(); failure == nil {
+	c := s.detach()
+	if failure == nil {
 		c.release()
 	} else {
 		s.wireErr = failure
@@ -76,7 +79,8 @@ func (s *stream) detach() *conn {
 	s.connMu.Lock()
 	defer s.connMu.Unlock()
 	c := s.conn
-	s.conn, s.piece = nil, nil
+	s.conn = nil
+	s.piece = nil
 	return c
 }
 
@@ -90,8 +94,8 @@ func (w *wireReader) Read(p []byte) (int, error) {
 	}
 	n := copy(p, s.piece)
 	s.piece = s.piece[n:]
-	// A caller who knows the length may never ask for the end. It does not get the last
-	// bytes either, if the upload has failed.
+	// A caller who knows the length may never read up to EOF, so look for the end now. If
+	// the upload has failed, return that error in place of the last bytes.
 	if len(s.piece) == 0 && s.conn != nil {
 		s.advance(false)
 	}
@@ -110,7 +114,8 @@ func (s *stream) Read(p []byte) (n int, _ error) {
 	case s.coding == "":
 		n, s.err = (*wireReader)(s).Read(p)
 	default:
-		if n, s.err = s.decode(p); s.err != nil {
+		n, s.err = s.decode(p)
+		if s.err != nil {
 			s.err = s.endDecoding(s.err)
 		}
 	}
@@ -122,7 +127,7 @@ func (s *stream) decode(p []byte) (int, error) {
 		if len(s.piece) == 0 && s.conn != nil {
 			s.advance(true)
 		}
-		if len(s.piece) == 0 && s.conn == nil { // no body at all is no damaged one
+		if len(s.piece) == 0 && s.conn == nil { // an empty body is not a decoding error
 			return 0, s.wireErr
 		}
 		decoder, err := s.coding.NewReader((*wireReader)(s), 0)
@@ -150,9 +155,9 @@ func (s *stream) endDecoding(err error) error {
 
 // ReadAll is how Response.Body reads the stream, under the limit on memory.
 func (s *stream) ReadAll() ([]byte, error) {
-	limit := s.pool.client.maxBodySize
-	if s.resp.Header.ContentLength() <= limit || s.wireErr == io.EOF { //nolint:errorlint // it is bare
-		if content, err := io.ReadAll(io.LimitReader(s, int64(limit)+1)); err != nil || len(content) <= limit {
+	maxSize := s.pool.client.maxBodySize
+	if s.resp.Header.ContentLength() <= maxSize || s.wireErr == io.EOF { //nolint:errorlint // it is bare
+		if content, err := io.ReadAll(io.LimitReader(s, int64(maxSize)+1)); err != nil || len(content) <= maxSize {
 			return content, err
 		}
 	}
@@ -165,7 +170,7 @@ func (s *stream) Close() error {
 	if !s.mu.TryLock() {
 		s.connMu.Lock()
 		if s.conn != nil {
-			s.conn.guard.abort(errStreamClosed)
+			s.conn.watcher.abort(errStreamClosed)
 		}
 		s.connMu.Unlock()
 		s.mu.Lock()
@@ -186,7 +191,7 @@ func (s *stream) CloseWithError(error) error { return s.Close() }
 
 func (s *stream) discard() {
 	if c := s.conn; c != nil && c.accepted && c.upload != nil && !c.upload.isWhole() {
-		s.wireErr = s.detach().cutUpload(errStreamClosed)
+		s.wireErr = s.detach().failUpload(errStreamClosed)
 	}
 	for s.conn != nil {
 		s.advance(s.wireErr != nil) // past the end there is nothing to wait for
@@ -195,7 +200,7 @@ func (s *stream) discard() {
 		}
 	}
 	if s.decoder != nil {
-		_ = s.decoder.Close() // Read has told of any fault
+		_ = s.decoder.Close() // Read has returned any error
 		s.decoder = nil
 	}
 }

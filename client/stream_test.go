@@ -36,7 +36,8 @@ func TestResponseThatDeclares10GiB(t *testing.T) {
 	empty := mock(t, func(p *peer) { p.head(); p.say("HTTP/1.1 200 OK\r\nContent-Length: 60000000\r\n\r\nx"); p.Close() })
 	_, err = c.Get(t.Context(), empty)
 	fails(t, err, client.StepReadBody, io.ErrUnexpectedEOF)
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 4<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 4<<20 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }
@@ -47,7 +48,8 @@ func echoAsItComes(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Trailer", "Sum")
 	for buf := make([]byte, 32<<10); control.Flush() == nil; {
 		n, err := r.Body.Read(buf)
-		if _, _ = w.Write(buf[:n]); err != nil {
+		_, _ = w.Write(buf[:n])
+		if err != nil {
 			break
 		}
 	}
@@ -55,7 +57,8 @@ func echoAsItComes(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestBothBodiesStreamAtOnce(t *testing.T) {
-	s, c := serve(t, echoAsItComes), use(t, &client.Client{})
+	s := serve(t, echoAsItComes)
+	c := use(t, &client.Client{})
 	r, w := io.Pipe()
 	req := request("POST", s.URL, "")
 	req.SetBodyStream(r, -1)
@@ -111,7 +114,8 @@ func TestExpectContinue(t *testing.T) {
 			_, _ = w.Write(must(io.ReadAll(r.Body)))
 		}
 	})
-	c, req := use(t, &client.Client{}), request("PUT", s.URL, "body")
+	c := use(t, &client.Client{})
+	req := request("PUT", s.URL, "body")
 	req.Header.Set("Expect", "100-continue")
 	equal(t, "body", string(do(t, c, req).Body()), "body")
 	req.SetRequestURI(s.URL + "/no")
@@ -123,7 +127,9 @@ func TestExpectContinue(t *testing.T) {
 }
 
 func TestFaultyBodyStreams(t *testing.T) {
-	url, c, broken := mock(t, func(*peer) {}), use(t, &client.Client{}), errors.New("broken")
+	url := mock(t, func(*peer) {})
+	c := use(t, &client.Client{})
+	broken := errors.New("broken")
 	for size, stream := range map[int]io.Reader{2: strings.NewReader("abc"), 4: strings.NewReader("abc"), -1: iotest.ErrReader(broken)} {
 		req := request("POST", url, "")
 		req.SetBodyStream(stream, size)
@@ -182,11 +188,12 @@ func TestUpgradeHandsTheConnectionOver(t *testing.T) {
 		req.Header.Set("Upgrade", "echo")
 		ctx, cancel := context.WithCancel(t.Context())
 		conn, ok := openStream(ctx, t, c, req).BodyStream().(net.Conn)
-		if cancel(); !ok {
+		cancel()
+		if !ok {
 			t.Fatal("the stream is no connection")
 		}
 		equal(t, "the pool", c.Stats(), client.Stats{})
-		time.Sleep(20 * time.Millisecond) // beyond the guard's first look
+		time.Sleep(20 * time.Millisecond) // beyond the watcher's first check
 		must(io.WriteString(conn, "late\n"))
 		equal(t, "input", string(must(io.ReadAll(conn))), "early late\n")
 	})

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // timeouts are the limits on the steps of a call.
@@ -11,10 +13,10 @@ type timeouts struct{ wait, dial, write, read time.Duration }
 // stepTimeouts returns the limits that c sets, with defaults for the rest.
 func (c *Client) stepTimeouts(defaults timeouts) timeouts {
 	return timeouts{
-		wait:  limit(c.WaitTimeout, defaults.wait, forever),
-		dial:  limit(c.DialTimeout, defaults.dial, forever),
-		write: limit(c.WriteTimeout, defaults.write, forever),
-		read:  limit(c.ReadTimeout, defaults.read, forever),
+		wait:  orDefault(c.WaitTimeout, defaults.wait, forever),
+		dial:  orDefault(c.DialTimeout, defaults.dial, forever),
+		write: orDefault(c.WriteTimeout, defaults.write, forever),
+		read:  orDefault(c.ReadTimeout, defaults.read, forever),
 	}
 }
 
@@ -23,16 +25,16 @@ var (
 	noTimeouts      = timeouts{forever, forever, forever, forever}
 )
 
-// timeoutsFor returns the limits of a call. The defaults only keep a call from lasting
-// for ever, so they give way to a caller who has said how long it may take.
-func (c *Client) timeoutsFor(ctx context.Context, deadline instant) *timeouts {
+// timeoutsFor returns the limits of a call. The defaults only keep a call from lasting for
+// ever, so they do not apply to a call with a deadline.
+func (c *Client) timeoutsFor(ctx context.Context, deadline limit.Instant) *timeouts {
 	if _, bounded := ctx.Deadline(); bounded || deadline != never {
 		return &c.withDeadline
 	}
 	return &c.withoutDeadline
 }
 
-func (c *Client) deadlineOf(req *Request) instant {
+func (c *Client) deadlineOf(req *Request) limit.Instant {
 	timeout := req.GetTimeOut()
 	if timeout == 0 {
 		timeout = c.Timeout
@@ -40,5 +42,5 @@ func (c *Client) deadlineOf(req *Request) instant {
 	if timeout <= 0 {
 		return never
 	}
-	return now() + min(timeout, forever)
+	return clock.Now() + min(timeout, forever)
 }

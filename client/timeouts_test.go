@@ -29,7 +29,8 @@ func slowAt(t *testing.T, step client.Step) *client.Client {
 		pause(client.StepReadBody)
 		p.say("k")
 	})
-	if dial := c.Dial; step == client.StepDial {
+	dial := c.Dial
+	if step == client.StepDial {
 		c.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			select {
 			case <-time.After(time.Minute):
@@ -56,7 +57,9 @@ func TestCallersLimitOutranksTheDefaults(t *testing.T) {
 		} {
 			t.Run(fmt.Sprint(step, "/", way), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					c, req, ctx := slowAt(t, step), request("POST", "http://h.test/", ""), t.Context()
+					c := slowAt(t, step)
+					req := request("POST", "http://h.test/", "")
+					ctx := t.Context()
 					req.SetBodyRaw(make([]byte, uploadSize))
 					switch way {
 					case "context":
@@ -68,7 +71,8 @@ func TestCallersLimitOutranksTheDefaults(t *testing.T) {
 					case "SetTimeout":
 						req.SetTimeout(2 * time.Minute)
 					case "the step's own too":
-						c.Timeout, *field(c) = 2*time.Minute, want
+						c.Timeout = 2 * time.Minute
+						*field(c) = want
 					}
 					if step == client.StepWait {
 						time.AfterFunc(time.Minute, must(c.Borrow(t.Context(), false, "h.test")).Discard)

@@ -6,29 +6,30 @@ import (
 	"github.com/tinehttp/tine/internal/msgops"
 )
 
-// handOver ends an exchange that has switched protocols, and makes the connection
+// switchProtocols ends an exchange that has switched protocols, and makes the connection
 // the stream of resp.
-func (c *conn) handOver(resp *Response) *Error {
+func (c *conn) switchProtocols(resp *Response) *Error {
 	if u := c.upload; u != nil {
-		if c.upload = nil; !u.finish(true) {
+		c.upload = nil
+		if !u.finish(true) {
 			return c.fail(StepWrite, errEarlySwitch)
 		}
 	}
-	if !c.guard.letGo() {
+	if !c.watcher.detach() {
 		return c.fail(StepReadHead, net.ErrClosed)
 	}
-	_ = c.guard.end() // errHandedOver
-	msgops.LoadResponseStream(resp, &switched{Conn: c.Conn, early: c.in[c.consumed:]})
+	_ = c.watcher.end() // errHandedOver
+	msgops.LoadResponseStream(resp, &switchedConn{Conn: c.Conn, early: c.in[c.consumed:]})
 	return nil
 }
 
-// A switched connection gives back the input that came with the head.
-type switched struct {
+// A switchedConn first returns the input that was read along with the head.
+type switchedConn struct {
 	net.Conn
 	early []byte
 }
 
-func (s *switched) Read(p []byte) (int, error) {
+func (s *switchedConn) Read(p []byte) (int, error) {
 	if len(s.early) == 0 {
 		return s.Conn.Read(p)
 	}

@@ -23,8 +23,8 @@ const continueDelay = time.Second
 type upload struct {
 	conn    *conn
 	run     func()        // bound once, so that starting it allocates nothing
-	done    chan struct{} // holds a token from the end of the goroutine until finish
-	sent    chan struct{} // the last byte of a stream has left, though it has yet to say so
+	done    chan struct{} // holds a token after the goroutine ends, until finish takes it
+	sent    chan struct{} // signalled when the declared length has been sent, before the stream's EOF
 	proceed chan struct{}
 	timer   *time.Timer
 
@@ -35,7 +35,7 @@ type upload struct {
 	waits   bool // for 100 Continue
 
 	err     error        // why not all was sent; to be read after done
-	reading atomic.Int64 // the instant since which a Read of the stream waits, or never
+	reading atomic.Int64 // when the current Read of the stream began, or never
 
 	mu        sync.Mutex
 	trailerOf *Request  // nil if there is none, or the exchange has ended
@@ -46,14 +46,23 @@ type upload struct {
 func (c *conn) startUpload(k *call) {
 	u := &c.uploader
 	if u.conn == nil {
-		u.conn, u.run, u.timer = c, u.sendAndReport, time.NewTimer(forever)
-		u.done, u.sent, u.proceed = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
+		u.conn = c
+		u.run = u.sendAndReport
+		u.timer = time.NewTimer(forever)
+		u.done = make(chan struct{}, 1)
+		u.sent = make(chan struct{}, 1)
+		u.proceed = make(chan struct{}, 1)
 	}
 	clearSignal(u.sent)
 	clearSignal(u.proceed)
 	u.reading.Store(int64(never))
-	u.ctx, u.content, u.stream, u.length = k.ctx, k.content, msgops.TakeRequestStream(k.req), k.length
-	u.waits, u.hasHead, k.spent = k.req.MayContinue(), false, k.streamed
+	u.ctx = k.ctx
+	u.content = k.content
+	u.stream = msgops.TakeRequestStream(k.req)
+	u.length = k.length
+	u.waits = k.req.MayContinue()
+	u.hasHead = false
+	k.streamUsed = k.streamed
 	u.closer, _ = u.stream.(io.Closer)
 	switch {
 	case k.streamed && msgops.HasRequestTrailer(&k.req.Header):
@@ -65,25 +74,25 @@ func (c *conn) startUpload(k *call) {
 		u.content = slices.Clone(k.content)
 	}
 	c.upload = u
-	c.guard.uploading.Store(true)
+	c.watcher.uploading.Store(true)
 	go u.run()
 }
 
 func (u *upload) sendAndReport() {
 	u.err = u.send()
-	u.letGo()
+	u.releaseRequest()
 	u.mu.Lock()
-	u.conn.renewWait(u.hasHead)
+	u.conn.restartReadTimeout(u.hasHead)
 	u.mu.Unlock()
-	u.conn.guard.uploading.Store(false)
+	u.conn.watcher.uploading.Store(false)
 	signal(u.done)
 }
 
-// renewWait starts the server's time to answer anew. During the body it does so only
-// for a read that is still waiting.
-func (c *conn) renewWait(inBody bool) {
-	if was := c.guard.readBy.Load(); !inBody || was != int64(never) {
-		c.guard.readBy.CompareAndSwap(was, int64(now()+c.timeouts.read))
+// restartReadTimeout gives the server a full ReadTimeout from now. During the body, it
+// does so only if a read is waiting.
+func (c *conn) restartReadTimeout(inBody bool) {
+	if was := c.watcher.readBy.Load(); !inBody || was != int64(never) {
+		c.watcher.readBy.CompareAndSwap(was, int64(clock.Now()+c.timeouts.read))
 	}
 }
 
@@ -92,8 +101,8 @@ func (u *upload) answered() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.hasHead = true
-	u.conn.guard.readBy.Store(int64(never))
-	if u.conn.accepted { // which says as much as 100 Continue
+	u.conn.watcher.readBy.Store(int64(never))
+	if u.conn.accepted { // acceptance implies 100 Continue
 		signal(u.proceed)
 	}
 }
@@ -109,7 +118,7 @@ func (u *upload) send() error {
 		select {
 		case <-u.proceed:
 		case <-time.After(continueDelay):
-		case <-c.guard.closed:
+		case <-c.watcher.closed:
 			return net.ErrClosed
 		}
 	}
@@ -121,7 +130,8 @@ func (u *upload) send() error {
 
 // sendStream sends each piece as it is read.
 func (u *upload) sendStream() error {
-	c, left := u.conn, u.length
+	c := u.conn
+	left := u.length
 	buf := buffers.Get(maxInlineBody)[:maxInlineBody]
 	defer buffers.Put(buf)
 	for {
@@ -130,7 +140,7 @@ func (u *upload) sendStream() error {
 		}
 		piece, ended, err := u.readPiece(buf, left)
 		if err != nil {
-			c.guard.abort(earlierStep{StepWrite, err})
+			c.watcher.abort(stepError{StepWrite, err})
 			return err
 		}
 		left -= int64(len(piece))
@@ -142,11 +152,12 @@ func (u *upload) sendStream() error {
 
 // readPiece returns what to send next. Its error is that of the stream or the context.
 func (u *upload) readPiece(buf []byte, left int64) (piece []byte, ended bool, _ error) {
-	u.reading.Store(int64(now()))
+	u.reading.Store(int64(clock.Now()))
 	n, err := u.stream.Read(buf)
 	u.reading.Store(int64(never))
 	ended = err == io.EOF // a wrapped EOF is a failure
-	switch c := u.conn; {
+	c := u.conn
+	switch {
 	case u.ctx.Err() != nil: // the stream may have ended early for that reason
 		return nil, false, contextError(u.ctx)
 	case err != nil && !ended:
@@ -177,19 +188,21 @@ func (u *upload) appendEnd() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	c := u.conn
-	if c.out = append(c.out, http1.LastChunk...); u.trailerOf != nil {
+	c.out = append(c.out, http1.LastChunk...)
+	if u.trailerOf != nil {
 		c.out = msgops.AppendRequestTrailer(c.out, &u.trailerOf.Header)
 	} else {
 		c.out = append(c.out, http1.CRLF...)
 	}
 }
 
-// letGo closes the stream once, and gives up the request.
-func (u *upload) letGo() {
+// releaseRequest closes the stream once, and drops the reference to the request.
+func (u *upload) releaseRequest() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.closer != nil {
 		_ = u.closer.Close() // it has been sent, or is not wanted
 	}
-	u.closer, u.trailerOf = nil, nil
+	u.closer = nil
+	u.trailerOf = nil
 }

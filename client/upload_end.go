@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/limit"
 )
 
 // uploadGrace is how long an exchange that is over waits for its upload to end, so as to
 // keep the connection.
 const uploadGrace = 50 * time.Millisecond
 
-// isOpenEnded reports whether the body has yet to be ended by a stream, whose producer
+// isOpenEnded reports whether a stream of unknown length is still being sent. Its producer
 // may be waiting for the response.
 func (u *upload) isOpenEnded() bool {
 	return u.stream != nil && u.length == fields.Chunked && !u.isOver()
 }
 
-// isWhole reports whether all has been sent, or soon is.
+// isWhole waits up to uploadGrace, and reports whether the whole body has been sent.
 func (u *upload) isWhole() bool {
 	if u.endsInGrace() {
 		return u.err == nil
@@ -25,14 +26,16 @@ func (u *upload) isWhole() bool {
 	return len(u.sent) > 0
 }
 
-// await waits, once the response is complete, until all has been sent, and returns why it
-// was not. Nothing else would end a silent stream now, so the limit on a write applies.
+// await waits until the whole body has been sent, or returns why it was not. Call it after
+// the response is complete. Nothing else would end a blocked stream then, so WriteTimeout
+// applies to its reads.
 func (u *upload) await() error {
-	c, start := u.conn, now()
+	c := u.conn
+	start := clock.Now()
 	defer u.timer.Stop()
 	for {
-		silentSince := max(start, min(instant(u.reading.Load()), now()))
-		left := silentSince + c.timeouts.write - now()
+		silentSince := max(start, min(limit.Instant(u.reading.Load()), clock.Now()))
+		left := silentSince + c.timeouts.write - clock.Now()
 		if left <= 0 {
 			return errStreamSilent
 		}
@@ -42,12 +45,12 @@ func (u *upload) await() error {
 			signal(u.done)
 			return u.err
 		case <-u.sent:
-			// A stream that goes on beyond its size is mostly about to show it.
+			// Wait a moment: a stream that is longer than declared usually shows it at once.
 			if u.endsInGrace() {
 				return u.err
 			}
 			return nil
-		case <-c.guard.closed:
+		case <-c.watcher.closed:
 			if u.isOver() {
 				return u.err
 			}
@@ -68,7 +71,7 @@ func (u *upload) isOver() bool {
 	}
 }
 
-// endsInGrace reports whether the upload is over, or soon is.
+// endsInGrace reports whether the upload ends within uploadGrace.
 func (u *upload) endsInGrace() bool {
 	u.timer.Reset(uploadGrace)
 	defer u.timer.Stop()
@@ -81,17 +84,19 @@ func (u *upload) endsInGrace() bool {
 	}
 }
 
-// finish ends the upload with its exchange, and reports whether the connection is
-// still good. Afterwards the caller's request and body are no longer in use, but for
-// a Read of the stream that its Close does not end.
+// finish ends the upload when its exchange ends, and reports whether the connection can be
+// reused. Afterwards the caller's request and body are no longer in use, except for a Read
+// of the stream that Close does not interrupt.
 func (u *upload) finish(keep bool) bool {
-	if u.isOver() || (keep && u.endsInGrace()) { // one that is over lets the connection end in order
+	if u.isOver() || (keep && u.endsInGrace()) { // a finished upload needs no abort
 		<-u.done
-		u.ctx, u.content, u.stream = nil, nil, nil
+		u.ctx = nil
+		u.content = nil
+		u.stream = nil
 		return keep && u.err == nil
 	}
-	u.conn.guard.abort(net.ErrClosed)
-	u.letGo()
+	u.conn.watcher.abort(net.ErrClosed)
+	u.releaseRequest()
 	if u.stream == nil {
 		<-u.done
 	}

@@ -65,7 +65,8 @@ func program(snippet string) (string, error) {
 	snippet = renamedImport.ReplaceAllString(snippet, "import _ $1") // the reader's code is what uses it
 	file, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+snippet, 0)
 	if err != nil {
-		if file, err = parser.ParseFile(token.NewFileSet(), "", "package p\nfunc _() {\n"+snippet+"}", 0); err != nil {
+		file, err = parser.ParseFile(token.NewFileSet(), "", "package p\nfunc _() {\n"+snippet+"}", 0)
+		if err != nil {
 			return "", err
 		}
 		snippet = "func _() {\n" + snippet + uses(file.Decls[0].(*ast.FuncDecl).Body) + "}\n"
@@ -99,7 +100,9 @@ func uses(body *ast.BlockStmt) (text string) {
 }
 
 func TestCodeCompiles(t *testing.T) {
-	dir, overlay, packages := t.TempDir(), map[string]string{}, []string{}
+	dir := t.TempDir()
+	overlay := map[string]string{}
+	packages := []string{}
 	for p, page := range pages() {
 		for b, block := range goBlock.FindAllStringSubmatch(string(check(os.ReadFile(page))), -1) {
 			source, err := program(block[1])
@@ -109,7 +112,8 @@ func TestCodeCompiles(t *testing.T) {
 			name := fmt.Sprintf("%s%d-block%d", strings.TrimSuffix(filepath.Base(page), ".md"), p, b+1)
 			file := filepath.Join(dir, name+".go")
 			check(0, os.WriteFile(file, []byte(source), 0o600))
-			overlay[check(filepath.Abs(filepath.Join(name, "snippet.go")))], packages = file, append(packages, "./"+name)
+			overlay[check(filepath.Abs(filepath.Join(name, "snippet.go")))] = file
+			packages = append(packages, "./"+name)
 		}
 	}
 	file := filepath.Join(dir, "overlay.json")

@@ -16,7 +16,7 @@ import (
 
 // browser starts a headless Chromium that can reach nothing but 127.0.0.1.
 func browser(t *testing.T, more ...chromedp.ExecAllocatorOption) context.Context {
-	ctx, stop := chromedp.NewExecAllocator(patiently(t), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], more, []chromedp.ExecAllocatorOption{
+	ctx, stop := chromedp.NewExecAllocator(boundedContext(t), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], more, []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program(t, "chromium", "chromium", "chromium-browser", "google-chrome")),
 		chromedp.NoSandbox, // which containers lack
 		chromedp.StartTimeout(time.Minute),
@@ -86,7 +86,8 @@ func TestChromiumChatsAcrossWorkersAndAReload(t *testing.T) {
 	})
 	ada := openTab(chromium, t, server.URL)
 	bob := openTab(ada.ctx, t, server.URL)
-	first, second := ada.worker("", ""), bob.worker("", "")
+	first := ada.worker("", "")
+	second := bob.worker("", "")
 	for ; first == second; second = bob.worker("", "") { // patiently bounds it
 		bob.do(chromedp.Navigate(server.URL))
 	}

@@ -56,7 +56,7 @@ func chiRouter() http.Handler {
 
 // firstLine describes a response up to the end of its body's first line.
 func firstLine(t *testing.T, method, url, body string) string {
-	req := must(http.NewRequestWithContext(patiently(t), method, url, strings.NewReader(body)))
+	req := must(http.NewRequestWithContext(boundedContext(t), method, url, strings.NewReader(body)))
 	req.Header.Set("X-Request-Id", "#7")
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)
@@ -85,7 +85,8 @@ func TestChiBehavesAsOnNetHTTP(t *testing.T) {
 		{"GET", "/hijack", "", "200 OK hijacked"},
 		{"GET", "/debug/pprof/cmdline", "", "200 OK"},
 	} {
-		got, want := firstLine(t, c.method, ours+c.path, c.body), firstLine(t, c.method, peer.URL+c.path, c.body)
+		got := firstLine(t, c.method, ours+c.path, c.body)
+		want := firstLine(t, c.method, peer.URL+c.path, c.body)
 		if got != want || !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s %s: want %q first\ntine:     %snet/http: %s", c.method, c.path, c.want, got, want)
 		}

@@ -23,19 +23,19 @@ func await[T any](t *testing.T, what string, events <-chan T) (event T) {
 	t.Helper()
 	select {
 	case event = <-events:
-	case <-patiently(t).Done():
+	case <-boundedContext(t).Done():
 		t.Fatalf("still waiting for %s", what)
 	}
 	return event
 }
 
-// A parrot is a gRPC service that repeats each message, but for "fail" and "hang".
-type parrot struct {
+// An echoService is a gRPC service that repeats each message, but for "fail" and "hang".
+type echoService struct {
 	hanging chan bool // whether the call has a deadline
 	freed   chan struct{}
 }
 
-func (p *parrot) repeat(_ any, stream grpc.ServerStream) error {
+func (p *echoService) repeat(_ any, stream grpc.ServerStream) error {
 	ctx := stream.Context()
 	stream.SetTrailer(metadata.MD{"tag-bin": metadata.ValueFromIncomingContext(ctx, "tag-bin")})
 	for {
@@ -62,7 +62,7 @@ func (p *parrot) repeat(_ any, stream grpc.ServerStream) error {
 
 func TestGRPCCallsShareAConnection(t *testing.T) {
 	const method = "/test.Parrot/Repeat"
-	service := &parrot{hanging: make(chan bool, 1), freed: make(chan struct{}, 1)}
+	service := &echoService{hanging: make(chan bool, 1), freed: make(chan struct{}, 1)}
 	both := grpc.StreamDesc{StreamName: "Repeat", Handler: service.repeat, ClientStreams: true, ServerStreams: true}
 	rpc := grpc.NewServer()
 	rpc.RegisterService(&grpc.ServiceDesc{ServiceName: "test.Parrot", Streams: []grpc.StreamDesc{both}}, nil)
@@ -89,13 +89,13 @@ func TestGRPCCallsShareAConnection(t *testing.T) {
 		return err
 	}
 	// It would fail if anything below cost the client its connection.
-	bystander := must(conn.NewStream(patiently(t), &both, method))
+	bystander := must(conn.NewStream(boundedContext(t), &both, method))
 
 	t.Run("more calls than streams", func(t *testing.T) {
 		var all sync.WaitGroup
 		for i := range 400 {
 			all.Go(func() {
-				if err := call(patiently(t), strings.Repeat("x", 100*i)); err != nil {
+				if err := call(boundedContext(t), strings.Repeat("x", 100*i)); err != nil {
 					t.Error(err)
 				}
 			})
@@ -104,20 +104,20 @@ func TestGRPCCallsShareAConnection(t *testing.T) {
 	})
 	t.Run("an error and a trailer", func(t *testing.T) {
 		var trailer metadata.MD
-		err := call(metadata.AppendToOutgoingContext(patiently(t), "tag-bin", "\x00\xff"), "fail", grpc.Trailer(&trailer))
+		err := call(metadata.AppendToOutgoingContext(boundedContext(t), "tag-bin", "\x00\xff"), "fail", grpc.Trailer(&trailer))
 		if got := status.Convert(err); got.Code() != codes.FailedPrecondition || got.Message() != "no\r\nthanks: 100% ☹" || strings.Join(trailer["tag-bin"], "") != "\x00\xff" {
 			t.Errorf("got %v with %q", err, trailer)
 		}
 	})
 	t.Run("an error in the middle of a stream", func(t *testing.T) {
-		stream := must(conn.NewStream(patiently(t), &both, method))
+		stream := must(conn.NewStream(boundedContext(t), &both, method))
 		if first, second := exchange(stream, "one"), exchange(stream, "fail"); first != nil || status.Code(second) != codes.FailedPrecondition {
 			t.Error(first, second)
 		}
 	})
 	t.Run("both ways at once, past every window", func(t *testing.T) {
 		const count, size = 100, 200_000
-		stream := must(conn.NewStream(patiently(t), &both, method))
+		stream := must(conn.NewStream(boundedContext(t), &both, method))
 		text := func(i int) string { return strings.Repeat(string(rune('!'+i%90)), size) }
 		go func() {
 			for i := range count {
@@ -159,7 +159,8 @@ func TestGRPCCallsShareAConnection(t *testing.T) {
 		for range 3000 {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 			err := exchange(must(conn.NewStream(ctx, &both, method)), "one")
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -46,12 +46,14 @@ func TestGRPCThroughBothAdapters(t *testing.T) {
 
 // testGRPC calls a gRPC server that host serves in cleartext at the address it returns.
 func testGRPC(t *testing.T, host func(rpc http.Handler) string) {
-	rpc, checks := grpc.NewServer(), health.NewServer()
+	rpc := grpc.NewServer()
+	checks := health.NewServer()
 	healthpb.RegisterHealthServer(rpc, checks)
 	reflection.Register(rpc)
 	conn := must(grpc.NewClient(host(nethttp.AllowIdleBody(rpc)), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	defer conn.Close()
-	ctx, client := patiently(t), healthpb.NewHealthClient(conn)
+	ctx := boundedContext(t)
+	client := healthpb.NewHealthClient(conn)
 
 	t.Run("unary", func(t *testing.T) {
 		if got, err := client.Check(ctx, &healthpb.HealthCheckRequest{}); got.GetStatus() != healthpb.HealthCheckResponse_SERVING {

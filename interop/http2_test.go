@@ -28,10 +28,11 @@ import (
 // serveTLS is serve with a certificate that nobody trusts.
 func serveTLS(t *testing.T, server *tine.Server) string {
 	server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{must(tls.X509KeyPair(testcert.New("127.0.0.1")))}}
-	ln, served := must(net.Listen("tcp", "127.0.0.1:0")), make(chan error, 1)
+	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	served := make(chan error, 1)
 	go func() { served <- server.ServeTLS(ln, "", "") }()
 	t.Cleanup(func() {
-		if err := errors.Join(server.Shutdown(patiently(t)), <-served); err != nil {
+		if err := errors.Join(server.Shutdown(boundedContext(t)), <-served); err != nil {
 			t.Error(err)
 		}
 	})
@@ -47,7 +48,7 @@ func withAndWithoutTLS(t *testing.T, handler tine.RequestHandler, test func(t *t
 func run(t *testing.T, path string, args ...string) string {
 	t.Helper()
 	var complaints bytes.Buffer
-	cmd := exec.CommandContext(patiently(t), path, args...)
+	cmd := exec.CommandContext(boundedContext(t), path, args...)
 	cmd.Stderr = &complaints
 	out, err := cmd.Output()
 	if err != nil {
@@ -56,9 +57,10 @@ func run(t *testing.T, path string, args ...string) string {
 	return string(out)
 }
 
-// upload returns the name of a file of size random bytes, and those.
+// upload writes a file of size random bytes, and returns its name and content.
 func upload(t *testing.T, size int) (name, content string) {
-	name, data := filepath.Join(t.TempDir(), "upload"), make([]byte, size)
+	name = filepath.Join(t.TempDir(), "upload")
+	data := make([]byte, size)
 	must(rand.Read(data))
 	if err := os.WriteFile(name, data, 0o600); err != nil {
 		t.Fatal(err)
@@ -167,7 +169,8 @@ func TestChromiumLoadsAPageOverOneHTTP2Connection(t *testing.T) {
 	var others atomic.Int32
 	cancelled := make(chan struct{}, 50)
 	addr := serveTLS(t, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
-		if connections.Store(ctx.ConnID(), true); string(ctx.Request.Header.Protocol()) != "HTTP/2.0" {
+		connections.Store(ctx.ConnID(), true)
+		if string(ctx.Request.Header.Protocol()) != "HTTP/2.0" {
 			others.Add(1)
 		}
 		switch string(ctx.Path()) {

@@ -85,9 +85,10 @@ func TestReloadsUnderH2loadLeaveNoRequestUnanswered(t *testing.T) {
 	for reload := range reloads {
 		before := len(app.handled())
 		var output bytes.Buffer
-		load := exec.CommandContext(patiently(t), h2load, "-n", strconv.Itoa(most),
+		load := exec.CommandContext(boundedContext(t), h2load, "-n", strconv.Itoa(most),
 			"-c", strconv.Itoa(loadConnections), "-m", strconv.Itoa(loadStreams), "http://"+app.Addr)
-		load.Stdout, load.Stderr = &output, &output
+		load.Stdout = &output
+		load.Stderr = &output
 		if err := load.Start(); err != nil {
 			t.Fatal(err)
 		}

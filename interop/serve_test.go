@@ -17,8 +17,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// patiently bounds a wait, so that a hang fails with a message.
-func patiently(t *testing.T) context.Context {
+// boundedContext bounds a wait, so that a hang fails with a message.
+func boundedContext(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
@@ -26,10 +26,11 @@ func patiently(t *testing.T) context.Context {
 
 // serve runs server until the test ends, and returns its address.
 func serve(t *testing.T, server *tine.Server) string {
-	ln, served := must(net.Listen("tcp", "127.0.0.1:0")), make(chan error, 1)
+	ln := must(net.Listen("tcp", "127.0.0.1:0"))
+	served := make(chan error, 1)
 	go func() { served <- server.Serve(ln) }()
 	t.Cleanup(func() {
-		if err := errors.Join(server.Shutdown(patiently(t)), <-served); err != nil {
+		if err := errors.Join(server.Shutdown(boundedContext(t)), <-served); err != nil {
 			t.Error(err)
 		}
 	})

@@ -107,8 +107,10 @@ func describe(name, help string, labels []string) (d declaration, err error) {
 	if !utf8.ValidString(help) {
 		return d, errors.New("the help is not valid UTF-8")
 	}
-	d.name, d.help = name, help
-	if d.labels, err = joinLabels(labels); err != nil {
+	d.name = name
+	d.help = help
+	d.labels, err = joinLabels(labels)
+	if err != nil {
 		return d, err
 	}
 	if size := len(d.name) + len(d.labels) + len(d.help); size > MaxCounterBytes {
@@ -134,7 +136,8 @@ func joinLabels(labels []string) (string, error) {
 	}
 	var names, pairs []string
 	for l := range slices.Chunk(labels, 2) {
-		name, value := l[0], l[1]
+		name := l[0]
+		value := l[1]
 		switch err := checkName(name, name == "le" || name == "quantile"); {
 		case err != nil:
 			return "", fmt.Errorf("label %q: %w", name, err)

@@ -71,7 +71,8 @@ func scrape(t *testing.T) map[string]float64 {
 }
 
 func TestServerFiguresWithoutPrefork(t *testing.T) {
-	before, own := scrape(t), stats.Own()
+	before := scrape(t)
+	own := stats.Own()
 	own.Answered(200, 2*time.Millisecond)
 	own.Answered(404, 2*time.Second)
 	own.Opened()
@@ -163,10 +164,10 @@ func TestRacingDeclarationsAgreeUpToTheLimit(t *testing.T) {
 	const processes = 20
 	memory := newMemory()
 	var group sync.WaitGroup
-	for seat := range processes {
+	for id := range processes {
 		group.Go(func() {
-			r := must(newRegistry(memory, seat))
-			for _, i := range rand.New(rand.NewPCG(1, uint64(seat%4))).Perm(MaxCounters) {
+			r := must(newRegistry(memory, id))
+			for _, i := range rand.New(rand.NewPCG(1, uint64(id%4))).Perm(MaxCounters) {
 				must(r.declare(numbered(i))).Add(uint64(i))
 			}
 		})
@@ -201,7 +202,8 @@ func TestGoldenLayout(t *testing.T) {
 	must(r.declare(numbered(0)))
 	must(r.declare(numbered(1))).Add(7)
 
-	want, order := make([]byte, 6_836_224), binary.NativeEndian
+	want := make([]byte, 6_836_224)
+	order := binary.NativeEndian
 	for at, word := range map[int]uint32{0: 1, 4: 2, 4096: 1, 4100: 2} {
 		order.PutUint32(want[at:], word)
 	}

@@ -68,7 +68,7 @@ type registry struct {
 var sharedRegistry = sync.OnceValues(func() (r *registry, err error) {
 	region, err := worker.OpenRegion(regionName, int(unsafe.Sizeof(layout{})))
 	if err == nil {
-		r, err = newRegistry(region.Bytes, worker.Seat())
+		r, err = newRegistry(region.Bytes, worker.ID())
 	}
 	if err != nil {
 		err = fmt.Errorf("open the shared counters: %w", err)
@@ -77,7 +77,7 @@ var sharedRegistry = sync.OnceValues(func() (r *registry, err error) {
 	return r, err
 })
 
-func newRegistry(memory []byte, seat int) (*registry, error) {
+func newRegistry(memory []byte, id int) (*registry, error) {
 	if size := int(unsafe.Sizeof(layout{})); len(memory) < size {
 		return nil, fmt.Errorf("they have %d bytes and this program needs %d: restart the master", len(memory), size)
 	}
@@ -86,10 +86,11 @@ func newRegistry(memory []byte, seat int) (*registry, error) {
 	if found := shared.version.Load(); found != layoutVersion {
 		return nil, fmt.Errorf("they have layout version %d and this program version %d: restart the master", found, layoutVersion)
 	}
-	return &registry{shared: shared, stripe: seat % len(shared.stripes), bySeries: make(map[series]*Counter)}, nil
+	return &registry{shared: shared, stripe: id % len(shared.stripes), bySeries: make(map[series]*Counter)}, nil
 }
 
-// declare goes round again only when the directory has grown, which is bounded.
+// declare finds or adds a counter. It retries only when another process has added one, so
+// the loop is bounded.
 func (r *registry) declare(d declaration) (*Counter, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -108,7 +109,7 @@ func (r *registry) declare(d declaration) (*Counter, error) {
 	}
 }
 
-// reserve sees to a spare record, and reports false if none is left.
+// reserve makes sure that there is a spare record, and reports false if none is left.
 func (r *registry) reserve() bool {
 	for r.spare == 0 {
 		n := r.shared.reserved.Load()
@@ -135,7 +136,8 @@ func (r *registry) catchUp() {
 			stripes:     &r.shared.stripes,
 			index:       i,
 		}
-		r.counters, r.bySeries[c.series] = append(r.counters, c), c
+		r.counters = append(r.counters, c)
+		r.bySeries[c.series] = c
 	}
 }
 

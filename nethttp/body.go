@@ -17,13 +17,15 @@ type requestBody struct {
 	rest    []byte
 	trailer http.Header // nil if none was announced
 	left    int64       // of the declared length
-	sized   bool        // so no trailer follows
+	sized   bool        // the length is declared, so no trailer follows
 	err     error       // of every further read
 }
 
 func (x *exchange) readBody() {
-	req, r := &x.ctx.Request, &x.request
-	r.Body, r.ContentLength = http.NoBody, int64(req.Header.ContentLength())
+	req := &x.ctx.Request
+	r := &x.request
+	r.Body = http.NoBody
+	r.ContentLength = int64(req.Header.ContentLength())
 	if r.ContentLength < -1 { // compat's way to say that there is no body
 		r.ContentLength = 0
 	}
@@ -47,7 +49,8 @@ func (x *exchange) readBody() {
 			b.trailer[http.CanonicalHeaderKey(string(name))] = nil
 		}
 	}
-	r.Body, r.Trailer = b, b.trailer
+	r.Body = b
+	r.Trailer = b.trailer
 }
 
 func (b *requestBody) Read(p []byte) (n int, err error) {
@@ -69,7 +72,8 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 		}
 	default:
 		n = copy(p, b.rest)
-		if b.rest = b.rest[n:]; len(b.rest) == 0 {
+		b.rest = b.rest[n:]
+		if len(b.rest) == 0 {
 			err = io.EOF
 		}
 	}
@@ -85,7 +89,8 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// readUnlocked waits for the client. The server's stream is safe after its request.
+// readUnlocked reads from the client without the lock. The server's stream may be read
+// even after its request has ended.
 func (b *requestBody) readUnlocked(p []byte) (int, error) {
 	x := b.x
 	x.readers++
@@ -122,7 +127,7 @@ func (b *requestBody) readTrailer() {
 func (b *requestBody) Close() error {
 	b.x.mu.Lock()
 	defer b.x.mu.Unlock()
-	b.x.endReads() // gRPC counts on it
+	b.x.endReads() // gRPC relies on Close to end a blocked Read
 	b.err = http.ErrBodyReadAfterClose
 	return nil
 }

@@ -88,7 +88,8 @@ func readAll(_ http.ResponseWriter, r *http.Request, note func(...any)) { note(i
 
 // readOnce shows whether the end comes with the last bytes.
 func readOnce(_ http.ResponseWriter, r *http.Request, note func(...any)) {
-	if n, err := r.Body.Read(make([]byte, 9)); r.ProtoMajor == 1 {
+	n, err := r.Body.Read(make([]byte, 9))
+	if r.ProtoMajor == 1 {
 		note(n, err)
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// A requestContext asks the server for a context, and so has it watch the
-// connection, only once somebody wants to know of its end.
+// A requestContext is the http.Request's context. It asks the server for a context only
+// when Done or Err is called, because that makes the server watch the connection.
 type requestContext exchange
 
 type contextState struct {
 	lifetime context.Context    // nil until first needed
-	cancel   context.CancelFunc // of lifetime, unless that has always been over
+	cancel   context.CancelFunc // of lifetime; nil if that was cancelled from the start
 	values   context.Context    // the user values, or nil; fixed before the handler runs
 }
 
@@ -23,7 +23,7 @@ func (s *contextState) addValue(key, value any) {
 	}
 }
 
-var ended = func() context.Context {
+var cancelledContext = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	return ctx
@@ -44,7 +44,7 @@ func (x *exchange) cancel() {
 	if x.context.cancel != nil {
 		x.context.cancel()
 	} else {
-		x.context.lifetime = ended
+		x.context.lifetime = cancelledContext
 	}
 }
 

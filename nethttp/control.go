@@ -13,7 +13,7 @@ import (
 	"github.com/tinehttp/tine"
 )
 
-// This file is what http.ResponseController and type assertions look for.
+// This file has the methods that http.ResponseController and type assertions look for.
 
 // As on net/http, only the writer of HTTP/1 is a Hijacker, and only that of HTTP/2 a Pusher.
 type (
@@ -58,7 +58,7 @@ func unwrap(conn net.Conn) (net.Conn, *bufio.Reader) {
 	}
 	conn, buffered := wrapper.TakeBuffered()
 	reader := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(buffered), conn), max(len(buffered), 4096))
-	_, _ = reader.Peek(len(buffered)) // it fits, and is at hand
+	_, _ = reader.Peek(len(buffered)) // fills the buffer from memory, and cannot fail
 	return conn, reader
 }
 
@@ -69,7 +69,7 @@ func (w *responseWriter) SetReadDeadline(deadline time.Time) error {
 	return w.setDeadline(deadliner.SetReadDeadline, deadline)
 }
 
-// SetWriteDeadline does without exchange.writing, so that it can end a write that blocks.
+// SetWriteDeadline does not lock exchange.writing, so that it can end a blocked write.
 func (w *responseWriter) SetWriteDeadline(deadline time.Time) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()

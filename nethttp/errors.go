@@ -60,14 +60,14 @@ func (b *requestBody) readError(err error) error {
 	case !refused:
 		return err
 	case refusal == fields.ErrIncomplete:
-		x.answerStands = true
+		x.keepsResponse = true
 		x.cancel()
 		if _, cause := b.failure(); cause != nil && !errors.Is(cause, io.EOF) {
 			return x.connError("read", cause)
 		}
 		return io.ErrUnexpectedEOF
 	case refusal.Status == tine.StatusRequestTimeout:
-		x.answerStands = x.setsReadDeadline
+		x.keepsResponse = x.setsReadDeadline
 		if x.isHTTP2 {
 			return os.ErrDeadlineExceeded
 		}
@@ -77,7 +77,7 @@ func (b *requestBody) readError(err error) error {
 		limit, _ := b.failure()
 		return &http.MaxBytesError{Limit: limit}
 	}
-	x.answerStands = refusal.Status == tine.StatusBadRequest
+	x.keepsResponse = refusal.Status == tine.StatusBadRequest
 	return err
 }
 

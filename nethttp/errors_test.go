@@ -50,7 +50,8 @@ type failing func(http.ResponseWriter, *http.Request) error
 
 func within(limit time.Duration, then failing) failing {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if control := http.NewResponseController(w); r.Method == http.MethodPost {
+		control := http.NewResponseController(w)
+		if r.Method == http.MethodPost {
 			_ = control.SetReadDeadline(time.Now().Add(limit))
 		} else {
 			_ = control.SetWriteDeadline(time.Now().Add(limit))
@@ -61,7 +62,8 @@ func within(limit time.Duration, then failing) failing {
 
 func TestErrorsAreThoseOfNetHTTP(t *testing.T) {
 	partial := request("POST /", "Content-Length: 9") + "abc"
-	stay, leave := func(*client) {}, func(c *client) { c.Close() }
+	stay := func(*client) {}
+	leave := func(c *client) { c.Close() }
 	reset := func(c *client) { _ = c.SetLinger(0); c.Close() }
 	for _, c := range []struct {
 		name, request string
@@ -80,7 +82,8 @@ func TestErrorsAreThoseOfNetHTTP(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			seen := map[string]string{}
 			for name, serve := range streamingHosts {
-				entered, result := make(chan struct{}), make(chan string, 1)
+				entered := make(chan struct{})
+				result := make(chan string, 1)
 				conn := dial(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 					close(entered)
 					err := c.handler(w, r)
@@ -136,7 +139,8 @@ func TestTheAnswerToAFailedReadIsTheHandlers(t *testing.T) {
 func TestTinesOwnLimitsFailAReadWithTheUsualErrors(t *testing.T) {
 	result := make(chan error, 1)
 	server := nethttp.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { result <- readToError(w, r) }))
-	server.MaxStreamedBodySize, server.StallTimeout = 4, 50*time.Millisecond
+	server.MaxStreamedBodySize = 4
+	server.StallTimeout = 50 * time.Millisecond
 	addr := serveTine(t, server)
 
 	dial(t, addr).send(request("POST /", chunked) + "5\r\nabcde\r\n0\r\n\r\n").expect(413)

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// flushDelay is the least that output waits for its handler to return or to flush.
-// The most is twice that.
+// flushDelay is how long buffered output waits for its handler to return or to flush. The
+// wait may be up to twice as long.
 const flushDelay = 20 * time.Millisecond
 
-// A flushTimer sends the output of a handler that lingers. Most return at once, so it
-// is pooled and left running: those pay neither an allocation nor a change to a timer.
+// A flushTimer flushes the output of a slow handler. Most handlers return at once, so the
+// timer is pooled and left running: they cost no allocation and no timer operation.
 type flushTimer struct {
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -25,7 +25,8 @@ func startFlushTimer(w *responseWriter) *flushTimer {
 	t := flushTimers.Get().(*flushTimer)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.writer, t.overdue = w, !t.running
+	t.writer = w
+	t.overdue = !t.running
 	switch {
 	case t.timer == nil:
 		t.timer = time.AfterFunc(flushDelay, t.expire)
@@ -50,7 +51,7 @@ func (t *flushTimer) expire() {
 	}
 }
 
-// due returns the writer if it has waited long enough, and otherwise waits on for it.
+// due returns the writer if it has waited long enough. Otherwise it restarts the timer.
 func (t *flushTimer) due() *responseWriter {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -26,9 +26,9 @@ func NewServer(handler http.Handler) *tine.Server {
 	return &tine.Server{Handler: adapt(handler, true), StreamRequestBody: true, CleartextHTTP2: true}
 }
 
-// AllowIdleBody lets handler's clients pause for as long as they like within a
-// request's body, which StallTimeout and MinTransferRate would end. It is for
-// handlers whose body is a conversation, as a gRPC server's streams are.
+// AllowIdleBody lets handler's clients pause for as long as they like within a request's
+// body, which StallTimeout and MinTransferRate would end. It is for handlers that read a
+// long-lived stream, as a gRPC server does.
 func AllowIdleBody(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // a closed connection fails the read too
@@ -89,13 +89,15 @@ type exchange struct {
 	readers          int      // of the body, that wait for the client
 	hijacked         net.Conn // set under both locks
 	setsReadDeadline bool
-	// A read has failed as it could on net/http too, so the handler has dealt with it.
-	// One that tine's own limits have ended keeps the server's refusal.
-	answerStands bool
+	// keepsResponse is set when a read fails in a way that it could on net/http too, so the
+	// handler's own response is sent. If one of tine's limits ended the read, the server's
+	// refusal is sent.
+	keepsResponse bool
 }
 
 func (x *exchange) serve(handler http.Handler) {
-	ctx, returned := x.ctx, false
+	ctx := x.ctx
+	returned := false
 	w := (*responseWriter)(x)
 	w.adoptHeader()
 	defer func() {
@@ -119,27 +121,27 @@ func (x *exchange) serve(handler http.Handler) {
 func (x *exchange) end(returned bool) {
 	x.writing.Lock()
 	defer x.writing.Unlock()
-	defer x.letGo() // also if a flush hook panics
+	defer x.releaseCtx() // also if a flush hook panics
 	switch w := (*responseWriter)(x); {
 	case returned:
 		w.finish()
 	case w.response.status == 0 && w.hijacked == nil: // the answer to a panic keeps the fields of middleware
-		w.fixHeader(http.StatusInternalServerError)
+		w.commitHeader(http.StatusInternalServerError)
 	}
 }
 
-// letGo needs exchange.writing.
-func (x *exchange) letGo() {
+// releaseCtx ends all use of the RequestCtx. It needs exchange.writing.
+func (x *exchange) releaseCtx() {
 	(*responseWriter)(x).stopFlushTimer()
 	x.mu.Lock()
 	x.endReads()
-	if x.answerStands {
+	if x.keepsResponse {
 		x.ctx.AcceptPartialBody()
 	}
 	x.ctx = nil
 	x.cancel()
 	x.mu.Unlock()
 	if form := x.request.MultipartForm; form != nil {
-		_ = form.RemoveAll() // nobody is left to tell
+		_ = form.RemoveAll() // there is nobody to report an error to
 	}
 }

@@ -33,7 +33,8 @@ func echoAsItComes(w http.ResponseWriter, r *http.Request) {
 	_ = control.EnableFullDuplex()
 	for buf := make([]byte, 64); control.Flush() == nil; {
 		n, err := r.Body.Read(buf)
-		if must(w.Write(buf[:n])); err != nil {
+		must(w.Write(buf[:n]))
+		if err != nil {
 			return
 		}
 	}
@@ -304,12 +305,14 @@ func TestTineMiddlewareShowsThrough(t *testing.T) {
 }
 
 func TestUnderCompress(t *testing.T) {
-	long, next := strings.Repeat("0123456789", 20_000), make(chan struct{})
+	long := strings.Repeat("0123456789", 20_000)
+	next := make(chan struct{})
 	addr := serveTine(t, &tine.Server{Handler: compress.Handler(nethttp.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/sized" {
 			w.Header().Set("Content-Length", fmt.Sprint(len(long)))
 		}
-		if fmt.Fprint(w, long); r.URL.Path == "/flushed" {
+		fmt.Fprint(w, long)
+		if r.URL.Path == "/flushed" {
 			w.(http.Flusher).Flush()
 			<-next
 		}
@@ -319,7 +322,8 @@ func TestUnderCompress(t *testing.T) {
 		resp := dial(t, addr).send(request("GET "+path, "Accept-Encoding: gzip")).expect(200)
 		equal(t, resp.Header.Get("Content-Encoding"), "gzip")
 		plain := must(gzip.NewReader(resp.Body))
-		if expectText(t, plain, long); path != "/flushed" {
+		expectText(t, plain, long)
+		if path != "/flushed" {
 			equal(t, string(must(io.ReadAll(plain))), "")
 		}
 	}
@@ -332,7 +336,8 @@ func (l logLines) Printf(format string, args ...any) { l <- fmt.Sprintf(format, 
 func crash(http.ResponseWriter, *http.Request) { panic("crash") }
 
 func TestOnlyARealPanicIsLogged(t *testing.T) {
-	mux, lines := http.NewServeMux(), make(logLines, 9)
+	mux := http.NewServeMux()
+	lines := make(logLines, 9)
 	mux.HandleFunc("/crash", crash)
 	mux.HandleFunc("/abort", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	server := nethttp.NewServer(mux)
@@ -385,7 +390,8 @@ func TestAllocations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := dial(t, serveTine(t, server))
-			wire, buf := []byte(request("GET /a?b", "User-Agent: test", "Accept: */*")), make([]byte, 8<<10)
+			wire := []byte(request("GET /a?b", "User-Agent: test", "Accept: */*"))
+			buf := make([]byte, 8<<10)
 			// The exchange, the head, two for each map, and the handler's own slice.
 			equal(t, testing.AllocsPerRun(500, func() { must(c.Write(wire)); must(c.Read(buf)) }), 7)
 		})

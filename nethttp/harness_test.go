@@ -19,8 +19,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience bounds each wait for an event, so that a hang fails with a message.
-const patience = 20 * time.Second
+// waitLimit bounds each wait for an event, so that a hang fails with a message.
+const waitLimit = 20 * time.Second
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -34,7 +34,7 @@ func await[T any](t *testing.T, events <-chan T) T {
 	select {
 	case event := <-events:
 		return event
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatal("gave up waiting")
 		panic("unreachable")
 	}
@@ -56,7 +56,7 @@ func serveOn(t *testing.T, server *tine.Server, ln net.Listener, serve func(net.
 	served := make(chan error, 1)
 	go func() { served <- serve(ln) }()
 	t.Cleanup(func() {
-		limit, cancel := context.WithTimeout(context.Background(), patience)
+		limit, cancel := context.WithTimeout(context.Background(), waitLimit)
 		defer cancel()
 		if err := server.Shutdown(limit); err != nil {
 			t.Errorf("Shutdown: %v", err)
@@ -107,7 +107,7 @@ type client struct {
 
 func dial(t *testing.T, addr string) *client {
 	conn := must(net.Dial("tcp", addr)).(*net.TCPConn)
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	t.Cleanup(func() { conn.Close() })
 	return &client{conn, t, bufio.NewReader(conn)}
 }
@@ -143,7 +143,8 @@ func (r reply) text() string { return string(must(io.ReadAll(r.Body))) }
 func expectText(t *testing.T, r io.Reader, want string) {
 	t.Helper()
 	got := make([]byte, len(want))
-	if n, err := io.ReadFull(r, got); string(got) != want {
+	n, err := io.ReadFull(r, got)
+	if string(got) != want {
 		t.Fatalf("read %q, %v; want %q", got[:n], err, want)
 	}
 }

@@ -11,7 +11,8 @@ import (
 
 // adoptHeader moves what tine's handlers have set to where the http.Handler sees it.
 func (w *responseWriter) adoptHeader() {
-	head, header := &w.ctx.Response.Header, http.Header{}
+	head := &w.ctx.Response.Header
+	header := http.Header{}
 	w.response.header = header
 	head.SetNoDefaultContentType(true)
 	if head.Len() == 0 {
@@ -25,10 +26,13 @@ func (w *responseWriter) adoptHeader() {
 	}
 }
 
-// fixHeader copies the header, after which only changes to trailers count.
-func (w *responseWriter) fixHeader(status int) {
-	head, r := &w.ctx.Response.Header, &w.response
-	r.status, r.declared, r.sniffs = status, -1, true
+// commitHeader copies the header to the response. Later changes affect only trailers.
+func (w *responseWriter) commitHeader(status int) {
+	head := &w.ctx.Response.Header
+	r := &w.response
+	r.status = status
+	r.declared = -1
+	r.sniffs = true
 	head.SetStatusCode(status)
 	head.DisableNormalizing() // a handler that wants a spelling writes to the map
 	w.announceTrailer()
@@ -53,8 +57,9 @@ func (w *responseWriter) fixHeader(status int) {
 			if !ok {
 				continue
 			}
-			r.declared, values = length, values[:1]
-		case tine.HeaderConnection: // of which the server keeps one line
+			r.declared = length
+			values = values[:1]
+		case tine.HeaderConnection: // the server keeps only one such line
 			head.Set(name, strings.Join(values, ", "))
 			continue
 		}
@@ -62,7 +67,8 @@ func (w *responseWriter) fixHeader(status int) {
 	}
 }
 
-// sortedNames appends those that may be sent. One with http.TrailerPrefix is no token.
+// sortedNames appends the valid field names in header. That leaves out those with
+// http.TrailerPrefix, which are not tokens.
 func sortedNames(names []string, header http.Header) []string {
 	for name := range header {
 		if fields.IsToken(name) {
@@ -80,8 +86,9 @@ func first(values []string) string {
 	return values[0]
 }
 
-// announceTrailer notes the names in Trailer. The server tells trailers by name, so one
-// that is a header field too is kept from it until the head has left.
+// announceTrailer records the names in the Trailer field. The server recognises trailer
+// fields by name, so a name that is also a header field is not declared until the head has
+// been sent.
 func (w *responseWriter) announceTrailer() {
 	r := &w.response
 	for _, list := range r.header[tine.HeaderTrailer] {
@@ -127,8 +134,8 @@ func addAll(head *tine.ResponseHeader, name string, values []string) {
 	}
 }
 
-// inform sends a 1xx with the header as it stands.
-func (w *responseWriter) inform(status int) {
+// sendInterim sends a 1xx response with the current header.
+func (w *responseWriter) sendInterim(status int) {
 	var head tine.ResponseHeader
 	head.SetStatusCode(status)
 	head.DisableNormalizing()

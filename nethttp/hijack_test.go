@@ -58,8 +58,10 @@ func TestAHijackedConnectionHasItsOwnType(t *testing.T) {
 		case "TLS listener":
 			ln = tls.NewListener(ln, certified.TLS)
 		}
-		ours, theirs := nethttp.NewServer(http.HandlerFunc(describeHijacked)), &http.Server{Handler: http.HandlerFunc(describeHijacked)}
-		ours.TLSConfig, theirs.TLSConfig = certified.TLS, certified.TLS.Clone()
+		ours := nethttp.NewServer(http.HandlerFunc(describeHijacked))
+		theirs := &http.Server{Handler: http.HandlerFunc(describeHijacked)}
+		ours.TLSConfig = certified.TLS
+		theirs.TLSConfig = certified.TLS.Clone()
 		defer theirs.Close()
 		switch {
 		case onTine && kind == "TLS":
@@ -76,7 +78,7 @@ func TestAHijackedConnectionHasItsOwnType(t *testing.T) {
 			conn = tls.Client(conn, clientTLS)
 		}
 		defer conn.Close()
-		_ = conn.SetDeadline(time.Now().Add(patience))
+		_ = conn.SetDeadline(time.Now().Add(waitLimit))
 		must(io.WriteString(conn, wire))
 		lines := bufio.NewReader(conn)
 		types := must(lines.ReadString('\n'))

@@ -36,7 +36,8 @@ func tineHTTP2(t *testing.T, handler http.Handler) string {
 
 func netHTTP2(t *testing.T, handler http.Handler) string {
 	server := httptest.NewUnstartedServer(handler)
-	server.Config.Protocols, server.Config.ErrorLog = onlyHTTP2(), log.New(t.Output(), "", 0)
+	server.Config.Protocols = onlyHTTP2()
+	server.Config.ErrorLog = log.New(t.Output(), "", 0)
 	server.Start()
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
@@ -49,7 +50,7 @@ func transportHTTP2(t *testing.T) *http.Transport {
 }
 
 func postHTTP2(t *testing.T, addr string, body io.Reader) reply {
-	client := http.Client{Transport: transportHTTP2(t), Timeout: patience}
+	client := http.Client{Transport: transportHTTP2(t), Timeout: waitLimit}
 	resp := must(client.Post("http://"+addr, "", body)) //nolint:bodyclose // the cleanup does
 	t.Cleanup(func() { resp.Body.Close() })
 	return reply{resp}
@@ -59,11 +60,13 @@ func postHTTP2(t *testing.T, addr string, body io.Reader) reply {
 func observeHTTP2(t *testing.T, serve host, wire string, play script) string {
 	notes := make(chan string, 1)
 	req := must(http.ReadRequest(bufio.NewReader(strings.NewReader(wire))))
-	req.RequestURI, req.URL.Scheme = "", "http"
+	req.RequestURI = ""
+	req.URL.Scheme = "http"
 	req.URL.Host = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var seen strings.Builder
 		defer func() { notes <- seen.String() }()
-		if play(w, r, func(values ...any) { fmt.Fprintln(&seen, values...) }); req.Method != http.MethodPost {
+		play(w, r, func(values ...any) { fmt.Fprintln(&seen, values...) })
+		if req.Method != http.MethodPost {
 			seen.Reset() // net/http's two servers differ in what their writes return
 		}
 	}))
@@ -81,7 +84,8 @@ func observeHTTP2(t *testing.T, serve host, wire string, play script) string {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	if resp.Header.Del("Date"); resp.Trailer != nil {
+	resp.Header.Del("Date")
+	if resp.Trailer != nil {
 		resp.Header.Del("Content-Length")
 	}
 	return fmt.Sprintf("%s%s %v %.20q %.4x cut=%v %v\n%s", &interim, resp.Status, resp.Header, body, sha256.Sum256(body), err != nil, resp.Trailer, await(t, notes))
@@ -116,7 +120,8 @@ func TestUnderHTTP2CloseEndsARead(t *testing.T) {
 
 func TestAllowIdleBodyOutlastsTheStallTimeout(t *testing.T) {
 	server := nethttp.NewServer(nethttp.AllowIdleBody(http.HandlerFunc(echoAsItComes)))
-	server.CleartextHTTP2, server.StallTimeout = true, 20*time.Millisecond
+	server.CleartextHTTP2 = true
+	server.StallTimeout = 20 * time.Millisecond
 	body, say := io.Pipe()
 	defer say.Close()
 	resp := postHTTP2(t, serveTine(t, server), body)

@@ -22,12 +22,13 @@ type connectionKey struct {
 	id      uint64
 }
 
-// peers saves each later request of a connection a system call and some
-// allocations. A connection that loses its slot to another only pays them again.
+// peers caches a peer for each connection, which saves later requests a system call and
+// some allocations. Two connections that share a slot only miss the cache.
 var peers [1 << 14]atomic.Pointer[peer]
 
 func peerOf(ctx *tine.RequestCtx) *peer {
-	key, remote := connectionKey{ctx.Draining(), ctx.ConnID()}, ctx.RemoteAddr()
+	key := connectionKey{ctx.Draining(), ctx.ConnID()}
+	remote := ctx.RemoteAddr()
 	slot := &peers[key.id%uint64(len(peers))]
 	if p := slot.Load(); p != nil && p.connection == key && p.remote == remote { // SetRemoteAddr may differ
 		return p

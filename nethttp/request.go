@@ -11,26 +11,34 @@ import (
 // inlineValues is how many header fields need no allocation for their slices.
 const inlineValues = 6
 
-// readRequest fills in x.request. All its strings are parts of one. With asSent, the
-// target is left as it came, unless a tine handler or hook has looked at it.
+// readRequest fills in x.request, with one allocation for all its strings. With asSent,
+// the target is left as it came, unless a tine handler or hook has looked at it.
 func (x *exchange) readRequest(asSent bool) error {
-	ctx, head, r := x.ctx, &x.ctx.Request.Header, &x.request
+	ctx := x.ctx
+	head := &x.ctx.Request.Header
+	r := &x.request
 	*r = *r.WithContext((*requestContext)(x)) // inlined, so the copy is not allocated
 	ctx.VisitUserValuesAll(x.context.addValue)
 
-	method, target, protocol := head.Method(), head.RequestURI(), head.Protocol()
+	method := head.Method()
+	target := head.RequestURI()
+	protocol := head.Protocol()
 	var host []byte
-	guarded := !msgops.TargetIsUnseen(&ctx.Request)
-	if guarded || !asSent {
+	inspected := !msgops.TargetIsUnseen(&ctx.Request)
+	if inspected || !asSent {
 		target, host = passedTarget(&ctx.Request)
 	}
-	size, fields := len(method)+len(target)+len(protocol)+len(host), 0
+	size := len(method) + len(target) + len(protocol) + len(host)
+	fields := 0
 	head.VisitAllInOrder(func(name, value []byte) { // ranging over AllInOrder would allocate
-		size, fields = size+len(name)+len(value), fields+1
+		size += len(name) + len(value)
+		fields++
 	})
 	var text arena
 	text.Grow(size)
-	r.Method, r.RequestURI, r.Proto = text.keep(method), text.keep(target), text.keep(protocol)
+	r.Method = text.keep(method)
+	r.RequestURI = text.keep(target)
+	r.Proto = text.keep(protocol)
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // the server has checked it
 	r.Close = head.ConnectionClose()
 	x.isHTTP2 = r.ProtoMajor == 2
@@ -38,13 +46,14 @@ func (x *exchange) readRequest(asSent bool) error {
 	if len(host) > 0 {
 		r.Host = text.keep(host)
 	}
-	if guarded {
+	if inspected {
 		dropH2COffer(r.Header)
 	}
 	x.readBody()
 
 	x.peer = peerOf(ctx)
-	r.RemoteAddr, r.TLS = x.peer.remoteText, x.peer.tls
+	r.RemoteAddr = x.peer.remoteText
+	r.TLS = x.peer.tls
 	return x.parseTarget()
 }
 
@@ -58,14 +67,16 @@ func (a *arena) keep(text []byte) string {
 }
 
 func (x *exchange) readHeader(text *arena, fields int) {
-	head, r := &x.ctx.Request.Header, &x.request
+	head := &x.ctx.Request.Header
+	r := &x.request
 	values := x.values[:0]
 	if fields > inlineValues+1 { // Host takes none
 		values = make([]string, 0, fields)
 	}
 	r.Header = make(http.Header, fields)
 	head.VisitAllInOrder(func(rawName, rawValue []byte) {
-		name, value := text.keep(rawName), text.keep(rawValue)
+		name := text.keep(rawName)
+		value := text.keep(rawValue)
 		if head.NormalizingDisabled() {
 			name = http.CanonicalHeaderKey(name)
 		}

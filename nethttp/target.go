@@ -14,12 +14,14 @@ import (
 )
 
 // net/http's handlers see a path as it was sent, and tine's see it resolved. This file
-// keeps a guard of one kind and a handler of the other kind to the same resource.
+// makes sure that an access check of one kind and a handler of the other kind see the same
+// path.
 
 // passedTarget returns the target that a tine handler sees, and the host if that
 // is no longer the Host field's.
 func passedTarget(req *tine.Request) (target, host []byte) {
-	target, host = req.Target(), req.Host()
+	target = req.Target()
+	host = req.Host()
 	if sent := req.Header.RequestURI(); !bytes.HasPrefix(sent, []byte("/")) && bytes.Contains(sent, []byte("://")) {
 		if string(target) == "*" {
 			target = nil
@@ -42,14 +44,18 @@ func dropH2COffer(header http.Header) {
 
 func (x *exchange) parseTarget() (err error) {
 	r := &x.request
-	path, query, asks := strings.Cut(r.RequestURI, "?")
+	path, query, hasQuery := strings.Cut(r.RequestURI, "?")
 	switch {
 	case isPlainPath(path):
-		x.url.Path, x.url.RawQuery, x.url.ForceQuery = path, query, asks && query == ""
+		x.url.Path = path
+		x.url.RawQuery = query
+		x.url.ForceQuery = hasQuery && query == ""
 		r.URL = &x.url
 	case r.Method == http.MethodConnect && !strings.HasPrefix(path, "/"):
-		if r.URL, err = url.ParseRequestURI("http://" + r.RequestURI); err == nil {
-			r.URL.Scheme, r.Host = "", r.URL.Host
+		r.URL, err = url.ParseRequestURI("http://" + r.RequestURI)
+		if err == nil {
+			r.URL.Scheme = ""
+			r.Host = r.URL.Host
 		}
 	default:
 		r.URL, err = url.ParseRequestURI(r.RequestURI)
@@ -76,16 +82,16 @@ func innerTarget(r *http.Request) string {
 	return strings.ReplaceAll(r.URL.RequestURI(), "#", "%23") // to net/http it is part of the query
 }
 
-// meansTheSame reports whether a tine handler would see the path that r.URL has.
-func meansTheSame(r *http.Request) bool {
+// hasSamePath reports whether a tine handler would see the path that r.URL has.
+func hasSamePath(r *http.Request) bool {
 	if r.URL.Opaque != "" { // "a:http://b/c" has no Path, and would be passed on as a URL
 		return false
 	}
 	return r.URL.Path == "" || r.URL.Path == "*" || isResolved(r.URL.Path)
 }
 
-// isAmbiguousQuery reports whether net/url skips a pair that a tine handler would read in
-// place of another of its name, or skips a sound one because there are too many.
+// isAmbiguousQuery reports whether net/url and a tine handler would read different values
+// for a name. net/url skips malformed pairs, and all pairs if there are too many.
 func isAmbiguousQuery(query string) bool {
 	values, err := url.ParseQuery(query)
 	if err == nil {
@@ -94,8 +100,9 @@ func isAmbiguousQuery(query string) bool {
 	for pair := range strings.SplitSeq(query, "&") {
 		name, _, _ := strings.Cut(pair, "=")
 		_, err := url.ParseQuery(pair)
-		isSound, isShown := err == nil, values.Has(string(message.AppendUnquotedArg(nil, []byte(name))))
-		if pair != "" && isSound != isShown {
+		isValid := err == nil
+		isShown := values.Has(string(message.AppendUnquotedArg(nil, []byte(name))))
+		if pair != "" && isValid != isShown {
 			return true
 		}
 	}
@@ -113,8 +120,8 @@ func isResolved(path string) bool {
 	return rooted && !strings.Contains(path, "//")
 }
 
-// redirectOrRefuse answers a request whose path does not mean the same to both kinds
-// of handler. After a redirect, the guards in front see the path that is served.
+// redirectOrRefuse answers a request whose path does not mean the same to both kinds of
+// handler. After a redirect, any access check in front sees the path that is served.
 func redirectOrRefuse(w http.ResponseWriter, r *http.Request) {
 	sent, _, _ := strings.Cut(r.RequestURI, "?")
 	if !strings.HasPrefix(sent, "/") || isResolved(sent) || msgops.HidesDotSegment([]byte(sent)) {

@@ -23,7 +23,8 @@ func behind(before tine.RequestHandler, handler http.Handler) map[string]*tine.S
 			inner(ctx)
 		}
 	}
-	wrapped, admitting := nethttp.NewServer(handler), nethttp.NewServer(handler)
+	wrapped := nethttp.NewServer(handler)
+	admitting := nethttp.NewServer(handler)
 	wrapped.Handler = wrap(wrapped.Handler)
 	admitting.Admit = func(ctx *tine.RequestCtx) tine.Admission {
 		before(ctx)
@@ -33,17 +34,17 @@ func behind(before tine.RequestHandler, handler http.Handler) map[string]*tine.S
 }
 
 func TestAnAdaptedHandlerGetsTheTargetThatTineSaw(t *testing.T) {
-	guard := func(ctx *tine.RequestCtx) { _ = ctx.Path() }
+	checkPath := func(ctx *tine.RequestCtx) { _ = ctx.Path() }
 	for _, c := range []struct {
 		sent, host, want string
 		before           tine.RequestHandler
 	}{
-		{"/admin/../x", "test", "/x", guard},
-		{"//admin/./a%2Fb?c=%20", "test", "/admin/a%2Fb?c=%20", guard},
-		{"/x?a=1#&admin=1", "test", "/x?a=1", guard},
-		{"http://other.test/admin/../x?a", "other.test", "http://other.test/x?a", guard},
+		{"/admin/../x", "test", "/x", checkPath},
+		{"//admin/./a%2Fb?c=%20", "test", "/admin/a%2Fb?c=%20", checkPath},
+		{"/x?a=1#&admin=1", "test", "/x?a=1", checkPath},
+		{"http://other.test/admin/../x?a", "other.test", "http://other.test/x?a", checkPath},
 		{"/admin/../x", "test", "/v2/x", func(ctx *tine.RequestCtx) {
-			guard(ctx)
+			checkPath(ctx)
 			ctx.Request.SetRequestURI("/v2" + string(ctx.RequestURI()))
 		}},
 		{"/v1/a?tenant=7&b=1", "test", "/a?b=1", func(ctx *tine.RequestCtx) {

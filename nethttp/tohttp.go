@@ -36,7 +36,7 @@ func ToHTTP(handler tine.RequestHandler) http.Handler {
 // cancellation and upgrades work. After server.Shutdown, requests get a 503.
 func ServerToHTTP(server *tine.Server) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !meansTheSame(r) {
+		if !hasSamePath(r) {
 			redirectOrRefuse(w, r)
 			return
 		}
@@ -89,7 +89,8 @@ func ServerToHTTP(server *tine.Server) http.Handler {
 		closed := errors.Is(end(), tine.ErrServerClosed)
 		status, reason := rel.upload.refusal()
 		if closed {
-			status, reason = http.StatusServiceUnavailable, ""
+			status = http.StatusServiceUnavailable
+			reason = ""
 		}
 		if resp != nil || status == 0 {
 			panic(http.ErrAbortHandler)

@@ -135,7 +135,8 @@ func TestToHTTPUnderHTTP2AndTLS(t *testing.T) {
 }
 
 func TestToHTTPKeepsARewrittenTargetOnItsLine(t *testing.T) {
-	r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	w := httptest.NewRecorder()
 	r.URL.RawQuery = "a HTTP/1.1\r\nX-A: forged\r\nX-B:"
 	nethttp.ToHTTP(describe).ServeHTTP(w, r)
 	equal(t, w.Code, http.StatusBadRequest)

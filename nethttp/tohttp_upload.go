@@ -59,7 +59,8 @@ func findAddedBody(r *http.Request) *http.Request {
 		return r
 	}
 	added := *r
-	added.Body, added.ContentLength = io.NopCloser(body), -1
+	added.Body = io.NopCloser(body)
+	added.ContentLength = -1
 	return &added
 }
 
@@ -68,7 +69,8 @@ var limitedBody = reflect.TypeOf(http.MaxBytesReader(nil, nil, 0))
 
 // encodeHead reports false if a line break would let r's text pass for another field.
 func encodeHead(r *http.Request) (_ []byte, ok bool) {
-	method, target := cmp.Or(r.Method, http.MethodGet), innerTarget(r)
+	method := cmp.Or(r.Method, http.MethodGet)
+	target := innerTarget(r)
 	var head bytes.Buffer
 	fmt.Fprintf(&head, "%s %s HTTP/1.1\r\nHost: %s\r\n", method, target, cmp.Or(r.Host, "localhost"))
 	_ = r.Header.WriteSubset(&head, fieldsOfTheHead) // a Buffer cannot fail
@@ -108,10 +110,12 @@ func newUpload(r *http.Request) *upload {
 // send leaves a failed write alone: the response, or its absence, tells more.
 func (u *upload) send(conn net.Conn, head []byte) {
 	_, err := conn.Write(head)
-	if close(u.headSent); err != nil || u.left == 0 {
+	close(u.headSent)
+	if err != nil || u.left == 0 {
 		return
 	}
-	if <-u.wanted; u.over.Load() {
+	<-u.wanted
+	if u.over.Load() {
 		return
 	}
 	if u.left > 0 {

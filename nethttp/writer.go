@@ -16,10 +16,10 @@ const (
 	// a Content-Length by itself.
 	bufferSize = 32 << 10
 
-	// net/http keeps this much of a body for as long as the handler likes, and less of
-	// one that is copied. Past that, output here waits only for a flushTimer.
-	keptOfWrites = 2 << 10
-	keptOfCopies = 511
+	// net/http buffers this much of a written body for as long as the handler runs, and less
+	// of a copied one. Output beyond that is sent by a flushTimer.
+	maxHeldWrite = 2 << 10
+	maxHeldCopy  = 511
 )
 
 // A responseWriter is the http.ResponseWriter. Any goroutine may call its methods.
@@ -29,7 +29,7 @@ type responseWriter exchange
 type responseState struct {
 	header   http.Header
 	trailers []string // the names that were announced
-	status   int      // zero until the header is fixed
+	status   int      // zero until the header is committed
 	declared int64    // the Content-Length, or -1
 	written  int64
 	err      error // of every further write
@@ -52,13 +52,13 @@ func (w *responseWriter) WriteHeader(status int) {
 	switch {
 	case w.ctx == nil || w.hijacked != nil || w.response.status != 0:
 	case status < http.StatusOK && status != http.StatusSwitchingProtocols:
-		w.inform(status)
+		w.sendInterim(status)
 	default:
-		w.fixHeader(status)
+		w.commitHeader(status)
 	}
 }
 
-// begin fixes the header if the handler has not, or says why nothing can be written.
+// begin commits the header if the handler has not, or returns why nothing can be written.
 func (w *responseWriter) begin() error {
 	switch {
 	case w.hijacked != nil:
@@ -66,7 +66,7 @@ func (w *responseWriter) begin() error {
 	case w.ctx == nil:
 		return tine.ErrRequestEnded
 	case w.response.status == 0:
-		w.fixHeader(http.StatusOK)
+		w.commitHeader(http.StatusOK)
 	}
 	return nil
 }
@@ -95,15 +95,15 @@ func write[Text string | []byte](w *responseWriter, text Text, appendBody func(*
 		}
 		n = end
 	}
-	if r := &w.response; r.timer == nil && n > 0 && r.mustLeave() {
+	if r := &w.response; r.timer == nil && n > 0 && r.mustFlush() {
 		r.timer = startFlushTimer(w)
 	}
 	return n, nil
 }
 
-// mustLeave reports whether net/http might have sent the body so far.
-func (r *responseState) mustLeave() bool {
-	return r.written > keptOfWrites || (r.copies && (r.written > keptOfCopies || r.flushed))
+// mustFlush reports whether net/http might have sent the body so far.
+func (r *responseState) mustFlush() bool {
+	return r.written > maxHeldWrite || (r.copies && (r.written > maxHeldCopy || r.flushed))
 }
 
 func (w *responseWriter) stopFlushTimer() {
@@ -146,7 +146,8 @@ func (w *responseWriter) admit(size int) error {
 	return r.err
 }
 
-// ReadFrom spares io.Copy its buffer. Some wrappers pass Hijack on only if it exists.
+// ReadFrom saves io.Copy a buffer. Some wrappers also offer Hijack only if this method
+// exists.
 func (w *responseWriter) ReadFrom(src io.Reader) (int64, error) {
 	w.writing.Lock()
 	w.response.copies = true

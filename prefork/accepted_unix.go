@@ -29,7 +29,8 @@ func findAccepted(addrs []net.Addr) (fd int, found bool) {
 	return 0, false
 }
 
-// isAccepted only looks, so it is safe on a descriptor that has been closed or reused.
+// isAccepted changes nothing, so it is safe on a descriptor that has been closed or
+// reused.
 func isAccepted(fd int, addrs []net.Addr) bool {
 	local, err := unix.Getsockname(fd)
 	if err != nil || !slices.ContainsFunc(addrs, func(addr net.Addr) bool { return listensFor(addr, local) }) {
@@ -51,9 +52,11 @@ func listensFor(addr net.Addr, local unix.Sockaddr) bool {
 	case *unix.SockaddrUnix:
 		return addr.Network() == "unix" && addr.String() == local.Name
 	case *unix.SockaddrInet4:
-		ip, port = local.Addr[:], local.Port
+		ip = local.Addr[:]
+		port = local.Port
 	case *unix.SockaddrInet6:
-		ip, port = local.Addr[:], local.Port
+		ip = local.Addr[:]
+		port = local.Port
 	}
 	tcp, ok := addr.(*net.TCPAddr)
 	return ok && tcp.Port == port && (tcp.IP.IsUnspecified() || tcp.IP.Equal(ip))

@@ -75,7 +75,7 @@ func parseOptions(p *Prefork, args []string) (o options) {
 	flags.BoolVar(&p.Reuseport, "reuseport", false, "")
 	flags.IntVar(&p.RecoverThreshold, "threshold", 0, "")
 	flags.DurationVar(&p.RecoverInterval, "interval", 0, "")
-	flags.DurationVar(&p.ShutdownGracePeriod, "grace", patience, "")
+	flags.DurationVar(&p.ShutdownGracePeriod, "grace", waitLimit, "")
 	flags.DurationVar(&o.delay, "delay", 0, "the ShutdownDelay of a tine server")
 	flags.DurationVar(&p.HeartbeatTimeout, "heartbeat", 0, "")
 	flags.DurationVar(&p.StartTimeout, "start-timeout", 0, "")
@@ -128,7 +128,9 @@ var producers = map[string]func(files []*os.File) (*exec.Cmd, error){
 func produceWith(files []*os.File, args ...string) (*exec.Cmd, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), "FASTHTTP_PREFORK_CHILD=1")
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdout, os.Stderr, files
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	cmd.ExtraFiles = files
 	return cmd, cmd.Start()
 }
 
@@ -156,7 +158,7 @@ func runApp(args []string) error {
 		return startAndStop(p)
 	case o.fault == "start" && IsChild():
 		os.Exit(7)
-	case o.fault == "unfit" && IsChild():
+	case o.fault == "fail-start" && IsChild():
 		worker.FailStart(errors.New("bad layout"))
 	case releaseName() == "broken":
 		return errors.New("this release is broken")
@@ -273,7 +275,7 @@ func routes(p *Prefork, name string) map[string]func() any {
 		},
 		"/roster": func() any {
 			crashes, reloads := worker.Restarts()
-			return fmt.Sprint("seat ", worker.Seat(), slices.Collect(worker.Members()), crashes, reloads)
+			return fmt.Sprint("id ", worker.ID(), slices.Collect(worker.Members()), crashes, reloads)
 		},
 		"/spin": func() any {
 			for end := time.Now().Add(2 * p.HeartbeatTimeout); time.Now().Before(end); {
@@ -342,15 +344,21 @@ func startAndStop(p *Prefork) error {
 		{&Prefork{CommandProducer: produce(exec.Command("true"), nil)}, ErrCommandProducerNotStarted},
 		{&Prefork{CommandProducer: produce(nil, errHook)}, errHook},
 	}
-	addr, descriptors := "127.0.0.1:0", 0
+	addr := "127.0.0.1:0"
+	descriptors := 0
 	for i := range 2 * len(ways) {
 		way := ways[i/2]
-		p.Reuseport, p.RecoverThreshold, p.CommandProducer = i%2 == 0, way.p.RecoverThreshold, way.p.CommandProducer
-		p.OnMasterReady, p.OnChildSpawn, p.OnChildRecover = way.p.OnMasterReady, way.p.OnChildSpawn, way.p.OnChildRecover
+		p.Reuseport = i%2 == 0
+		p.RecoverThreshold = way.p.RecoverThreshold
+		p.CommandProducer = way.p.CommandProducer
+		p.OnMasterReady = way.p.OnMasterReady
+		p.OnChildSpawn = way.p.OnChildSpawn
+		p.OnChildRecover = way.p.OnChildRecover
 		if err := p.ListenAndServe(addr); !errors.Is(err, way.want) {
 			return fmt.Errorf("run %d: %w", i, errors.Join(err, errors.New("wrong result")))
 		}
-		if addr = p.Addr().String(); i == 1 { // by now the process has all its shared memory
+		addr = p.Addr().String()
+		if i == 1 { // by now the process has all its shared memory
 			descriptors = countDescriptors(os.Getpid())
 		}
 	}

@@ -34,10 +34,12 @@ func (r *route) checkCertificate() error {
 	return nil
 }
 
-// loadCertificate puts the route's certificate and key in their right places,
-// and returns them both parsed and as one PEM text.
+// loadCertificate reads the route's certificate and key, and swaps them if they were given
+// in the wrong order. It returns them both parsed and as one PEM text.
 func (r *route) loadCertificate() (tls.Certificate, []byte, error) {
-	cert, key, source := r.CertData, r.KeyData, "for "+r.Addr
+	cert := r.CertData
+	key := r.KeyData
+	source := "for " + r.Addr
 	var certErr, keyErr error
 	if r.hasFiles() {
 		cert, certErr = os.ReadFile(r.CertFile)
@@ -49,7 +51,8 @@ func (r *route) loadCertificate() (tls.Certificate, []byte, error) {
 		r.CertFile, r.KeyFile, r.CertData, r.KeyData = r.KeyFile, r.CertFile, r.KeyData, r.CertData
 	}
 	parsed, err := tls.X509KeyPair(cert, key)
-	if err = cmp.Or(certErr, keyErr, err); err != nil {
+	err = cmp.Or(certErr, keyErr, err)
+	if err != nil {
 		return parsed, nil, fmt.Errorf("load the TLS certificate %s: %w", source, err)
 	}
 	return parsed, slices.Concat(cert, []byte("\n"), key), nil
@@ -65,11 +68,13 @@ func (r *route) prepareTLS(bound net.Addr, kept string, logger Logger) error {
 	var parsed tls.Certificate
 	if r.hasFiles() || r.hasData() {
 		var err error
-		if parsed, _, err = r.loadCertificate(); err != nil && kept == "" {
+		parsed, _, err = r.loadCertificate()
+		if err != nil && kept == "" {
 			return err
 		} else if err != nil {
 			logger.Printf("prefork: worker %d (pid %d) keeps the certificate of the last start or reload: %v", Slot(), os.Getpid(), err)
-			r.CertFile, r.KeyFile = kept, kept
+			r.CertFile = kept
+			r.KeyFile = kept
 		}
 	}
 	place := tlsConfigOf(r.Server)
@@ -80,13 +85,14 @@ func (r *route) prepareTLS(bound net.Addr, kept string, logger Logger) error {
 	if config == nil {
 		config = new(tls.Config)
 		if _, isNetHTTP := r.Server.(keepAliveServer); isNetHTTP {
-			// Or a plain Serve on the same server would set it up without HTTP/2.
+			// Otherwise a plain Serve on the same server would set it up without HTTP/2.
 			config.NextProtos = []string{"h2", "http/1.1"}
 		}
 	}
 	if r.hasData() && r.withData == nil {
 		config.Certificates = append([]tls.Certificate{parsed}, config.Certificates...)
-		r.CertData, r.KeyData = nil, nil
+		r.CertData = nil
+		r.KeyData = nil
 	}
 	*place = config
 	return shareTickets(config, bound.String())

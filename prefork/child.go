@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// muteDelay is how long a program that says nothing must run to count as serving.
-	muteDelay = time.Second
-	// dumpTime is what a hung worker gets to print its stacks.
+	// assumeServingDelay is how long a program that sends no messages must run to count as
+	// serving.
+	assumeServingDelay = time.Second
+	// dumpTime is how long a hung worker has to print its stacks.
 	dumpTime = 2 * time.Second
 )
 
@@ -28,30 +29,31 @@ const (
 	gone     // being killed, or exited
 )
 
-// child is the supervisor's record of a process that has not exited. A zero time
-// is a limit that does not apply.
+// child is the supervisor's record of a process that has not exited. A zero time means no
+// deadline.
 type child struct {
 	process
 	generation *generation
 	slot       int
 	state      childState
 	started    time.Time
-	unfit      string // why it said that it cannot serve
-	debugged   bool   // a debugger was attached when a limit last came
+	startError string // the reason that it gave for failing to start
+	debugged   bool   // a debugger was attached when a deadline last passed
 
-	startBy, beatBy, presumeAt, killAt time.Time
+	startBy, heartbeatBy, assumeServingAt, killAt time.Time
 }
 
 func (c *child) String() string { return fmt.Sprintf("worker %d (pid %d)", c.slot, c.pid()) }
 
-func (c *child) become(state childState) {
+func (c *child) setState(state childState) {
 	c.state = state
 	c.setAccepting(state == serving)
 	if state >= serving {
-		c.startBy, c.presumeAt = time.Time{}, time.Time{}
+		c.startBy = time.Time{}
+		c.assumeServingAt = time.Time{}
 	}
 	if state == gone {
-		c.beatBy = time.Time{}
+		c.heartbeatBy = time.Time{}
 	}
 }
 
@@ -69,56 +71,59 @@ func (s *supervisor) child(p process) *child {
 	return s.children[slices.IndexFunc(s.children, func(c *child) bool { return c.process == p })]
 }
 
-func (s *supervisor) hear(c *child, m worker.Message) {
-	s.heard = true
+func (s *supervisor) onMessage(c *child, m worker.Message) {
+	s.gotMessage = true
 	if s.heartbeat > 0 && c.state != gone {
-		c.beatBy = s.now.Add(s.heartbeat)
+		c.heartbeatBy = s.now.Add(s.heartbeat)
 	}
 	if c.state > serving {
 		return
 	}
 	switch m.Kind {
-	case worker.Unfit:
-		c.unfit = m.Error
+	case worker.StartFailed:
+		c.startError = m.Error
 	case worker.Hello:
-		c.become(opening)
+		c.setState(opening)
 	case worker.Ready:
-		s.admit(c)
+		s.markServing(c)
 	case worker.Draining:
-		s.hearDraining(c, m.Error)
+		s.onDraining(c, m.Error)
 	}
 }
 
-// hearDraining replaces a worker that has stopped unasked: for a failure, or else
-// on someone's signal.
-func (s *supervisor) hearDraining(c *child, failure string) {
-	how, why := stopped, errors.New("was told to stop")
+// onDraining handles a worker that has begun to drain by itself, after a failure or on
+// someone else's signal. It is replaced.
+func (s *supervisor) onDraining(c *child, failure string) {
+	how := stopped
+	why := errors.New("was told to stop")
 	if failure != "" {
-		how, why = crashed, fmt.Errorf("failed: %s", failure)
+		how = crashed
+		why = fmt.Errorf("failed: %s", failure)
 		if c.state != serving {
 			how = neverServed
 		}
 	}
-	if how == stopped && c.state == serving && !s.leaving() && len(s.old) <= s.maxOld {
-		s.lose(c, how, why)
+	if how == stopped && c.state == serving && !s.delayingStop() && len(s.old) <= s.maxOld {
+		s.vacateSlot(c, how, why)
 		s.retireAlone(c)
 		return
 	}
 	s.startGrace(c)
-	s.lose(c, how, why)
+	s.vacateSlot(c, how, why)
 }
 
-func (s *supervisor) admit(c *child) {
-	c.become(serving)
+func (s *supervisor) markServing(c *child) {
+	c.setState(serving)
 	if s.stopping {
 		s.dismiss(c)
 	}
 }
 
-// bury handles the exit of a worker.
-func (s *supervisor) bury(c *child, e exited) {
+// reap handles the exit of a worker.
+func (s *supervisor) reap(c *child, e exited) {
 	s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c })
-	state, how := c.state, e.err
+	state := c.state
+	how := e.err
 	c.state = gone
 	if how == nil {
 		how = errors.New("exit status 0")
@@ -130,17 +135,17 @@ func (s *supervisor) bury(c *child, e exited) {
 		if e.err != nil && e.signal != syscall.SIGTERM && e.signal != syscall.SIGINT {
 			s.log.printf("%v ended: %v", c, how)
 		}
-	case state != serving && c.unfit != "":
-		s.lose(c, neverServed, fmt.Errorf("ended before it served: %s (%w)", c.unfit, how))
+	case state != serving && c.startError != "":
+		s.vacateSlot(c, neverServed, fmt.Errorf("ended before it served: %s (%w)", c.startError, how))
 	case state == starting, state == opening && !s.announced && e.signal == nil:
-		s.lose(c, neverServed, fmt.Errorf("ended before it served: %w", how))
+		s.vacateSlot(c, neverServed, fmt.Errorf("ended before it served: %w", how))
 	default:
-		// A request may have done this, and must not make the master give up.
-		s.lose(c, crashed, fmt.Errorf("ended: %w", how))
+		// A request may have caused this, and requests must not be able to stop the master.
+		s.vacateSlot(c, crashed, fmt.Errorf("ended: %w", how))
 	}
 }
 
-// enforceLimits acts on the times of c that have come.
+// enforceLimits acts on the deadlines of c that have passed.
 func (s *supervisor) enforceLimits(c *child) {
 	switch {
 	case s.due(c.killAt):
@@ -148,24 +153,27 @@ func (s *supervisor) enforceLimits(c *child) {
 			s.log.printf("%v is still running after its grace period; killing it", c)
 		}
 		c.kill()
-		c.become(gone)
+		c.setState(gone)
 		c.killAt = time.Time{}
-	case (s.due(c.beatBy) || s.due(c.startBy)) && s.excuse(c):
-	case s.due(c.beatBy):
-		s.abandon(c, fmt.Errorf("had no heartbeat for %v", s.heartbeat))
+	case (s.due(c.heartbeatBy) || s.due(c.startBy)) && s.extendForDebugger(c):
+	case s.due(c.heartbeatBy):
+		s.killHung(c, fmt.Errorf("had no heartbeat for %v", s.heartbeat))
 	case s.due(c.startBy):
-		s.abandon(c, fmt.Errorf("did not come to serve in %v", s.startTimeout))
-	case s.due(c.presumeAt):
-		// Once any worker has spoken, silence only means a slow launcher.
-		if c.presumeAt = (time.Time{}); !s.heard {
-			s.admit(c)
+		s.killHung(c, fmt.Errorf("did not come to serve in %v", s.startTimeout))
+	case s.due(c.assumeServingAt):
+		// If any worker has sent a message, they all speak the protocol, and this one is just
+		// slow.
+		c.assumeServingAt = (time.Time{})
+		if !s.gotMessage {
+			s.markServing(c)
 		}
 	}
 }
 
-// excuse renews the limits of a worker that a debugger holds. It does so once more
-// after the debugger has left, which may have been a moment ago.
-func (s *supervisor) excuse(c *child) bool {
+// extendForDebugger extends the deadlines of a worker that is under a debugger, and
+// reports whether it did. It does so once more after the debugger has left, which may have
+// been a moment ago.
+func (s *supervisor) extendForDebugger(c *child) bool {
 	before := c.debugged
 	c.debugged = c.traced()
 	if !c.debugged && !before {
@@ -174,8 +182,8 @@ func (s *supervisor) excuse(c *child) bool {
 	if !before {
 		s.log.printf("%v is under a debugger, and does not count as hung", c)
 	}
-	if !c.beatBy.IsZero() {
-		c.beatBy = s.now.Add(s.heartbeat)
+	if !c.heartbeatBy.IsZero() {
+		c.heartbeatBy = s.now.Add(s.heartbeat)
 	}
 	if !c.startBy.IsZero() {
 		c.startBy = s.now.Add(s.startTimeout)
@@ -183,34 +191,35 @@ func (s *supervisor) excuse(c *child) bool {
 	return true
 }
 
-// abandon ends a worker that hangs.
-func (s *supervisor) abandon(c *child, why error) {
+// killHung ends a worker that hangs.
+func (s *supervisor) killHung(c *child, why error) {
 	state := c.state
-	c.become(gone)
+	c.setState(gone)
 	c.killAt = earlier(c.killAt, s.now.Add(dumpTime))
 	c.dumpStacks()
 	switch {
 	case state > serving || s.stopping:
 		s.log.printf("%v %v; killing it", c, why)
 	case state == starting:
-		s.lose(c, neverServed, why)
+		s.vacateSlot(c, neverServed, why)
 	default:
-		s.lose(c, crashed, why)
+		s.vacateSlot(c, crashed, why)
 	}
 }
 
-// retire has a worker drain under the long limit, if it may hold requests.
+// retire makes a worker drain within ReloadGracePeriod. One that cannot hold requests yet
+// is dismissed instead.
 func (s *supervisor) retire(c *child) {
-	if c.state == starting || !s.heard {
+	if c.state == starting || !s.gotMessage {
 		s.dismiss(c)
 		return
 	}
-	c.become(retired)
+	c.setState(retired)
 	c.killAt = s.now.Add(s.reloadGrace)
 	c.retire(s.reloadGrace)
 }
 
-// dismiss has a worker drain within the grace period, unless it already does.
+// dismiss makes a worker drain within ShutdownGracePeriod, unless it already does.
 func (s *supervisor) dismiss(c *child) {
 	if c.state < draining {
 		s.startGrace(c)
@@ -219,11 +228,11 @@ func (s *supervisor) dismiss(c *child) {
 }
 
 func (s *supervisor) startGrace(c *child) {
-	c.become(draining)
+	c.setState(draining)
 	c.killAt = earlier(c.killAt, s.now.Add(s.grace))
 }
 
-// earlier returns the first of two limits, where zero is none.
+// earlier returns the earlier of two deadlines, where zero means none.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -24,7 +24,8 @@ func (p *Prefork) takeControl(reloads chan reloadAsked) *control {
 	if p.stopEarly {
 		c.askToStop()
 	}
-	p.control, p.stopEarly = c, false
+	p.control = c
+	p.stopEarly = false
 	return c
 }
 
@@ -48,8 +49,8 @@ func notify(signals ...os.Signal) chan os.Signal {
 //
 // If it comes before the first ListenAndServe, that call stops as soon as it can.
 func (p *Prefork) Shutdown(ctx context.Context) error {
-	if line, _ := worker.Master(); line != nil {
-		return prefixed(line.Send(worker.Message{Kind: worker.WantStop}))
+	if masterConn, _ := worker.Master(); masterConn != nil {
+		return prefixed(masterConn.Send(worker.Message{Kind: worker.WantStop}))
 	}
 	p.mu.Lock()
 	c := p.control
@@ -58,7 +59,8 @@ func (p *Prefork) Shutdown(ctx context.Context) error {
 	if c == nil {
 		return nil
 	}
-	if c.askToStop(); c.reloads == nil {
+	c.askToStop()
+	if c.reloads == nil {
 		return nil
 	}
 	select {
@@ -74,8 +76,8 @@ func (p *Prefork) Shutdown(ctx context.Context) error {
 // ctx.Err() and the reload goes on. Any goroutine of the master or of a worker
 // may call it, a hook or a handler too.
 func (p *Prefork) Reload(ctx context.Context) error {
-	if line, _ := worker.Master(); line != nil {
-		_, err := line.Ask(ctx, worker.Message{Kind: worker.WantReload})
+	if masterConn, _ := worker.Master(); masterConn != nil {
+		_, err := masterConn.Call(ctx, worker.Message{Kind: worker.WantReload})
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}

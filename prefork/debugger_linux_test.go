@@ -20,7 +20,8 @@ func TestLimitsWaitForADebugger(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			x := newScript(t, 1)
 			limit(x)
-			x.actions, x.started[0].debugged = nil, true
+			x.actions = nil
+			x.started[0].debugged = true
 			x.pass(time.Hour - 1)
 			x.started[0].debugged = false
 			x.pass(time.Minute)

@@ -32,9 +32,9 @@ func currentDirectory() directory {
 	return directory{path, resolved}
 }
 
-// throughLinksOf returns the way to dir through a linked directory in program's
-// path, or else dir. A service manager resolves the link as it enters the
-// directory, and only the program's path still shows it.
+// throughLinksOf returns a path to dir that goes through a symbolic link in program's
+// path, or dir if there is none. A service manager resolves the link when it changes
+// directory, so only the program's path still has it.
 func throughLinksOf(program, dir string) string {
 	for range maxLinks {
 		for link := filepath.Dir(program); link != filepath.Dir(link); link = filepath.Dir(link) {
@@ -59,8 +59,8 @@ func throughLinksOf(program, dir string) string {
 	return dir
 }
 
-// now returns the directory as its path names it now. One that was reached by no
-// link may have been deleted, which need not matter to the program.
+// now resolves the directory's path again. A path without links is not checked: the
+// directory may have been deleted, which need not matter to the program.
 func (d directory) now() (directory, error) {
 	if d.path == d.resolved {
 		return d, nil

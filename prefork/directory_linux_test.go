@@ -50,7 +50,8 @@ func TestReleaseStartsInItsOwnDirectory(t *testing.T) {
 			cmd := command("-workers=1", "-cert=cert.pem", "-key=key.pem")
 			cmd.Dir = current
 			if launcher != "shell" {
-				cmd.Env, cmd.Path = append(os.Environ(), "PWD="), filepath.Join(current, "bin", "app")
+				cmd.Env = append(os.Environ(), "PWD=")
+				cmd.Path = filepath.Join(current, "bin", "app")
 			}
 			if launcher == "service manager, linked program" {
 				cmd.Path = filepath.Join(root, "app")

@@ -73,7 +73,8 @@ func (a *drainApp) post(client *http.Client, url string) (closes bool, err error
 		return false, err
 	}
 	defer resp.Body.Close()
-	if _, err = io.Copy(io.Discard, resp.Body); err == nil && resp.StatusCode != http.StatusOK {
+	_, err = io.Copy(io.Discard, resp.Body)
+	if err == nil && resp.StatusCode != http.StatusOK {
 		err = fmt.Errorf("status %d", resp.StatusCode)
 	}
 	return resp.Close, err
@@ -93,7 +94,7 @@ func (a *drainApp) distantLoad(stopping *atomic.Bool) (stop func()) {
 		connected.Add(1)
 		clients.Go(func() {
 			transport := &http.Transport{DialContext: dialDistant, TLSClientConfig: a.tls.Clone(), ForceAttemptHTTP2: a.http2}
-			client := &http.Client{Transport: transport, Timeout: patience}
+			client := &http.Client{Transport: transport, Timeout: waitLimit}
 			defer client.CloseIdleConnections()
 			time.Sleep(time.Second * time.Duration(i) / time.Duration(*distantClients))
 			first := sync.OnceFunc(connected.Done)

@@ -12,16 +12,18 @@ import (
 )
 
 const (
-	// firstQuiet is how long a stopping worker waits for a request before it closes idle
-	// connections. While clients keep sending, such a close would cross a request.
+	// firstQuiet is how long a stopping worker must get no request before it closes idle
+	// connections. While clients keep sending, such a close could race with a request.
 	firstQuiet = 250 * time.Millisecond
-	// laterQuiet is the same wait once a request has shown that clients are active.
+	// laterQuiet replaces firstQuiet once a request has shown that clients are active.
 	laterQuiet = time.Second
-	// stopPoll is how often a worker that is short of time looks for a stop, and for quiet.
+	// stopPoll is how often a signalled worker checks whether the master is stopping and
+	// requests have ceased.
 	stopPoll = 25 * time.Millisecond
 	// abortWait is the longest that the servers get to return after an abort.
 	abortWait = 250 * time.Millisecond
-	// hijackTail is what hijacked connections get after their contexts have been cancelled.
+	// hijackTail is how long hijacked connections may stay after their contexts are
+	// cancelled.
 	hijackTail = 250 * time.Millisecond
 )
 
@@ -30,7 +32,7 @@ var errOverdue = fmt.Errorf("requests were still open after the grace period: %w
 // A drainPlan times the steps of a drain, so that the worker is done before it is killed.
 type drainPlan struct {
 	deadline time.Time     // when the master kills the worker
-	grace    time.Duration // the last stretch before that, in which the steps lie
+	grace    time.Duration // the period before the deadline in which the steps are taken
 
 	signalled bool // it has only the grace period, unless the master then retires it
 	dismissed bool // by the master, or by its death; nothing gives it more time
@@ -47,32 +49,37 @@ func (p *drainPlan) abortAt() time.Time     { return p.deadline.Add(-p.grace / 8
 // retire gives the worker the limit of a reload. grace is that of a stop.
 func (p *drainPlan) retire(limit, grace time.Duration) {
 	if !p.dismissed {
-		p.deadline, p.grace, p.signalled = time.Now().Add(limit), min(limit, grace), false
+		p.deadline = time.Now().Add(limit)
+		p.grace = min(limit, grace)
+		p.signalled = false
 	}
 }
 
-// hurry leaves the worker no more than grace.
-func (p *drainPlan) hurry(grace time.Duration) {
-	p.deadline, p.signalled = earlier(p.deadline, time.Now().Add(grace)), true
+// shorten moves the deadline to at most grace from now.
+func (p *drainPlan) shorten(grace time.Duration) {
+	p.deadline = earlier(p.deadline, time.Now().Add(grace))
+	p.signalled = true
 }
 
 // quiet reports whether requests have ceased to come. The wait starts at the first call.
 func (p *drainPlan) quiet(now time.Time) bool {
 	switch requests := stats.Own().Requests(); {
 	case p.quietAt.IsZero():
-		p.requests, p.quietAt = requests, now.Add(firstQuiet)
+		p.requests = requests
+		p.quietAt = now.Add(firstQuiet)
 	case requests != p.requests:
-		p.requests, p.quietAt = requests, now.Add(laterQuiet)
+		p.requests = requests
+		p.quietAt = now.Add(laterQuiet)
 	}
 	return !now.Before(p.quietAt)
 }
 
-func (w *workerRun) planDrain(e ending) *drainPlan {
+func (w *workerRun) planDrain(e stopCause) *drainPlan {
 	plan := &drainPlan{grace: w.grace}
 	if e.retire != nil {
 		plan.retire(e.retire.Grace, w.grace)
 	} else {
-		plan.hurry(w.grace)
+		plan.shorten(w.grace)
 	}
 	plan.dismissed = e.dismissed
 	return plan
@@ -83,7 +90,7 @@ func (w *workerRun) drain(plan *drainPlan) (err error) {
 	w.steps.Begin()
 	results := make(chan error, len(w.services))
 	for _, s := range w.services {
-		go guard("Shutdown", func() error { return s.drain(w.steps.Aborted) }, func(err error) { results <- err })
+		go callSafely("Shutdown", func() error { return s.drain(w.steps.Aborted) }, func(err error) { results <- err })
 	}
 	finished := make(chan struct{})
 	timer := time.NewTimer(0)
@@ -108,20 +115,21 @@ func (w *workerRun) drain(plan *drainPlan) (err error) {
 		case <-finished:
 			return err
 		case <-w.stop:
-			if !w.masterTakesLeave() {
-				plan.hurry(w.grace)
+			if !w.masterDelaysStop() {
+				plan.shorten(w.grace)
 			}
 		case <-gone:
-			gone, plan.dismissed = nil, true
-			plan.hurry(w.grace)
+			gone = nil
+			plan.dismissed = true
+			plan.shorten(w.grace)
 		case order := <-w.orders:
-			w.obey(plan, order)
+			w.applyOrder(plan, order)
 		}
 	}
 }
 
-// obey takes an order that comes during the drain.
-func (w *workerRun) obey(plan *drainPlan, order worker.Message) {
+// applyOrder handles a message from the master during the drain.
+func (w *workerRun) applyOrder(plan *drainPlan, order worker.Message) {
 	worker.CloseFiles(order.Files)
 	switch order.Kind {
 	case worker.Retire: // the answer to a signal that only this worker got
@@ -130,14 +138,15 @@ func (w *workerRun) obey(plan *drainPlan, order worker.Message) {
 		w.steps.CloseIdle()
 	case worker.Dismiss:
 		plan.dismissed = true
-		plan.hurry(w.grace)
+		plan.shorten(w.grace)
 	}
 }
 
 // takeSteps takes the steps that are due, and returns when to look again.
 func (w *workerRun) takeSteps(plan *drainPlan, now time.Time, onlyHijacked bool) (next time.Time) {
-	// A master that has heard Draining need not send Dismiss, so a stop may show only in the roster.
-	stopsNow := plan.signalled && (w.line == nil || worker.Stopping()) && plan.quiet(now)
+	// A master that has received Draining may not send Dismiss, so also check the roster for
+	// a stop.
+	stopsNow := plan.signalled && (w.masterConn == nil || worker.Stopping()) && plan.quiet(now)
 	switch {
 	case !now.Before(plan.cancelAt()), stopsNow && onlyHijacked:
 		w.steps.Cancel()
@@ -154,7 +163,8 @@ func (w *workerRun) takeSteps(plan *drainPlan, now time.Time, onlyHijacked bool)
 	return next
 }
 
-// abort has the services close what is left, and gives them a moment to say what that lost.
+// abort makes the services close their remaining connections, and waits briefly for their
+// errors.
 func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err error) {
 	if _, open := findAccepted(w.addrs); left > 0 && (open || !canFindAccepted) {
 		err = errOverdue
@@ -162,7 +172,8 @@ func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err 
 	w.steps.Abort()
 	expiry := time.NewTimer(min(plan.grace/32, abortWait))
 	defer expiry.Stop()
-	// Whatever else is stuck, the log gets to count its lines. It returns at once, or nearly.
+	// Even if a service is stuck, let the access log report its lost lines. This hardly
+	// blocks.
 	defer w.steps.Flushers.Flush(w.steps.Aborted)
 	for range left {
 		select {
@@ -177,9 +188,10 @@ func (w *workerRun) abort(plan *drainPlan, results <-chan error, left int) (err 
 	return err
 }
 
-// finishDrain follows the services' drains. It waits until the last hijacked connection
-// has closed, or soon after their contexts have been cancelled. The servers no longer
-// know of those, and a wrapper would hide their types, so it looks for the sockets.
+// finishDrain runs after the services have drained. It waits until the last hijacked
+// connection has closed, or until hijackTail after their contexts are cancelled. The
+// servers no longer track those connections, and wrapping them would hide their types, so
+// it looks for open sockets.
 func (w *workerRun) finishDrain() {
 	awaitNoAccepted(w.steps.Cancelled, w.addrs)
 	tail, cancel := context.WithTimeout(w.steps.Aborted, hijackTail)

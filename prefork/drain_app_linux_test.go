@@ -43,9 +43,12 @@ func init() {
 
 func runDrainApp(args []string) error {
 	flags := flag.NewFlagSet(drainAppMark, flag.ExitOnError)
-	kind, dir := flags.String("server", "", ""), flags.String("tls", "", "the directory of the key pair")
-	grace, reloadGrace := flags.Duration("grace", patience, ""), flags.Duration("reload-grace", 0, "")
-	idle, workers := flags.Duration("idle", 0, ""), flags.Int("workers", 1, "")
+	kind := flags.String("server", "", "")
+	dir := flags.String("tls", "", "the directory of the key pair")
+	grace := flags.Duration("grace", waitLimit, "")
+	reloadGrace := flags.Duration("reload-grace", 0, "")
+	idle := flags.Duration("idle", 0, "")
+	workers := flags.Int("workers", 1, "")
 	head := flags.Duration("head", time.Hour, "tests hold heads open for as long as a reload takes")
 	_ = flags.Parse(args)
 
@@ -72,7 +75,9 @@ func runDrainApp(args []string) error {
 		server.RegisterOnShutdown(func() { log.Print("shutdown hook") })
 		p = New(server)
 	}
-	p.Workers, p.ShutdownGracePeriod, p.ReloadGracePeriod = *workers, *grace, *reloadGrace
+	p.Workers = *workers
+	p.ShutdownGracePeriod = *grace
+	p.ReloadGracePeriod = *reloadGrace
 	p.OnMasterReady = func(pids []int) error {
 		log.Println("ready", p.Addr(), strings.Trim(fmt.Sprint(pids), "[]"))
 		return nil
@@ -186,7 +191,8 @@ func onServers(t *testing.T, kinds string, args []string, test func(a *drainApp)
 func startDrainApp(t *testing.T, kind string, args ...string) *drainApp {
 	a := new(drainApp)
 	kind, protocol, secure := strings.Cut(kind, "+")
-	a.kind, a.http2 = kind, protocol == "h2"
+	a.kind = kind
+	a.http2 = protocol == "h2"
 	args = append([]string{drainAppMark, "-server", a.kind}, args...)
 	if secure {
 		dir := t.TempDir()

@@ -23,7 +23,9 @@ func request(path string) string { return "GET " + path + " HTTP/1.1\r\nHost: a\
 
 func TestReplacedWorkerKeepsIdleConnections(t *testing.T) {
 	onServers(t, everyServer, nil, func(a *drainApp) {
-		silent, begun, begunLater := a.dial(), a.dial().say(postHead), a.idle().say(postHead)
+		silent := a.dial()
+		begun := a.dial().say(postHead)
+		begunLater := a.idle().say(postHead)
 		idle := a.idle() // which shows that the others have been accepted
 		a.reload("reloaded")
 		if a.kind == "std" {
@@ -127,7 +129,8 @@ func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
 			started, p := underTest(t, worker.Message{}, drainAppMark, "-server", kind)
 			awaitReady(t, p)
 			a := &drainApp{app: started}
-			busy, hijacked := a.dial().say(postHead+"Content-Length: 1\r\n\r\n"), a.dial().say(request("/hijack"))
+			busy := a.dial().say(postHead + "Content-Length: 1\r\n\r\n")
+			hijacked := a.dial().say(request("/hijack"))
 			hijacked.expectLine("hijacked")
 			idle := a.idle()
 			p.retire(time.Hour)
@@ -166,7 +169,8 @@ func TestReplacedWorkerStaysForAHijackedConnection(t *testing.T) {
 
 func TestReloadEndsAnEventStream(t *testing.T) {
 	onServers(t, "loop portable adapter std", nil, func(a *drainApp) {
-		open, late := a.dial().say(request("/events")), a.idle()
+		open := a.dial().say(request("/events"))
+		late := a.idle()
 		resp := open.receiveHead()
 		defer resp.Body.Close()
 		a.reload("reloaded")
@@ -182,7 +186,8 @@ func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
 	for name, sig := range map[string]syscall.Signal{"stop": syscall.SIGTERM, "reload": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
 			onServers(t, "loop portable+tls dialect adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
-				waiting, hijacked := a.dial().say(request("/wait")), a.dial().say(request("/hijack-and-stay"))
+				waiting := a.dial().say(request("/wait"))
+				hijacked := a.dial().say(request("/hijack-and-stay"))
 				hijacked.expectLine("hijacked")
 				a.awaitLog("waiting", 1)
 				a.idle()

@@ -47,7 +47,8 @@ func methodsOf(server Server) (
 	withData func(net.Listener, []byte, []byte) error,
 ) {
 	if server != nil {
-		plain, withFile = server.Serve, server.ServeTLS
+		plain = server.Serve
+		withFile = server.ServeTLS
 	}
 	if server, ok := server.(embedServer); ok {
 		withData = server.ServeTLSEmbed
@@ -66,8 +67,12 @@ func (p *Prefork) plan(endpoints []Endpoint) ([]route, error) {
 	routes := make([]route, len(endpoints))
 	for i, e := range endpoints {
 		r := route{Endpoint: e}
-		if r.plain, r.withFile, r.withData = methodsOf(e.Server); e.Server == nil {
-			r.Server, r.plain, r.withFile, r.withData = p.server, p.ServeFunc, p.ServeTLSFunc, p.ServeTLSEmbedFunc
+		r.plain, r.withFile, r.withData = methodsOf(e.Server)
+		if e.Server == nil {
+			r.Server = p.server
+			r.plain = p.ServeFunc
+			r.withFile = p.ServeTLSFunc
+			r.withData = p.ServeTLSEmbedFunc
 		}
 		r.Network = cmp.Or(e.Network, p.Network, "tcp")
 		r.TLS = e.TLS || r.hasFiles() || r.hasData()
@@ -135,11 +140,13 @@ func matchAddresses(routes []route, held []worker.Address) ([]int, error) {
 	if len(routes) == 1 && len(held) == 1 {
 		return []int{0}, nil
 	}
-	indexes, taken := make([]int, 0, len(routes)), make([]bool, len(held))
+	indexes := make([]int, 0, len(routes))
+	taken := make([]bool, len(held))
 	for _, r := range routes {
 		for i, address := range held {
 			if !taken[i] && address.Network == r.Network && address.Addr == r.Addr {
-				indexes, taken[i] = append(indexes, i), true
+				indexes = append(indexes, i)
+				taken[i] = true
 				break
 			}
 		}

@@ -46,14 +46,15 @@ func (s *supervisor) retireAll(g *generation) {
 	s.old = append(s.old, g)
 }
 
-// retireAlone gives a worker that has left its slot the long drain of a reload.
-// Such workers gather in an old generation of their own, up to its usual size.
+// retireAlone retires one worker that has left its slot. Such workers are grouped into old
+// generations of their own, each with at most one worker per slot.
 func (s *supervisor) retireAlone(c *child) {
 	i := slices.IndexFunc(s.old, func(g *generation) bool {
 		return g.release == nil && !g.closedIdle && len(s.workersOf(g)) < len(s.current.slots)
 	})
 	if i < 0 {
-		i, s.old = len(s.old), append(s.old, new(generation))
+		i = len(s.old)
+		s.old = append(s.old, new(generation))
 	}
 	c.generation = s.old[i]
 	c.generation.retiredAt = s.now
@@ -92,8 +93,8 @@ func (s *supervisor) makeRoom(force bool) bool {
 		return force && s.dismissOldest()
 	}
 	g := s.old[i]
-	// Closing an idle connection can cross a request on the wire. Clients that are
-	// in use get a grace period to leave by themselves.
+	// Closing an idle connection can race with a request on the wire. So active clients
+	// first get a grace period to leave by themselves.
 	s.makeRoomAt = g.retiredAt.Add(s.grace)
 	if !s.due(s.makeRoomAt) {
 		return true
@@ -108,8 +109,8 @@ func (s *supervisor) makeRoom(force bool) bool {
 	return true
 }
 
-// dismissOldest leaves the oldest generation only the grace period. It reports
-// false if all are down to that already.
+// dismissOldest dismisses the oldest generation that is still retired. It reports false if
+// there is none.
 func (s *supervisor) dismissOldest() bool {
 	for _, g := range s.old {
 		workers := s.workersOf(g)

@@ -14,7 +14,7 @@ import (
 
 // askPID makes a keep-alive request on conn.
 func askPID(conn net.Conn) (int, error) {
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	_, _ = io.WriteString(conn, "GET /pid HTTP/1.1\r\nHost: test\r\n\r\n") // a failure shows in the read
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {

@@ -102,10 +102,10 @@ func TestOldGenerationsStayWithinTheMemoryLimit(t *testing.T) {
 	x.reloadWell()
 }
 
-func TestOldGenerationsLeaveSeats(t *testing.T) {
+func TestOldGenerationsLeaveWorkerIDs(t *testing.T) {
 	for _, workers := range []int{1, 64, 200, maxWorkers} {
-		old := oldGenerationSeats(workers)
-		if old < 4 || (old+3)*workers >= worker.MaxSeats {
+		old := maxOldGenerationsFor(workers)
+		if old < 4 || (old+3)*workers >= worker.MaxIDs {
 			t.Errorf("%d workers may have %d old generations", workers, old)
 		}
 	}
@@ -118,7 +118,7 @@ func TestWorkersStoppedOneByOneDrainAsOldGenerations(t *testing.T) {
 		x.say(pid+1, worker.Draining, "")
 		x.expect(fmt.Sprintf("retire %d in 1h0m0s", pid+1), fmt.Sprintf("start %d in slot %d", pid+3, slot))
 		x.ready(pid + 3)
-		x.pass(calmPeriod)
+		x.pass(stableLifetime)
 	}
 	x.say(4, worker.Draining, "") // past the limit
 	x.pass(x.s.grace)

@@ -18,8 +18,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 30 * time.Second
+// waitLimit bounds every wait. Only a failing test reaches it.
+const waitLimit = 30 * time.Second
 
 // app is the test binary, running as a preforked program in a process group of its own.
 type app struct {
@@ -44,7 +44,8 @@ func command(args ...string) *exec.Cmd {
 
 func tryLaunch(t *testing.T, cmd *exec.Cmd) (*app, error) {
 	a := &app{T: t, cmd: cmd, network: "tcp", ended: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = a, a
+	cmd.Stdout = a
+	cmd.Stderr = a
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func (a *app) expectExit(status int) {
 	a.Helper()
 	select {
 	case <-a.ended:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		a.Fatal("the program is still running")
 	}
 	if got := a.cmd.ProcessState.ExitCode(); got != status {
@@ -165,12 +166,12 @@ func (a *app) stop() {
 // send writes text on a new connection.
 func (a *app) send(text string) net.Conn {
 	a.Helper()
-	conn, err := net.DialTimeout(a.network, a.addr, patience)
+	conn, err := net.DialTimeout(a.network, a.addr, waitLimit)
 	if err != nil {
 		a.Fatal(err)
 	}
 	a.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	must(io.WriteString(conn, text))
 	return conn
 }
@@ -241,7 +242,7 @@ func answer(conn net.Conn) string {
 
 func await(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+	for limit := time.Now().Add(waitLimit); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(limit) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// maxQueuedHooks may wait behind one that blocks. Later ones are left out.
+// maxQueuedHooks is how many hooks may wait behind one that blocks. Later ones are
+// dropped.
 const maxQueuedHooks = 4 * maxWorkers
 
 type hookCall struct {
@@ -38,8 +39,9 @@ func (h *hooks) run() {
 	for hook := range h.queue {
 		h.running.Store(&hook.name)
 		failed := false
-		guard(hook.name, hook.call, func(err error) {
-			if failed = err != nil; failed {
+		callSafely(hook.name, hook.call, func(err error) {
+			failed = err != nil
+			if failed {
 				h.failed <- err
 			}
 		})
@@ -91,8 +93,9 @@ func (h *hooks) finish(limit time.Duration) error {
 	return nil
 }
 
-// guard calls the program's function f and then done, however f ends.
-func guard(name string, f func() error, done func(error)) {
+// callSafely calls the program's function f and then done, even if f panics or calls
+// Goexit.
+func callSafely(name string, f func() error, done func(error)) {
 	err := errors.New("its goroutine exited")
 	defer func() {
 		switch value := recover().(type) {

@@ -11,11 +11,11 @@ import (
 type host interface {
 	// openRelease takes hold of what is deployed now.
 	openRelease() (release, error)
-	// start starts a worker. A proven release is one that is in service.
+	// start starts a worker. proven says that the release has already served.
 	start(r release, slot int, proven bool) (process, error)
 	// queued reports whether connections wait on the slot's sockets.
 	queued(slot int) bool
-	// lend has p serve the slot's sockets besides its own.
+	// lend makes p serve the slot's sockets as well as its own.
 	lend(slot int, p process) error
 	closeSockets()
 	sweepOrphans(workers []int)
@@ -27,7 +27,7 @@ type host interface {
 
 	// publish tells the service manager of a new phase.
 	publish(p phase, status string)
-	// markStopping has the workers fail readiness checks.
+	// markStopping makes the workers fail readiness checks.
 	markStopping()
 	countCrash()
 	countReload()
@@ -42,13 +42,13 @@ type process interface {
 	pid() int
 	// setAccepting shows the other workers whether this one takes connections.
 	setAccepting(bool)
-	// retire has it drain within limit.
+	// retire makes it drain within limit.
 	retire(limit time.Duration)
-	// closeIdle has a retired worker close its idle connections.
+	// closeIdle makes a retired worker close its idle connections.
 	closeIdle()
-	// terminate has it drain within the grace period.
+	// terminate makes it drain within the grace period.
 	terminate()
-	// dumpStacks has it print its goroutines and exit.
+	// dumpStacks makes it print its goroutines and exit.
 	dumpStacks()
 	kill()
 	// traced reports whether a debugger is attached to it.
@@ -65,7 +65,7 @@ const (
 	stopping
 )
 
-// fatalError is a failure to start a worker that no later try would mend.
+// fatalError is a failure to start a worker that a retry cannot fix.
 type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
@@ -83,7 +83,7 @@ type (
 	statusAsked struct{ done func(report) }
 	childSignal struct{} // sent only where orphans become our children
 	hookFailed  struct{ err error }
-	said        struct {
+	received    struct {
 		from    process
 		message worker.Message
 	}

@@ -12,14 +12,14 @@ import (
 
 // inheritance is only the assignment here, so a worker binds for itself.
 type inheritance struct {
-	line *worker.Line // nil if no master started the process
+	masterConn *worker.MasterConn // nil if no master started the process
 }
 
-func inherit(line *worker.Line) (inheritance, error) { return inheritance{line}, nil }
+func inherit(masterConn *worker.MasterConn) (inheritance, error) { return inheritance{masterConn}, nil }
 
 func (h *inheritance) listener(r *route, index int) (net.Listener, error) {
-	if h.line != nil {
-		return reuseport.Listen(r.Network, h.line.Assignment.Addresses[index].Bound)
+	if h.masterConn != nil {
+		return reuseport.Listen(r.Network, h.masterConn.Assignment.Addresses[index].Bound)
 	}
 	return reuseport.Listen(r.Network, r.Addr)
 }

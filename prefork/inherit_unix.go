@@ -18,14 +18,14 @@ import (
 
 // inheritance is the sockets and files that a worker has from its master.
 type inheritance struct {
-	line     *worker.Line // nil if no master started the process
-	hasFirst bool         // descriptor 3 is a listening socket
-	fds      []int        // of the listeners, to look at their queues
+	masterConn *worker.MasterConn // nil if no master started the process
+	hasFirst   bool               // descriptor 3 is a listening socket
+	fds        []int              // of the listeners, to look at their queues
 }
 
-func inherit(line *worker.Line) (inheritance, error) {
-	h := inheritance{line: line, hasFirst: worker.TakeListener()}
-	if line != nil && !h.hasFirst {
+func inherit(masterConn *worker.MasterConn) (inheritance, error) {
+	h := inheritance{masterConn: masterConn, hasFirst: worker.TakeListener()}
+	if masterConn != nil && !h.hasFirst {
 		return h, errSecondCall
 	}
 	return h, nil
@@ -34,8 +34,9 @@ func inherit(line *worker.Line) (inheritance, error) {
 // listener returns the socket for r, whose address has the given index.
 func (h *inheritance) listener(r *route, index int) (net.Listener, error) {
 	switch {
-	case h.line != nil:
-		address, files := h.line.Assignment.Addresses[index], h.line.Assignment.Files
+	case h.masterConn != nil:
+		address := h.masterConn.Assignment.Addresses[index]
+		files := h.masterConn.Assignment.Files
 		if address.Socket == 0 {
 			return h.wrap(worker.ListenerFD, address.Shared)
 		}
@@ -84,10 +85,11 @@ func (h *inheritance) queued() bool { return slices.ContainsFunc(h.fds, socket.H
 
 // keptCertificate returns a path to the master's copy of an address's certificate, or nothing.
 func (h *inheritance) keptCertificate(index int) string {
-	if h.line == nil {
+	if h.masterConn == nil {
 		return ""
 	}
-	file, files := h.line.Assignment.Addresses[index].Certificate, h.line.Assignment.Files
+	file := h.masterConn.Assignment.Addresses[index].Certificate
+	files := h.masterConn.Assignment.Files
 	if file == 0 || file >= len(files) {
 		return ""
 	}

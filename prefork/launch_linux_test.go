@@ -52,13 +52,13 @@ func TestProducerOfAnotherProgram(t *testing.T) {
 	a.stop()
 }
 
-func TestWorkerKeepsItsSeatWhenItsLauncherDies(t *testing.T) {
+func TestWorkerKeepsItsIDWhenItsLauncherDies(t *testing.T) {
 	t.Parallel()
 	a := serve(t, "-workers=1", "-producer=launcher")
 	finish := a.hold()
 	a.signal(a.workers[0], syscall.SIGKILL)
 	a.awaitLog("shutdown", 1)
-	if got := a.get("/roster"); !strings.HasPrefix(got, fmt.Sprintf("seat 2 [{1 0 %d false", a.workers[0])) {
+	if got := a.get("/roster"); !strings.HasPrefix(got, fmt.Sprintf("id 2 [{1 0 %d false", a.workers[0])) {
 		t.Errorf("the roster is %s", got)
 	}
 	finish()
@@ -83,7 +83,8 @@ func TestUnderSystemd(t *testing.T) {
 	manager := must(net.ListenPacket("unixgram", filepath.Join(dir, "n")))
 	defer manager.Close()
 	cert, key := certificateFiles(t, dir, "test")
-	admin, web := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	admin := must(net.Listen("tcp", "127.0.0.1:0"))
+	web := must(net.Listen("tcp", "127.0.0.1:0"))
 	cmd := command("-reuseport", "-admin", admin.Addr().String(), "-cert", cert, "-key", key)
 	lone := command("-workers=1", "-addr=127.0.0.1:1")
 	for cmd, ln := range map[*exec.Cmd]net.Listener{cmd: admin, lone: web} {
@@ -106,7 +107,7 @@ func TestUnderSystemd(t *testing.T) {
 	}
 	a.reload("reloaded")
 	a.stop()
-	_ = manager.SetDeadline(time.Now().Add(patience))
+	_ = manager.SetDeadline(time.Now().Add(waitLimit))
 	for _, want := range []string{`^READY=1\n`, `^RELOADING=1\nMONOTONIC_USEC=[1-9]\d*\n`, `^READY=1\n`, `^STOPPING=1\n`} {
 		text := make([]byte, 4096)
 		if n, _, err := manager.ReadFrom(text); !regexp.MustCompile(want).Match(text[:n]) {

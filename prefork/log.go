@@ -16,12 +16,13 @@ type throttledLog struct {
 }
 
 func (l *throttledLog) printf(format string, args ...any) {
-	if l.lines++; l.lines <= logBurst {
+	l.lines++
+	if l.lines <= logBurst {
 		l.always(format, args...)
 	}
 }
 
-// always is for the answer to an operator's request, which no flood may hide.
+// always logs even during a flood. It is for answers to an operator's request.
 func (l *throttledLog) always(format string, args ...any) {
 	l.logger.Printf("prefork: "+format, args...)
 }
@@ -41,7 +42,7 @@ func (l *throttledLog) flush() {
 	l.lines = 0
 }
 
-// deadline returns when advance has something to say, or zero for never.
+// deadline returns when advance must report dropped lines, or zero for never.
 func (l *throttledLog) deadline() time.Time {
 	if l.lines > logBurst {
 		return l.windowEnd

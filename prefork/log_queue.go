@@ -7,9 +7,11 @@ import (
 )
 
 const (
-	// maxQueuedLines may wait for a Logger that blocks. Later ones are counted.
+	// maxQueuedLines is how many lines may wait for a Logger that blocks. Later ones are
+	// only counted.
 	maxQueuedLines = 1024
-	// logFlushTime is what a slow log gets once the last worker has exited.
+	// logFlushTime is how long the master waits for a slow Logger after the last worker has
+	// exited.
 	logFlushTime = time.Second
 )
 

@@ -17,7 +17,8 @@ func TestStuckLoggerCostsOnlyCountedLines(t *testing.T) {
 	for range lines {
 		q.Printf("100%s", "%")
 	}
-	logged, line := 0, <-logger
+	logged := 0
+	line := <-logger
 	for ; line == "100%"; line = <-logger {
 		logged++
 	}

@@ -37,7 +37,7 @@ type master struct {
 	log                        *logQueue
 	memory                     memoryLimits
 	tickets                    *worker.TicketRing
-	desk                       *desk // nil unless the tine command can reach this master
+	admin                      *adminServer // nil unless the tine command can reach this master
 }
 
 func (p *Prefork) runMaster(endpoints []Endpoint) error {
@@ -78,17 +78,19 @@ func (p *Prefork) runMaster(endpoints []Endpoint) error {
 	if m.hooks != nil {
 		err = cmp.Or(err, m.finish(max(assignment.Grace, minHookWait)))
 	}
-	m.desk.close(err)
+	m.admin.close(err)
 	return err
 }
 
 // supervise returns when no worker and no socket is left.
 func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message) (err error) {
-	if m.tickets, err = worker.Tickets(); err != nil {
+	m.tickets, err = worker.Tickets()
+	if err != nil {
 		return err
 	}
 	m.tickets.Rotate()
-	if m.system, err = openSystem(p, routes, assignment, m.log); err != nil {
+	m.system, err = openSystem(p, routes, assignment, m.log)
+	if err != nil {
 		return err
 	}
 	defer m.close()
@@ -98,14 +100,14 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 	}
 	p.addrs.Store(&m.addrs)
 	m.hooks = startHooks(p, m.log)
-	m.desk = openDesk(m, m.log)
+	m.admin = openAdminServer(m, m.log)
 
 	if cpus := usableCPUs(); p.Workers == 0 && m.memory.fit(cpus) < cpus {
 		m.log.Printf("prefork: %d MiB of memory hold %d workers for %d CPUs", m.memory.total()>>20, assignment.Workers, cpus)
 	}
 	s := newSupervisor(m, m.log, m.adapt(p.policy()), first, assignment.Workers)
 	s.delay = assignment.Delay
-	s.maxOld = min(s.maxOld, oldGenerationSeats(assignment.Workers))
+	s.maxOld = min(s.maxOld, maxOldGenerationsFor(assignment.Workers))
 	s.maxOldBytes = m.memory.cgroup / 2
 	m.loop(s)
 	s.current.release.close()
@@ -116,7 +118,8 @@ func (m *master) supervise(p *Prefork, routes []route, assignment worker.Message
 // loop is the only place where the master waits while it has workers.
 func (m *master) loop(s *supervisor) {
 	clock := newAwakeClock(s.heartbeat, time.Now())
-	timer, rotation := time.NewTimer(0), time.NewTicker(ticketRotation)
+	timer := time.NewTimer(0)
+	rotation := time.NewTicker(ticketRotation)
 	defer timer.Stop()
 	defer rotation.Stop()
 	for !s.done() {

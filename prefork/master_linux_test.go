@@ -167,10 +167,10 @@ func TestSocketOfAMissingWorkerIsStillServed(t *testing.T) {
 func TestFailuresEndTheMasterWithTheCause(t *testing.T) {
 	t.Parallel()
 	causes := map[string]string{
-		"start": "ended before it served: exit status 7",
-		"serve": "failed: Serve: bad configuration",
-		"unfit": "failed: bad layout",
-		"hook":  "OnMasterReady: panic: bad hook",
+		"start":      "ended before it served: exit status 7",
+		"serve":      "failed: Serve: bad configuration",
+		"fail-start": "failed: bad layout",
+		"hook":       "OnMasterReady: panic: bad hook",
 	}
 	apps := map[string]*app{}
 	for fault := range causes {
@@ -216,7 +216,8 @@ func TestWildcardAddresses(t *testing.T) {
 			a.addr = "[::1]:" + port
 			a.askMany()()
 		}
-		if a = serve(t, mode, "-addr=0.0.0.0:0"); !strings.HasPrefix(a.addr, "0.0.0.0:") {
+		a = serve(t, mode, "-addr=0.0.0.0:0")
+		if !strings.HasPrefix(a.addr, "0.0.0.0:") {
 			t.Errorf("0.0.0.0 bound %s", a.addr)
 		}
 	})
@@ -249,7 +250,8 @@ func TestMasterAsPID1(t *testing.T) {
 	cmd := command("-workers=1", "-fault=own-child")
 	cmd.Args = append([]string{"sh", "-c", `mount -t proc proc /proc || echo "no proc"; exec "$@"`, "sh"}, cmd.Args...)
 	cmd.Path = "/bin/sh"
-	cmd.SysProcAttr.Cloneflags, cmd.SysProcAttr.Unshareflags = unix.CLONE_NEWPID, unix.CLONE_NEWNS
+	cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWPID
+	cmd.SysProcAttr.Unshareflags = unix.CLONE_NEWNS
 	a, err := tryLaunch(t, cmd)
 	if errors.Is(err, os.ErrPermission) || err == nil && a.ready().count("no proc") > 0 {
 		t.Skip("needs the privilege to make a PID namespace")

@@ -32,7 +32,9 @@ func launchWith(t *testing.T, cmd *exec.Cmd, stdout, stderr *os.File) *app {
 	probe := must(net.Listen("tcp", "127.0.0.1:0"))
 	probe.Close()
 	a := &app{T: t, cmd: cmd, network: "tcp", addr: probe.Addr().String(), ended: make(chan struct{})}
-	cmd.Args, cmd.Stdout, cmd.Stderr = append(cmd.Args, "-addr", a.addr), stdout, stderr
+	cmd.Args = append(cmd.Args, "-addr", a.addr)
+	cmd.Stdout = stdout
+	cmd.Stderr = stderr
 	check(t, cmd.Start())
 	stdout.Close()
 	stderr.Close()
@@ -66,7 +68,8 @@ func pipe(t *testing.T) (r, w *os.File) {
 
 func socketPair(t *testing.T) (r, w *os.File) {
 	fds := must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))
-	r, w = os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket")
+	r = os.NewFile(uintptr(fds[0]), "socket")
+	w = os.NewFile(uintptr(fds[1]), "socket")
 	t.Cleanup(func() { r.Close() })
 	return r, w
 }
@@ -113,7 +116,7 @@ func TestOutputWithoutALineEndArrives(t *testing.T) {
 	defer w.Close()
 	from, to := pipe(t)
 	go new(outputs).copyLines(&destination{files: []*os.File{w}}, from)
-	check(t, r.SetReadDeadline(time.Now().Add(patience)))
+	check(t, r.SetReadDeadline(time.Now().Add(waitLimit)))
 	reader := bufio.NewReader(r)
 	must(to.WriteString("prompt>"))
 	prompt := must(reader.ReadString('>'))

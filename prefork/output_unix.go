@@ -32,7 +32,7 @@ const (
 	gatherTime = 2 * time.Millisecond
 	// maxOutputPipes bounds the pipes of dead workers that wait for a stuck
 	// destination. Past it, new workers write to the destination themselves.
-	maxOutputPipes = worker.MaxSeats
+	maxOutputPipes = worker.MaxIDs
 )
 
 // standardFiles are descriptors 1 and 2, whatever main assigns to the variables.
@@ -134,7 +134,8 @@ func (o *outputs) copyLines(d *destination, pipe *os.File) {
 			d.write(chunk[:end])
 		case end > 0 || n == 0 || len(partial) >= maxLineBytes:
 			d.write(append(partial, chunk[:end]...))
-			partial, flushAt = nil, time.Time{}
+			partial = nil
+			flushAt = time.Time{}
 		}
 		partial = append(partial, chunk[end:n]...)
 		// A long line renews its time. The dots of a progress bar do not.
@@ -161,7 +162,8 @@ func (o *outputs) read(pipe *os.File, chunk []byte, deadline time.Time) (int, er
 		}
 	}
 	// A deadline can pass with output waiting, if the master did not run.
-	closing, n := o.closing.Load(), 0
+	closing := o.closing.Load()
+	n := 0
 	withDescriptor(pipe, func(fd int) { n, _ = unix.Read(fd, chunk) })
 	if n <= 0 && closing {
 		return 0, io.EOF

@@ -188,8 +188,8 @@ func Stopping() bool { return worker.Stopping() }
 // that no master started. A replacement has the slot of the worker that it
 // replaces, which may still be draining.
 func Slot() int {
-	if line, _ := worker.Master(); line != nil {
-		return line.Assignment.Slot
+	if masterConn, _ := worker.Master(); masterConn != nil {
+		return masterConn.Assignment.Slot
 	}
 	return -1
 }
@@ -197,8 +197,8 @@ func Slot() int {
 // WorkerCount returns the number of slots. A worker knows it from its start,
 // and a master while it runs. In any other process it is 1.
 func WorkerCount() int {
-	if line, _ := worker.Master(); line != nil {
-		return line.Assignment.Workers
+	if masterConn, _ := worker.Master(); masterConn != nil {
+		return masterConn.Assignment.Workers
 	}
 	return max(int(runningSlots.Load()), 1)
 }

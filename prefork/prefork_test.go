@@ -32,7 +32,8 @@ func TestBadCertificateFailsInTheMaster(t *testing.T) {
 	const addr = "127.0.0.1:0"
 	cert, key := testcert.New("one")
 	_, otherKey := testcert.New("other")
-	p, bare := New(&http.Server{}), &Prefork{ServeFunc: new(http.Server).Serve}
+	p := New(&http.Server{})
+	bare := &Prefork{ServeFunc: new(http.Server).Serve}
 	for want, err := range map[string]error{
 		"missing.pem: ":         p.ListenAndServeTLS(addr, "missing.pem", "missing.pem"),
 		"does not match":        p.ListenAndServeTLSEmbed(addr, otherKey, cert),
@@ -67,7 +68,8 @@ func TestAddressesAreMatchedByName(t *testing.T) {
 }
 
 func TestBlockedHookHoldsUpNeitherItsCallerNorTheEnd(t *testing.T) {
-	entered, release := make(chan struct{}), make(chan struct{})
+	entered := make(chan struct{})
+	release := make(chan struct{})
 	defer close(release)
 	var output strings.Builder
 	h := startHooks(&Prefork{

@@ -12,7 +12,7 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// orphanTime is more than an orphan takes, after the grace period, to end itself.
+// orphanTime is enough for a worker without a master to exit, after the grace period.
 const orphanTime = 2 * time.Second
 
 // osProcess is a real worker process, or the launcher of one.
@@ -20,10 +20,10 @@ type osProcess struct {
 	handle  *os.Process
 	wait    func() (*os.ProcessState, error)
 	control *worker.Conn
-	seats   *seats
+	ids     *workerIDs
 	member  worker.Member
 	began   time.Time
-	ownPID  atomic.Int64 // as the worker gave it; zero until then
+	ownPID  atomic.Int64 // the pid that the worker reported; zero until then
 }
 
 func (p *osProcess) pid() int { return p.member.PID }
@@ -31,7 +31,7 @@ func (p *osProcess) pid() int { return p.member.PID }
 func (p *osProcess) setAccepting(accepting bool) {
 	m := p.member
 	m.Accepting = accepting
-	p.seats.update(m)
+	p.ids.update(m)
 }
 
 func (p *osProcess) retire(limit time.Duration) {
@@ -41,7 +41,7 @@ func (p *osProcess) retire(limit time.Duration) {
 }
 
 func (p *osProcess) closeIdle() {
-	_ = p.control.Send(worker.Message{Kind: worker.CloseIdle}) // one that cannot hear keeps them
+	_ = p.control.Send(worker.Message{Kind: worker.CloseIdle}) // if this fails, the connections stay open
 }
 
 func (p *osProcess) traced() bool { return isTraced(p.pid()) || isTraced(int(p.ownPID.Load())) }
@@ -50,7 +50,7 @@ func (p *osProcess) privateBytes() int64 { return int64(p.member.PrivateBytes())
 
 func (p *osProcess) terminate() {
 	p.signal(syscall.SIGTERM)
-	_ = p.control.Send(worker.Message{Kind: worker.Dismiss}) // one that cannot hear is killed in time
+	_ = p.control.Send(worker.Message{Kind: worker.Dismiss}) // if this fails, the worker is killed at its deadline
 }
 
 func (p *osProcess) kill() { p.signal(syscall.SIGKILL) }
@@ -69,40 +69,40 @@ func (p *osProcess) report(events chan<- event, grace time.Duration) {
 	exit := make(chan exited)
 	go func() {
 		state, err := p.wait()
-		p.control.Expire(lastWordsTime)
+		p.control.SetReceiveTimeout(finalReadTimeout)
 		exit <- exitOf(p, state, err)
 	}()
-	spoke, err := p.relay(events)
+	gotMessage, err := p.relay(events)
 	e := <-exit
-	if !spoke || !errors.Is(err, os.ErrDeadlineExceeded) {
-		p.leave()
+	if !gotMessage || !errors.Is(err, os.ErrDeadlineExceeded) {
+		p.release()
 		events <- e
 		return
 	}
-	// A launcher has exited and left the worker behind. That drains as if the
-	// master had died, and keeps its seat meanwhile.
+	// A launcher has exited and left the worker running. The worker drains as if the master
+	// had died, and keeps its ID meanwhile.
 	p.setAccepting(false)
-	p.control.HangUp()
+	p.control.CloseWrite()
 	events <- e
-	p.control.Expire(grace + orphanTime)
+	p.control.SetReceiveTimeout(grace + orphanTime)
 	for m, err := p.control.Receive(); err == nil; m, err = p.control.Receive() {
 		worker.CloseFiles(m.Files)
 	}
-	p.leave()
+	p.release()
 }
 
-func (p *osProcess) leave() {
+func (p *osProcess) release() {
 	p.control.Close()
-	p.seats.unseat(p.member.Seat)
+	p.ids.remove(p.member.ID)
 }
 
 // relay passes messages on until the control socket fails. An answer fails only
 // if the worker has died.
-func (p *osProcess) relay(events chan<- event) (spoke bool, _ error) {
-	for ; ; spoke = true {
+func (p *osProcess) relay(events chan<- event) (gotMessage bool, _ error) {
+	for ; ; gotMessage = true {
 		m, err := p.control.Receive()
 		if err != nil {
-			return spoke, err
+			return gotMessage, err
 		}
 		worker.CloseFiles(m.Files)
 		if m.PID != 0 {
@@ -115,10 +115,10 @@ func (p *osProcess) relay(events chan<- event) (spoke bool, _ error) {
 			events <- stopAsked{}
 		case worker.WantReload:
 			events <- reloadAsked{done: func(err error) {
-				_ = p.control.Send(worker.Message{Kind: worker.Answer, ID: m.ID, Error: worker.Describe(err)})
+				_ = p.control.Send(worker.Message{Kind: worker.Answer, ID: m.ID, Error: worker.ErrorText(err)})
 			}}
 		default:
-			events <- said{p, m}
+			events <- received{p, m}
 		}
 	}
 }

@@ -12,26 +12,28 @@ import (
 const (
 	// producerTimeout bounds how long a CommandProducer can hold up the master.
 	producerTimeout = 10 * time.Second
-	// lastWordsTime bounds the wait for a dead worker's output and messages, in
+	// finalReadTimeout bounds the wait for a dead worker's output and messages, in
 	// case another process holds its ends open.
-	lastWordsTime = 500 * time.Millisecond
+	finalReadTimeout = 500 * time.Millisecond
 )
 
-// produce calls the program's CommandProducer. Its own error is worth another
-// try only once workers have served.
+// produce calls the program's CommandProducer. An error from it is fatal unless the
+// release has already served.
 func produce(producer func([]*os.File) (*exec.Cmd, error), files []*os.File, proven bool) (*exec.Cmd, error) {
 	type result struct {
 		cmd *exec.Cmd
 		err error
 	}
-	results, abandoned := make(chan result), make(chan struct{})
+	results := make(chan result)
+	abandoned := make(chan struct{})
 	go func() {
 		var cmd *exec.Cmd
-		mayPass := false
-		guard("CommandProducer", func() (err error) {
-			switch cmd, err = producer(files); {
+		mayRetry := false
+		callSafely("CommandProducer", func() (err error) {
+			cmd, err = producer(files)
+			switch {
 			case err != nil:
-				mayPass = proven
+				mayRetry = proven
 				return err
 			case cmd == nil:
 				return ErrCommandProducerNilCmd
@@ -40,7 +42,7 @@ func produce(producer func([]*os.File) (*exec.Cmd, error), files []*os.File, pro
 			}
 			return nil
 		}, func(err error) {
-			if err != nil && !mayPass {
+			if err != nil && !mayRetry {
 				err = fatalError{err}
 			}
 			if err != nil {
@@ -74,8 +76,9 @@ func discard(cmd *exec.Cmd) {
 }
 
 func waitFor(cmd *exec.Cmd) (*os.ProcessState, error) {
-	cmd.WaitDelay = cmp.Or(cmd.WaitDelay, lastWordsTime)
-	if err := cmd.Wait(); cmd.ProcessState == nil {
+	cmd.WaitDelay = cmp.Or(cmd.WaitDelay, finalReadTimeout)
+	err := cmd.Wait()
+	if cmd.ProcessState == nil {
 		return nil, err
 	}
 	return cmd.ProcessState, nil

@@ -25,9 +25,9 @@ const profileWait = 30 * time.Second
 // A worker answers from its start, so that one which hangs in start-up can be
 // looked into, and for as long as it drains.
 func init() {
-	if line, _ := worker.Master(); line != nil {
+	if masterConn, _ := worker.Master(); masterConn != nil {
 		go func() {
-			for order := range line.Profiles {
+			for order := range masterConn.Profiles {
 				go sendProfile(order)
 			}
 		}()
@@ -48,7 +48,7 @@ func (p *osProcess) fetchProfile(ctx context.Context, name string, span time.Dur
 	if err != nil {
 		return nil, fmt.Errorf("ask pid %d for a profile: %w", p.pid(), err)
 	}
-	conn.Expire(span + profileWait)
+	conn.SetReceiveTimeout(span + profileWait)
 	defer context.AfterFunc(ctx, func() { stream.Close() })()
 
 	var answer worker.Message
@@ -69,7 +69,8 @@ func sendProfile(order worker.Message) {
 	}
 	file := os.NewFile(uintptr(order.Files[0]), "profile socket")
 	conn, err := net.FileConn(file)
-	if file.Close(); err != nil {
+	file.Close()
+	if err != nil {
 		return
 	}
 	defer conn.Close()
@@ -79,7 +80,7 @@ func sendProfile(order worker.Message) {
 	} else {
 		err = profileNow(&profile, order.Name)
 	}
-	answer := worker.Message{Kind: worker.Answer, Error: worker.Describe(err)}
+	answer := worker.Message{Kind: worker.Answer, Error: worker.ErrorText(err)}
 	if profile.Len() > admin.MaxProfileBytes {
 		answer.Error = fmt.Sprintf("the profile has %d bytes, and the limit is %d", profile.Len(), admin.MaxProfileBytes)
 	} else {

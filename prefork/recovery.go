@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// maxFailedStarts in a row, in every slot, mean that no worker can come to serve.
+	// maxFailedStarts is how many starts in a row must fail, in every slot, before the
+	// master gives up.
 	maxFailedStarts = 5
 	firstStartDelay = 100 * time.Millisecond
 	maxStartDelay   = 30 * time.Second
@@ -16,23 +17,23 @@ const (
 	firstCrashDelay = 10 * time.Millisecond
 	maxCrashDelay   = time.Second
 
-	// calmPeriod is how long a worker must live to clear its slot's record.
-	calmPeriod = 10 * time.Second
-	// calmSpell, without any crash, clears the count that RecoverThreshold limits.
-	calmSpell = time.Minute
+	// stableLifetime is how long a worker must live to reset its slot's count of crashes.
+	stableLifetime = 10 * time.Second
+	// crashWindow is how long without a crash resets the count that RecoverThreshold limits.
+	crashWindow = time.Minute
 )
 
-// loss is the way in which a worker left its slot.
-type loss uint8
+// A lossKind says why a worker left its slot.
+type lossKind uint8
 
 const (
-	stopped loss = iota // by someone else's signal
+	stopped lossKind = iota // by someone else's signal
 	crashed
 	neverServed
 )
 
-// lose takes a worker out of its slot and plans the next one.
-func (s *supervisor) lose(c *child, how loss, why error) {
+// vacateSlot takes a worker out of its slot and schedules its replacement.
+func (s *supervisor) vacateSlot(c *child, how lossKind, why error) {
 	if s.stopping {
 		return
 	}
@@ -46,13 +47,13 @@ func (s *supervisor) lose(c *child, how loss, why error) {
 		s.retryStart(slot, why)
 	case how == stopped:
 		s.replace(slot, c, 0, why)
-	case s.tolerate(why):
+	case s.recordCrash(why):
 		s.replace(slot, c, s.recoverInterval, why)
 	}
 }
 
 func (s *supervisor) replace(slot *slot, last *child, delay time.Duration, why error) {
-	if s.now.Sub(last.started) >= calmPeriod {
+	if s.now.Sub(last.started) >= stableLifetime {
 		slot.crashes = 0
 	}
 	if slot.crashes > 0 {
@@ -66,10 +67,10 @@ func (s *supervisor) replace(slot *slot, last *child, delay time.Duration, why e
 
 func (s *supervisor) retryStart(slot *slot, cause error) {
 	slot.failedStarts++
-	if !s.tolerate(cause) {
+	if !s.recordCrash(cause) {
 		return
 	}
-	if s.hopeless() {
+	if s.allStartsFailed() {
 		s.stop(fmt.Errorf("no worker came to serve in %d tries: %w", maxFailedStarts, cause))
 		return
 	}
@@ -78,20 +79,22 @@ func (s *supervisor) retryStart(slot *slot, cause error) {
 	s.log.printf("%v; next try in %v", cause, delay)
 }
 
-// tolerate counts a crash, and stops the master if that was one too many.
-func (s *supervisor) tolerate(cause error) bool {
+// recordCrash counts a crash, and stops the master if that was one too many. It reports
+// whether the master goes on.
+func (s *supervisor) recordCrash(cause error) bool {
 	s.host.countCrash()
-	if s.now.Sub(s.lastCrash) >= calmSpell+s.recoverInterval {
+	if s.now.Sub(s.lastCrash) >= crashWindow+s.recoverInterval {
 		s.crashes = 0
 	}
-	s.crashes, s.lastCrash = s.crashes+1, s.now
+	s.crashes++
+	s.lastCrash = s.now
 	if s.maxCrashes > 0 && s.crashes > s.maxCrashes {
 		s.stop(fmt.Errorf("%w (%d): %w", ErrOverRecovery, s.maxCrashes, cause))
 	}
 	return !s.stopping
 }
 
-func (s *supervisor) hopeless() bool {
+func (s *supervisor) allStartsFailed() bool {
 	return s.next == nil && !slices.ContainsFunc(s.current.slots, func(slot slot) bool {
 		return slot.failedStarts < maxFailedStarts || slot.worker != nil && slot.worker.state != starting
 	})

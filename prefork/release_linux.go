@@ -23,19 +23,22 @@ func holdRelease(executable string, routes []route, dir, mainDir directory) (*he
 	}
 	var err error
 	if executable != "" {
-		if r.image, err = os.OpenFile(executable, unix.O_PATH, 0); err != nil {
+		r.image, err = os.OpenFile(executable, unix.O_PATH, 0)
+		if err != nil {
 			return nil, err
 		}
 	}
-	r.dirFile, _ = os.OpenFile(cmp.Or(dir.forWorker(), "."), unix.O_PATH, 0) // without it the path serves
+	r.dirFile, _ = os.OpenFile(cmp.Or(dir.forWorker(), "."), unix.O_PATH, 0) // on failure the path is used
 	for i, route := range routes {
 		if !route.hasFiles() {
 			continue
 		}
-		route.CertFile, route.KeyFile = mainDir.locate(route.CertFile), mainDir.locate(route.KeyFile)
+		route.CertFile = mainDir.locate(route.CertFile)
+		route.KeyFile = mainDir.locate(route.KeyFile)
 		// A bad file is for the workers to refuse: a new release may name another.
 		if _, text, bad := route.loadCertificate(); bad == nil {
-			if r.certificates[i], err = worker.Keep(text); err != nil {
+			r.certificates[i], err = worker.MemoryFile(text)
+			if err != nil {
 				r.close()
 				return nil, err
 			}
@@ -75,7 +78,8 @@ func (r *heldRelease) exec(args []string, attr *syscall.ProcAttr) (int, error) {
 			_, _ = unix.Wait4(pid, nil, 0, nil)
 		}
 	}
-	// The child moves descriptors about just above those that it is given.
+	// ForkExec uses the descriptors just above attr.Files as temporaries, so stay above
+	// those.
 	fd, err := unix.FcntlInt(r.image.Fd(), unix.F_DUPFD_CLOEXEC, int(slices.Max(attr.Files))+4*len(attr.Files))
 	if err != nil {
 		return 0, err

@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// queueReload lets all who ask during one reload share the next. Each must get a
-// release that was opened after it asked.
+// queueReload queues a request for a reload. All requests that arrive during one reload
+// share the next, because each must get a release that was opened after it arrived.
 func (s *supervisor) queueReload(e reloadAsked) {
-	if s.stopping || s.leaving() {
+	if s.stopping || s.delayingStop() {
 		answerAll([]reloadAsked{e}, ErrNotRunning)
 	} else if e.done != nil || len(s.forReload) == 0 {
 		s.forReload = append(s.forReload, e)
@@ -37,7 +37,9 @@ func (s *supervisor) advanceReload() {
 	if noRoom != nil && (s.makeRoomAt.After(s.now) || s.makeRoom(forced)) {
 		return
 	}
-	s.inReload, s.forReload, s.makeRoomAt = s.forReload, nil, time.Time{}
+	s.inReload = s.forReload
+	s.forReload = nil
+	s.makeRoomAt = time.Time{}
 	s.host.publish(reloading, "reloading")
 	if noRoom != nil {
 		s.failReload(fmt.Errorf(`%w: try again later, or cut the oldest requests with "tine reload -force"`, noRoom))
@@ -61,7 +63,8 @@ func (s *supervisor) beginReload() {
 
 func (s *supervisor) commitReload() {
 	old := s.current
-	s.current, s.next = s.next, nil
+	s.current = s.next
+	s.next = nil
 	s.log.always("reloaded: pids %v serve, and %v drain", pids(s.current.servingWorkers()), pids(s.workersOf(old)))
 	s.host.countReload()
 	s.retireAll(old)
@@ -92,6 +95,8 @@ func (s *supervisor) cancelReloads() {
 		s.next.release.close()
 	}
 	answerAll(append(s.inReload, s.forReload...), ErrNotRunning)
-	s.next, s.inReload, s.forReload = nil, nil, nil
+	s.next = nil
+	s.inReload = nil
+	s.forReload = nil
 	s.makeRoomAt = time.Time{}
 }

@@ -46,7 +46,7 @@ func converse(addr string, requests int, done *atomic.Bool, answers *atomic.Int6
 		return err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	for reader := bufio.NewReader(conn); requests > 0 && !done.Load(); requests-- {
 		time.Sleep(2 * time.Millisecond) // mostly idle, which is when a server would close
 		if _, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: test\r\n\r\n"); err != nil {
@@ -59,7 +59,8 @@ func converse(addr string, requests int, done *atomic.Bool, answers *atomic.Int6
 		if body, err := io.ReadAll(response.Body); errors.Join(err, response.Body.Close()) != nil || string(body) != "ok" {
 			return errors.Join(err, fmt.Errorf("got %q", body))
 		}
-		if answers.Add(1); response.Close {
+		answers.Add(1)
+		if response.Close {
 			break
 		}
 	}
@@ -71,7 +72,8 @@ func TestReloadsLoseNoRequest(t *testing.T) {
 	for _, args := range []string{"-server=tine", "-server=func -reuseport", "-server=net/http", "-server=net/http -reuseport"} {
 		t.Run(args, func(t *testing.T) {
 			a := serve(t, strings.Fields(args)...)
-			descriptors, stop := countDescriptors(a.master()), a.load()
+			descriptors := countDescriptors(a.master())
+			stop := a.load()
 			for range 4 {
 				a.reload("reloaded")
 			}
@@ -122,7 +124,8 @@ func TestHandlersSeeTheDrainAndCanReloadAndStop(t *testing.T) {
 
 func TestUpgradesFollowThePath(t *testing.T) {
 	// Not parallel: another test's fork would hold a copy open for writing.
-	cmd, dir := command("-workers=1"), t.TempDir()
+	cmd := command("-workers=1")
+	dir := t.TempDir()
 	image := must(os.ReadFile(cmd.Path))
 	cmd.Path = filepath.Join(dir, "current")
 	cmd.Args[0] = cmd.Path

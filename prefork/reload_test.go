@@ -14,7 +14,8 @@ import (
 func (x *script) reloadWell() {
 	x.Helper()
 	result := x.reload()
-	if x.ready(x.newest()); *result != nil {
+	x.ready(x.newest())
+	if *result != nil {
 		x.Fatal(*result)
 	}
 	x.actions = nil
@@ -52,12 +53,14 @@ func TestFailedReloadLeavesTheOldRelease(t *testing.T) {
 		"did not come to serve in 5m0s":         func(x *script) { x.pass(defaultStartTimeout) },
 	} {
 		x := servingScript(t, 2)
-		x.s.maxCrashes, x.s.startTimeout = 1, defaultStartTimeout
+		x.s.maxCrashes = 1
+		x.s.startTimeout = defaultStartTimeout
 		result := x.reload()
 		x.ready(3)
 		fail(x)
 		want := "reload failed, and the old workers stay: worker 1 (pid 4) " + cause
-		if x.expectLog(want); fmt.Sprint(*result) != want || x.actions[len(x.actions)-1] != "retire 3 in 1h0m0s" {
+		x.expectLog(want)
+		if fmt.Sprint(*result) != want || x.actions[len(x.actions)-1] != "retire 3 in 1h0m0s" {
 			t.Errorf("got %v after %q", *result, x.actions)
 		}
 		x.exit(1, errStatus)
@@ -72,7 +75,8 @@ func TestReloadFailsWithoutAnExecutable(t *testing.T) {
 	x := servingScript(t, 1)
 	x.releaseErr = syscall.ENOENT
 	missing := x.reload()
-	x.releaseErr, x.startErr = nil, fatalError{syscall.ENOEXEC}
+	x.releaseErr = nil
+	x.startErr = fatalError{syscall.ENOEXEC}
 	if garbled := x.reload(); !errors.Is(*missing, syscall.ENOENT) || !errors.Is(*garbled, syscall.ENOEXEC) {
 		t.Errorf("got %v and %v", *missing, *garbled)
 	}
@@ -93,7 +97,8 @@ func TestRequestsDuringAReloadShareOneMore(t *testing.T) {
 		t.Errorf("got %v and %v", *first, *second)
 	}
 	x.ready(4)
-	if x.expect("retire 2 in 1h0m0s"); *second != nil {
+	x.expect("retire 2 in 1h0m0s")
+	if *second != nil {
 		t.Error(*second)
 	}
 }

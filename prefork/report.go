@@ -27,7 +27,7 @@ type reportedWorker struct {
 func (s *supervisor) report() report {
 	r := report{state: admin.Serving}
 	switch {
-	case s.stopping || s.leaving():
+	case s.stopping || s.delayingStop():
 		r.state = "stopping"
 	case !s.announced:
 		r.state = "starting"

@@ -106,7 +106,8 @@ func newScript(t *testing.T, slots int) *script {
 	x := &script{T: t, now: time.Unix(1e9, 0), waiting: map[int]bool{}}
 	first, _ := x.openRelease()
 	x.s = newSupervisor(x, x, new(Prefork).policy(), first, slots)
-	x.s.heartbeat, x.s.startTimeout = 0, 1e6*time.Hour // so that scripts need not send beats
+	x.s.heartbeat = 0
+	x.s.startTimeout = 1e6 * time.Hour // so that scripts need not send beats
 	return x
 }
 
@@ -125,7 +126,7 @@ func (x *script) send(e event) { x.s.step(x.now, e) }
 func (x *script) newest() int  { return len(x.started) }
 
 func (x *script) say(pid int, kind worker.Kind, cause string) {
-	x.send(said{x.started[pid-1], worker.Message{Kind: kind, Error: cause}})
+	x.send(received{x.started[pid-1], worker.Message{Kind: kind, Error: cause}})
 }
 
 func (x *script) ready(pid int) {

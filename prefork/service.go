@@ -19,14 +19,14 @@ type service struct {
 	running   sync.WaitGroup
 }
 
-// serve returns once the goroutine runs, so that settleTime is all Serve's own.
-// The result goes to ended if there is room.
+// serve starts Serve, and returns once its goroutine runs, so that settleTime measures
+// Serve alone. The result is sent to ended if that has room.
 func (s *service) serve(r *route, ln net.Listener, ended chan<- error) {
 	s.listeners = append(s.listeners, ln)
 	began := make(chan struct{})
 	s.running.Go(func() {
 		close(began)
-		guard("Serve", func() error { return r.serve(ln) }, func(err error) {
+		callSafely("Serve", func() error { return r.serve(ln) }, func(err error) {
 			select {
 			case ended <- err:
 			default:

@@ -20,13 +20,13 @@ const (
 	defaultHeartbeatTimeout  = 30 * time.Second
 	defaultOldGenerations    = 32
 
-	// maxWorkers leaves seats for the generations that drain.
-	maxWorkers = worker.MaxSeats / 8
-	// maxDefaultProcs bounds the CPUs that a worker takes over from those that
-	// did not fit in memory. Each costs memory too.
+	// maxWorkers leaves worker IDs for the generations that drain.
+	maxWorkers = worker.MaxIDs / 8
+	// maxDefaultProcs limits a worker's GOMAXPROCS when memory allows fewer workers than
+	// CPUs. Each P costs memory too.
 	maxDefaultProcs = 8
-	// beatsPerTimeout is low because each beat wakes an idle worker.
-	beatsPerTimeout = 3
+	// heartbeatsPerTimeout is low because each beat wakes an idle worker.
+	heartbeatsPerTimeout = 3
 )
 
 func (p *Prefork) checkSettings() error {
@@ -76,10 +76,12 @@ func usableCPUs() int {
 // size returns the number of workers, and the GOMAXPROCS of each.
 func (p *Prefork) size(cpus int, memory memoryLimits) (workers, procs int) {
 	switch {
-	case runtime.GOOS == "windows": // which would give every connection to one worker
-		workers, procs = cmp.Or(p.Workers, 1), cpus
+	case runtime.GOOS == "windows": // Windows would give every connection to one worker
+		workers = cmp.Or(p.Workers, 1)
+		procs = cpus
 	case p.Workers > 0:
-		workers, procs = p.Workers, 1
+		workers = p.Workers
+		procs = 1
 	default:
 		workers = memory.fit(cpus)
 		procs = min((cpus+workers-1)/workers, maxDefaultProcs)
@@ -95,13 +97,13 @@ func (p *Prefork) assignment(memory memoryLimits) worker.Message {
 		Kind: worker.Assign, Version: worker.Version,
 		Workers: workers, Procs: procs, Pin: p.PinWorkers,
 		Memory: memory.share(workers),
-		Grace:  policy.grace, Beat: policy.heartbeat / beatsPerTimeout,
+		Grace:  policy.grace, Heartbeat: policy.heartbeat / heartbeatsPerTimeout,
 	}
 }
 
-// oldGenerationSeats returns how many old generations leave seats for the current
-// one, for the next, and for replacements.
-func oldGenerationSeats(workers int) int { return (worker.MaxSeats-1)/workers - 3 }
+// maxOldGenerationsFor returns how many old generations leave enough worker IDs for the
+// current one, for the next, and for replacements.
+func maxOldGenerationsFor(workers int) int { return (worker.MaxIDs-1)/workers - 3 }
 
 func (p *Prefork) logger() Logger {
 	if p.Logger == nil {

@@ -35,10 +35,13 @@ type port struct {
 
 func (s *sockets) open(routes []route, reuse bool, slots int, logger Logger) (err error) {
 	activated := takeActivated(routes, logger)
-	s.addrs, s.ports, s.sharesPort = make([]net.Addr, len(routes)), make([]port, len(routes)), reuse
+	s.addrs = make([]net.Addr, len(routes))
+	s.ports = make([]port, len(routes))
+	s.sharesPort = reuse
 	for i, r := range routes {
 		if a, found := activated[i]; found {
-			s.addrs[i], s.ports[i].fds = a.addr, []int{a.fd}
+			s.addrs[i] = a.addr
+			s.ports[i].fds = []int{a.fd}
 		} else if err == nil {
 			s.addrs[i], err = s.ports[i].bind(r.Network, r.Addr, reuse, slots)
 		}
@@ -68,14 +71,15 @@ func (p *port) bind(network, addr string, reuse bool, slots int) (net.Addr, erro
 	}
 	ln.Close()
 	for i := 0; i < slots && err == nil; i++ {
-		if ln, err = reuseport.Listen(network, bound.String()); err == nil {
+		ln, err = reuseport.Listen(network, bound.String())
+		if err == nil {
 			err = p.keep(ln)
 		}
 	}
 	return bound, err
 }
 
-// keep trades ln for a bare descriptor.
+// keep stores a duplicate of ln's descriptor, and closes ln.
 func (p *port) keep(ln net.Listener) error {
 	defer ln.Close()
 	fd, err := socket.Dup(ln.(syscall.Conn))
@@ -102,5 +106,6 @@ func (s *sockets) closeSockets() {
 		}
 		worker.CloseFiles(p.fds)
 	}
-	s.ports, s.sharesPort = nil, false
+	s.ports = nil
+	s.sharesPort = false
 }

@@ -26,7 +26,7 @@ type policy struct {
 	maxOld             int
 	maxOldBytes        int64 // what old generations may hold when another starts; zero for no limit
 	ownSockets         bool  // each slot has sockets that only its worker serves
-	mayBeMute          bool  // the workers may be programs that do not speak the protocol
+	mayLackProtocol    bool  // the workers may be programs that do not speak the protocol
 }
 
 // slot is a place for one worker. A worker that drains has left its slot.
@@ -35,7 +35,7 @@ type slot struct {
 	lastPID      int       // of the worker that the next one replaces
 	startAt      time.Time // when an empty slot gets its next worker
 	failedStarts int       // in a row
-	crashes      int       // in a row, without a calm period
+	crashes      int       // in a row, each before stableLifetime
 
 	lendAt   time.Time // zero unless the slot's socket has no worker
 	borrower *child
@@ -53,18 +53,18 @@ type supervisor struct {
 	old      []*generation // those with workers that drain, oldest first
 	children []*child
 
-	inReload, forReload []reloadAsked // what next answers, and what waits for the one after
+	inReload, forReload []reloadAsked // the requests that next will answer, and those for the reload after it
 	makeRoomAt          time.Time     // zero unless forReload waits for old generations to end
 
-	crashes   int // since the last calm spell
-	lastCrash time.Time
-	heard     bool // some worker has spoken
-	announced bool
-	stopping  bool
-	stopAt    time.Time // zero unless a stop has been delayed
-	sweepAt   time.Time
-	now       time.Time
-	err       error // why the master stops, if not by request
+	crashes    int // since the last crashWindow without one
+	lastCrash  time.Time
+	gotMessage bool // some worker has sent a message
+	announced  bool
+	stopping   bool
+	stopAt     time.Time // zero unless a stop has been delayed
+	sweepAt    time.Time
+	now        time.Time
+	err        error // why the master stops, if not by request
 }
 
 func newSupervisor(h host, logger Logger, p policy, first release, slots int) *supervisor {
@@ -93,7 +93,7 @@ func (s *supervisor) deadline() (first time.Time) {
 	}
 	consider(s.sweepAt, s.log.deadline())
 	for _, c := range s.children {
-		consider(c.killAt, c.startBy, c.beatBy, c.presumeAt)
+		consider(c.killAt, c.startBy, c.heartbeatBy, c.assumeServingAt)
 	}
 	if !s.stopping {
 		consider(s.stopAt, s.makeRoomAt)
@@ -109,10 +109,10 @@ func (s *supervisor) due(t time.Time) bool { return !t.IsZero() && !t.After(s.no
 func (s *supervisor) apply(e event) {
 	switch e := e.(type) {
 	case stopAsked:
-		s.askedToStop()
+		s.onStopRequest()
 	case terminalClosed:
 		s.log.always("stopping: the terminal was closed")
-		s.askedToStop()
+		s.onStopRequest()
 	case reloadAsked:
 		s.queueReload(e)
 	case statusAsked:
@@ -123,10 +123,10 @@ func (s *supervisor) apply(e event) {
 		}
 	case hookFailed:
 		s.stop(e.err)
-	case said:
-		s.hear(s.child(e.from), e.message)
+	case received:
+		s.onMessage(s.child(e.from), e.message)
 	case exited:
-		s.bury(s.child(e.process), e)
+		s.reap(s.child(e.process), e)
 	}
 }
 
@@ -146,7 +146,7 @@ func (s *supervisor) reconcile() {
 	}
 	s.fillSlots()
 	if !s.stopping {
-		s.coverSockets()
+		s.lendUnservedSockets()
 		s.announce()
 	}
 }
@@ -161,16 +161,16 @@ func (s *supervisor) stop(cause error) {
 		return
 	}
 	s.stopping = true
-	if !s.leaving() {
+	if !s.delayingStop() {
 		s.announceStop()
 	}
 	s.cancelReloads()
-	var spared []*child
+	var kept []*child
 	if cause == nil {
-		spared = s.spareReplacements()
+		kept = s.keepReplacements()
 	}
 	for _, c := range s.children {
-		if !slices.Contains(spared, c) {
+		if !slices.Contains(kept, c) {
 			s.dismiss(c)
 		}
 	}
@@ -179,18 +179,19 @@ func (s *supervisor) stop(cause error) {
 	s.host.closeSockets()
 }
 
-// spareReplacements sees to it that connections which wait for a replacement
-// still get it, until the grace period ends. It is dismissed as soon as it serves.
-func (s *supervisor) spareReplacements() (spared []*child) {
+// keepReplacements returns the starting workers that have connections queued for them, and
+// starts any that are missing. They may run until the grace period ends, and are dismissed
+// as soon as they serve.
+func (s *supervisor) keepReplacements() (kept []*child) {
 	for i := range s.current.slots {
 		slot := &s.current.slots[i]
 		if isServing(slot.worker) || !s.host.queued(i) || slot.worker == nil && s.start(s.current, i) != nil {
 			continue
 		}
 		slot.worker.killAt = s.now.Add(s.grace)
-		spared = append(spared, slot.worker)
+		kept = append(kept, slot.worker)
 	}
-	return spared
+	return kept
 }
 
 func (s *supervisor) fillSlots() {
@@ -214,8 +215,8 @@ func (s *supervisor) start(g *generation, i int) error {
 		return fmt.Errorf("start worker %d: %w", i, err)
 	}
 	c := &child{process: p, generation: g, slot: i, started: s.now, startBy: s.now.Add(s.startTimeout)}
-	if s.mayBeMute {
-		c.presumeAt = s.now.Add(muteDelay)
+	if s.mayLackProtocol {
+		c.assumeServingAt = s.now.Add(assumeServingDelay)
 	}
 	s.children = append(s.children, c)
 	slot := &g.slots[i]
@@ -223,14 +224,16 @@ func (s *supervisor) start(g *generation, i int) error {
 	if slot.lastPID != 0 {
 		s.host.recovered(slot.lastPID, p.pid())
 	}
-	slot.worker, slot.lastPID, slot.startAt = c, p.pid(), time.Time{}
+	slot.worker = c
+	slot.lastPID = p.pid()
+	slot.startAt = time.Time{}
 	return nil
 }
 
-// coverSockets lends a socket whose worker is slow to come to one that serves.
-// The kernel gives an open socket its share whether or not anyone accepts, and
-// closing it would reset its queue.
-func (s *supervisor) coverSockets() {
+// lendUnservedSockets gives the socket of a slot without a serving worker to a worker that
+// serves. The kernel sends connections to an open socket whether or not anyone accepts,
+// and closing it would reset its queue.
+func (s *supervisor) lendUnservedSockets() {
 	if !s.ownSockets {
 		return
 	}
@@ -248,19 +251,20 @@ func (s *supervisor) coverSockets() {
 				s.log.printf("pass the socket of worker %d to %v: %v", i, helper, err)
 				slot.lendAt = s.now.Add(lendDelay)
 			} else {
-				slot.borrower, slot.lendAt = helper, time.Time{}
+				slot.borrower = helper
+				slot.lendAt = time.Time{}
 			}
 		}
 	}
 }
 
 func (s *supervisor) announce() {
-	if s.announced || s.leaving() || !s.current.allServe() {
+	if s.announced || s.delayingStop() || !s.current.allServe() {
 		return
 	}
 	s.announced = true
 	s.host.announce(pids(s.current.servingWorkers()))
-	if s.next == nil { // or else the reload's end will
+	if s.next == nil { // otherwise the end of the reload publishes it
 		s.host.publish(ready, "serving")
 	}
 }

@@ -160,7 +160,8 @@ func TestStopLetsReplacementsServeWhatIsQueued(t *testing.T) {
 	x.exit(3, errStatus)
 	x.exit(6, errStatus)
 	x.expect("start 4 in slot 0", "start 5 in slot 1", "start 6 in slot 2")
-	x.waiting[1], x.waiting[2] = true, true
+	x.waiting[1] = true
+	x.waiting[2] = true
 	x.send(stopAsked{})
 	x.expect("start 7 in slot 2", "term 4", "close")
 	x.exit(4, nil)
@@ -220,9 +221,11 @@ func TestAnyOrderOfEventsEndsWithinTheGracePeriod(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		x := newScript(t, 1+random.IntN(3))
 		x.s.ownSockets = random.IntN(2) == 0
-		x.s.mayBeMute = random.IntN(4) == 0
-		x.s.heartbeat, x.s.startTimeout = 8*time.Second, 6*time.Second
-		x.s.maxOld, x.s.maxCrashes = 1+random.IntN(2), 10*random.IntN(2)
+		x.s.mayLackProtocol = random.IntN(4) == 0
+		x.s.heartbeat = 8 * time.Second
+		x.s.startTimeout = 6 * time.Second
+		x.s.maxOld = 1 + random.IntN(2)
+		x.s.maxCrashes = 10 * random.IntN(2)
 		var reloads []*error
 		x.send(nil)
 		for i := 0; i < 200 && !x.s.done(); i++ {
@@ -268,7 +271,7 @@ func TestAnyOrderOfEventsEndsWithinTheGracePeriod(t *testing.T) {
 	}
 }
 
-func TestHooksHearOfSpawnsAndRecoveries(t *testing.T) {
+func TestHooksRunForSpawnsAndRecoveries(t *testing.T) {
 	x := servingScript(t, 2)
 	x.exit(2, errStatus)
 	x.ready(3)
@@ -276,7 +279,7 @@ func TestHooksHearOfSpawnsAndRecoveries(t *testing.T) {
 	x.expectList(x.hooks, "spawn 1", "spawn 2", "spawn 3", "recover 2 3", "spawn 4", "spawn 5")
 }
 
-func TestRecoverThresholdCountsUntilACalmSpell(t *testing.T) {
+func TestRecoverThresholdResetsAfterTheCrashWindow(t *testing.T) {
 	x := servingScript(t, 1)
 	x.s.maxCrashes = 2
 	crashAfter := func(d time.Duration) {
@@ -285,8 +288,8 @@ func TestRecoverThresholdCountsUntilACalmSpell(t *testing.T) {
 		x.exit(x.newest(), errStatus)
 	}
 	for range 10 {
-		crashAfter(calmSpell)
-		crashAfter(calmSpell - 1)
+		crashAfter(crashWindow)
+		crashAfter(crashWindow - 1)
 	}
 	x.pass(time.Second)
 	x.say(x.newest(), worker.Draining, "") // an operator's SIGTERM is no crash
@@ -355,23 +358,24 @@ func TestWorkerThatNeverServesIsTimedOut(t *testing.T) {
 	x.expectLog("did not come to serve in 5m0s; next try")
 }
 
-func TestUnfitWorkerGivesTheCause(t *testing.T) {
+func TestWorkerThatCannotStartGivesTheCause(t *testing.T) {
 	x := newScript(t, 1)
 	x.send(nil)
-	x.say(1, worker.Unfit, "unknown layout")
+	x.say(1, worker.StartFailed, "unknown layout")
 	x.exit(1, errStatus)
 	x.expectLog("ended before it served: unknown layout (exit status 2)")
 }
 
-func TestMuteProgramServesOnlyIfNoWorkerSpeaks(t *testing.T) {
+func TestProgramWithoutTheProtocolServesOnlyIfNoWorkerHasIt(t *testing.T) {
 	for _, speaks := range []bool{false, true} {
 		x := newScript(t, 2)
-		x.s.mayBeMute = true
+		x.s.mayLackProtocol = true
 		x.send(nil)
 		if speaks {
 			x.ready(1)
 		}
-		if x.pass(time.Minute); x.s.announced == speaks {
+		x.pass(time.Minute)
+		if x.s.announced == speaks {
 			t.Errorf("announced = %v where speaks = %v", x.s.announced, speaks)
 		}
 	}
@@ -386,7 +390,8 @@ func TestFatalStartErrorIsNotRetried(t *testing.T) {
 
 func TestClockLeavesOutASuspension(t *testing.T) {
 	system := time.Unix(1e9, 0)
-	clock, start := newAwakeClock(defaultHeartbeatTimeout, system), system
+	clock := newAwakeClock(defaultHeartbeatTimeout, system)
+	start := system
 	for range 100 {
 		system = system.Add(clock.until(time.Time{}))
 		clock.advance(system)
@@ -394,7 +399,7 @@ func TestClockLeavesOutASuspension(t *testing.T) {
 	if !clock.now.Equal(system) || system.Sub(start) != 300*time.Second {
 		t.Errorf("100 naps took %v, and %v on the clock", system.Sub(start), clock.now.Sub(start))
 	}
-	if jump := clock.advance(system.Add(time.Hour)).Sub(system); jump+defaultHeartbeatTimeout/beatsPerTimeout >= defaultHeartbeatTimeout {
+	if jump := clock.advance(system.Add(time.Hour)).Sub(system); jump+defaultHeartbeatTimeout/heartbeatsPerTimeout >= defaultHeartbeatTimeout {
 		t.Errorf("a suspension counts as %v, which a healthy worker cannot make up for", jump)
 	}
 }

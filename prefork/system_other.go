@@ -34,7 +34,7 @@ func openSystem(p *Prefork, routes []route, assignment worker.Message, _ Logger)
 		return nil, errProgramPath
 	}
 	s := &system{assignment: assignment, producer: p.CommandProducer, events: make(chan event)}
-	s.assignment.Beat = 0
+	s.assignment.Heartbeat = 0
 	s.env, s.assignment.Restore = worker.Environ(os.Environ(), assignment)
 	for _, r := range routes {
 		// This finds a busy port, and picks a free one for port 0.
@@ -82,7 +82,7 @@ func (s *system) command(slot int, proven bool) (*exec.Cmd, error) {
 func (s *system) close() { s.goroutines.Wait() }
 
 func (*system) adapt(p policy) policy {
-	p.mayBeMute = true
+	p.mayLackProtocol = true
 	return p
 }
 
@@ -102,11 +102,11 @@ func (*system) markStopping()                    {}
 func (*system) countCrash()                      {}
 func (*system) countReload()                     {}
 
-// desk stands for the local socket, which these systems do not have.
-type desk struct{}
+// adminServer does nothing, because these systems have no local socket.
+type adminServer struct{}
 
-func openDesk(*master, Logger) *desk { return nil }
-func (*desk) close(error)            {}
+func openAdminServer(*master, Logger) *adminServer { return nil }
+func (*adminServer) close(error)                   {}
 
 func notifyOrphans() chan os.Signal      { return nil }
 func notifyContinued() chan os.Signal    { return nil }

@@ -21,7 +21,7 @@ import (
 // system is the part of the host that deals in sockets and processes.
 type system struct {
 	sockets
-	*seats
+	*workerIDs
 	serviceManager
 	routes     []route
 	assignment worker.Message
@@ -50,7 +50,8 @@ func openSystem(p *Prefork, routes []route, assignment worker.Message, logger Lo
 	if s.producer == nil && errProgramPath != nil {
 		return nil, errProgramPath
 	}
-	if s.seats, err = openSeats(); err != nil {
+	s.workerIDs, err = openWorkerIDs()
+	if err != nil {
 		return nil, err
 	}
 	if err := s.open(routes, p.Reuseport, assignment.Workers, s.logger); err != nil {
@@ -68,18 +69,19 @@ func openSystem(p *Prefork, routes []route, assignment worker.Message, logger Lo
 func (s *system) close() {
 	s.closeSockets()
 	s.goroutines.Wait()
-	// A slow reader gets the time for which it could have held up a worker.
+	// A slow reader of the output gets what is left of the grace period.
 	s.outputs.close(max(s.assignment.Grace-time.Since(s.drainsAt), logFlushTime))
 	reapOrphans(nil)
 }
 
 func (s *system) markStopping() {
 	s.drainsAt = time.Now().Add(s.assignment.Delay)
-	s.seats.markStopping()
+	s.workerIDs.markStopping()
 }
 
 func (s *system) adapt(p policy) policy {
-	p.ownSockets, p.mayBeMute = s.ownSockets(), s.producer != nil
+	p.ownSockets = s.ownSockets()
+	p.mayLackProtocol = s.producer != nil
 	return p
 }
 
@@ -106,7 +108,7 @@ func (r *heldRelease) close() {
 func (s *system) runningRelease() (release, error) { return s.hold(runningImage, startDir, s.mainDir) }
 
 func (s *system) openRelease() (release, error) {
-	if s.producer != nil { // which chooses the directory too
+	if s.producer != nil { // the producer chooses the directory too
 		return s.hold("", startDir, s.mainDir)
 	}
 	dir, err := startDir.now()
@@ -139,16 +141,19 @@ func (s *system) start(r release, slot int, proven bool) (process, error) {
 }
 
 func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess, err error) {
-	p := &osProcess{began: time.Now(), seats: s.seats, member: worker.Member{Slot: slot, SharesListener: !s.ownSockets()}}
-	if p.member.Seat, err = s.freeSeat(); err != nil {
+	p := &osProcess{began: time.Now(), ids: s.workerIDs, member: worker.Member{Slot: slot, SharesListener: !s.ownSockets()}}
+	p.member.ID, err = s.nextID()
+	if err != nil {
 		return nil, err
 	}
 	var workerEnd int
-	if p.control, workerEnd, err = worker.Pair(); err != nil {
+	p.control, workerEnd, err = worker.Pair()
+	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(workerEnd)
-	if err = s.sendAssignment(p, held, proven); err == nil && s.producer != nil {
+	err = s.sendAssignment(p, held, proven)
+	if err == nil && s.producer != nil {
 		err = s.produce(p, workerEnd, proven)
 	} else if err == nil {
 		err = s.fork(p, held, workerEnd)
@@ -158,7 +163,7 @@ func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess,
 		return nil, err
 	}
 	p.member.PID = p.handle.Pid
-	s.seat(p.member)
+	s.workerIDs.add(p.member)
 	return p, nil
 }
 
@@ -176,14 +181,19 @@ func (s *system) sendAssignment(p *osProcess, r *heldRelease, proven bool) error
 // the copies of its certificates; a new one has to fail with a bad file.
 func (s *system) assign(r *heldRelease, m worker.Member, proven bool) worker.Message {
 	a := s.assignment
-	a.Release, a.Slot, a.Seat, a.Files = r.id, m.Slot, m.Seat, []int{s.rosterFD}
+	a.Release = r.id
+	a.Slot = m.Slot
+	a.WorkerID = m.ID
+	a.Files = []int{s.rosterFD}
 	for i, port := range s.ports {
 		address := worker.Address{Network: s.routes[i].Network, Addr: s.routes[i].Addr, Shared: len(port.fds) == 1}
 		if i > 0 {
-			address.Socket, a.Files = len(a.Files), append(a.Files, port.fd(m.Slot))
+			address.Socket = len(a.Files)
+			a.Files = append(a.Files, port.fd(m.Slot))
 		}
 		if proven && r.certificates[i] != nil {
-			address.Certificate, a.Files = len(a.Files), append(a.Files, int(r.certificates[i].Fd()))
+			address.Certificate = len(a.Files)
+			a.Files = append(a.Files, int(r.certificates[i].Fd()))
 		}
 		a.Addresses = append(a.Addresses, address)
 	}
@@ -234,7 +244,8 @@ func (s *system) produce(p *osProcess, control int, proven bool) error {
 	if err != nil {
 		return err
 	}
-	p.handle, p.wait = cmd.Process, func() (*os.ProcessState, error) { return waitFor(cmd) }
+	p.handle = cmd.Process
+	p.wait = func() (*os.ProcessState, error) { return waitFor(cmd) }
 	if len(cmd.ExtraFiles) == 0 && s.sharesPort {
 		// fasthttp allows this. The master's sockets would get their share of
 		// the connections, and nobody would accept them.

@@ -58,7 +58,8 @@ func (m serviceManager) send(text string) error {
 		return err
 	}
 	defer conn.Close()
-	if err = conn.SetDeadline(time.Now().Add(notifyTimeout)); err == nil {
+	err = conn.SetDeadline(time.Now().Add(notifyTimeout))
+	if err == nil {
 		_, err = conn.Write([]byte(text))
 	}
 	return err

@@ -20,7 +20,8 @@ func serveInTerminal(t *testing.T, cmd *exec.Cmd) (_ *app, closeTerminal func() 
 	number := must(unix.IoctlGetUint32(int(emulator.Fd()), unix.TIOCGPTN))
 	tty := must(os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0))
 	defer tty.Close()
-	cmd.Stdin, cmd.SysProcAttr = tty, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	cmd.Stdin = tty
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	return launch(t, cmd).ready(), emulator.Close
 }
 

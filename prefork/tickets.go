@@ -26,8 +26,8 @@ func ShareSessionTickets(config *tls.Config, name string) error {
 }
 
 func shareTickets(config *tls.Config, name string) error {
-	line, _ := worker.Master()
-	if line == nil {
+	masterConn, _ := worker.Master()
+	if masterConn == nil {
 		return nil
 	}
 	ring, err := worker.Tickets()
@@ -35,7 +35,7 @@ func shareTickets(config *tls.Config, name string) error {
 		return err
 	}
 	// Under a master that does not name releases, each worker is one by itself.
-	release := cmp.Or(line.Assignment.Release, rand.Uint64())
+	release := cmp.Or(masterConn.Assignment.Release, rand.Uint64())
 	newTicketKeys(ring, name, release).install(config)
 	return nil
 }
@@ -43,7 +43,7 @@ func shareTickets(config *tls.Config, name string) error {
 // ticketKeys are the keys of one config. Each name has its own, or a session from
 // a public port would skip the checks of an admin port.
 type ticketKeys struct {
-	lasting *derivedKeys
+	acrossReleases *derivedKeys
 	// ofRelease is for sessions that rest on a client's certificate. crypto/tls does
 	// not call VerifyPeerCertificate when it resumes, so a client that the next
 	// release refuses would stay in.
@@ -52,8 +52,8 @@ type ticketKeys struct {
 
 func newTicketKeys(ring *worker.TicketRing, name string, release uint64) *ticketKeys {
 	return &ticketKeys{
-		lasting:   &derivedKeys{ring: ring, label: name},
-		ofRelease: &derivedKeys{ring: ring, label: fmt.Sprint(name, "\x00", release)},
+		acrossReleases: &derivedKeys{ring: ring, label: name},
+		ofRelease:      &derivedKeys{ring: ring, label: fmt.Sprint(name, "\x00", release)},
 	}
 }
 
@@ -80,11 +80,11 @@ func (k *ticketKeys) wrap(config *tls.Config) {
 		if config.ClientAuth != tls.NoClientCert || len(state.PeerCertificates) > 0 {
 			return k.ofRelease.current().EncryptTicket(state, session)
 		}
-		return k.lasting.current().EncryptTicket(state, session)
+		return k.acrossReleases.current().EncryptTicket(state, session)
 	}
 	config.UnwrapSession = func(ticket []byte, state tls.ConnectionState) (*tls.SessionState, error) {
 		if config.ClientAuth == tls.NoClientCert {
-			if session, err := k.lasting.current().DecryptTicket(ticket, state); session != nil {
+			if session, err := k.acrossReleases.current().DecryptTicket(ticket, state); session != nil {
 				return session, err
 			}
 		}

@@ -30,7 +30,8 @@ func TestRevokedClientCannotResumeAfterAReload(t *testing.T) {
 		revoked := filepath.Join(dir, "revoked")
 		a := serve(t, "-workers=1", "-server=tine", "-cert", cert, "-key", key, "-revoked", revoked)
 		client := resumingClient()
-		client.MaxVersion, client.Certificates = version, []tls.Certificate{must(tls.LoadX509KeyPair(cert, key))}
+		client.MaxVersion = version
+		client.Certificates = []tls.Certificate{must(tls.LoadX509KeyPair(cert, key))}
 		a.getTLS(client, a.addr, "/")
 		a.crashOnlyWorker()
 		if got, state := a.getTLS(client, a.addr, "/"); got != "ok" || !state.DidResume {

@@ -15,7 +15,8 @@ func resumes(t *testing.T, client, server *tls.Config) bool {
 	t.Helper()
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer ln.Close()
-	near, far := must(net.Dial("tcp", ln.Addr().String())), must(ln.Accept())
+	near := must(net.Dial("tcp", ln.Addr().String()))
+	far := must(ln.Accept())
 	defer near.Close()
 	go func() {
 		defer far.Close()
@@ -39,7 +40,8 @@ func TestTicketKeysRotate(t *testing.T) {
 		}
 	}
 	rotate(1)
-	one, other := &tls.Config{Certificates: certificates}, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	one := &tls.Config{Certificates: certificates}
+	other := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		return &tls.Config{Certificates: certificates}, nil
 	}}
 	for _, config := range []*tls.Config{one, other} {
@@ -47,10 +49,12 @@ func TestTicketKeysRotate(t *testing.T) {
 	}
 	client := resumingClient()
 	resumes(t, client, one)
-	if rotate(23); !resumes(t, client, other) {
+	rotate(23)
+	if !resumes(t, client, other) {
 		t.Error("a ticket did not last a day")
 	}
-	if rotate(24); resumes(t, client, one) {
+	rotate(24)
+	if resumes(t, client, one) {
 		t.Error("a ticket outlived its key")
 	}
 }
@@ -64,7 +68,8 @@ func TestProgramsOwnTicketSettingsStand(t *testing.T) {
 		"disabled": {SessionTicketsDisabled: true},
 		"own wrap": {WrapSession: withKeys.EncryptTicket},
 	} {
-		if (&ticketKeys{}).install(config); config.UnwrapSession != nil {
+		(&ticketKeys{}).install(config)
+		if config.UnwrapSession != nil {
 			t.Errorf("%s: overridden", name)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 func certificateFiles(t *testing.T, dir, name string) (certFile, keyFile string) {
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	cert, key := testcert.New(name)
 	write(t, certFile, cert)
 	write(t, keyFile, key)
@@ -24,7 +25,7 @@ func certificateFiles(t *testing.T, dir, name string) (certFile, keyFile string)
 // getTLS makes one request on a new connection.
 func (a *app) getTLS(client *tls.Config, addr, path string) (string, tls.ConnectionState) {
 	a.Helper()
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, client)
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: waitLimit}, "tcp", addr, client)
 	if err != nil {
 		a.Fatal(err)
 	}
@@ -43,7 +44,8 @@ func TestSessionsResumeOnEveryWorker(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			a, client := serve(t, append(args, "-reuseport")...), resumingClient()
+			a := serve(t, append(args, "-reuseport")...)
+			client := resumingClient()
 			pids := map[string]bool{}
 			await(t, "both workers to answer", func() bool {
 				pid, state := a.getTLS(client, a.addr, "/pid")
@@ -105,7 +107,8 @@ func TestSeveralAddresses(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); !strings.HasPrefix(response.Proto, "HTTP/2") {
+		response.Body.Close()
+		if !strings.HasPrefix(response.Proto, "HTTP/2") {
 			t.Errorf("a server on a plain and a TLS address spoke %s", response.Proto)
 		}
 		transport.CloseIdleConnections()

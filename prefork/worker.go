@@ -27,23 +27,23 @@ type workerRun struct {
 	grace  time.Duration
 	orders <-chan worker.Message // these two are nil without a master
 	gone   <-chan struct{}
-	tell   func(worker.Message)
+	notify func(worker.Message)
 
 	steps    *worker.Drain
 	addrs    []net.Addr
 	services []*service
-	posts    map[int]post // by the index of the address in the assignment
-	served   chan error   // the result of the first Serve to return
+	targets  map[int]target // by the index of the address in the assignment
+	served   chan error     // the result of the first Serve to return
 }
 
-// post is where the sockets of one address go.
-type post struct {
+// A target is the route and the service for the sockets of one address.
+type target struct {
 	route   *route
 	service *service
 }
 
-// ending is why a worker stops serving.
-type ending struct {
+// A stopCause says why a worker stops serving.
+type stopCause struct {
 	retire    *worker.Message // the master's order, in a reload
 	dismissed bool            // by the master, or by its death
 	asked     bool            // in one of those ways, or by a signal
@@ -51,36 +51,40 @@ type ending struct {
 }
 
 func (p *Prefork) runWorker(endpoints []Endpoint) error {
-	line, err := worker.Master()
+	masterConn, err := worker.Master()
 	if err != nil {
 		return err
 	}
 	w := &workerRun{
-		grace: p.policy().grace, tell: func(worker.Message) {},
-		posts: map[int]post{}, served: make(chan error, 1),
+		grace: p.policy().grace, notify: func(worker.Message) {},
+		targets: map[int]target{}, served: make(chan error, 1),
 	}
-	if w.inheritance, err = inherit(line); err != nil {
+	w.inheritance, err = inherit(masterConn)
+	if err != nil {
 		return err
 	}
 	w.control = p.takeControl(nil)
-	if line == nil {
+	if masterConn == nil {
 		defer signal.Stop(w.stop)
 	} else {
 		// Signals stay caught for good: after a SIGINT to the whole group, the
 		// master's SIGTERM must not cut the program's clean-up short.
-		w.grace, w.orders, w.gone, w.tell = line.Assignment.Grace, line.Orders, line.Gone, line.Tell
+		w.grace = masterConn.Assignment.Grace
+		w.orders = masterConn.Orders
+		w.gone = masterConn.Gone
+		w.notify = masterConn.Notify
 	}
 
 	w.steps = worker.PrepareDrain()
 	defer w.steps.End()
 	if err := w.open(p, endpoints); err != nil {
-		w.tell(worker.Message{Kind: worker.Draining, Error: worker.Describe(err)})
+		w.notify(worker.Message{Kind: worker.Draining, Error: worker.ErrorText(err)})
 		return err
 	}
 	err = w.finish(w.waitForEnd())
 	if p.OnMasterDeath != nil && isClosed(w.gone) {
 		hook := func() error { p.OnMasterDeath(); return nil }
-		guard("OnMasterDeath", hook, func(hookErr error) { err = cmp.Or(hookErr, err) })
+		callSafely("OnMasterDeath", hook, func(hookErr error) { err = cmp.Or(hookErr, err) })
 	}
 	return err
 }
@@ -88,7 +92,8 @@ func (p *Prefork) runWorker(endpoints []Endpoint) error {
 // open starts every server, or none.
 func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
 	routes, err := p.plan(endpoints)
-	if err = cmp.Or(w.startFailure(), err); err != nil {
+	err = cmp.Or(w.startFailure(), err)
+	if err != nil {
 		return err
 	}
 	indexes, err := w.match(routes)
@@ -101,7 +106,8 @@ func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
 		r := &routes[i]
 		ln, err := w.listener(r, indexes[i])
 		if err == nil {
-			listeners, addrs = append(listeners, ln), append(addrs, ln.Addr())
+			listeners = append(listeners, ln)
+			addrs = append(addrs, ln.Addr())
 		}
 		if err == nil && r.TLS {
 			err = r.prepareTLS(ln.Addr(), w.keptCertificate(indexes[i]), p.logger())
@@ -110,11 +116,11 @@ func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
 			closeAll(listeners)
 			return err
 		}
-		w.posts[indexes[i]] = post{r, w.serviceOf(r.Server)}
+		w.targets[indexes[i]] = target{r, w.serviceOf(r.Server)}
 	}
 	w.addrs = addrs
 	p.addrs.Store(&addrs)
-	w.tell(worker.Message{Kind: worker.Hello, Version: worker.Version})
+	w.notify(worker.Message{Kind: worker.Hello, Version: worker.Version})
 	for i, ln := range listeners {
 		w.serve(indexes[i], ln)
 	}
@@ -123,8 +129,8 @@ func (w *workerRun) open(p *Prefork, endpoints []Endpoint) error {
 
 // match returns the index of each route's address in the assignment.
 func (w *workerRun) match(routes []route) ([]int, error) {
-	if w.line != nil {
-		return matchAddresses(routes, w.line.Assignment.Addresses)
+	if w.masterConn != nil {
+		return matchAddresses(routes, w.masterConn.Assignment.Addresses)
 	}
 	indexes := make([]int, len(routes))
 	for i := range indexes {
@@ -135,7 +141,7 @@ func (w *workerRun) match(routes []route) ([]int, error) {
 
 // startFailure ignores a process without a master, which may be running many tests.
 func (w *workerRun) startFailure() error {
-	if w.line == nil {
+	if w.masterConn == nil {
 		return nil
 	}
 	return worker.StartFailure()
@@ -151,70 +157,71 @@ func (w *workerRun) serviceOf(server Server) *service {
 }
 
 func (w *workerRun) serve(address int, ln net.Listener) {
-	post := w.posts[address]
-	post.service.serve(post.route, ln, w.served)
+	target := w.targets[address]
+	target.service.serve(target.route, ln, w.served)
 }
 
-func (w *workerRun) waitForEnd() ending {
+func (w *workerRun) waitForEnd() stopCause {
 	settled := time.NewTimer(settleTime)
 	defer settled.Stop()
 	for signalled := false; ; {
 		select {
 		case <-settled.C:
 			if err := w.startFailure(); err != nil { // Serve opens regions too
-				return ending{err: err}
+				return stopCause{err: err}
 			}
 			if len(w.served) == 0 {
-				w.tell(worker.Message{Kind: worker.Ready})
+				w.notify(worker.Message{Kind: worker.Ready})
 			}
 		case <-w.stop:
-			if signalled = true; !w.masterTakesLeave() {
-				return ending{asked: true}
+			signalled = true
+			if !w.masterDelaysStop() {
+				return stopCause{asked: true}
 			}
 		case <-w.gone:
-			return ending{asked: true, dismissed: true}
+			return stopCause{asked: true, dismissed: true}
 		case order := <-w.orders:
 			switch order.Kind {
 			case worker.Retire:
-				return ending{asked: true, retire: &order}
+				return stopCause{asked: true, retire: &order}
 			case worker.Dismiss:
-				return ending{asked: true, dismissed: true}
+				return stopCause{asked: true, dismissed: true}
 			}
 			ln, err := w.adopt(order)
 			if err != nil {
-				return ending{err: err}
+				return stopCause{err: err}
 			}
 			w.serve(order.Address, ln)
 		case err := <-w.served:
 			if signalled || len(w.stop) > 0 { // the program's own signal handler called Shutdown first
-				return ending{asked: true}
+				return stopCause{asked: true}
 			}
-			return ending{err: err}
+			return stopCause{err: err}
 		}
 	}
 }
 
 // finish drains the worker, also after a failure: it may hold requests.
-func (w *workerRun) finish(e ending) error {
+func (w *workerRun) finish(e stopCause) error {
 	plan := w.planDrain(e)
-	farewell := worker.Message{Kind: worker.Draining}
+	notice := worker.Message{Kind: worker.Draining}
 	switch {
 	case !e.asked:
-		farewell.Error = cmp.Or(worker.Describe(e.err), "Serve returned")
+		notice.Error = cmp.Or(worker.ErrorText(e.err), "Serve returned")
 	case e.retire == nil:
 		// This may be the last process to hold a socket, and closing it would reset its queue.
 		poll(context.Background(), min(maxQueueWait, w.grace/4), func() bool { return len(w.served) > 0 || !w.queued() })
 	}
-	w.tell(farewell)
+	w.notify(notice)
 	return cmp.Or(e.err, w.drain(plan))
 }
 
-// poll waits up to limit for a condition that gives no event. It counts its
-// turns, so that the others get theirs even if the process stalls.
-func poll(ctx context.Context, limit time.Duration, holds func() bool) {
-	const turn = 2 * time.Millisecond
-	for ; limit > 0 && ctx.Err() == nil && !holds(); limit -= turn {
-		time.Sleep(turn)
+// poll waits up to limit for a condition that sends no event. It counts sleeps, not
+// elapsed time, so that other goroutines still get to run if the whole process is paused.
+func poll(ctx context.Context, limit time.Duration, condition func() bool) {
+	const interval = 2 * time.Millisecond
+	for ; limit > 0 && ctx.Err() == nil && !condition(); limit -= interval {
+		time.Sleep(interval)
 	}
 }
 

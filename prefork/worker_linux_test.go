@@ -84,8 +84,11 @@ func TestWorkerStoppedAloneIsReplacedWhileItDrains(t *testing.T) {
 
 // underTest starts one worker with this test as its master.
 func underTest(t *testing.T, assignment worker.Message, args ...string) (*app, *osProcess) {
-	assignment.Kind, assignment.Version, assignment.Workers, assignment.Procs = worker.Assign, worker.Version, 1, 1
-	assignment.Grace = patience
+	assignment.Kind = worker.Assign
+	assignment.Version = worker.Version
+	assignment.Workers = 1
+	assignment.Procs = 1
+	assignment.Grace = waitLimit
 	s := must(openSystem(&Prefork{}, []route{{Endpoint: Endpoint{Network: "tcp", Addr: "127.0.0.1:0"}}}, assignment, new(Prefork).logger()))
 	defer s.closeSockets()
 	s.args = command(args...).Args
@@ -101,8 +104,8 @@ func awaitReady(t *testing.T, p *osProcess) {
 	events := make(chan event, 8)
 	go func() { _, _ = p.relay(events); close(events) }()
 	for e := range events {
-		if e.(said).message.Kind == worker.Ready {
-			p.control.Expire(0)
+		if e.(received).message.Kind == worker.Ready {
+			p.control.SetReceiveTimeout(0)
 		}
 	}
 	t.Cleanup(func() { p.control.Close() })
@@ -134,7 +137,8 @@ func TestWorkerOutlivesTheThreadThatStartedIt(t *testing.T) {
 		go func() {
 			defer close(started)
 			runtime.LockOSThread() // and never unlock, which ends any thread but the first
-			if thread = unix.Gettid(); thread != os.Getpid() {
+			thread = unix.Gettid()
+			if thread != os.Getpid() {
 				a, p = underTest(t, worker.Message{})
 			}
 		}()
@@ -223,12 +227,12 @@ func TestRegionsOutliveWorkers(t *testing.T) {
 	t.Parallel()
 	a := serve(t, "-workers=1") // whose master never opens the region
 	a.expect("/count", "1")
-	a.expect("/roster", fmt.Sprintf("seat 1 [{1 0 %d true true}] 0 0", a.workers[0]))
+	a.expect("/roster", fmt.Sprintf("id 1 [{1 0 %d true true}] 0 0", a.workers[0]))
 	a.signal(a.workers[0], syscall.SIGKILL)
 	a.awaitLog("replacing it", 1)
 	a.expect("/count", "2")
 	a.reload("reloaded")
 	pid := a.awaitAlone(1)[0]
 	a.expect("/count", "3")
-	await(t, "the old worker to leave the roster", func() bool { return a.get("/roster") == fmt.Sprintf("seat 2 [{2 0 %d true true}] 1 1", pid) })
+	await(t, "the old worker to leave the roster", func() bool { return a.get("/roster") == fmt.Sprintf("id 2 [{2 0 %d true true}] 1 1", pid) })
 }

@@ -28,7 +28,9 @@ var lifetimes = []struct {
 }{{"store", 0}, {"store-expiring", time.Hour}}
 
 func BenchmarkGet(b *testing.B) {
-	ctx, keys, dst := context.Background(), keysOf(benchKeys), make([]byte, 0, 16)
+	ctx := context.Background()
+	keys := keysOf(benchKeys)
+	dst := make([]byte, 0, 16)
 	b.Run("map", func(b *testing.B) {
 		var mu sync.Mutex
 		values := map[string][]byte{}
@@ -57,10 +59,12 @@ func BenchmarkGet(b *testing.B) {
 }
 
 func BenchmarkAdd(b *testing.B) {
-	ctx, keys := context.Background(), keysOf(benchKeys)
+	ctx := context.Background()
+	keys := keysOf(benchKeys)
 	b.Run("map", func(b *testing.B) {
 		var mu sync.Mutex
-		counts, names := map[string]int64{}, make([]string, benchKeys)
+		counts := map[string]int64{}
+		names := make([]string, benchKeys)
 		for i, key := range keys {
 			names[i] = string(key) // converted in the loop, it would allocate
 			counts[names[i]] = 0
@@ -88,7 +92,9 @@ func BenchmarkAdd(b *testing.B) {
 }
 
 func BenchmarkSet(b *testing.B) {
-	ctx, keys, store := context.Background(), keysOf(benchKeys), open(b, state.Options{})
+	ctx := context.Background()
+	keys := keysOf(benchKeys)
+	store := open(b, state.Options{})
 	for i := 0; b.Loop(); i++ {
 		if err := store.Set(ctx, keys[i%benchKeys], keys[0], 0); err != nil {
 			b.Fatal(err)
@@ -100,8 +106,11 @@ func BenchmarkSet(b *testing.B) {
 func BenchmarkSetEvicting(b *testing.B) {
 	for _, size := range []int{16, 1 << 20} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			ctx, store := context.Background(), open(b, state.Options{Evict: true})
-			key, value, n := make([]byte, 16), make([]byte, size), uint64(0)
+			ctx := context.Background()
+			store := open(b, state.Options{Evict: true})
+			key := make([]byte, 16)
+			value := make([]byte, size)
+			n := uint64(0)
 			set := func() {
 				n++
 				binary.LittleEndian.PutUint64(key, n)
@@ -120,7 +129,8 @@ func BenchmarkSetEvicting(b *testing.B) {
 }
 
 func BenchmarkLimiter(b *testing.B) {
-	ctx, keys := context.Background(), keysOf(benchKeys)
+	ctx := context.Background()
+	keys := keysOf(benchKeys)
 	limiter := state.NewLimiter(open(b, state.Options{}), "api", 100, time.Hour)
 	for i := 0; b.Loop(); i++ {
 		if _, err := limiter.Allow(ctx, keys[i%benchKeys]); err != nil {

@@ -14,7 +14,8 @@ func ExampleOpen() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx, key := context.Background(), []byte("visits")
+	ctx := context.Background()
+	key := []byte("visits")
 	for range 2 {
 		count, err := store.Add(ctx, key, 1, 0)
 		fmt.Println(count.Value, err)
@@ -33,7 +34,9 @@ func ExampleShared_SetIfAbsent() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	ctx, lease, me := context.Background(), []byte("report"), []byte("worker 1")
+	ctx := context.Background()
+	lease := []byte("report")
+	me := []byte("worker 1")
 	fmt.Println(store.SetIfAbsent(ctx, lease, me, time.Minute))
 	fmt.Println(store.SetIfAbsent(ctx, lease, []byte("worker 2"), time.Minute))
 	// A negative ttl removes the lease, but only if it is still ours.

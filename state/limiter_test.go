@@ -29,8 +29,11 @@ func TestALongKeyTakesOneBlock(t *testing.T) {
 }
 
 func TestACountFromAFloodIsKeptOnceThereIsRoom(t *testing.T) {
-	ctx, store := t.Context(), open(t, state.Options{Size: state.MinSize})
-	limiter, cache, keys := state.NewLimiter(store, "l", 10, time.Hour), state.NewCache(store, "c", 0), keysOf(1000)
+	ctx := t.Context()
+	store := open(t, state.Options{Size: state.MinSize})
+	limiter := state.NewLimiter(store, "l", 10, time.Hour)
+	cache := state.NewCache(store, "c", 0)
+	keys := keysOf(1000)
 	remaining := func(key []byte) int {
 		decision, err := limiter.Allow(ctx, key)
 		check(t, err)

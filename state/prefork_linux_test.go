@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { apptest.Main(m, newApp) }
 // newApp ignores a failure to open its store, as a careless program would. Only
 // workers open it, as if the master were a release that had no use for it.
 func newApp(string) prefork.Server {
-	mux, ctx := http.NewServeMux(), context.Background()
+	mux := http.NewServeMux()
+	ctx := context.Background()
 	if !prefork.IsChild() {
 		return &http.Server{}
 	}
@@ -68,7 +69,8 @@ func (c *counting) next() (pid int) {
 	c.t.Helper()
 	conn := c.Dial()
 	defer conn.Close()
-	if c.count++; c.Get(conn, "/count") != strconv.Itoa(c.count) {
+	c.count++
+	if c.Get(conn, "/count") != strconv.Itoa(c.count) {
 		c.t.Fatalf("count %d is wrong", c.count)
 	}
 	return c.PID(conn)
@@ -111,7 +113,8 @@ func TestStateOutlivesWorkers(t *testing.T) {
 }
 
 func TestWorkersShareOneCount(t *testing.T) {
-	app, seen := &counting{App: apptest.Start(t, "", 2), t: t}, map[int]bool{}
+	app := &counting{App: apptest.Start(t, "", 2), t: t}
+	seen := map[int]bool{}
 	app.Await("both workers", func() bool {
 		seen[app.next()] = true
 		return len(seen) == 2

@@ -27,18 +27,18 @@ func (s *Shared) Get(ctx context.Context, dst, key []byte) (value []byte, found 
 
 // Set implements [Store].
 func (s *Shared) Set(ctx context.Context, key, value []byte, ttl time.Duration) error {
-	_, err := s.table.Write(ctx, key, value, table.Terms{TTL: ttl, Evictable: s.evict})
+	_, err := s.table.Write(ctx, key, value, table.WriteOptions{TTL: ttl, Evictable: s.evict})
 	return err
 }
 
 // SetIfAbsent implements [Store].
 func (s *Shared) SetIfAbsent(ctx context.Context, key, value []byte, ttl time.Duration) (stored bool, err error) {
-	return s.table.Write(ctx, key, value, table.Terms{When: table.IfAbsent, TTL: ttl})
+	return s.table.Write(ctx, key, value, table.WriteOptions{When: table.IfAbsent, TTL: ttl})
 }
 
 // CompareAndSwap implements [Store].
 func (s *Shared) CompareAndSwap(ctx context.Context, key, old, value []byte, ttl time.Duration) (swapped bool, err error) {
-	return s.table.Write(ctx, key, value, table.Terms{When: table.IfEqual, Old: old, TTL: ttl})
+	return s.table.Write(ctx, key, value, table.WriteOptions{When: table.IfEqual, Old: old, TTL: ttl})
 }
 
 // Add implements [Store].
@@ -55,7 +55,7 @@ func (s *Shared) CountEvent(ctx context.Context, key []byte, window time.Duratio
 
 // Delete implements [Store].
 func (s *Shared) Delete(ctx context.Context, key []byte) (found bool, err error) {
-	return s.table.Write(ctx, key, nil, table.Terms{When: table.IfPresent, TTL: -1})
+	return s.table.Write(ctx, key, nil, table.WriteOptions{When: table.IfPresent, TTL: -1})
 }
 
 // MaxValueBytes returns the length of the longest value: a quarter of the store's

@@ -18,7 +18,8 @@ func TestContract(t *testing.T) {
 }
 
 func TestAFullStoreRefusesOrEvictsAsChosen(t *testing.T) {
-	ctx, keys := t.Context(), keysOf(1000)
+	ctx := t.Context()
+	keys := keysOf(1000)
 	for _, evict := range []bool{false, true} {
 		store := open(t, state.Options{Size: state.MinSize, Evict: evict})
 		limiter := state.NewLimiter(store, "login", 1, time.Hour)
@@ -54,7 +55,8 @@ func TestAFullStoreRefusesOrEvictsAsChosen(t *testing.T) {
 }
 
 func TestACacheEvictsOnlyWhatMayGo(t *testing.T) {
-	ctx, store := t.Context(), open(t, state.Options{Size: state.MinSize})
+	ctx := t.Context()
+	store := open(t, state.Options{Size: state.MinSize})
 	check(t, store.Set(ctx, []byte("session"), nil, 0))
 	cache := state.NewCache(store, "pages", 0)
 	for _, key := range keysOf(1000) {
@@ -66,8 +68,11 @@ func TestACacheEvictsOnlyWhatMayGo(t *testing.T) {
 }
 
 func TestACacheKeepsNoValueThatItFailedToReplace(t *testing.T) {
-	ctx, store := t.Context(), open(t, state.Options{Size: state.MinSize})
-	cache, key, huge := state.NewCache(store, "pages", 0), []byte("k"), make([]byte, state.MinSize)
+	ctx := t.Context()
+	store := open(t, state.Options{Size: state.MinSize})
+	cache := state.NewCache(store, "pages", 0)
+	key := []byte("k")
+	huge := make([]byte, state.MinSize)
 	check(t, cache.Set(ctx, key, []byte("stale")))
 	if err := cache.Set(ctx, key, huge); !errors.Is(err, state.ErrTooLarge) {
 		t.Errorf("Set: %v", err)
@@ -79,7 +84,8 @@ func TestACacheKeepsNoValueThatItFailedToReplace(t *testing.T) {
 }
 
 func TestLimitsOnKeysAndValues(t *testing.T) {
-	ctx, store := t.Context(), open(t, state.Options{Size: 4 << 20})
+	ctx := t.Context()
+	store := open(t, state.Options{Size: 4 << 20})
 	long := make([]byte, 1<<20+1)
 	check(t, store.Set(ctx, long[:state.MaxKeyBytes], long[:1<<20], 0))
 	_, _, getErr := store.Get(ctx, nil, long[:state.MaxKeyBytes+1])
@@ -121,8 +127,13 @@ func TestCallsAllocateNothing(t *testing.T) {
 	}
 	shared := open(t, state.Options{Size: 1 << 20, Evict: true})
 	var store state.Store = shared
-	cache, limiter := state.NewCache(store, "c", time.Hour), state.NewLimiter(store, "l", 10, time.Hour)
-	ctx, keys, value, dst, i := t.Context(), keysOf(2000), make([]byte, 5000), make([]byte, 0, 5000), 0
+	cache := state.NewCache(store, "c", time.Hour)
+	limiter := state.NewLimiter(store, "l", 10, time.Hour)
+	ctx := t.Context()
+	keys := keysOf(2000)
+	value := make([]byte, 5000)
+	dst := make([]byte, 0, 5000)
+	i := 0
 	ok := func(_ any, err error) { check(t, err) }
 	got := func(_ []byte, _ bool, err error) { check(t, err) }
 	for name, call := range map[string]func(){

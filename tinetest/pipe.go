@@ -18,7 +18,8 @@ type Conn struct{ in, out *stream }
 // Pipe returns the two ends of a connection in memory. Unlike net.Pipe it buffers
 // and can be half closed, as HTTP's pipelining and early refusals expect of TCP.
 func Pipe() (client, server *Conn) {
-	up, down := newStream(), newStream()
+	up := newStream()
+	down := newStream()
 	return &Conn{in: down, out: up}, &Conn{in: up, out: down}
 }
 
@@ -135,7 +136,8 @@ func (s *stream) write(p []byte) (written int, _ error) {
 			s.buf.Write(p[written : written+n])
 			s.changed.Broadcast()
 		}
-		if written += n; written == len(p) {
+		written += n
+		if written == len(p) {
 			return written, nil
 		}
 		s.wait(s.writer.deadline)

@@ -25,7 +25,8 @@ func DoServer(server *tine.Server, req *tine.Request) (*tine.Response, error) {
 	uri.DisablePathNormalizing = true // the server is to see the path as it was given
 	isHead := req.Header.IsHead()
 	client, conn := Pipe()
-	served, sent := make(chan error, 1), make(chan error, 1)
+	served := make(chan error, 1)
+	sent := make(chan error, 1)
 	go func() {
 		defer close(served) // even if the handler calls t.Fatal
 		served <- server.ServeConn(conn)
@@ -46,7 +47,8 @@ func DoServer(server *tine.Server, req *tine.Request) (*tine.Response, error) {
 	resp := &tine.Response{SkipBody: isHead}
 	err := resp.Read(bufio.NewReader(client))
 	client.Close()
-	sendErr, serveErr := <-sent, <-served
+	sendErr := <-sent
+	serveErr := <-served
 	if err != nil {
 		return nil, fmt.Errorf("tinetest: read the response: %w (sending: %v; serving: %v)", err, sendErr, serveErr) //nolint:errorlint // either may be nil
 	}

@@ -18,7 +18,7 @@ import (
 type Conn struct {
 	*coder.Conn
 
-	wire       *transport
+	wire       *wireConn
 	collector  *collector
 	closeRead  sync.Once
 	readClosed context.Context
@@ -59,7 +59,7 @@ func (c *Conn) CloseRead(ctx context.Context) context.Context {
 	c.closeRead.Do(func() {
 		reading, stop := context.WithCancel(ctx)
 		c.readClosed = reading
-		go func() { // after a message, the library's would wait 15 s for itself
+		go func() { // the library's CloseRead would block for 15 s after a message
 			defer stop()
 			if _, _, err := c.Reader(reading); err == nil {
 				_ = c.Close(StatusPolicyViolation, "unexpected message")
@@ -71,7 +71,8 @@ func (c *Conn) CloseRead(ctx context.Context) context.Context {
 
 // fail closes the connection after a read has failed (RFC 6455 7.1.7).
 func (c *Conn) fail(err error) error {
-	switch c.wire.failed.Store(true); {
+	c.wire.failed.Store(true)
+	switch {
 	case errors.Is(err, ErrInvalidText):
 		_ = c.Close(StatusInvalidFramePayloadData, "text is not UTF-8")
 	case errors.Is(err, ErrMessageTooBig):
@@ -79,7 +80,7 @@ func (c *Conn) fail(err error) error {
 	case errors.Is(err, errNoMemory):
 		_ = c.Close(StatusTryAgainLater, "")
 	default:
-		_ = c.CloseNow() // the library has sent what there was to say
+		_ = c.CloseNow() // the library has sent any close frame
 	}
 	return err
 }

@@ -12,12 +12,13 @@ const (
 	fullWindow      = "server_max_window_bits=15" // the only one that the library compresses with
 )
 
-// chooseDeflate returns the first offer of compression that may be accepted (RFC 7692 7),
-// without its windows, and whether it names the server's. The library would accept
-// faulty offers, and leave that window out of its answer.
+// chooseDeflate returns the first acceptable offer of compression (RFC 7692 7), without
+// its window sizes, and whether it names the server's window size. The library would
+// accept malformed offers, and leave that size out of its answer.
 func chooseDeflate(lines []string) (offer string, namesWindow bool) {
 	for text := range strings.SplitSeq(strings.Join(lines, ","), ",") {
-		if offer, namesWindow = readOffer(text); offer != "" {
+		offer, namesWindow = readOffer(text)
+		if offer != "" {
 			break
 		}
 	}
@@ -26,13 +27,15 @@ func chooseDeflate(lines []string) (offer string, namesWindow bool) {
 
 func readOffer(text string) (offer string, namesWindow bool) {
 	parts := strings.Split(text, ";")
-	if offer = strings.TrimSpace(parts[0]); offer != deflate {
+	offer = strings.TrimSpace(parts[0])
+	if offer != deflate {
 		return "", false
 	}
 	var seen []string
 	for _, parameter := range parts[1:] {
 		name, value, hasValue := strings.Cut(parameter, "=")
-		name, value = strings.TrimSpace(name), strings.Trim(value, " \t\"")
+		name = strings.TrimSpace(name)
+		value = strings.Trim(value, " \t\"")
 		switch {
 		case slices.Contains(seen, name):
 			return "", false

@@ -18,15 +18,15 @@ const (
 	statusSize = 2
 )
 
-// A frameWatcher follows the frames of one direction, for what the library keeps to
-// itself. It also checks the reason in a client's close, which the library would repair
-// where the protocol has the connection fail.
+// A frameWatcher tracks the frame boundaries of one direction, which the library does not
+// expose. It also checks that the reason in a client's close is UTF-8. The library would
+// repair it, but the protocol says to fail the connection.
 type frameWatcher struct {
 	frame []byte // the current header, with the payload if it is that of a close
 	skip  uint64 // what is left of any other payload
 
 	fragmented bool // the latest data frame is not its message's last
-	wasIdle    bool // at some byte of the latest check
+	wasIdle    bool // idle was true at some point in the latest check
 	sawClose   bool
 }
 
@@ -41,10 +41,12 @@ func (w *frameWatcher) check(p []byte) int {
 	for i := 0; i < len(p); w.wasIdle = w.wasIdle || w.idle() {
 		if w.skip > 0 {
 			n := min(w.skip, uint64(len(p)-i))
-			w.skip, i = w.skip-n, i+int(n)
+			w.skip -= n
+			i += int(n)
 			continue
 		}
-		if w.frame = append(w.frame, p[i]); !w.advance() {
+		w.frame = append(w.frame, p[i])
+		if !w.advance() {
 			return i
 		}
 		i++
@@ -52,46 +54,51 @@ func (w *frameWatcher) check(p []byte) int {
 	return len(p)
 }
 
-// advance takes note of another byte in frame, and reports whether all is well.
+// advance handles the byte that was just added to frame. It reports false for an invalid
+// close.
 func (w *frameWatcher) advance() bool {
 	f := w.frame
 	if len(f) < 2 {
 		return true
 	}
-	masked, length, header := f[1]&maskedBit != 0, int(f[1]&^maskedBit), 2
+	masked := f[1]&maskedBit != 0
+	length := int(f[1] &^ maskedBit)
+	header := 2
 	if masked {
 		header += maskSize
 	}
 	switch {
 	case length == length16:
 		if len(f) == header+2 {
-			w.pass(uint64(binary.BigEndian.Uint16(f[2:])))
+			w.endHeader(uint64(binary.BigEndian.Uint16(f[2:])))
 		}
 	case length == length64:
 		if len(f) == header+8 {
-			w.pass(binary.BigEndian.Uint64(f[2:]))
+			w.endHeader(binary.BigEndian.Uint64(f[2:]))
 		}
 	case f[0]&opcodeBits != opClose || !masked:
 		if len(f) == header {
-			w.pass(uint64(length))
+			w.endHeader(uint64(length))
 		}
 	case len(f) == header+length:
-		mask, payload := f[2:header], f[header:]
+		mask := f[2:header]
+		payload := f[header:]
 		for i := range payload {
 			payload[i] ^= mask[i%maskSize]
 		}
-		w.pass(0)
+		w.endHeader(0)
 		return utf8.Valid(payload[min(statusSize, length):])
 	}
 	return true
 }
 
-// pass takes note of the header in frame, and has the rest of the payload skipped.
-func (w *frameWatcher) pass(rest uint64) {
+// endHeader records the complete header in frame, and skips the rest of the payload.
+func (w *frameWatcher) endHeader(rest uint64) {
 	if opcode := w.frame[0] & opcodeBits; opcode < opClose {
 		w.fragmented = w.frame[0]&finalBit == 0
 	} else if opcode == opClose {
 		w.sawClose = true
 	}
-	w.frame, w.skip = w.frame[:0], rest
+	w.frame = w.frame[:0]
+	w.skip = rest
 }

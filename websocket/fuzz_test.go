@@ -13,10 +13,12 @@ func FuzzFramesCutAnywhere(f *testing.F) {
 	f.Add([]byte("\x82\xff\x00\x00\x00\x00\x00\x00\x00\x01"+mask+"a\x88\x83"+mask+"\x03\xe8\xffmore"), uint8(4))
 	f.Fuzz(func(t *testing.T, input []byte, size uint8) {
 		var whole, cut frameWatcher
-		want, got := whole.check(input), 0
+		want := whole.check(input)
+		got := 0
 		for part := range slices.Chunk(input, int(size)+1) {
 			good := cut.check(part)
-			if got += good; good < len(part) {
+			got += good
+			if good < len(part) {
 				break
 			}
 		}

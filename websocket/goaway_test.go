@@ -32,7 +32,7 @@ func TestMessagesThatCrossTheCloseOfADrainAreRead(t *testing.T) {
 		}
 	}, websocket.Options{})
 	_, client := s.open(upgrade, "")
-	go func() { _ = s.Shutdown(patiently(t)) }() // the clean-up checks it
+	go func() { _ = s.Shutdown(boundedContext(t)) }() // the clean-up checks it
 	if got, err := client.Peek(4); string(got) != "\x88\x02\x03\xe9" {
 		t.Fatalf("got %q, %v, want a close with 1001", got, err)
 	}

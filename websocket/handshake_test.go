@@ -16,7 +16,7 @@ import (
 func (s *site) answerTo(line, fields string) (int, http.Header) {
 	conn := must(net.Dial("tcp", s.addr))
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	fmt.Fprintf(conn, "%s\r\nHost: site.test\r\n%s%s\r\n", line, upgrade, fields)
 	resp := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // it ends with the connection
 	return resp.StatusCode, resp.Header

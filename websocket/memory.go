@@ -21,7 +21,7 @@ var errNoMemory = errors.New("websocket: the server has no memory for the messag
 
 // A collector gathers messages within the server's memory budget.
 type collector struct {
-	wire    *transport
+	wire    *wireConn
 	ip      netip.Addr
 	account limit.Account
 	memory  *limit.Reservation // nil without a server
@@ -29,11 +29,12 @@ type collector struct {
 }
 
 // newCollector must be called by the request's handler.
-func newCollector(ctx *tine.RequestCtx, wire *transport) *collector {
+func newCollector(ctx *tine.RequestCtx, wire *wireConn) *collector {
 	c := &collector{wire: wire}
 	if request := msgops.Reservation(&ctx.Request); request != nil {
 		remote, _ := ctx.RemoteAddr().(*net.TCPAddr)
-		c.ip, c.memory = remote.AddrPort().Addr(), new(limit.Reservation)
+		c.ip = remote.AddrPort().Addr()
+		c.memory = new(limit.Reservation)
 		c.account.Init(request.Budget(), c)
 		c.memory.Init(&c.account)
 	}
@@ -44,7 +45,7 @@ func newCollector(ctx *tine.RequestCtx, wire *transport) *collector {
 func (c *collector) ClientIP() netip.Addr { return c.ip }
 
 // Interrupt implements limit.Interrupter.
-func (c *collector) Interrupt() { c.wire.cut() }
+func (c *collector) Interrupt() { c.wire.closeNow() }
 
 // readAll charges a message while it arrives. A whole one is the handler's.
 func (c *collector) readAll(r io.Reader) ([]byte, error) {

@@ -36,7 +36,7 @@ func TestUnfinishedMessagesStayWithinTheBudget(t *testing.T) {
 			if !strings.Contains(err.Error(), "MaxBufferedBytes") {
 				t.Errorf("a read failed with %v", err)
 			}
-		case <-patiently(t).Done():
+		case <-boundedContext(t).Done():
 			t.Fatal("the clients hold more than the budget")
 		}
 	}
@@ -44,7 +44,7 @@ func TestUnfinishedMessagesStayWithinTheBudget(t *testing.T) {
 	conn, _ := s.dial(coder.DialOptions{})
 	want := strings.Repeat("m", 100<<10)
 	_ = conn.Write(t.Context(), websocket.MessageText, []byte(want))
-	if _, got, err := conn.Read(patiently(t)); string(got) != want {
+	if _, got, err := conn.Read(boundedContext(t)); string(got) != want {
 		t.Errorf("a prompt client got %d bytes, %v", len(got), err)
 	}
 }

@@ -8,8 +8,8 @@ import (
 // maxHeldPongs is in bytes. Further pings wait for the library to answer them.
 const maxHeldPongs = 4 << 10
 
-// heldPongs answer the pings that come while a long frame is being written. The library
-// would stop reading until that has ended, and fail the connection after 5 s.
+// heldPongs queues the answers to pings that arrive while a long frame is being written.
+// The library would stop reading until the write ends, and fail the connection after 5 s.
 type heldPongs struct {
 	mu      sync.Mutex
 	holding bool // only the writer changes it
@@ -37,6 +37,8 @@ func (h *heldPongs) onPing(_ context.Context, payload []byte) bool {
 func (h *heldPongs) release() (frames []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	frames, h.frames, h.holding = h.frames, nil, false
+	frames = h.frames
+	h.frames = nil
+	h.holding = false
 	return frames
 }

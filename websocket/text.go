@@ -19,7 +19,8 @@ type textChecker struct {
 func (c *textChecker) check(p []byte, last bool) bool {
 	for ; c.held > 0 && len(p) > 0; p = p[1:] {
 		c.partial[c.held] = p[0]
-		if c.held++; utf8.FullRune(c.partial[:c.held]) {
+		c.held++
+		if utf8.FullRune(c.partial[:c.held]) {
 			if !utf8.Valid(c.partial[:c.held]) {
 				return false
 			}
@@ -28,7 +29,8 @@ func (c *textChecker) check(p []byte, last bool) bool {
 	}
 	for i := max(len(p)-utf8.UTFMax+1, 0); i < len(p); i++ {
 		if !utf8.FullRune(p[i:]) {
-			c.held, p = copy(c.partial[:], p[i:]), p[:i]
+			c.held = copy(c.partial[:], p[i:])
+			p = p[:i]
 		}
 	}
 	return utf8.Valid(p) && (!last || c.held == 0)

@@ -19,9 +19,11 @@ func TestTextCheckerAgreesWithPackageUTF8(t *testing.T) {
 		valid := true
 		for rest := text; len(rest) > 0 && valid; {
 			n := random.IntN(len(rest) + 1)
-			valid, rest = checker.check(rest[:n], false), rest[n:]
+			valid = checker.check(rest[:n], false)
+			rest = rest[n:]
 		}
-		if valid = valid && checker.check(nil, true); valid != utf8.Valid(text) {
+		valid = valid && checker.check(nil, true)
+		if valid != utf8.Valid(text) {
 			t.Fatalf("%q: got %v", text, valid)
 		}
 	}

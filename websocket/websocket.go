@@ -23,11 +23,11 @@ const (
 	// while it discards a payload, which a client can draw out for ever.
 	closeTimeout = 5 * time.Second
 
-	// farewellTimeout bounds the closing handshake of a drain, well within the
+	// drainCloseTimeout bounds the closing handshake of a drain, well within the
 	// time that prefork gives a worker to stop.
-	farewellTimeout = 2 * time.Second
-	// lastMessagesTime is the part of that in which the handler can still read.
-	lastMessagesTime = farewellTimeout * 3 / 4
+	drainCloseTimeout = 2 * time.Second
+	// lastMessagesTime is the part of drainCloseTimeout in which the handler can still read.
+	lastMessagesTime = drainCloseTimeout * 3 / 4
 )
 
 // Options are the settings of an upgrade. The zero value is safe on the open
@@ -76,8 +76,8 @@ func Handler(serve func(ctx context.Context, conn *Conn), options Options) tine.
 // A shutdown or a reload closes the connection with status 1001, and waits for
 // serve to return.
 func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), options Options) error {
-	wire := &transport{stall: cmp.Or(options.StallTimeout, defaultStallTimeout), closeSent: make(chan struct{})}
-	accepted, err := shakeHands(ctx, wire, &coder.AcceptOptions{
+	wire := &wireConn{stallTimeout: cmp.Or(options.StallTimeout, defaultStallTimeout), closeSent: make(chan struct{})}
+	accepted, err := handshake(ctx, wire, &coder.AcceptOptions{
 		Subprotocols:    options.Subprotocols,
 		OriginPatterns:  options.Origins,
 		CompressionMode: options.Compression,
@@ -94,7 +94,8 @@ func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), 
 		}
 		open, closed := context.WithCancel(ctx.Context())
 		defer closed()
-		wire.Conn, wire.onClose = conn, closed
+		wire.Conn = conn
+		wire.onClose = closed
 		go boundClosing(open, ctx.Draining(), accepted, wire)
 
 		status := StatusInternalError
@@ -111,17 +112,17 @@ func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), 
 }
 
 // boundClosing starts the closing handshake on a drain, and ends one that takes too long.
-func boundClosing(open context.Context, draining <-chan struct{}, conn *coder.Conn, wire *transport) {
+func boundClosing(open context.Context, draining <-chan struct{}, conn *coder.Conn, wire *wireConn) {
 	select {
 	case <-open.Done():
 	case <-draining:
 	case <-wire.closeSent:
-		defer time.AfterFunc(closeTimeout, wire.cut).Stop()
+		defer time.AfterFunc(closeTimeout, wire.closeNow).Stop()
 	}
 	select {
 	case <-open.Done():
 	case <-draining:
-		defer time.AfterFunc(farewellTimeout, wire.cut).Stop()
+		defer time.AfterFunc(drainCloseTimeout, wire.closeNow).Stop()
 		wire.goAway()
 		select {
 		case <-open.Done():

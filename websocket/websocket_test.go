@@ -26,8 +26,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience bounds each wait for an event, so that a hang fails with a message.
-const patience = 20 * time.Second
+// waitLimit bounds each wait for an event, so that a hang fails with a message.
+const waitLimit = 20 * time.Second
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -36,8 +36,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+func boundedContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -74,13 +74,14 @@ func serveServer(t *testing.T, secure bool, server *tine.Server) *site {
 	if secure {
 		certified := httptest.NewTLSServer(nil)
 		certified.Close()
-		s.TLSConfig, s.client = certified.TLS, certified.Client()
+		s.TLSConfig = certified.TLS
+		s.client = certified.Client()
 		run = func(ln net.Listener) error { return s.ServeTLS(ln, "", "") }
 	}
 	served := make(chan error, 1)
 	go func() { served <- run(ln) }()
 	t.Cleanup(func() {
-		if err := errors.Join(s.Shutdown(patiently(t)), <-served); err != nil {
+		if err := errors.Join(s.Shutdown(boundedContext(t)), <-served); err != nil {
 			t.Error(err)
 		}
 	})
@@ -90,10 +91,11 @@ func serveServer(t *testing.T, secure bool, server *tine.Server) *site {
 func (s *site) dial(options coder.DialOptions) (*coder.Conn, http.Header) {
 	s.t.Helper()
 	scheme := "ws://"
-	if options.HTTPClient = s.client; s.client != nil {
+	options.HTTPClient = s.client
+	if s.client != nil {
 		scheme = "wss://"
 	}
-	conn, resp, err := coder.Dial(patiently(s.t), scheme+s.addr, &options) //nolint:bodyclose // the library does
+	conn, resp, err := coder.Dial(boundedContext(s.t), scheme+s.addr, &options) //nolint:bodyclose // the library does
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -113,7 +115,7 @@ type rawClient struct {
 func (s *site) open(fields, frames string) (int, rawClient) {
 	conn := must(net.Dial("tcp", s.addr))
 	s.t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: site.test\r\n%s\r\n%s", fields, frames)
 	r := bufio.NewReader(conn)
 	return must(http.ReadResponse(r, nil)).StatusCode, rawClient{r, conn} //nolint:bodyclose // it ends with the connection
@@ -121,7 +123,7 @@ func (s *site) open(fields, frames string) (int, rawClient) {
 
 func expectClose(t *testing.T, conn *coder.Conn, want websocket.StatusCode) {
 	t.Helper()
-	if _, _, err := conn.Read(patiently(t)); websocket.CloseStatus(err) != want {
+	if _, _, err := conn.Read(boundedContext(t)); websocket.CloseStatus(err) != want {
 		t.Errorf("got %v, want %v", err, want)
 	}
 }
@@ -140,12 +142,12 @@ func TestEchoUntilShutdown(t *testing.T) {
 		for _, size := range []int{0, 1, 100_000} {
 			text := bytes.Repeat([]byte("€"), size)
 			_ = conn.Write(t.Context(), websocket.MessageText, text)
-			if kind, got, err := conn.Read(patiently(t)); kind != websocket.MessageText || !bytes.Equal(got, text) {
+			if kind, got, err := conn.Read(boundedContext(t)); kind != websocket.MessageText || !bytes.Equal(got, text) {
 				t.Fatalf("%d characters: %v, %v", size, kind, err)
 			}
 		}
 		result := make(chan error)
-		go func() { result <- s.Shutdown(patiently(t)) }()
+		go func() { result <- s.Shutdown(boundedContext(t)) }()
 		expectClose(t, conn, websocket.StatusGoingAway)
 		if err := <-result; err != nil {
 			t.Error(err)
@@ -162,7 +164,7 @@ func TestShutdownOutlastsNeitherAnIdleHandlerNorASilentClient(t *testing.T) {
 	t.Parallel()
 	s := serve(t, false, func(ctx context.Context, _ *websocket.Conn) { <-ctx.Done() }, websocket.Options{})
 	_, r := s.open(upgrade, "")
-	if err := s.Shutdown(patiently(t)); err != nil {
+	if err := s.Shutdown(boundedContext(t)); err != nil {
 		t.Error(err)
 	}
 	if got := must(io.ReadAll(r)); string(got) != "\x88\x02\x03\xe9" {
@@ -205,7 +207,7 @@ func TestTheMessageLimitHoldsAfterDecompression(t *testing.T) {
 	for _, mode := range []coder.CompressionMode{coder.CompressionDisabled, coder.CompressionNoContextTakeover} {
 		conn, _ := s.dial(coder.DialOptions{CompressionMode: mode})
 		_ = conn.Write(t.Context(), websocket.MessageBinary, make([]byte, 1<<20))
-		if _, got, err := conn.Read(patiently(t)); len(got) != 1<<20 {
+		if _, got, err := conn.Read(boundedContext(t)); len(got) != 1<<20 {
 			t.Fatalf("at the limit: %v", err)
 		}
 		_ = conn.Write(t.Context(), websocket.MessageBinary, make([]byte, 1<<20+1))
@@ -259,8 +261,8 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	result := make(chan error, 1)
 	serve(t, true, func(ctx context.Context, conn *websocket.Conn) {
 		var err error
-		for piece := make([]byte, 1<<20); err == nil; {
-			err = conn.Write(context.Background(), websocket.MessageBinary, piece)
+		for minProgress := make([]byte, 1<<20); err == nil; {
+			err = conn.Write(context.Background(), websocket.MessageBinary, minProgress)
 		}
 		<-ctx.Done()
 		result <- err
@@ -270,7 +272,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Error(err)
 		}
-	case <-patiently(t).Done():
+	case <-boundedContext(t).Done():
 		t.Error("the write still waits")
 	}
 }
@@ -284,7 +286,7 @@ func TestWhatOnlyLooksLikeTheOwnOrigin(t *testing.T) {
 		want   int
 	}{{s, "https://", 101}, {s, "http://", 403}, {s, "HTTP://", 403}, {allowing, "http://", 101}} {
 		options := &coder.DialOptions{HTTPClient: c.site.client, HTTPHeader: http.Header{"Origin": {c.scheme + c.site.addr}}}
-		conn, resp, err := coder.Dial(patiently(t), "wss://"+c.site.addr, options) //nolint:bodyclose // the library does
+		conn, resp, err := coder.Dial(boundedContext(t), "wss://"+c.site.addr, options) //nolint:bodyclose // the library does
 		if err == nil {
 			_ = conn.CloseNow()
 		}

@@ -35,7 +35,8 @@ func TestTheCountGoesOnAfterAReload(t *testing.T) {
 			if !strings.HasPrefix(line, "id:") {
 				continue
 			}
-			if last++; line != fmt.Sprintf("id: %d\n", last) {
+			last++
+			if line != fmt.Sprintf("id: %d\n", last) {
 				t.Fatalf("got %q, want event %d", line, last)
 			}
 			if last == first+1 {

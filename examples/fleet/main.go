@@ -42,8 +42,10 @@ func main() {
 	secure := &tine.Server{Handler: n.serve}
 	if *proxies != "" {
 		trusted := strings.Split(*proxies, ",")
-		plain.TrustedProxies, plain.ForwardedHeader = trusted, tine.HeaderXForwardedFor
-		secure.TrustedProxies, secure.ProxyProtocol = trusted, true
+		plain.TrustedProxies = trusted
+		plain.ForwardedHeader = tine.HeaderXForwardedFor
+		secure.TrustedProxies = trusted
+		secure.ProxyProtocol = true
 	}
 	endpoints := []prefork.Endpoint{{Addr: *addr}}
 	if *tlsAddr != "" {

@@ -34,8 +34,8 @@ func loops(h *tine.RequestHeader) bool {
 	return passes >= maxPasses
 }
 
-// spendForward counts Max-Forwards down, and reports whether the request may go on (RFC 9110 7.6.2).
-func spendForward(h *tine.RequestHeader) bool {
+// decrementMaxForwards counts Max-Forwards down, and reports whether the request may go on (RFC 9110 7.6.2).
+func decrementMaxForwards(h *tine.RequestHeader) bool {
 	if !h.IsOptions() && !h.IsTrace() {
 		return true
 	}
@@ -59,7 +59,7 @@ var hopByHop = []string{
 func dropHopByHop(h header) (named []string) {
 	named = slices.DeleteFunc(elements(h, "Connection"), func(name string) bool {
 		is := func(other string) bool { return strings.EqualFold(name, other) }
-		return is("close") || is("Content-Length") || slices.ContainsFunc(hopByHop, is) // a peer may not unframe the body
+		return is("close") || is("Content-Length") || slices.ContainsFunc(hopByHop, is) // a peer must not remove the body's framing
 	})
 	for _, name := range slices.Concat(named, hopByHop) {
 		h.Del(name)

@@ -34,7 +34,8 @@ func upstream(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Trailer", "Sum")
 		for buf := make([]byte, 99); control.Flush() == nil; {
 			n, err := r.Body.Read(buf)
-			if _, _ = w.Write(buf[:n]); err != nil {
+			_, _ = w.Write(buf[:n])
+			if err != nil {
 				break
 			}
 		}

@@ -42,12 +42,13 @@ func (p *proxy) forward(ctx *tine.RequestCtx) {
 		ctx.Error("this proxy makes no tunnels", tine.StatusNotImplemented)
 		return
 	}
-	req, resp := &ctx.Request, &ctx.Response
+	req := &ctx.Request
+	resp := &ctx.Response
 	if loops(&req.Header) {
 		ctx.Error("the upstream leads back to this proxy", tine.StatusLoopDetected)
 		return
 	}
-	if !spendForward(&req.Header) {
+	if !decrementMaxForwards(&req.Header) {
 		if ctx.IsTrace() { // an OPTIONS gets an empty 200
 			ctx.Error("this proxy reflects no requests", tine.StatusNotImplemented)
 		}
@@ -56,7 +57,7 @@ func (p *proxy) forward(ctx *tine.RequestCtx) {
 	upgrades := ctx.IsGet() && req.Header.IsHTTP11() && lists(&req.Header, "Connection", "upgrade") && lists(&req.Header, "Upgrade", "websocket")
 	p.rewrite(ctx)
 	if upgrades {
-		nameUpgrade(&req.Header)
+		setUpgrade(&req.Header)
 	}
 	resp.StreamBody = !ctx.IsHead()
 	resp.Header.SetNoDefaultContentType(true)
@@ -85,8 +86,10 @@ func passInterim(call context.Context, head *tine.ResponseHeader) {
 }
 
 func (p *proxy) rewrite(ctx *tine.RequestCtx) {
-	h, u := &ctx.Request.Header, ctx.URI()
-	host, scheme := string(u.Host()), "http"
+	h := &ctx.Request.Header
+	u := ctx.URI()
+	host := string(u.Host())
+	scheme := "http"
 	if ctx.IsTLS() {
 		scheme = "https"
 	}
@@ -99,7 +102,7 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 		h.Set("Connection", "TE")
 	}
 	addVia(h)
-	// Only the last address is this proxy's word; the client may have made up the rest.
+	// Only the last address is trustworthy; the client may have made up the rest.
 	h.Set("X-Forwarded-For", strings.Join(append(elements(h, "X-Forwarded-For"), ctx.RemoteIP().String()), ", "))
 	h.Set("X-Forwarded-Host", host)
 	h.Set("X-Forwarded-Proto", scheme)
@@ -113,8 +116,8 @@ func (p *proxy) rewrite(ctx *tine.RequestCtx) {
 	u.SetHost(p.upstream.Host)
 }
 
-// upstreamPath starts from the path that a guard in front would see. Its dot segments
-// are resolved by then, so they cannot lead out of the prefix.
+// upstreamPath starts from the path that an access check in front would see. Its dot
+// segments are resolved by then, so they cannot lead out of the prefix.
 func (p *proxy) upstreamPath(ctx *tine.RequestCtx) string {
 	u := ctx.URI()
 	if ctx.IsOptions() && len(u.PathOriginal()) == 0 && len(u.QueryString()) == 0 { // RFC 9112 3.2.4
@@ -137,7 +140,8 @@ type header interface {
 func elements(h header, name string) (list []string) {
 	for _, value := range h.PeekAll(name) {
 		for element := range bytes.SplitSeq(value, []byte(",")) {
-			if element = bytes.TrimSpace(element); len(element) > 0 {
+			element = bytes.TrimSpace(element)
+			if len(element) > 0 {
 				list = append(list, string(element))
 			}
 		}

@@ -45,7 +45,7 @@ func main() {
 		Handler: func(ctx *tine.RequestCtx) {
 			switch {
 			case isUpload(ctx):
-				shelf(*dir).receive(ctx)
+				fileStore(*dir).receive(ctx)
 			case string(ctx.Path()) == "/":
 				ctx.SuccessString("text/html; charset=utf-8", page)
 			default:

@@ -60,7 +60,8 @@ func TestChatAcrossWorkersAndAReload(t *testing.T) {
 
 	clients := []*client{dial(t, p.URL+"/chat").hear("")}
 	for clients[0].last.Worker == clients[len(clients)-1].last.Worker {
-		if clients = append(clients, dial(t, p.URL+"/chat").hear("")); len(clients) > 500 {
+		clients = append(clients, dial(t, p.URL+"/chat").hear(""))
+		if len(clients) > 500 {
 			t.Fatal("one worker takes every client")
 		}
 	}

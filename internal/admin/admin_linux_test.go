@@ -18,7 +18,7 @@ import (
 	"go.uber.org/goleak"
 )
 
-const stranger = 54321 // a user that is not the test's
+const otherUser = 54321 // a user that is not the test's
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -92,7 +92,8 @@ func TestBadRequestsAreToldWhy(t *testing.T) {
 }
 
 func TestSlowClientsHoldNothingUp(t *testing.T) {
-	p, asked := newPlaces(t), make(chan struct{})
+	p := newPlaces(t)
+	asked := make(chan struct{})
 	s := serve(t, p, func(ctx context.Context, r Request) (Response, error) {
 		if r.Command == Profile {
 			close(asked)
@@ -112,7 +113,8 @@ func TestSlowClientsHoldNothingUp(t *testing.T) {
 		t.Errorf("past the limit: %v", err)
 	}
 	began := time.Now()
-	if s.Close(); time.Since(began) > clientTimeout/2 {
+	s.Close()
+	if time.Since(began) > clientTimeout/2 {
 		t.Error("Close waited for the clients")
 	}
 	if left := socketsIn(p.usual()); len(left) > 0 {
@@ -121,7 +123,8 @@ func TestSlowClientsHoldNothingUp(t *testing.T) {
 }
 
 func TestLeavingEndsTheHandler(t *testing.T) {
-	p, ended := newPlaces(t), make(chan struct{})
+	p := newPlaces(t)
+	ended := make(chan struct{})
 	ctx, leave := context.WithCancel(t.Context())
 	serve(t, p, func(ctx context.Context, _ Request) (Response, error) {
 		leave()
@@ -143,7 +146,8 @@ func TestATakenNameIsPassedOver(t *testing.T) {
 		"file":        func(_ *testing.T, path string) { check(os.WriteFile(path, nil, 0o600)) },
 		"open to all": func(_ *testing.T, path string) { check(errors.Join(os.Mkdir(path, 0), os.Chmod(path, 0o777))) },
 		"another user's": func(t *testing.T, path string) {
-			if check(os.Mkdir(path, 0o700)); os.Chown(path, stranger, stranger) != nil {
+			check(os.Mkdir(path, 0o700))
+			if os.Chown(path, otherUser, otherUser) != nil {
 				t.Skip("only root can give a directory away")
 			}
 		},
@@ -152,7 +156,8 @@ func TestATakenNameIsPassedOver(t *testing.T) {
 			p := newPlaces(t)
 			take(t, p.usual())
 			dir := filepath.Dir(serve(t, p, echo).path())
-			if expectOne(t, p); dir == p.usual() || must(os.Lstat(dir)).Mode() != os.ModeDir|0o700 {
+			expectOne(t, p)
+			if dir == p.usual() || must(os.Lstat(dir)).Mode() != os.ModeDir|0o700 {
 				t.Errorf("the socket is in %s", dir)
 			}
 			if second := filepath.Dir(serve(t, p, echo).path()); second != dir {
@@ -166,7 +171,7 @@ func TestBothEndsCheckTheUser(t *testing.T) {
 	p := newPlaces(t)
 	s := serve(t, p, echo)
 	m := expectOne(t, p)
-	m.Owner = stranger
+	m.Owner = otherUser
 	if _, err := m.Call(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), "is served by user") {
 		t.Errorf("a master that is not the directory's owner: %v", err)
 	}
@@ -175,16 +180,18 @@ func TestBothEndsCheckTheUser(t *testing.T) {
 	var pair [2]int
 	made := make(chan error)
 	go func() {
-		made <- asStranger(func() (err error) {
+		made <- asOtherUser(func() (err error) {
 			pair, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 			return err
 		})
 	}()
 	server := &Server{owner: os.Geteuid(), handle: echo, closing: s.closing, slots: s.slots}
 	if <-made != nil { // not root, so it is the server that has to be another's
-		pair, server.owner = must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)), stranger
+		pair = must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
+		server.owner = otherUser
 	}
-	client, accepted := os.NewFile(uintptr(pair[0]), ""), os.NewFile(uintptr(pair[1]), "")
+	client := os.NewFile(uintptr(pair[0]), "")
+	accepted := os.NewFile(uintptr(pair[1]), "")
 	defer client.Close()
 	conn := must(net.FileConn(accepted))
 	accepted.Close()
@@ -195,10 +202,10 @@ func TestBothEndsCheckTheUser(t *testing.T) {
 	}
 }
 
-// asStranger uses up the calling goroutine's thread.
-func asStranger(f func() error) error {
+// asOtherUser uses up the calling goroutine's thread.
+func asOtherUser(f func() error) error {
 	runtime.LockOSThread()
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, stranger, stranger, stranger); errno != 0 {
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, otherUser, otherUser, otherUser); errno != 0 {
 		return errno
 	}
 	return f()
@@ -216,7 +223,9 @@ func TestOnlyStaleSocketsAreRemoved(t *testing.T) {
 		ln.Close()
 		return path
 	}
-	killed, reused, starting := abandon(dead.Process.Pid, "A"), abandon(os.Getpid(), "B"), abandon(os.Getpid(), "C")
+	killed := abandon(dead.Process.Pid, "A")
+	reused := abandon(os.Getpid(), "B")
+	starting := abandon(os.Getpid(), "C")
 	old := time.Now().Add(-2 * staleAge)
 	check(errors.Join(os.Chtimes(reused, old, old), os.Chtimes(live, old, old)))
 	expectOne(t, p)
@@ -231,7 +240,7 @@ func TestARemovedSocketComesBack(t *testing.T) {
 	p := newPlaces(t)
 	s := serve(t, p, echo)
 	check(os.RemoveAll(p.usual()))
-	s.keepFile()
+	s.refreshSocketFile()
 	expectOne(t, p)
 }
 
@@ -243,7 +252,8 @@ func TestAnUnusableParentGivesWay(t *testing.T) {
 }
 
 func TestTheKernelsListLeadsIntoAPrivateTmp(t *testing.T) {
-	service, shell := newPlaces(t), newPlaces(t)
+	service := newPlaces(t)
+	shell := newPlaces(t)
 	inside := strings.TrimPrefix(serve(t, service, echo).path(), service.parents[0])
 	process := fmt.Sprint(shell.proc, "/", os.Getpid())
 	line := "0000000000000000: 00000002 00000000 00010000 0001 01 12345 " + inside + "\n"

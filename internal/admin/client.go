@@ -41,7 +41,8 @@ func (p Places) Find() []Master {
 	for _, path := range append(paths, p.listedByKernel()...) {
 		if name := filepath.Base(path); !found[name] {
 			if m, ok := masterAt(path); ok {
-				masters, found[name] = append(masters, m), true
+				masters = append(masters, m)
+				found[name] = true
 			}
 		}
 	}
@@ -49,8 +50,8 @@ func (p Places) Find() []Master {
 	return masters
 }
 
-// listedByKernel returns ways to the sockets in Linux's list that are named like a
-// master's. That finds one with another environment, or with a /tmp of its own, as
+// listedByKernel returns paths to the sockets in /proc/net/unix that are named like a
+// master's. This finds a master with another environment, or with a private /tmp, as
 // systemd gives a service.
 func (p Places) listedByKernel() (paths []string) {
 	if p.proc == "" {
@@ -79,8 +80,8 @@ func masterAt(path string) (Master, bool) {
 	if err == nil {
 		conn.Close()
 	}
-	// One whose queue is full still runs. To overlook it would turn a choice between
-	// two into a command to the other.
+	// A master whose accept queue is full is still running. Leaving it out could send a
+	// command to another master, when the user should have been asked to choose.
 	return m, err == nil || errors.Is(err, syscall.EAGAIN)
 }
 

@@ -91,8 +91,8 @@ func leadingNumber(name string) (int, bool) {
 	return int(n), err == nil
 }
 
-// ownDirectory returns a directory in parent that only this user can enter. Anyone
-// can take the usual name in a shared parent first, so another name will do.
+// ownDirectory returns a directory in parent that only this user can enter. In a shared
+// parent another user may have taken the usual name, so it falls back to a random one.
 func (p Places) ownDirectory(parent string) (string, error) {
 	name := p.prefix + strconv.Itoa(os.Geteuid())
 	usual := filepath.Join(parent, name)
@@ -147,8 +147,8 @@ func socketsIn(dir string) (paths []string) {
 	return paths
 }
 
-// removeStale removes the sockets of killed masters from a directory of this user's.
-// A refusal alone is no proof: the master may be between bind and listen.
+// removeStale removes the sockets of killed masters from one of this user's directories. A
+// refused connection alone is not enough: the master may be between bind and listen.
 func removeStale(dir string) {
 	for _, path := range socketsIn(dir) {
 		pid, _ := pidIn(path)

@@ -18,9 +18,9 @@ const (
 	maxClients = 256
 	// clientTimeout is what a client gets to send its request, and to take the response.
 	clientTimeout = 10 * time.Second
-	// lastWordTime replaces it once the server is closing.
-	lastWordTime = 500 * time.Millisecond
-	acceptPause  = 100 * time.Millisecond
+	// closingTimeout replaces clientTimeout once the server is closing.
+	closingTimeout = 500 * time.Millisecond
+	acceptPause    = 100 * time.Millisecond
 	// maxPath is what fits a socket's address on every system.
 	maxPath = 103
 )
@@ -101,7 +101,7 @@ func (s *Server) accept(ln *net.UnixListener) {
 		case errors.Is(err, net.ErrClosed):
 			ln = s.current()
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			s.keepFile()
+			s.refreshSocketFile()
 			touchAt = time.Now().Add(touchInterval)
 		default: // out of descriptors
 			time.Sleep(acceptPause)
@@ -115,9 +115,9 @@ func (s *Server) current() *net.UnixListener {
 	return s.listener
 }
 
-// keepFile keeps the socket from those who clean old files out of /tmp, and
-// replaces it if they came all the same.
-func (s *Server) keepFile() {
+// refreshSocketFile updates the socket's times, so that cleaners of /tmp leave it alone.
+// If it has been removed anyway, it opens a new socket.
+func (s *Server) refreshSocketFile() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if now := time.Now(); s.listener == nil || os.Chtimes(s.listener.Addr().String(), now, now) == nil {
@@ -187,7 +187,7 @@ func errVersions(master, command int) error {
 func (s *Server) reply(conn *net.UnixConn, r Response) {
 	defer conn.Close()
 	_ = conn.SetWriteDeadline(time.Now().Add(clientTimeout))
-	defer context.AfterFunc(s.closing, func() { _ = conn.SetWriteDeadline(time.Now().Add(lastWordTime)) })()
+	defer context.AfterFunc(s.closing, func() { _ = conn.SetWriteDeadline(time.Now().Add(closingTimeout)) })()
 	r.Version = Version
 	_ = json.NewEncoder(conn).Encode(r) // a client that has left needs no answer
 }

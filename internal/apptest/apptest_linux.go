@@ -18,8 +18,8 @@ import (
 	"github.com/tinehttp/tine/prefork"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 30 * time.Second
+// waitLimit bounds every wait. Only a failing test reaches it.
+const waitLimit = 30 * time.Second
 
 // Main is for TestMain. In the processes of [Start] it serves what newServer
 // makes of the variant, and elsewhere it runs the tests.
@@ -83,7 +83,7 @@ func (a *App) Signal(pid int, sig syscall.Signal) {
 // Dial opens a connection, which is closed when the test ends.
 func (a *App) Dial() net.Conn {
 	a.t.Helper()
-	conn, err := net.DialTimeout("tcp", a.Addr, patience)
+	conn, err := net.DialTimeout("tcp", a.Addr, waitLimit)
 	if err != nil {
 		a.t.Fatal(err)
 	}
@@ -94,7 +94,7 @@ func (a *App) Dial() net.Conn {
 // Get makes one request on conn and returns the response's body.
 func (a *App) Get(conn net.Conn, path string) string {
 	a.t.Helper()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: app\r\n\r\n", path) // a failure shows in the read
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
@@ -121,7 +121,7 @@ func (a *App) PID(conn net.Conn) int {
 // Await polls condition until it holds.
 func (a *App) Await(what string, condition func() bool) {
 	a.t.Helper()
-	for limit := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+	for limit := time.Now().Add(waitLimit); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(limit) {
 			a.t.Fatalf("gave up waiting for %s", what)
 		}

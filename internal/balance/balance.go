@@ -27,7 +27,7 @@ const maxCredit, creditLife = 32, 2 * time.Millisecond
 func Join(fd int, counted bool) socket.Pacer {
 	// All descriptors of a socket have its inode number. Some systems give none.
 	var stat unix.Stat_t
-	if worker.Seat() == 0 || unix.Fstat(fd, &stat) != nil || stat.Ino == 0 {
+	if worker.ID() == 0 || unix.Fstat(fd, &stat) != nil || stat.Ino == 0 {
 		return nil
 	}
 	p := &pacer{own: stats.Own(), appendPeers: appendOtherWorkers, now: time.Now}
@@ -44,7 +44,7 @@ type peer struct {
 
 func appendOtherWorkers(peers []peer) []peer {
 	for m := range worker.Members() {
-		if b := stats.Of(m); b != nil && m.Seat != worker.Seat() {
+		if b := stats.Of(m); b != nil && m.ID != worker.ID() {
 			peers = append(peers, peer{m.PID, b})
 		}
 	}

@@ -61,7 +61,8 @@ func cgroups(root fs.FS, controller string) iter.Seq[string] {
 func findCgroup(root fs.FS, line, controller string) (mountPoint, group string, found bool) {
 	// ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS... - TYPE SOURCE OPTIONS
 	before, after, _ := strings.Cut(line, " - ")
-	mount, filesystem := strings.Fields(before), strings.Fields(after)
+	mount := strings.Fields(before)
+	filesystem := strings.Fields(after)
 	switch {
 	case len(mount) < 5 || len(filesystem) < 3:
 		return "", "", false

@@ -12,16 +12,16 @@ import (
 // They are those of Forwarded (RFC 7239) if standard is set, and otherwise plain
 // lists of addresses.
 //
-// Each proxy adds its own peer at the end, and all before the first stranger is
-// that stranger's to make up. So the search runs from the end, and stops at an
-// address outside n, or before an entry that is no address. The result is zero if
-// the last entry is none.
+// Each proxy appends its own peer, and an untrusted peer can forge all entries before its
+// own. So the search runs from the end. It stops at the first address outside n, or before
+// an entry that is not an address. The result is zero if the last entry is not an address.
 func (n *Networks) Client(lines [][]byte, standard bool) (client netip.AddrPort) {
 	for _, line := range slices.Backward(lines) {
 		// Package netip parses only strings. Nothing keeps this one.
 		for list := unsafe.String(unsafe.SliceData(line), len(line)); list != ""; {
 			var entry string
-			if list, entry = cutLast(list, ','); entry == "" {
+			list, entry = cutLast(list, ',')
+			if entry == "" {
 				continue
 			}
 			if standard {
@@ -31,7 +31,8 @@ func (n *Networks) Client(lines [][]byte, standard bool) (client netip.AddrPort)
 			if !hop.IsValid() {
 				return client
 			}
-			if client = hop; !n.holdsIP(hop.Addr()) {
+			client = hop
+			if !n.holdsIP(hop.Addr()) {
 				return client
 			}
 		}
@@ -54,7 +55,7 @@ func cutLast(list string, separator byte) (before, last string) {
 	return "", strings.Trim(list, " \t")
 }
 
-// forParameter returns nothing for an element that has two.
+// forParameter returns the value of an element's "for" parameter, or "" if it has two.
 func forParameter(element string) (node string) {
 	for found := false; element != ""; {
 		var pair string
@@ -63,7 +64,8 @@ func forParameter(element string) (node string) {
 			if found {
 				return ""
 			}
-			node, found = value, true
+			node = value
+			found = true
 		}
 	}
 	if strings.HasPrefix(node, `"`) && strings.Contains(node, `\`) {
@@ -77,7 +79,8 @@ var quotedPairs = strings.NewReplacer(`\\`, `\`, `\`, "")
 
 // parseNode takes an address with or without quotes, brackets and a port.
 func parseNode(node string) netip.AddrPort {
-	host, port := strings.Trim(node, `"`), ""
+	host := strings.Trim(node, `"`)
+	port := ""
 	if inner, bracketed := strings.CutPrefix(host, "["); bracketed {
 		host, port, _ = strings.Cut(inner, "]")
 		port = strings.TrimPrefix(port, ":")
@@ -90,8 +93,9 @@ func parseNode(node string) netip.AddrPort {
 		return netip.AddrPort{}
 	}
 	var number uint64
-	if port != "" && port[0] != '_' { // which begins a hidden port
-		if number, err = strconv.ParseUint(port, 10, 16); err != nil {
+	if port != "" && port[0] != '_' { // "_" begins an obfuscated port (RFC 7239 6.3)
+		number, err = strconv.ParseUint(port, 10, 16)
+		if err != nil {
 			return netip.AddrPort{}
 		}
 	}

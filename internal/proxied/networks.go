@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Networks are the peers that are believed. The zero value holds none.
+// Networks is a set of trusted peers. The zero value is empty.
 type Networks struct {
 	prefixes []netip.Prefix
 	unix     bool

@@ -45,31 +45,35 @@ type Parser struct {
 
 	start  []byte // kept until it holds the addresses
 	parsed bool
-	owed   int // the bytes after the addresses, which are passed over
+	toSkip int // the bytes after the addresses that are still to be skipped
 }
 
 // Done reports whether the whole header has been fed.
-func (p *Parser) Done() bool { return p.parsed && p.owed == 0 }
+func (p *Parser) Done() bool { return p.parsed && p.toSkip == 0 }
 
 // Feed returns what follows the header in input. An error is final.
 func (p *Parser) Feed(input []byte) (rest []byte, err error) {
 	if !p.parsed {
-		held, start := len(p.start), input
+		held := len(p.start)
+		start := input
 		if held > 0 {
 			start = append(p.start, input[:min(len(input), maxTextSize-held)]...) //nolint:gocritic // it is stored below
 		}
 		var size int
-		if p.Header, size, err = parse(start); err != nil {
+		p.Header, size, err = parse(start)
+		if err != nil {
 			return nil, err
 		}
 		if size == 0 {
 			p.start = bytes.Clone(start)
 			return nil, nil
 		}
-		p.start, p.parsed, p.owed = nil, true, size-held
+		p.start = nil
+		p.parsed = true
+		p.toSkip = size - held
 	}
-	n := min(p.owed, len(input))
-	p.owed -= n
+	n := min(p.toSkip, len(input))
+	p.toSkip -= n
 	return input[n:], nil
 }
 
@@ -125,8 +129,11 @@ func parseBinary(in []byte) (h Header, size int, _ error) {
 	if len(in) < binaryFixedSize {
 		return h, 0, nil
 	}
-	fixed, block := in[len(binarySignature):], in[binaryFixedSize:]
-	command, family, transport := fixed[0], fixed[1]>>4, fixed[1]&0xf
+	fixed := in[len(binarySignature):]
+	block := in[binaryFixedSize:]
+	command := fixed[0]
+	family := fixed[1] >> 4
+	transport := fixed[1] & 0xf
 	length := int(binary.BigEndian.Uint16(fixed[2:]))
 	size = binaryFixedSize + length
 

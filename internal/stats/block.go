@@ -41,8 +41,8 @@ var Bounds = [...]time.Duration{
 // Buckets is the number of latency buckets.
 const Buckets = len(Bounds) + 1
 
-// Block holds the figures of one seat. Only the seat's holder writes to it, from
-// any goroutine. It lives as long as the process.
+// Block holds the figures of one worker ID. Only its holder, the process that has the ID,
+// writes to it, from any goroutine. It lives as long as the process.
 type Block struct {
 	// The state of the holder, which the next one resets.
 	holder atomic.Int64 // its pid, as the master knows it
@@ -52,7 +52,7 @@ type Block struct {
 	_      [4]uint64
 	lanes  [MaxLanes]Lane
 
-	// Counters, which each holder carries on.
+	// Counters, which the next holder continues.
 	refused [16]atomic.Uint64
 	// In nanoseconds alone, 50,000 open streams would wrap the sum in four days.
 	quickNanos, slowMicros atomic.Uint64
@@ -60,7 +60,8 @@ type Block struct {
 	// views agree wherever a worker dies.
 	answered [Buckets][Classes]atomic.Uint64
 
-	// The holder's requests are these two less inherited, so each takes one add.
+	// The holder's request count is answered + untimed - inherited, so a request costs one
+	// add.
 	untimed, inherited atomic.Uint64
 
 	_ [82]uint64 // for later counters, which start at zero in a running service
@@ -137,8 +138,8 @@ type Lane struct {
 // Lanes returns the holder's lanes.
 func (b *Block) Lanes() *[MaxLanes]Lane { return &b.lanes }
 
-// takeOver clears what the last holder left. The pid comes last: until then
-// readers take the state for a dead worker's.
+// takeOver clears the previous holder's state. The pid is stored last: until then readers
+// ignore the state as a dead worker's.
 func (b *Block) takeOver(pid int) {
 	b.open.Store(0)
 	b.counts.Store(0)

@@ -1,6 +1,6 @@
-// Package stats keeps the figures of a service in memory that its processes
-// share: one block for each seat, written with atomics by whoever holds the seat.
-// Counters are never zeroed, so their totals outlast crashes and reloads.
+// Package stats keeps the figures of a service in memory that its processes share: one
+// block for each worker ID, written with atomics by the process that has the ID. Counters
+// are never zeroed, so their totals outlast crashes and reloads.
 package stats
 
 import (
@@ -24,10 +24,10 @@ const (
 	blockSize  = int(unsafe.Sizeof(Block{}))
 )
 
-// A header opens the region. The blocks follow it, in the order of their seats.
+// A header starts the region. The blocks follow it, indexed by worker ID.
 type header struct {
 	version atomic.Uint64 // zero in a new region
-	seats   atomic.Uint64 // no block from here on was ever held, so readers leave its page untouched
+	usedIDs atomic.Uint64 // the blocks from this index on were never used, so readers skip their pages
 	_       [254]uint64
 }
 
@@ -42,7 +42,7 @@ type table struct {
 var shared = sync.OnceValue(func() *table {
 	t, err := openShared()
 	if err != nil {
-		t, _ = newTable(make([]byte, headerSize+blockSize), 0, os.Getpid()) // new memory has no version to refuse
+		t, _ = newTable(make([]byte, headerSize+blockSize), 0, os.Getpid()) // new memory cannot have a wrong version
 		t.err = fmt.Errorf("open the shared statistics: %w", err)
 		worker.FailStart(t.err)
 	}
@@ -50,23 +50,24 @@ var shared = sync.OnceValue(func() *table {
 })
 
 func openShared() (*table, error) {
-	region, err := worker.OpenRegion(regionName, headerSize+worker.MaxSeats*blockSize)
+	region, err := worker.OpenRegion(regionName, headerSize+worker.MaxIDs*blockSize)
 	if err != nil {
 		return nil, err
 	}
-	seat, pid := worker.Seat(), os.Getpid()
+	id := worker.ID()
+	pid := os.Getpid()
 	for m := range worker.Members() {
-		if m.Seat == seat {
+		if m.ID == id {
 			pid = m.PID // the launcher's, if one stands between the master and this process
 		}
 	}
-	return newTable(region.Bytes, seat, pid)
+	return newTable(region.Bytes, id, pid)
 }
 
-// newTable lays a table over memory, and takes seat over for pid.
-func newTable(memory []byte, seat, pid int) (*table, error) {
-	if len(memory) < headerSize+(seat+1)*blockSize {
-		return nil, fmt.Errorf("their %d bytes have no room for seat %d: restart the master", len(memory), seat)
+// newTable returns a table in memory, and makes pid the holder of block id.
+func newTable(memory []byte, id, pid int) (*table, error) {
+	if len(memory) < headerSize+(id+1)*blockSize {
+		return nil, fmt.Errorf("their %d bytes have no room for worker ID %d: restart the master", len(memory), id)
 	}
 	t := &table{
 		header: (*header)(unsafe.Pointer(&memory[0])),
@@ -76,10 +77,10 @@ func newTable(memory []byte, seat, pid int) (*table, error) {
 	if found := t.version.Load(); found != version {
 		return nil, fmt.Errorf("they have layout version %d and this program version %d: restart the master", found, version)
 	}
-	for seats := t.seats.Load(); seats <= uint64(seat); seats = t.seats.Load() {
-		t.seats.CompareAndSwap(seats, uint64(seat)+1)
+	for usedIDs := t.usedIDs.Load(); usedIDs <= uint64(id); usedIDs = t.usedIDs.Load() {
+		t.usedIDs.CompareAndSwap(usedIDs, uint64(id)+1)
 	}
-	t.own = &t.blocks[seat]
+	t.own = &t.blocks[id]
 	t.own.takeOver(pid)
 	return t, nil
 }
@@ -100,8 +101,8 @@ func Counting() *Block {
 func Of(m worker.Member) *Block { return shared().of(m) }
 
 func (t *table) of(m worker.Member) *Block {
-	if m.Seat >= len(t.blocks) || t.blocks[m.Seat].holder.Load() != int64(m.PID) {
+	if m.ID >= len(t.blocks) || t.blocks[m.ID].holder.Load() != int64(m.PID) {
 		return nil
 	}
-	return &t.blocks[m.Seat]
+	return &t.blocks[m.ID]
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-func newMemory(seats int) []byte { return make([]byte, headerSize+seats*blockSize) }
+func newMemory(usedIDs int) []byte { return make([]byte, headerSize+usedIDs*blockSize) }
 
-func sit(t testing.TB, memory []byte, seat, pid int) *table {
+func openAs(t testing.TB, memory []byte, id, pid int) *table {
 	t.Helper()
-	tab, err := newTable(memory, seat, pid)
+	tab, err := newTable(memory, id, pid)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,8 @@ func TestRequestsAreTheHoldersOwn(t *testing.T) {
 		b.Answered(200, 0)
 		b.AnsweredUntimed()
 		b.Opened()
-		if b.AddForeign(1); b.Requests() != 2 || b.Connections() != 2 || b.Open() != 1 {
+		b.AddForeign(1)
+		if b.Requests() != 2 || b.Connections() != 2 || b.Open() != 1 {
 			t.Errorf("holder %d has %d requests and %d connections", pid, b.Requests(), b.Connections())
 		}
 	}
@@ -42,7 +43,7 @@ func TestRequestsAreTheHoldersOwn(t *testing.T) {
 
 func TestGoldenLayout(t *testing.T) {
 	memory := newMemory(3)
-	b := sit(t, memory, 2, 4321).own
+	b := openAs(t, memory, 2, 4321).own
 	b.Opened()
 	b.Lanes()[0].Socket.Store(7)
 	b.Lanes()[MaxLanes-1].Taken.Store(8)
@@ -95,9 +96,10 @@ func TestClassesAndBuckets(t *testing.T) {
 		{99, math.MaxInt64, 0, 18},
 		{-200, 1, 0, 0},
 	} {
-		tab := sit(t, newMemory(1), 0, 1)
+		tab := openAs(t, newMemory(1), 0, 1)
 		tab.own.Answered(c.status, c.elapsed)
-		sum, seconds := tab.sum(members()), max(c.elapsed.Seconds(), 0)
+		sum := tab.sum(members())
+		seconds := max(c.elapsed.Seconds(), 0)
 		if sum.ByClass[c.class] != 1 || sum.ByBucket[c.bucket] != 1 || math.Abs(sum.Seconds-seconds) > seconds/1e9 {
 			t.Errorf("Answered(%d, %v) gives %+v", c.status, c.elapsed, sum)
 		}
@@ -106,7 +108,8 @@ func TestClassesAndBuckets(t *testing.T) {
 
 func TestCountersOutliveTheirHolderAndGaugesDoNot(t *testing.T) {
 	memory := newMemory(2)
-	reader, first := sit(t, memory, 0, 10), sit(t, memory, 1, 11).own
+	reader := openAs(t, memory, 0, 10)
+	first := openAs(t, memory, 1, 11).own
 	first.Answered(200, time.Second)
 	first.Opened()
 	first.Lanes()[3].Socket.Store(9)
@@ -116,12 +119,12 @@ func TestCountersOutliveTheirHolderAndGaugesDoNot(t *testing.T) {
 			t.Errorf("%s: %d requests and %d open, want %d and %d", when, sum.ByClass[2], sum.Open, requests, open)
 		}
 	}
-	expect("alive", 1, 1, worker.Member{Seat: 1, PID: 11})
+	expect("alive", 1, 1, worker.Member{ID: 1, PID: 11})
 	expect("reaped", 1, 0)
-	expect("while the next holder starts", 1, 0, worker.Member{Seat: 1, PID: 12})
-	second := sit(t, memory, 1, 12).own
+	expect("while the next holder starts", 1, 0, worker.Member{ID: 1, PID: 12})
+	second := openAs(t, memory, 1, 12).own
 	second.Answered(200, time.Second)
-	expect("taken over", 2, 0, worker.Member{Seat: 1, PID: 12})
+	expect("taken over", 2, 0, worker.Member{ID: 1, PID: 12})
 	if second.Lanes()[3].Socket.Load() != 0 {
 		t.Error("the last holder's lane is still shown")
 	}
@@ -130,7 +133,7 @@ func TestCountersOutliveTheirHolderAndGaugesDoNot(t *testing.T) {
 func TestUnreadableRegionIsRefused(t *testing.T) {
 	memory := newMemory(1)
 	if _, err := newTable(memory, 1, 1); err == nil || !strings.Contains(err.Error(), "no room") {
-		t.Errorf("a seat past the end: %v", err)
+		t.Errorf("an ID past the end: %v", err)
 	}
 	binary.NativeEndian.PutUint64(memory, version+1)
 	before := slices.Clone(memory)

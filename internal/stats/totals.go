@@ -6,9 +6,9 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// Totals are the figures of all seats together. ByClass and ByBucket have the
-// same sum. Seconds may lack the requests that were being counted at the moment
-// of the reading, or of a crash.
+// Totals are the figures of all blocks together. ByClass and ByBucket have the same sum.
+// Seconds may lack the requests that were being counted at the moment of the reading, or
+// of a crash.
 type Totals struct {
 	ByClass  [Classes]uint64
 	ByBucket [Buckets]uint64 // not cumulative
@@ -17,20 +17,20 @@ type Totals struct {
 	Open     int // in the master and the workers that have not been reaped
 }
 
-// Sum reads the totals. None but Open is lower than in any earlier call, in any
-// process of the service.
+// Sum reads the totals. Except for Open, they never decrease, whichever process of the
+// service reads them.
 func Sum() (Totals, error) {
 	t := shared()
 	return t.sum(worker.Members()), t.err
 }
 
 func (t *table) sum(members iter.Seq[worker.Member]) (sum Totals) {
-	for seat := range min(t.seats.Load(), uint64(len(t.blocks))) {
-		sum.addCounters(&t.blocks[seat])
+	for id := range min(t.usedIDs.Load(), uint64(len(t.blocks))) {
+		sum.addCounters(&t.blocks[id])
 	}
 	sum.Open = t.blocks[0].Open()
 	for m := range members {
-		if b := t.of(m); b != nil && m.Seat != 0 {
+		if b := t.of(m); b != nil && m.ID != 0 {
 			sum.Open += b.Open()
 		}
 	}

@@ -22,9 +22,10 @@ type connTracker struct {
 }
 
 func (t *connTracker) track(server *http.Server, block *stats.Block) {
-	t.stats, t.changed = block, make(chan struct{}, 1)
+	t.stats = block
+	t.changed = make(chan struct{}, 1)
 	own := server.ConnState
-	// A connection of the program's own protocol seems new for all its life.
+	// A connection that TLSNextProto hands to another protocol stays in StateNew.
 	onlyHTTP := len(server.TLSNextProto) == 0
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if onlyHTTP {
@@ -39,7 +40,7 @@ func (t *connTracker) track(server *http.Server, block *stats.Block) {
 
 func (t *connTracker) noteSilence(conn net.Conn, state http.ConnState) {
 	switch {
-	case reflect.TypeOf(conn).Kind() != reflect.Pointer: // another kind may be no map key
+	case reflect.TypeOf(conn).Kind() != reflect.Pointer: // another kind may not be hashable
 	case state == http.StateNew:
 		t.silent.Store(conn, nil)
 	default:
@@ -69,9 +70,9 @@ func (t *connTracker) signal() {
 	}
 }
 
-// await returns when holds does, or ctx ends. Only one goroutine may wait at a time.
-func (t *connTracker) await(ctx context.Context, holds func() bool) {
-	for ctx.Err() == nil && !holds() {
+// await returns when condition is true or ctx ends. Only one goroutine may wait at a time.
+func (t *connTracker) await(ctx context.Context, condition func() bool) {
+	for ctx.Err() == nil && !condition() {
 		select {
 		case <-t.changed:
 		case <-ctx.Done():

@@ -27,7 +27,7 @@ type headState struct {
 }
 
 const (
-	// noHead stands for a connection that has a request in progress, or other input than heads.
+	// noHead stands for a connection that has a request in progress, or is not HTTP/1.
 	noHead = -1
 	// afterBody stands for a place that is known only once the body has been read.
 	afterBody = -2
@@ -36,7 +36,8 @@ const (
 type headKey struct{}
 
 func (t *headTracker) track(server *http.Server) {
-	ownContext, ownState := server.ConnContext, server.ConnState
+	ownContext := server.ConnContext
+	ownState := server.ConnState
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		if state := newHeadState(conn); state != nil {
 			t.conns.Store(conn, state)
@@ -58,7 +59,7 @@ func (t *headTracker) track(server *http.Server) {
 // newHeadState returns nil for a connection about which the kernel cannot be asked.
 func newHeadState(conn net.Conn) *headState {
 	state := new(headState)
-	state.next.Store(noHead) // which stays for HTTP/2
+	state.next.Store(noHead) // never changes for HTTP/2
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 		state.start.Store(noHead) // the first follows a handshake of unknown length
@@ -73,7 +74,7 @@ func newHeadState(conn net.Conn) *headState {
 func (t *headTracker) follow(conn net.Conn, now http.ConnState) {
 	switch conn.(type) {
 	case *net.TCPConn, *tls.Conn:
-	default: // it may be no map key
+	default: // it may not be hashable
 		return
 	}
 	switch now {

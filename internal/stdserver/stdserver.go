@@ -1,9 +1,9 @@
 // Package stdserver drains an *http.Server in a prefork worker as a tine server drains.
 //
-// Its own Shutdown will not do. That closes every idle connection at once, also one
-// whose next request is on the wire, and drops a request that it reads afterwards.
-// So each response closes its connection, and Shutdown waits until none is left that
-// could bring another request.
+// http.Server.Shutdown alone would lose requests. It closes every idle connection at once,
+// even one whose next request is on the wire, and drops a request that it reads
+// afterwards. So here each response closes its connection, and Shutdown is called only
+// when no connection can bring another request.
 package stdserver
 
 import (
@@ -19,13 +19,15 @@ import (
 )
 
 const (
-	// acceptGrace is what Serve gets to report the last connection that it accepted.
+	// acceptGrace is how long Serve has to report the last connection that it accepted.
 	acceptGrace = 250 * time.Millisecond
-	// idleGrace is what an idle connection gets once the drain closes those.
+	// idleGrace is how long an idle connection stays open after the drain starts closing
+	// them.
 	idleGrace = 500 * time.Millisecond
-	// silentGrace comes on top for a new connection, which may be in its handshake.
+	// silentGrace is the extra time for a new connection, which may be in its TLS handshake.
 	silentGrace = time.Second
-	// headGrace is what a head that has begun gets. An http.Server may have no limit for one.
+	// headGrace is the time to finish a head that has begun. An http.Server may have no such
+	// limit.
 	headGrace = 10 * time.Second
 )
 

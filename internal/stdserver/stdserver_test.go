@@ -17,7 +17,8 @@ func TestFindLooksThroughEmbedding(t *testing.T) {
 	type byValue struct{ http.Server }
 	type byPointer struct{ *http.Server }
 	type nested struct{ byPointer }
-	inner, holder := new(http.Server), new(byValue)
+	inner := new(http.Server)
+	holder := new(byValue)
 	for outer, want := range map[Shutdowner]*http.Server{
 		inner: inner, holder: &holder.Server, &byPointer{inner}: inner, &nested{byPointer{inner}}: inner,
 		new(byPointer): nil, &struct{ Shutdowner }{inner}: nil, nil: nil,

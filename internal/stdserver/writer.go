@@ -58,7 +58,8 @@ func (w *writer) countAsClosing() {
 
 // uncount reports whether the connection was counted.
 func (w *writer) uncount() (was bool) {
-	was, w.counted = w.counted, false
+	was = w.counted
+	w.counted = false
 	if was {
 		w.server.conns.closing.Add(-1)
 	}
@@ -83,7 +84,7 @@ func (w *writer) beginResponse() {
 	}
 }
 
-// leaveHTTP comes before the connection turns to another protocol.
+// leaveHTTP is called before the connection switches to another protocol.
 func (w *writer) leaveHTTP() {
 	w.begun = true
 	w.uncount()

@@ -17,15 +17,15 @@ func anonymousFile(name string, size int) (int, error) {
 		unix.Close(fd)
 		return -1, os.NewSyscallError("ftruncate", err)
 	}
-	// Both are second guards, which some sandboxes do not offer: /proc already
-	// keeps other users out, and only a stray ftruncate would shrink the file.
+	// Both calls are extra protection, and some sandboxes refuse them. /proc already keeps
+	// other users out, and only a stray ftruncate would shrink the file.
 	_ = unix.Fchmod(fd, 0o600)
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW)
 	return fd, nil
 }
 
-// Keep returns a file that has no path and holds data. The caller closes it.
-func Keep(data []byte) (*os.File, error) {
+// MemoryFile returns a file that has no path and holds data. The caller closes it.
+func MemoryFile(data []byte) (*os.File, error) {
 	fd, err := anonymousFile("tine.kept", len(data))
 	if err != nil {
 		return nil, err

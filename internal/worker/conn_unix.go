@@ -20,7 +20,7 @@ import (
 const (
 	maxMessageBytes = 64 << 10
 	maxFiles        = 64 // received and not yet handed out
-	// A peer that has stopped reading must not stop the sender too.
+	// sendTimeout keeps a peer that has stopped reading from blocking the sender.
 	sendTimeout = 500 * time.Millisecond
 )
 
@@ -101,8 +101,12 @@ func (c *Conn) Send(m Message) error {
 		}
 		n, _, err := c.socket.WriteMsgUnix(line, rights, nil)
 		if err == nil {
-			line, rights = line[n:], nil
-		} else if timeouts++; timeouts > 1 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			line = line[n:]
+			rights = nil
+			continue
+		}
+		timeouts++
+		if timeouts > 1 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
 	}
@@ -112,8 +116,9 @@ func (c *Conn) Send(m Message) error {
 // Stream returns the socket itself, for a pair that carries no control messages.
 func (c *Conn) Stream() net.Conn { return c.socket }
 
-// HangUp makes the other end take this one for dead. Receive goes on working.
-func (c *Conn) HangUp() {
+// CloseWrite makes the other end see EOF, as if this process had died. Receive still
+// works.
+func (c *Conn) CloseWrite() {
 	_ = c.socket.CloseWrite() // fails only when closed
 }
 
@@ -140,13 +145,15 @@ func (c *Conn) decode(line []byte) (Message, error) {
 	}
 	// Fewer arrive than were sent when this process is out of descriptors.
 	if n := min(f.FileCount, len(c.files)); n > 0 {
-		f.Files, c.files = c.files[:n:n], c.files[n:]
+		f.Files = c.files[:n:n]
+		c.files = c.files[n:]
 	}
 	return f.Message, nil
 }
 
 func (c *Conn) fill() error {
-	data, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4*maxFiles))
+	data := make([]byte, 1024)
+	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, controlLen, _, _, err := c.socket.ReadMsgUnix(data, control)
 	if err != nil {
 		return err
@@ -164,8 +171,8 @@ func (c *Conn) fill() error {
 	return err
 }
 
-// Expire makes Receive fail once d has passed. Any goroutine may call it.
-func (c *Conn) Expire(d time.Duration) {
+// SetReceiveTimeout makes Receive fail once d has passed. Any goroutine may call it.
+func (c *Conn) SetReceiveTimeout(d time.Duration) {
 	_ = c.socket.SetReadDeadline(time.Now().Add(d)) // fails only when closed
 }
 

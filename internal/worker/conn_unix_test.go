@@ -34,7 +34,7 @@ func TestVersion1OnTheWire(t *testing.T) {
 			Kind: Assign, Version: 1, Slot: 2, Workers: 4, Grace: 5 * time.Second, Restore: []string{"GOMAXPROCS=8"},
 		},
 		`{"kind":"tine-assign","seat":3,"procs":2,"memory":9,"pin":true,"beat":7,"addresses":[{"network":"tcp","addr":":80","socket":1,"shared":true,"certificate":2}]}`: {
-			Kind: Assign, Seat: 3, Procs: 2, Memory: 9, Pin: true, Beat: 7,
+			Kind: Assign, WorkerID: 3, Procs: 2, Memory: 9, Pin: true, Heartbeat: 7,
 			Addresses: []Address{{Network: "tcp", Addr: ":80", Socket: 1, Shared: true, Certificate: 2}},
 		},
 		`{"kind":"retire","grace":8}`:                       {Kind: Retire, Grace: 8},
@@ -43,7 +43,7 @@ func TestVersion1OnTheWire(t *testing.T) {
 		`{"kind":"want-reload"}`:                            {Kind: WantReload},
 		`{"kind":"want-stop"}`:                              {Kind: WantStop},
 		`{"kind":"alive"}`:                                  {Kind: Alive},
-		`{"kind":"unfit","error":"why"}`:                    {Kind: Unfit, Error: "why"},
+		`{"kind":"unfit","error":"why"}`:                    {Kind: StartFailed, Error: "why"},
 		`{"kind":"adopt","address":1}`:                      {Kind: Adopt, Address: 1},
 		`{"kind":"adopt","files":1}`:                        {Kind: Adopt}, // its descriptor was lost
 		`{"kind":"hello","version":1}`:                      {Kind: Hello, Version: 1},

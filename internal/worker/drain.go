@@ -41,15 +41,15 @@ func PrepareDrain() *Drain {
 // CurrentDrain returns nil unless prefork is running servers in this process.
 func CurrentDrain() *Drain { return currentDrain.Load() }
 
-// Begin comes before the servers are told to drain. One that the program shuts
-// down sooner closes its idle connections as it would without prefork.
+// Begin is called before the servers are told to drain. A server that the program shuts
+// down earlier closes its idle connections as it would without prefork.
 func (d *Drain) Begin() { d.begun.Store(true) }
 
 // KeepsIdle reports whether a server that begins to drain now leaves its idle
 // connections open. It is false for a nil Drain.
 func (d *Drain) KeepsIdle() bool { return d != nil && d.begun.Load() && d.IdleClosed.Err() == nil }
 
-// End closes what is idle, and leaves later servers to themselves.
+// End closes idle connections, and makes CurrentDrain return nil.
 func (d *Drain) End() {
 	d.CloseIdle()
 	currentDrain.CompareAndSwap(d, nil)

@@ -8,8 +8,8 @@ var startFailure atomic.Pointer[error]
 // serve yet, ListenAndServe then returns the first such error, and the master
 // hears the cause even if the program ignores it. Elsewhere it has no effect.
 func FailStart(err error) {
-	if err != nil && startFailure.CompareAndSwap(nil, &err) && line != nil {
-		line.Tell(Message{Kind: Unfit, Error: Describe(err)})
+	if err != nil && startFailure.CompareAndSwap(nil, &err) && masterConn != nil {
+		masterConn.Notify(Message{Kind: StartFailed, Error: ErrorText(err)})
 	}
 }
 

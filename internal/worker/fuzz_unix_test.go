@@ -19,7 +19,7 @@ func FuzzControlMessages(f *testing.F) {
 		if _, err := from.socket.Write(wire); err != nil {
 			t.Fatal(err)
 		}
-		from.HangUp()
+		from.CloseWrite()
 		for line := range bytes.Lines(append(wire[:len(wire):len(wire)], " unfinished"...)) {
 			var want frame
 			valid := bytes.HasSuffix(line, []byte("\n")) && json.Unmarshal(line, &want) == nil

@@ -35,7 +35,8 @@ func Pipe() (own *os.File, ends [2]int, err error) {
 		return nil, ends, os.NewSyscallError("pipe", err)
 	}
 	var fd int
-	if err = unix.SetNonblock(ends[0], true); err == nil {
+	err = unix.SetNonblock(ends[0], true)
+	if err == nil {
 		fd, err = unix.FcntlInt(uintptr(ends[0]), unix.F_DUPFD_CLOEXEC, 0)
 	}
 	if err != nil {
@@ -61,7 +62,8 @@ func redirectOutput(assignment Message) {
 		if output.Pipe+2 > len(assignment.Files) {
 			continue
 		}
-		reader, writer := assignment.Files[output.Pipe], assignment.Files[output.Pipe+1]
+		reader := assignment.Files[output.Pipe]
+		writer := assignment.Files[output.Pipe+1]
 		if !redirect(descriptorsOf(output.Replaces), reader, writer) {
 			unix.Close(reader)
 		}
@@ -105,7 +107,8 @@ func restoreOutput() {
 			_ = unix.Dup2(r.original, fd) // cannot fail for two open descriptors
 		}
 		copying.Go(func() {
-			from, to := os.NewFile(uintptr(r.reader), "own output"), os.NewFile(uintptr(r.original), "output")
+			from := os.NewFile(uintptr(r.reader), "own output")
+			to := os.NewFile(uintptr(r.original), "output")
 			_, _ = io.Copy(to, from) // there is nowhere to report a failure
 		})
 	}

@@ -25,7 +25,8 @@ func pin(first, count int) error {
 		own.Set(cpus[(first+i)%len(cpus)])
 	}
 
-	// A new thread inherits the mask of its maker, who may not have had its turn yet.
+	// A new thread inherits its creator's mask, which may not be set yet. So repeat until no
+	// new thread appears.
 	pinned := map[int]bool{}
 	for before := -1; len(pinned) > before; {
 		before = len(pinned)

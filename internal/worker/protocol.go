@@ -34,8 +34,8 @@ const (
 	// others become idle, and to let its requests go on. It comes at most once,
 	// after Retire, when a reload needs the worker's place.
 	CloseIdle Kind = "close-idle"
-	// Dismiss follows the master's own SIGTERM, and tells it from one to the whole
-	// group, which a worker passes over while a stop is being delayed.
+	// Dismiss follows the master's own SIGTERM. It lets the worker tell that signal from one
+	// to the whole group, which it ignores while a stop is being delayed.
 	Dismiss Kind = "dismiss"
 	// Profile carries a socket, on which the worker sends one Answer with Data or
 	// Error. If the master closes that socket, it no longer wants one.
@@ -58,8 +58,8 @@ const (
 const (
 	// Alive is the heartbeat. The first comes before main runs.
 	Alive Kind = "alive"
-	// Unfit gives the reason why the worker will not come to serve.
-	Unfit Kind = "unfit"
+	// StartFailed gives the reason why the worker will not come to serve.
+	StartFailed Kind = "unfit"
 	// WantRegion is a request for shared memory, whose answer has a file or an error.
 	WantRegion Kind = "want-region"
 	// WantReload is a request that is answered when the reload has ended.
@@ -74,7 +74,7 @@ type Message struct {
 	Kind    Kind          `json:"kind"`              // stays first: see Assign
 	Version int           `json:"version,omitempty"` // Assign, Hello
 	Grace   time.Duration `json:"grace,omitempty"`   // Assign, Retire: how long a drain may take
-	Error   string        `json:"error,omitempty"`   // Unfit, Answer; Draining, if the worker stops unasked
+	Error   string        `json:"error,omitempty"`   // StartFailed, Answer; Draining, if the worker stops unasked
 	ID      uint64        `json:"id,omitempty"`      // a request and its Answer
 	Address int           `json:"address,omitempty"` // Adopt: an index into Addresses
 	Name    string        `json:"name,omitempty"`    // WantRegion; Profile: "cpu", or one of runtime/pprof
@@ -85,13 +85,13 @@ type Message struct {
 
 	// The rest belong to Assign.
 	Release   uint64        `json:"release,omitempty"`   // the same for the workers of one start or reload, and only for those
-	Slot      int           `json:"slot,omitempty"`      // the worker's place, from 0
+	Slot      int           `json:"slot,omitempty"`      // the worker's slot, from 0
 	Workers   int           `json:"workers,omitempty"`   // how many slots there are
-	Seat      int           `json:"seat,omitempty"`      // see Seat
+	WorkerID  int           `json:"seat,omitempty"`      // see ID
 	Procs     int           `json:"procs,omitempty"`     // the worker's GOMAXPROCS
 	Memory    int64         `json:"memory,omitempty"`    // its GOMEMLIMIT, unless it has one; zero for none
 	Pin       bool          `json:"pin,omitempty"`       // whether it keeps to CPUs of its own
-	Beat      time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
+	Heartbeat time.Duration `json:"beat,omitempty"`      // the time between heartbeats; zero for just the first
 	Delay     time.Duration `json:"delay,omitempty"`     // how long a stop leaves the workers serving
 	Restore   []string      `json:"restore,omitempty"`   // see Environ
 	Addresses []Address     `json:"addresses,omitempty"` // what the master listens on
@@ -134,8 +134,8 @@ type FileID struct {
 	Inode  uint64 `json:"inode"`
 }
 
-// Describe returns err as a [Message.Error].
-func Describe(err error) string {
+// ErrorText returns err as a [Message.Error].
+func ErrorText(err error) string {
 	if err == nil {
 		return ""
 	}

@@ -15,9 +15,9 @@ func obtainRegion(name string, size int) (*Region, error) {
 	var fd int
 	var err error
 	switch {
-	case lineErr != nil:
-		err = lineErr
-	case line != nil:
+	case masterErr != nil:
+		err = masterErr
+	case masterConn != nil:
 		fd, err = askRegion(name, size)
 	default:
 		fd, err = anonymousFile(name, size)
@@ -48,7 +48,7 @@ func mapRegion(fd int) (*Region, error) {
 }
 
 func askRegion(name string, size int) (int, error) {
-	answer, err := line.Ask(context.Background(), Message{Kind: WantRegion, Name: name, Size: int64(size)})
+	answer, err := masterConn.Call(context.Background(), Message{Kind: WantRegion, Name: name, Size: int64(size)})
 	if err != nil {
 		return -1, err
 	}
@@ -62,7 +62,7 @@ func askRegion(name string, size int) (int, error) {
 func AnswerRegion(want Message) Message {
 	r, err := OpenRegion(want.Name, int(min(want.Size, maxRegionBytes)))
 	if err != nil {
-		return Message{Kind: Answer, ID: want.ID, Error: Describe(errors.Unwrap(err))} // the worker adds the name
+		return Message{Kind: Answer, ID: want.ID, Error: ErrorText(errors.Unwrap(err))} // the worker adds the name
 	}
 	return Message{Kind: Answer, ID: want.ID, Files: []int{r.FD}}
 }

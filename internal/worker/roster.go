@@ -9,8 +9,8 @@ import (
 	"unsafe"
 )
 
-// MaxSeats is one more than the highest seat.
-const MaxSeats = 4096
+// MaxIDs is one more than the highest worker ID.
+const MaxIDs = 4096
 
 const (
 	rosterName = "tine.roster"
@@ -19,7 +19,8 @@ const (
 	rosterVersion = 1
 )
 
-// A seat's word holds the pid in its low half, and is zero while the seat is free.
+// Each worker ID has a word. It holds the pid in its low half, and is zero while the ID is
+// free.
 const (
 	slotShift    = 32
 	acceptingBit = 1 << 48
@@ -29,16 +30,16 @@ const (
 // Roster is the list of workers in shared memory. Only the master writes to it.
 type Roster struct {
 	version          atomic.Uint64
-	end              atomic.Uint64 // the seats from here on are free
+	end              atomic.Uint64 // the IDs from here on are free
 	crashes, reloads atomic.Uint64
 	stopping         atomic.Uint64 // 1 once the master has begun to stop
 	_                [11]uint64
-	seats            [MaxSeats]atomic.Uint64
+	words            [MaxIDs]atomic.Uint64
 }
 
 // Member is a worker that the master has started and not yet reaped.
 type Member struct {
-	Seat, Slot, PID int
+	ID, Slot, PID int
 	// Accepting says that it serves and is not draining.
 	Accepting bool
 	// SharesListener says that all slots accept from the same sockets.
@@ -52,8 +53,8 @@ func (m Member) ResidentBytes() (size uint64, known bool) {
 	return resident, known
 }
 
-// PrivateBytes returns the part of that which no file or other worker shares, or
-// zero if it is not known.
+// PrivateBytes returns the resident memory that no file or other worker shares, or zero if
+// it is not known.
 func (m Member) PrivateBytes() uint64 {
 	resident, shared, _ := m.memory()
 	return resident - shared
@@ -71,16 +72,16 @@ func (m Member) memory() (resident, shared uint64, known bool) {
 
 var (
 	roster atomic.Pointer[Roster] // nil without prefork
-	seat   int
+	ownID  int
 )
 
-// Seat returns a number below MaxSeats that no two unreaped workers share,
+// ID returns this worker's ID: a number below MaxIDs that no two unreaped workers share,
 // draining ones included. It is 0 in a master, and without prefork.
-func Seat() int { return seat }
+func ID() int { return ownID }
 
-// Members yields the unreaped workers in the order of their seats, and none
-// without prefork. It neither allocates nor makes a system call. A worker is
-// listed by the time that its first OpenRegion returns.
+// Members yields the unreaped workers in the order of their IDs, and none without prefork.
+// It neither allocates nor makes a system call. A worker is listed by the time that its
+// first OpenRegion returns.
 func Members() iter.Seq[Member] { return eachMember }
 
 func eachMember(yield func(Member) bool) {
@@ -88,10 +89,10 @@ func eachMember(yield func(Member) bool) {
 	if r == nil {
 		return
 	}
-	for seat := range int(min(r.end.Load(), MaxSeats)) {
-		word := r.seats[seat].Load()
+	for id := range int(min(r.end.Load(), MaxIDs)) {
+		word := r.words[id].Load()
 		if word != 0 && !yield(Member{
-			Seat: seat, Slot: int(uint16(word >> slotShift)), PID: int(uint32(word)),
+			ID: id, Slot: int(uint16(word >> slotShift)), PID: int(uint32(word)),
 			Accepting: word&acceptingBit != 0, SharesListener: word&sharesBit != 0,
 		}) {
 			return
@@ -110,11 +111,11 @@ func Restarts() (crashes, reloads uint64) {
 
 // Stopping reports whether this worker's master has begun to stop, or has died.
 func Stopping() bool {
-	if line == nil {
+	if masterConn == nil {
 		return false
 	}
 	select {
-	case <-line.Gone:
+	case <-masterConn.Gone:
 		return true
 	default:
 		r := roster.Load()
@@ -122,9 +123,9 @@ func Stopping() bool {
 	}
 }
 
-// KeepRoster returns the roster for a master to write, and the descriptor that
+// OpenRoster returns the roster for a master to write, and the descriptor that
 // goes with each [Assign]. Both last as long as the process.
-func KeepRoster() (*Roster, int, error) {
+func OpenRoster() (*Roster, int, error) {
 	region, err := OpenRegion(rosterName, int(unsafe.Sizeof(Roster{})))
 	if err == nil {
 		err = useRoster(region.Bytes)
@@ -157,15 +158,15 @@ func (r *Roster) Set(m Member) {
 	if m.SharesListener {
 		word |= sharesBit
 	}
-	r.seats[m.Seat].Store(word)
-	r.end.Store(max(r.end.Load(), uint64(m.Seat)+1))
+	r.words[m.ID].Store(word)
+	r.end.Store(max(r.end.Load(), uint64(m.ID)+1))
 }
 
-// Clear frees a seat.
-func (r *Roster) Clear(seat int) {
-	r.seats[seat].Store(0)
+// Clear frees a worker ID.
+func (r *Roster) Clear(id int) {
+	r.words[id].Store(0)
 	end := r.end.Load()
-	for end > 0 && r.seats[end-1].Load() == 0 {
+	for end > 0 && r.words[end-1].Load() == 0 {
 		end--
 	}
 	r.end.Store(end)

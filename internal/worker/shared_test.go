@@ -46,14 +46,15 @@ func TestRegionLimits(t *testing.T) {
 // Running masters write this layout, so every later release has to read it.
 func TestRosterVersion1(t *testing.T) {
 	defer roster.Store(nil)
-	words := make([]uint64, 16+MaxSeats)
+	words := make([]uint64, 16+MaxIDs)
 	memory := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 8*len(words))
 	copy(words, []uint64{1, 4, 5, 6})
-	words[16+1], words[16+3] = 0x0003_0002_0000_0063, 0x64
+	words[16+1] = 0x0003_0002_0000_0063
+	words[16+3] = 0x64
 	if err := useRoster(memory); err != nil {
 		t.Fatal(err)
 	}
-	want := []Member{{Seat: 1, Slot: 2, PID: 99, Accepting: true, SharesListener: true}, {Seat: 3, PID: 100}}
+	want := []Member{{ID: 1, Slot: 2, PID: 99, Accepting: true, SharesListener: true}, {ID: 3, PID: 100}}
 	if crashes, reloads := Restarts(); !slices.Equal(slices.Collect(Members()), want) || crashes != 5 || reloads != 6 {
 		t.Errorf("got %v, %d, %d", slices.Collect(Members()), crashes, reloads)
 	}

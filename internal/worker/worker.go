@@ -1,5 +1,5 @@
-// Package worker is a prefork worker's line to its master: what the worker
-// inherits, the protocol that the two speak, and the memory that they share.
+// Package worker connects a prefork worker to its master. It has what the worker inherits,
+// the protocol that the two speak, and the memory that they share.
 //
 // A worker is marked by FASTHTTP_PREFORK_CHILD=1. It inherits a listening
 // socket as descriptor 3 and a control socket as descriptor 4. This package

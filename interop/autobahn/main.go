@@ -99,7 +99,8 @@ func readResults(dir, output string) (map[string]result, error) {
 }
 
 func judge(results map[string]result) error {
-	counts, failures := map[string]int{}, 0
+	counts := map[string]int{}
+	failures := 0
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		r := results[name]
 		counts[r.Behavior]++

@@ -16,8 +16,8 @@ import (
 	"github.com/tinehttp/tine/internal/testcert"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 20 * time.Second
+// waitLimit bounds every wait. Only a failing test reaches it.
+const waitLimit = 20 * time.Second
 
 // writeIdentity writes a certificate and its key into one file.
 func writeIdentity(t *testing.T, path string) *x509.CertPool {
@@ -43,7 +43,9 @@ func clientsAt(ip string, roots *x509.CertPool, keepAlive bool) []client {
 	clients := []client{{scheme: "http", major: 1}, {scheme: "https", major: 1}, {scheme: "https", major: 2}}
 	for i := range clients {
 		c := &clients[i]
-		c.ip, c.keepAlive, c.transport = ip, keepAlive, &http.Transport{
+		c.ip = ip
+		c.keepAlive = keepAlive
+		c.transport = &http.Transport{
 			DialContext:     (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(ip)}}).DialContext,
 			TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: c.major == 2, DisableKeepAlives: !keepAlive,
 		}
@@ -64,7 +66,7 @@ func (c client) post(path string) (answer, error) {
 		return answer{}, err
 	}
 	req.Header.Set("X-Forwarded-For", "203.0.113.7")
-	resp, err := (&http.Client{Transport: c.transport, Timeout: patience}).Do(req)
+	resp, err := (&http.Client{Transport: c.transport, Timeout: waitLimit}).Do(req)
 	if err != nil {
 		return answer{}, err
 	}

@@ -64,7 +64,7 @@ func (f *fleet) awaitNode(t *testing.T, name string) {
 	for began := time.Now(); ; time.Sleep(pause) {
 		if got, err := c.post("/whoami"); got.node == name {
 			return
-		} else if time.Since(began) > patience {
+		} else if time.Since(began) > waitLimit {
 			t.Fatalf("%s gets no requests; the last gave %v, %v", name, got, err)
 		}
 	}
@@ -76,7 +76,8 @@ func (f *fleet) addresses(t *testing.T) {
 			reached := map[string]bool{}
 			for range 2 * len(nodeNames) {
 				got, err := c.post("/whoami")
-				if reached[got.node] = true; err != nil || got.body != ip {
+				reached[got.node] = true
+				if err != nil || got.body != ip {
 					t.Errorf("%v: got %v, %v", c, got, err)
 				}
 			}
@@ -89,7 +90,8 @@ func (f *fleet) addresses(t *testing.T) {
 
 func (f *fleet) rateLimit(t *testing.T) {
 	var mu sync.Mutex
-	allowed, allowing := 0, map[string]bool{}
+	allowed := 0
+	allowing := map[string]bool{}
 	var group sync.WaitGroup
 	for _, c := range clientsAt(clientIPs[0], f.roots, false) {
 		group.Go(func() {
@@ -97,7 +99,8 @@ func (f *fleet) rateLimit(t *testing.T) {
 				got, err := c.post("/limited")
 				mu.Lock()
 				if got.status == http.StatusOK {
-					allowed, allowing[got.node] = allowed+1, true
+					allowed++
+					allowing[got.node] = true
 				} else if got.status != http.StatusTooManyRequests {
 					t.Errorf("%v: got %v, %v", c, got, err)
 				}
@@ -118,7 +121,8 @@ func (f *fleet) rateLimit(t *testing.T) {
 // answers shows one that was lost or that ran twice.
 func (f *fleet) rollingRestart(t *testing.T) {
 	var mu sync.Mutex
-	sent, numbers := 0, map[string]bool{}
+	sent := 0
+	numbers := map[string]bool{}
 	var group sync.WaitGroup
 	restarted := make(chan struct{})
 	stopLoad := sync.OnceFunc(func() { close(restarted); group.Wait() })
@@ -128,7 +132,8 @@ func (f *fleet) rollingRestart(t *testing.T) {
 			for range maxRequests {
 				got, err := c.post("/count")
 				mu.Lock()
-				sent, numbers[got.body] = sent+1, true
+				sent++
+				numbers[got.body] = true
 				mu.Unlock()
 				if err != nil || got.status != http.StatusOK {
 					t.Errorf("%v: got %v, %v", c, got, err)

@@ -52,7 +52,8 @@ func run(t *testing.T, args ...string) {
 // and PID namespaces, and there returns the example's executable. Outside it returns
 // nothing. However the test ends, the kernel then removes all that it made.
 func sandboxed(t *testing.T, flags ...string) (program string) {
-	if program = os.Getenv(programVariable); program != "" && os.Getpid() == 1 {
+	program = os.Getenv(programVariable)
+	if program != "" && os.Getpid() == 1 {
 		check(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""))
 		check(t, syscall.Mount("tmpfs", "/run", "tmpfs", 0, "")) // where ip keeps its namespaces
 		check(t, syscall.Mount("proc", "/proc", "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, ""))
@@ -63,9 +64,11 @@ func sandboxed(t *testing.T, flags ...string) (program string) {
 
 	cmd := exec.Command("/proc/self/exe", append(flags, "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=3m")...)
 	cmd.Env = append(os.Environ(), programVariable+"="+program, "TINE_RUN_DIR=off")
-	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
+	cmd.Stdout = t.Output()
+	cmd.Stderr = t.Output()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
-	if attr := cmd.SysProcAttr; os.Geteuid() != 0 {
+	attr := cmd.SysProcAttr
+	if os.Geteuid() != 0 {
 		attr.Cloneflags |= syscall.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}

@@ -14,7 +14,8 @@ func TestSystemdUnits(t *testing.T) {
 	need(t, "systemd-analyze")
 	self, err := os.Executable()
 	check(t, err)
-	dir, args := t.TempDir(), []string{"verify", "--recursive-errors=no"}
+	dir := t.TempDir()
+	args := []string{"verify", "--recursive-errors=no"}
 	for _, name := range []string{"fleet.service", "fleet.socket"} {
 		text, err := os.ReadFile(filepath.Join(repository, "deploy", name))
 		check(t, err)

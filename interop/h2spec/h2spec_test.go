@@ -16,13 +16,13 @@ import (
 )
 
 func TestH2spec(t *testing.T) {
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
+	certified := httptest.NewTLSServer(nil)
+	certified.Close()
 	for name, secure := range map[string]bool{"TLS": true, "cleartext": false} {
 		t.Run(name, func(t *testing.T) {
 			server := &tine.Server{
 				Handler:        func(ctx *tine.RequestCtx) { ctx.SetBodyString("Hello, World!") },
-				TLSConfig:      &tls.Config{Certificates: donor.TLS.Certificates},
+				TLSConfig:      &tls.Config{Certificates: certified.TLS.Certificates},
 				CleartextHTTP2: !secure,
 			}
 			ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -24,8 +24,8 @@ import (
 const (
 	releasedCommit = "d8a0932"
 	repository     = "../.."
-	// patience bounds every wait. Only a failing test uses it up.
-	patience = time.Minute
+	// waitLimit bounds every wait. Only a failing test reaches it.
+	waitLimit = time.Minute
 )
 
 // The trees, and the directories that hold each one's programs.
@@ -53,7 +53,8 @@ func run(t *testing.T, dir string, args ...string) {
 // buildTrees returns a directory with TREE/app and TREE/tine for both trees. Without
 // the release's commit the test is skipped, or fails if CI is set.
 func buildTrees(t *testing.T) string {
-	root, source := t.TempDir(), t.TempDir()
+	root := t.TempDir()
+	source := t.TempDir()
 	archive := filepath.Join(root, "released.tar")
 	if out, err := exec.Command("git", "-C", repository, "archive", "-o", archive, releasedCommit).CombinedOutput(); err != nil {
 		const missing = "this test needs git and a full clone: %v: %s"
@@ -89,7 +90,9 @@ func start(t *testing.T, trees, tree string) *service {
 	s := &service{T: t, trees: trees, current: filepath.Join(dir, "current"), env: append(os.Environ(), admin.DirVariable+"="+dir)}
 	s.deploy(tree)
 	s.master = exec.Command(filepath.Join(s.current, "app"))
-	s.master.Env, s.master.Stderr, s.master.SysProcAttr = s.env, t.Output(), &syscall.SysProcAttr{Setpgid: true}
+	s.master.Env = s.env
+	s.master.Stderr = t.Output()
+	s.master.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	out, err := s.master.StdoutPipe()
 	check(t, err)
 	check(t, s.master.Start())
@@ -112,10 +115,11 @@ func (s *service) deploy(tree string) {
 // tine runs one tree's command on the master.
 func (s *service) tine(tree string, args ...string) []byte {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), waitLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(s.trees, tree, "tine"), append(args, s.addr)...)
-	cmd.Env, cmd.Stderr = s.env, s.Output()
+	cmd.Env = s.env
+	cmd.Stderr = s.Output()
 	out, err := cmd.Output()
 	check(s.T, err)
 	return out
@@ -123,7 +127,7 @@ func (s *service) tine(tree string, args ...string) []byte {
 
 func (s *service) await(what string, condition func() bool) {
 	s.Helper()
-	for limit := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
+	for limit := time.Now().Add(waitLimit); !condition(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
 			s.Fatalf("gave up waiting for %s", what)
 		}
@@ -156,7 +160,7 @@ func (c *client) post(target, body string) (string, error) {
 		c.conn = conn
 	}
 	// A failure of either shows in the read.
-	_ = c.conn.SetDeadline(time.Now().Add(patience))
+	_ = c.conn.SetDeadline(time.Now().Add(waitLimit))
 	fmt.Fprintf(c.conn, "POST %s HTTP/1.1\r\nHost: app\r\nContent-Length: %d\r\n\r\n%s", target, len(body), body)
 	response, err := http.ReadResponse(bufio.NewReader(c.conn), nil)
 	if err != nil {

@@ -13,15 +13,15 @@ const shortKey = 60
 // Keys are of several lengths, since a store may keep long ones in another way.
 var keys = []string{"k", strings.Repeat("m", shortKey), strings.Repeat("l", 300), strings.Repeat("x", 2000)}
 
-// books is what the test has done to a service, and so what it must show.
-type books struct {
+// expectedState is what the test has done to a service, and so what it must show.
+type expectedState struct {
 	*service
 	rounds           []string // the tree that served each
 	orders, requests int
 	reloads, crashes uint64
 }
 
-func (b *books) post(target, body string) string {
+func (b *expectedState) post(target, body string) string {
 	b.Helper()
 	c := client{addr: b.addr}
 	defer c.close()
@@ -31,7 +31,7 @@ func (b *books) post(target, body string) string {
 	return answer
 }
 
-func (b *books) expect(target, body, want string) {
+func (b *expectedState) expect(target, body, want string) {
 	b.Helper()
 	if got := b.post(target, body); got != want {
 		b.Errorf("after %v, %.40s gave %.40q, want %.40q", b.rounds, target, got, want)
@@ -39,12 +39,13 @@ func (b *books) expect(target, body, want string) {
 }
 
 // round stores new entries through the workers in service, and checks those of all rounds.
-func (b *books) round(tree string) {
+func (b *expectedState) round(tree string) {
 	b.rounds = append(b.rounds, tree)
 	b.expect("/tree", "", tree)
 	for round, writer := range b.rounds {
 		for _, key := range keys {
-			query, value := fmt.Sprint("?key=", key, round), strings.Repeat(writer, len(key))
+			query := fmt.Sprint("?key=", key, round)
+			value := strings.Repeat(writer, len(key))
 			loaded := "a miss"
 			if round == len(b.rounds)-1 {
 				b.post("/set"+query, value)
@@ -63,7 +64,7 @@ func (b *books) round(tree string) {
 	b.checkMetrics()
 }
 
-func (b *books) checkMetrics() {
+func (b *expectedState) checkMetrics() {
 	// A request is counted just after its answer has left.
 	var page string
 	b.await("the count of requests", func() bool {
@@ -83,13 +84,13 @@ func (b *books) checkMetrics() {
 	}
 }
 
-func (b *books) underLoad(f func()) {
+func (b *expectedState) underLoad(f func()) {
 	orders := b.load(f)
 	b.orders += orders
 	b.requests += orders
 }
 
-func (b *books) crash() {
+func (b *expectedState) crash() {
 	check(b.T, syscall.Kill(b.settle(b.crashes).Workers[0].PID, syscall.SIGKILL))
 	b.crashes++
 	b.settle(b.crashes)
@@ -99,7 +100,7 @@ func TestUpgradeAndRollBack(t *testing.T) {
 	trees := buildTrees(t)
 	for master, other := range map[string]string{released: today, today: released} {
 		t.Run(master+" master", func(t *testing.T) {
-			b := &books{service: start(t, trees, master)}
+			b := &expectedState{service: start(t, trees, master)}
 			b.underLoad(func() {})
 			b.round(master)
 			for _, step := range []struct {

@@ -13,8 +13,8 @@ import (
 const (
 	slotCount = 16384
 
-	// slotsLife is how long the slots' owners are believed while all is well, and
-	// slotsLifeInOutage how long while a node is away.
+	// slotsLife is how long the map of slots is cached, and slotsLifeInOutage how long while
+	// a node is unreachable.
 	slotsLife         = 10 * time.Second
 	slotsLifeInOutage = time.Second
 
@@ -22,16 +22,16 @@ const (
 	hedgeDelay = 25 * time.Millisecond
 )
 
-// A cluster says which node has each key, which valkey-go keeps to itself. It only
-// decides whose outage a failure is: valkey-go still routes every call.
+// A cluster maps keys to nodes, which valkey-go does not expose. It is used only to decide
+// which node has failed: valkey-go still routes every call.
 type cluster struct {
-	owners  []*node          // by slot; nil until a node has told
+	owners  []*node          // by slot; nil until a node has answered
 	nodes   map[string]*node // by id
 	asked   time.Time
 	loading bool
 }
 
-// nodeOf returns l.server for a cluster that does not tell its slots.
+// nodeOf returns the node that has key, or l.server if the slots are not known.
 func (l *link) nodeOf(client driver.Client, key string) *node {
 	cmd := client.B().Exists().Key(key).Build()
 	l.mu.Lock()
@@ -45,15 +45,15 @@ func (l *link) nodeOf(client driver.Client, key string) *node {
 
 // renewSlots loads the slots in the background if they are that old. It needs the lock.
 func (l *link) renewSlots(client driver.Client, age time.Duration) {
-	if !l.cluster.loading && time.Since(l.cluster.asked) >= age && l.life.Err() == nil {
+	if !l.cluster.loading && time.Since(l.cluster.asked) >= age && l.lifetime.Err() == nil {
 		l.cluster.loading = true
 		l.probes.Go(func() { l.loadSlots(client) })
 	}
 }
 
-// loadSlots keeps what is known if no node tells.
+// loadSlots asks the cluster for its slots. It keeps the old map if no node answers.
 func (l *link) loadSlots(client driver.Client) {
-	ctx, cancel := context.WithTimeout(l.life, l.timeout)
+	ctx, cancel := context.WithTimeout(l.lifetime, l.timeout)
 	defer cancel()
 	result := askAnyNode(ctx, client, func(ctx context.Context, c driver.Client) driver.ValkeyResult {
 		return c.Do(ctx, c.B().ClusterSlots().Build())
@@ -63,12 +63,14 @@ func (l *link) loadSlots(client driver.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c := &l.cluster
-	c.asked, c.loading = time.Now(), false
+	c.asked = time.Now()
+	c.loading = false
 	if err != nil {
 		return
 	}
 	known := c.nodes
-	c.owners, c.nodes = make([]*node, slotCount), map[string]*node{}
+	c.owners = make([]*node, slotCount)
+	c.nodes = map[string]*node{}
 	assign := func(s span) {
 		owner := cmp.Or(c.nodes[s.id], known[s.id])
 		if owner == nil {
@@ -116,7 +118,8 @@ func parseSpan(message driver.ValkeyMessage) (s span, ok bool) {
 func askAnyNode(ctx context.Context, client driver.Client, send command) driver.ValkeyResult {
 	nodes := client.Nodes()
 	results := make(chan driver.ValkeyResult, len(nodes))
-	last, waiting := driver.NewErrorResult(driver.ErrNoSlot), 0
+	last := driver.NewErrorResult(driver.ErrNoSlot)
+	waiting := 0
 	for _, node := range nodes {
 		// A node that is still connecting must not be cut off by another's answer.
 		go func() { results <- send(context.WithoutCancel(ctx), node) }()
@@ -145,10 +148,11 @@ func askAnyNode(ctx context.Context, client driver.Client, send command) driver.
 func (l *link) suspendNode(r route, outage error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r.probing || l.life.Err() != nil {
+	if r.probing || l.lifetime.Err() != nil {
 		return
 	}
-	r.probing, r.outage = true, outage
+	r.probing = true
+	r.outage = outage
 	l.renewSlots(r.client, 0) // the key may have moved, and the failure be another node's
 	l.probes.Go(func() {
 		for l.probeNode(r) {
@@ -165,9 +169,10 @@ func (l *link) probeNode(r route) (isAway bool) {
 	isAway = err != nil && l.nodeOf(r.client, *r.key) == r.node
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r.probing, r.outage = isAway, nil
+	r.probing = isAway
+	r.outage = nil
 	if isAway {
-		r.outage = l.failure(l.life, r.node, err)
+		r.outage = l.failure(l.lifetime, r.node, err)
 		l.renewSlots(r.client, slotsLifeInOutage)
 	}
 	return isAway

@@ -59,7 +59,8 @@ var firstKey, secondKey = []byte("b"), []byte("a")
 
 // The cases share a cluster, which takes seconds to form.
 func TestCluster(t *testing.T) {
-	first, second := newClusterNode(t), newClusterNode(t)
+	first := newClusterNode(t)
+	second := newClusterNode(t)
 	first.await("OK", "CLUSTER", "ADDSLOTSRANGE", "0", "8191")
 	second.await("OK", "CLUSTER", "ADDSLOTSRANGE", "8192", "16383")
 	first.await("OK", "CLUSTER", "MEET", "127.0.0.1", second.port, second.busPort)
@@ -81,7 +82,7 @@ func TestCluster(t *testing.T) {
 			return nil
 		})
 		// If each waited for a silent node, these would outlast the context by far.
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 		defer cancel()
 		for range 100 {
 			_, err := store.Add(ctx, secondKey, 1, 0)

@@ -10,9 +10,9 @@ import (
 	"github.com/tinehttp/tine/state"
 )
 
-// Valkey has one eviction policy for all keys. So a counter that begins on a crowded
-// server joins a queue, and each that joins a full queue deletes the oldest. Only
-// a flood pays for these steps.
+// Valkey has one eviction policy for all keys. So a counter that is created on a nearly
+// full server is added to a queue, and adding to a full queue deletes the oldest counter.
+// These steps run only during a flood of keys.
 
 // queueKey is the queue of the counters that may be dropped. No limiter's key is like it.
 const queueKey = "limit:queue"

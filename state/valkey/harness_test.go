@@ -17,8 +17,8 @@ import (
 	"github.com/tinehttp/tine/state/valkey"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 30 * time.Second
+// waitLimit bounds every wait. Only a failing test reaches it.
+const waitLimit = 30 * time.Second
 
 // A server is a valkey-server of the test's own, on a Unix socket.
 type server struct {
@@ -73,7 +73,7 @@ func (s *server) url() string { return "unix://" + s.socket }
 
 func open(t *testing.T, url string, options valkey.Options) *valkey.Store {
 	if options.Timeout == 0 {
-		options.Timeout = patience
+		options.Timeout = waitLimit
 	}
 	store, err := valkey.Open(url, options)
 	check(t, err)
@@ -125,7 +125,7 @@ func eventually(t *testing.T, try func() error) {
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		if err := try(); err == nil {
 			return
-		} else if time.Since(start) > patience {
+		} else if time.Since(start) > waitLimit {
 			t.Fatal(err)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 // probePause is the time between two tries to reach a server that is away.
 const probePause = 100 * time.Millisecond
 
-// maxCalls keeps the calls under way within valkey-go's queue, whose own wait for
-// room heeds no deadline. One that is given up takes two entries, and pings take a few.
+// maxCalls keeps the calls in flight within valkey-go's queue, because its own wait for
+// room ignores deadlines. An abandoned call takes two entries, and pings take a few.
 func maxCalls(config *driver.ClientOption) int {
 	scale := config.RingScaleEachConn
 	if scale <= 0 {
@@ -25,19 +25,19 @@ func maxCalls(config *driver.ClientOption) int {
 	return max(1<<(scale-1)-12, 1)
 }
 
-// A link is the way to the server, or to a cluster's nodes. Once a call has gone
-// unanswered, the others for that node fail at once, and do not pile up, until a
-// probe gets through.
+// A link is the connection to the server, or to a cluster's nodes. After a call gets no
+// answer, other calls for that node fail at once until a probe succeeds, so they do not
+// pile up.
 type link struct {
 	config  driver.ClientOption
 	timeout time.Duration
 	server  *node // stands for a single server, and for a cluster as a whole
 
-	life    context.Context
-	end     context.CancelFunc
-	probes  sync.WaitGroup
-	started sync.Once
-	tried   chan struct{} // closed when the first probe has ended
+	lifetime context.Context
+	end      context.CancelFunc
+	probes   sync.WaitGroup
+	started  sync.Once
+	tried    chan struct{} // closed when the first probe has ended
 
 	mu      sync.Mutex
 	client  driver.Client // nil until a probe has connected
@@ -46,8 +46,8 @@ type link struct {
 
 // A node is a server with a connection, and so a queue, of its own.
 type node struct {
-	address string
-	places  chan struct{}
+	address  string
+	inflight chan struct{}
 
 	// Guarded by the link's lock.
 	outage  error // why calls fail at once
@@ -66,12 +66,12 @@ func ping(ctx context.Context, c driver.Client) driver.ValkeyResult {
 func newLink(config driver.ClientOption, timeout time.Duration) *link {
 	l := &link{config: config, timeout: timeout, tried: make(chan struct{})}
 	l.server = l.newNode(strings.Join(config.InitAddress, ", "))
-	l.life, l.end = context.WithCancel(context.Background())
+	l.lifetime, l.end = context.WithCancel(context.Background())
 	return l
 }
 
 func (l *link) newNode(address string) *node {
-	return &node{address: address, places: make(chan struct{}, maxCalls(&l.config))}
+	return &node{address: address, inflight: make(chan struct{}, maxCalls(&l.config))}
 }
 
 // A route is where one call goes.
@@ -88,7 +88,7 @@ func (l *link) call(ctx context.Context, key *string, send command) (reply drive
 	l.started.Do(func() { l.suspend(nil, nil) })
 	select {
 	case <-l.tried:
-	case <-l.life.Done():
+	case <-l.lifetime.Done():
 	case <-bounded.Done():
 		return reply, l.failure(ctx, l.server, bounded.Err())
 	}
@@ -97,21 +97,22 @@ func (l *link) call(ctx context.Context, key *string, send command) (reply drive
 		return reply, err
 	}
 	select {
-	case r.places <- struct{}{}:
+	case r.inflight <- struct{}{}:
 	case <-bounded.Done():
 		return reply, l.failure(ctx, r.node, bounded.Err())
 	}
-	if r.client, err = l.usable(r.node); err != nil { // the wait may have been long
-		<-r.places
+	r.client, err = l.usable(r.node)
+	if err != nil { // the wait may have been long
+		<-r.inflight
 		return reply, err
 	}
 
 	result := send(bounded, r.client)
 	if result.NonValkeyError() != nil && ctx.Err() != nil {
-		l.seeOut(r)
+		l.releaseAbandoned(r)
 		return reply, ctx.Err()
 	}
-	<-r.places
+	<-r.inflight
 	if err := result.NonValkeyError(); err != nil {
 		err = l.failure(ctx, r.node, err)
 		l.suspendRoute(r, err)
@@ -119,7 +120,7 @@ func (l *link) call(ctx context.Context, key *string, send command) (reply drive
 	}
 	reply, err = result.ToMessage()
 	if refusal, refused := driver.IsValkeyErr(err); refused {
-		err = explain(refusal)
+		err = translateError(refusal)
 		if isFromReplica(refusal) && r.node == l.server {
 			l.suspend(err, r.client) // after a failover, a new connection reaches the new primary
 		}
@@ -140,27 +141,27 @@ func (l *link) routeTo(key *string) (route, error) {
 	return r, err
 }
 
-// seeOut keeps the place of a call that was given up until its command has left the
-// queue, as the answer to a later one shows. It also notices an outage that no caller
-// waits long enough to see.
-func (l *link) seeOut(r route) {
+// releaseAbandoned frees the inflight slot of an abandoned call once its command has left
+// valkey-go's queue, which the answer to a later probe shows. The probe also detects an
+// outage that no caller waits long enough to see.
+func (l *link) releaseAbandoned(r route) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.life.Err() != nil {
-		<-r.places
+	if l.lifetime.Err() != nil {
+		<-r.inflight
 		return
 	}
 	l.probes.Go(func() {
 		if err := l.probeRoute(r); err != nil {
-			l.suspendRoute(r, l.failure(l.life, r.node, err))
+			l.suspendRoute(r, l.failure(l.lifetime, r.node, err))
 		}
-		<-r.places
+		<-r.inflight
 	})
 }
 
 // probeRoute returns nil if the route's node answers.
 func (l *link) probeRoute(r route) error {
-	ctx, cancel := context.WithTimeout(l.life, l.timeout)
+	ctx, cancel := context.WithTimeout(l.lifetime, l.timeout)
 	defer cancel()
 	if r.node == l.server {
 		return ping(ctx, r.client).NonValkeyError()
@@ -169,7 +170,7 @@ func (l *link) probeRoute(r route) error {
 	return r.client.Do(ctx, r.client.B().Exists().Key(*r.key).Build()).NonValkeyError()
 }
 
-// suspendRoute has the calls for the route's node fail with outage until it answers.
+// suspendRoute makes calls for the route's node fail with outage until the node answers.
 func (l *link) suspendRoute(r route, outage error) {
 	if r.node == l.server {
 		l.suspend(outage, nil)
@@ -192,21 +193,22 @@ func (l *link) failure(caller context.Context, n *node, cause error) error {
 func (l *link) usable(n *node) (driver.Client, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.life.Err() != nil {
+	if l.lifetime.Err() != nil {
 		return nil, ErrClosed
 	}
 	return l.client, cmp.Or(l.server.outage, n.outage)
 }
 
-// suspend has calls fail with outage until the server answers. If the client is
-// still spent, which may be nil, another takes its place.
-func (l *link) suspend(outage error, spent driver.Client) {
+// suspend makes calls fail with outage until the server answers. If broken is the current
+// client, a new client replaces it.
+func (l *link) suspend(outage error, broken driver.Client) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.server.probing && l.life.Err() == nil {
-		l.server.probing, l.server.outage = true, outage
+	if !l.server.probing && l.lifetime.Err() == nil {
+		l.server.probing = true
+		l.server.outage = outage
 		client := l.client
-		l.probes.Go(func() { l.probeUntilAnswered(client, client != nil && client == spent) })
+		l.probes.Go(func() { l.probeUntilAnswered(client, client != nil && client == broken) })
 	}
 }
 
@@ -221,11 +223,14 @@ func (l *link) probeUntilAnswered(client driver.Client, replace bool) {
 	}
 	for ; ; first = false {
 		var err error
-		if client, err = l.probe(client); err != nil {
-			err = l.failure(l.life, l.server, err)
+		client, err = l.probe(client)
+		if err != nil {
+			err = l.failure(l.lifetime, l.server, err)
 		}
 		l.mu.Lock()
-		l.client, l.server.outage, l.server.probing = client, err, err != nil
+		l.client = client
+		l.server.outage = err
+		l.server.probing = err != nil
 		l.mu.Unlock()
 		if first {
 			close(l.tried)
@@ -241,7 +246,7 @@ func (l *link) pause() bool {
 	select {
 	case <-time.After(probePause):
 		return true
-	case <-l.life.Done():
+	case <-l.lifetime.Done():
 		return false
 	}
 }

@@ -49,9 +49,9 @@ type Options struct {
 	// Timeout limits each call, connecting included. Zero means DefaultTimeout.
 	Timeout time.Duration
 
-	// Configure, if set, has the last word on the options of valkey-go, for what
-	// a URL cannot say: a private CA, or credentials that change. It must not
-	// set ConnLifetime, under which valkey-go sends a call again.
+	// Configure, if set, can change the options of valkey-go last, for what a URL cannot
+	// say: a private CA, or credentials that change. It must not set ConnLifetime, under
+	// which valkey-go sends a call again.
 	Configure func(*driver.ClientOption)
 }
 
@@ -82,11 +82,14 @@ func Open(address string, options Options) (*Store, error) {
 	timeout := cmp.Or(options.Timeout, DefaultTimeout)
 	config.Dialer.Timeout = cmp.Or(config.Dialer.Timeout, timeout)
 	config.ConnWriteTimeout = cmp.Or(config.ConnWriteTimeout, timeout)
-	config.DisableRetry, config.DisableCache = true, true
+	config.DisableRetry = true
+	config.DisableCache = true
 	// Otherwise one caller's deadline would cut the connection under the others.
 	config.AlwaysPipelining = true
 	// There is a worker for each core, so one small connection is enough for each.
-	config.PipelineMultiplex, config.ReadBufferEachConn, config.WriteBufferEachConn = -1, bufferSize, bufferSize
+	config.PipelineMultiplex = -1
+	config.ReadBufferEachConn = bufferSize
+	config.WriteBufferEachConn = bufferSize
 	if options.Configure != nil {
 		options.Configure(&config)
 	}
@@ -96,15 +99,16 @@ func Open(address string, options Options) (*Store, error) {
 	return &Store{prefix: options.Prefix, link: newLink(config, timeout)}, nil
 }
 
-// parseURL quotes nothing that may be part of a password. One with a bare /, ? or #
-// in it ends the host early, and leaves its @ further on.
+// parseURL keeps anything that may be part of a password out of its errors. A bare /, ? or
+// # in a password ends the host early, and leaves the @ later in the URL.
 func parseURL(address string) (config driver.ClientOption, err error) {
 	const want = "valkey: want a URL such as valkey://:password@host:6379"
 	u, err := url.Parse(address)
 	if err != nil || u.Host != "" && strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
 		return config, errors.New(want + ", with the password percent-encoded")
 	}
-	if config, err = driver.ParseURL(address); err != nil {
+	config, err = driver.ParseURL(address)
+	if err != nil {
 		err = fmt.Errorf("%s: %w", want, err)
 	}
 	return config, err
@@ -171,7 +175,7 @@ else redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
 return 1`)
 
 func (s *Store) writeIf(ctx context.Context, key, value []byte, ttl time.Duration, old ...string) (bool, error) {
-	return affirmed(s.call(ctx, key, value, func(ctx context.Context, c driver.Client, key string) driver.ValkeyResult {
+	return boolReply(s.call(ctx, key, value, func(ctx context.Context, c driver.Client, key string) driver.ValkeyResult {
 		return writeScript.Exec(ctx, c, []string{key}, append([]string{string(value), decimal(milliseconds(ttl))}, old...))
 	}))
 }
@@ -217,7 +221,7 @@ func countOf(sum, left int64, ttl time.Duration) state.Count {
 
 // Delete implements [state.Store].
 func (s *Store) Delete(ctx context.Context, key []byte) (found bool, err error) {
-	return affirmed(s.call(ctx, key, nil, func(ctx context.Context, c driver.Client, key string) driver.ValkeyResult {
+	return boolReply(s.call(ctx, key, nil, func(ctx context.Context, c driver.Client, key string) driver.ValkeyResult {
 		return c.Do(ctx, c.B().Del().Key(key).Build())
 	}))
 }
@@ -236,15 +240,15 @@ func (s *Store) call(ctx context.Context, key, value []byte,
 	})
 }
 
-func affirmed(reply driver.ValkeyMessage, err error) (bool, error) {
+func boolReply(reply driver.ValkeyMessage, err error) (bool, error) {
 	if err != nil {
 		return false, err
 	}
 	return reply.AsBool()
 }
 
-// explain puts an error reply in the terms of package state.
-func explain(refusal *driver.ValkeyError) error {
+// translateError converts an error reply to an error of package state.
+func translateError(refusal *driver.ValkeyError) error {
 	switch text := refusal.Error(); {
 	case strings.Contains(text, "not an integer"):
 		return state.ErrNotInteger

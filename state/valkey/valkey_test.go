@@ -80,7 +80,7 @@ func TestASilentServerHoldsUpOnlyTheFirstCalls(t *testing.T) {
 		return nil
 	})
 	// If each waited, these would outlast the context by far.
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	for range 1000 {
 		_, err := store.Add(ctx, key, 1, 0)
@@ -191,7 +191,7 @@ func TestCallersThatGiveUpAreNotHeldByASilentServer(t *testing.T) {
 
 func giveUpOnASilentServer(t *testing.T, scale int) {
 	s := newServer(t).start()
-	store := open(t, s.url(), valkey.Options{Timeout: 2 * patience, Configure: func(o *driver.ClientOption) { o.RingScaleEachConn = scale }})
+	store := open(t, s.url(), valkey.Options{Timeout: 2 * waitLimit, Configure: func(o *driver.ClientOption) { o.RingScaleEachConn = scale }})
 	check(t, store.Ping(t.Context()))
 	s.signal(syscall.SIGSTOP)
 	var group sync.WaitGroup
@@ -204,8 +204,9 @@ func giveUpOnASilentServer(t *testing.T, scale int) {
 			}
 		})
 	}
-	rescue := time.AfterFunc(patience/3, func() { s.signal(syscall.SIGCONT) })
-	if group.Wait(); !rescue.Stop() {
+	rescue := time.AfterFunc(waitLimit/3, func() { s.signal(syscall.SIGCONT) })
+	group.Wait()
+	if !rescue.Stop() {
 		t.Error("calls outlasted their deadlines until the server went on")
 	}
 	s.signal(syscall.SIGCONT)
@@ -214,7 +215,8 @@ func giveUpOnASilentServer(t *testing.T, scale int) {
 
 // In a failover the address moves to a new primary, and the old one keeps its connections.
 func TestFollowsAFailover(t *testing.T) {
-	old, next := newServer(t).start(), newServer(t).start()
+	old := newServer(t).start()
+	next := newServer(t).start()
 	store := open(t, old.url(), valkey.Options{})
 	check(t, store.Set(t.Context(), key, []byte("0"), 0))
 
@@ -245,7 +247,8 @@ func TestShuffleInitLeavesTheStoresAddressesAlone(t *testing.T) {
 	addresses := strings.Split(dir+"/a,"+dir+"/b,"+dir+"/c,"+dir+"/d", ",")
 	for range 10 {
 		store := open(t, "unix://"+addresses[0], valkey.Options{Configure: func(o *driver.ClientOption) {
-			o.InitAddress, o.ShuffleInit = append(o.InitAddress, addresses[1:]...), true
+			o.InitAddress = append(o.InitAddress, addresses[1:]...)
+			o.ShuffleInit = true
 		}})
 		expect(t, store.Ping(t.Context()), valkey.ErrUnavailable, strings.Join(addresses, ", "))
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/tinehttp/tine/internal/example"
 )
 
-// patience bounds a program's build and life, and so every wait for it.
-const patience = 5 * time.Minute
+// waitLimit bounds a program's build and life, and so every wait for it.
+const waitLimit = 5 * time.Minute
 
 // Program is a running example. It is stopped when the test ends.
 type Program struct {
@@ -29,7 +29,7 @@ type Program struct {
 // Start builds the example of that name, and returns once it serves.
 func Start(t *testing.T, name string, args ...string) *Program {
 	t.Helper()
-	life, cancel := context.WithTimeout(context.Background(), patience)
+	life, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
 	running, err := example.Start(life, t.Output(), t.TempDir(), name, args...)
 	if err != nil {

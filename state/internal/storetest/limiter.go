@@ -53,7 +53,8 @@ func releasedLimiter(s subject) {
 
 		key = strings.Repeat("n", size+1)
 		s.attempt(key)
-		if seen := s.attemptAsReleased(key); len(key) <= 256 {
+		seen := s.attemptAsReleased(key)
+		if len(key) <= 256 {
 			s.want("the released in today's window", seen, 2)
 		}
 		s.want("today's sees all", s.attempt(key), 3)

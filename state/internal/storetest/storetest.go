@@ -120,9 +120,11 @@ func values(s subject) {
 	s.want("Delete again", s.remove("k"), false)
 	s.lacks("k")
 
-	key, value := []byte("lent"), []byte("lent")
+	key := []byte("lent")
+	value := []byte("lent")
 	s.check(s.store.Set(s.ctx, key, value, 0))
-	key[0], value[0] = 'b', 'b'
+	key[0] = 'b'
+	value[0] = 'b'
 	s.holds("lent", "lent")
 }
 
@@ -264,7 +266,9 @@ func limiter(s subject) {
 }
 
 func cache(s subject) {
-	pages, key, loads := state.NewCache(s.store, "pages", 0), []byte("k"), 0
+	pages := state.NewCache(s.store, "pages", 0)
+	key := []byte("k")
+	loads := 0
 	fetch := func(c *state.Cache) string {
 		value, err := c.Fetch(s.ctx, []byte("load "), key, func(dst []byte) ([]byte, error) {
 			loads++

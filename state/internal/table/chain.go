@@ -5,8 +5,8 @@ import "bytes"
 // next returns the block after this one in its chain or free list. Lengths are
 // known, so nothing marks an end.
 //
-// A link holds the distance from the following block. Untouched memory is thus one
-// long free list, and a run of neighbours shows as zeros.
+// A link holds the distance from the following block. So zeroed memory is one long free
+// list, and adjacent blocks have links of zero.
 func (t *Table) next(block uint32) uint32 { return block + 1 + t.links[block] }
 
 func (s *shard) setNext(block, next uint32) { s.set32(&s.table.links[block], next-block-1) }
@@ -41,7 +41,8 @@ func (t *Table) keyOf(block uint32) cursor { return cursor{t, block, entrySize} 
 func (c *cursor) piece(n int) []byte {
 	t := c.table
 	if c.offset == blockSize {
-		c.block, c.offset = t.next(c.block), 0
+		c.block = t.next(c.block)
+		c.offset = 0
 	}
 	start := int(c.block)*blockSize + c.offset
 	for c.offset += n; c.offset > blockSize; c.offset -= blockSize {

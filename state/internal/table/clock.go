@@ -21,7 +21,9 @@ func calibrate() (base time.Time, reading int64) {
 		before := time.Now()
 		system := systemClock()
 		if took := time.Since(before); took < best {
-			best, base, reading = took, before, system-int64(took/2)
+			best = took
+			base = before
+			reading = system - int64(took/2)
 		}
 	}
 	return base, reading

@@ -39,7 +39,8 @@ func (s *shard) setBound(leaf int, bound int64) {
 func (s *shard) sweep(now int64) {
 	node := 1
 	for node < s.firstLeaf() {
-		if node *= 2; s.bound(node+1) < s.bound(node) {
+		node *= 2
+		if s.bound(node+1) < s.bound(node) {
 			node++
 		}
 	}

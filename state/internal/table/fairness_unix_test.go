@@ -18,12 +18,13 @@ import (
 // finds held belongs to one that was descheduled.
 func TestNoHolderIsDescheduled(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	table, value := newTable(t, 1<<20), make([]byte, 64<<10)
+	table := newTable(t, 1<<20)
+	value := make([]byte, 64<<10)
 	var done atomic.Bool
 	var workers sync.WaitGroup
 	for _, work := range []func(i int) error{
 		func(int) error { _, _, err := table.Add(ctx, keyOf(0), 1, time.Hour); return err },
-		func(i int) error { return set(table, keyOf(1+i%64), value, Terms{Evictable: true}) },
+		func(i int) error { return set(table, keyOf(1+i%64), value, WriteOptions{Evictable: true}) },
 		func(i int) error { _, _, err := table.Get(ctx, nil, keyOf(1+i%64)); return err },
 	} {
 		workers.Go(func() {
@@ -53,9 +54,10 @@ func expectNoLocks(t *testing.T, table *Table) {
 
 func TestAWriterWaitsForThePoolWithoutItsShard(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	table, written := newTable(t, MinSize), make(chan error)
+	table := newTable(t, MinSize)
+	written := make(chan error)
 	atomic.StoreUint32(&table.header.pool.lock, 1)
-	go func() { written <- set(table, keyOf(0), nil, Terms{}) }()
+	go func() { written <- set(table, keyOf(0), nil, WriteOptions{}) }()
 	for range 2 * yields {
 		runtime.Gosched()
 		expectNoLocks(t, table)
@@ -70,20 +72,20 @@ func TestALargeWriteEvictsInSeveralHolds(t *testing.T) {
 	}
 	table := newTable(t, 40<<20)
 	for i := 0; table.poolFree() > 0; i++ {
-		check(t, set(table, keyOf(i), nil, Terms{Evictable: true}))
+		check(t, set(table, keyOf(i), nil, WriteOptions{Evictable: true}))
 	}
 	value := make([]byte, table.MaxValueBytes())
 	if blocksFor(0, len(value)) <= maxSteps {
 		t.Fatal("one hold would do")
 	}
-	check(t, set(table, nil, value, Terms{}))
+	check(t, set(table, nil, value, WriteOptions{}))
 	check(t, audit(table))
 }
 
 // copyUntilKilled holds the lock of key 0 nearly all the time.
 func copyUntilKilled(table *Table, ready func()) error {
 	value := make([]byte, table.MaxValueBytes())
-	err := set(table, keyOf(0), value, Terms{})
+	err := set(table, keyOf(0), value, WriteOptions{})
 	ready()
 	for err == nil {
 		_, _, err = table.Get(ctx, value[:0], keyOf(0))
@@ -98,7 +100,7 @@ func TestAProcessThatCopiesInALoopStarvesNobody(t *testing.T) {
 	copier.awaitReady()
 	for range 5 {
 		time.Sleep(5 * time.Millisecond) // so that the copier has the lock again
-		if _, err := table.Write(ctx, keyOf(0), nil, Terms{When: IfAbsent}); err != nil {
+		if _, err := table.Write(ctx, keyOf(0), nil, WriteOptions{When: IfAbsent}); err != nil {
 			t.Error(err)
 			break
 		}
@@ -108,7 +110,8 @@ func TestAProcessThatCopiesInALoopStarvesNobody(t *testing.T) {
 
 func TestAReservationThatNobodyUsesRunsOut(t *testing.T) {
 	table := newTable(t, MinSize)
-	now, s := stopClock(table), &table.shards[0]
+	now := stopClock(table)
+	s := &table.shards[0]
 	s.reservedUntil = *now + 1
 	w := table.waiter(ctx)
 	if s.contend(&w) {

@@ -49,7 +49,7 @@ func TestATableOfVersion1OpensWhole(t *testing.T) {
 	if sum, left, err := table.Add(ctx, []byte("counter"), 2, 0); sum != -40 || left != 59*time.Minute || err != nil {
 		t.Errorf("counter: %d, %v, %v", sum, left, err)
 	}
-	fill(t, table, 300, 0, Terms{})
+	fill(t, table, 300, 0, WriteOptions{})
 	for i := range 300 {
 		expect(keyOf(i), goldenValue(i), i%5 != 0 && i%3 != 0 && i%2 == 0)
 	}

@@ -38,12 +38,12 @@ func check(t *testing.T, err error) {
 
 func keyOf(i int) []byte { return fmt.Appendf(nil, "key-%d", i) }
 
-func set(table *Table, key, value []byte, terms Terms) error {
-	_, err := table.Write(ctx, key, value, terms)
+func set(table *Table, key, value []byte, options WriteOptions) error {
+	_, err := table.Write(ctx, key, value, options)
 	return err
 }
 
-func remove(table *Table, key []byte) error { return set(table, key, nil, Terms{TTL: -1}) }
+func remove(table *Table, key []byte) error { return set(table, key, nil, WriteOptions{TTL: -1}) }
 
 func has(t *testing.T, table *Table, key []byte) bool {
 	t.Helper()
@@ -53,11 +53,11 @@ func has(t *testing.T, table *Table, key []byte) bool {
 }
 
 // fill writes keys from keyOf(first) on until the table is full, and returns how many fitted.
-func fill(t *testing.T, table *Table, first, size int, terms Terms) int {
+func fill(t *testing.T, table *Table, first, size int, options WriteOptions) int {
 	t.Helper()
 	value := make([]byte, size)
 	for n := 0; ; n++ {
-		err := set(table, keyOf(first+n), value, terms)
+		err := set(table, keyOf(first+n), value, options)
 		if errors.Is(err, ErrFull) {
 			return n
 		}
@@ -118,16 +118,19 @@ func (a *auditor) shard(s *shard) {
 	t := a.table
 	a.require(s.journalLen == 0, "a transaction is open")
 	a.claim(s.spare, s.spareCount)
-	unqueued, entries := map[uint32]bool{}, uint32(0)
+	unqueued := map[uint32]bool{}
+	entries := uint32(0)
 	for bucket, block := range s.buckets {
 		for ; block != 0 && a.claim(block, t.entry(block).blocks()); block = t.entry(block).next {
-			e, c := t.entry(block), t.keyOf(block)
+			e := t.entry(block)
+			c := t.keyOf(block)
 			key := make([]byte, e.keyLen)
 			c.read(key)
 			home, hash := t.locate(key)
 			a.require(home == s && hash == e.hash && s.bucketOf(hash) == bucket, "an entry is in the wrong bucket")
 			a.require(s.bound(s.firstLeaf()+bucket/groupBuckets) <= e.expires, "an entry expires before its bound")
-			if entries++; e.kind == evictable {
+			entries++
+			if e.kind == evictable {
 				unqueued[block] = true
 			}
 		}
@@ -142,7 +145,8 @@ func (a *auditor) shard(s *shard) {
 	for block := s.front; block != 0 && a.require(unqueued[block], "a stranger is in the queue"); block = t.entry(block).newer {
 		delete(unqueued, block)
 		a.require(t.entry(block).older == older, "the queue's links disagree")
-		older, queued = block, queued+t.entry(block).blocks()
+		older = block
+		queued += t.entry(block).blocks()
 	}
 	a.require(len(unqueued) == 0 && s.back == older && s.queuedBlocks == queued, "the queue is incomplete")
 	a.require(s.front == 0 || s.frontSince == t.entry(s.front).number, "the age of the front is wrong")

@@ -26,7 +26,8 @@ func TestSipHash(t *testing.T) {
 }
 
 func TestKeysThatShareAShardInOneTableSpreadInAnother(t *testing.T) {
-	studied, attacked := newTable(t, 4<<20), newTable(t, 4<<20)
+	studied := newTable(t, 4<<20)
+	attacked := newTable(t, 4<<20)
 	counts := map[uint32]int{}
 	for i, n := 0, 0; n < 1600; i++ {
 		if s, _ := studied.locate(keyOf(i)); s.index == 0 {

@@ -40,7 +40,8 @@ func TestSIGKILLAtRandomMoments(t *testing.T) {
 		kills = 200 // processes start slowly, and the detector does not see shared memory
 	}
 	files := []*os.File{fileWith(t, make([]byte, killSize)), fileWith(t, make([]byte, 4096))}
-	table, done := openFile(t, files[0]), at[ledger](mapFile(int(files[1].Fd())), 0)
+	table := openFile(t, files[0])
+	done := at[ledger](mapFile(int(files[1].Fd())), 0)
 	checkers := []child{spawn("reader", files), spawn("auditor", files)}
 	var killers sync.WaitGroup
 	for lane := range lanes {
@@ -74,7 +75,7 @@ func TestSIGKILLAtRandomMoments(t *testing.T) {
 	for i := range valueKeys {
 		check(t, remove(table, keyOf(i)))
 	}
-	if got, want := fill(t, table, 0, 0, Terms{}), fill(t, newTable(t, killSize), 0, 0, Terms{}); got != want {
+	if got, want := fill(t, table, 0, 0, WriteOptions{}), fill(t, newTable(t, killSize), 0, 0, WriteOptions{}); got != want {
 		t.Errorf("%d entries fit, and %d in a new table", got, want)
 	}
 }
@@ -93,10 +94,13 @@ func catchUp(table *Table, key []byte, noted *atomic.Int64) error {
 func workUntilKilled(table *Table, ready func()) error {
 	lane, _ := strconv.Atoi(os.Args[1])
 	round, _ := strconv.Atoi(os.Args[2])
-	done, random := at[ledger](mapFile(4), 0), rand.New(rand.NewPCG(uint64(lane), uint64(round)))
-	added, swapped := &done.added[lane], &done.swapped[lane]
-	adding, swapping := addKey(lane), swapKey(lane)
-	err := errors.Join(set(table, swapping, []byte("0"), Terms{When: IfAbsent}),
+	done := at[ledger](mapFile(4), 0)
+	random := rand.New(rand.NewPCG(uint64(lane), uint64(round)))
+	added := &done.added[lane]
+	swapped := &done.swapped[lane]
+	adding := addKey(lane)
+	swapping := swapKey(lane)
+	err := errors.Join(set(table, swapping, []byte("0"), WriteOptions{When: IfAbsent}),
 		catchUp(table, adding, added), catchUp(table, swapping, swapped))
 	// Made ahead, so that the victim spends its life inside the table.
 	var keys, values [64][]byte
@@ -109,13 +113,16 @@ func workUntilKilled(table *Table, ready func()) error {
 		switch random.IntN(8) {
 		case 0:
 			var sum int64
-			if sum, _, err = table.Add(ctx, adding, 1, 0); err == nil && sum != added.Add(1) {
+			sum, _, err = table.Add(ctx, adding, 1, 0)
+			if err == nil && sum != added.Add(1) {
 				err = fmt.Errorf("Add gave %d for %d", sum, added.Load())
 			}
 		case 1:
-			old, next := strconv.AppendInt(nil, swapped.Load(), 10), strconv.AppendInt(nil, swapped.Load()+1, 10)
+			old := strconv.AppendInt(nil, swapped.Load(), 10)
+			next := strconv.AppendInt(nil, swapped.Load()+1, 10)
 			var ok bool
-			if ok, err = table.Write(ctx, swapping, next, Terms{When: IfEqual, Old: old}); err == nil && !ok {
+			ok, err = table.Write(ctx, swapping, next, WriteOptions{When: IfEqual, Old: old})
+			if err == nil && !ok {
 				err = fmt.Errorf("%s is no longer %s", swapping, old)
 			}
 			swapped.Add(1)
@@ -123,7 +130,7 @@ func workUntilKilled(table *Table, ready func()) error {
 			err = remove(table, keys[i])
 		default:
 			ttl := []time.Duration{0, 0, 100 * time.Microsecond, 10 * time.Millisecond}[random.IntN(4)]
-			err = set(table, keys[i], values[i], Terms{TTL: ttl, Evictable: true})
+			err = set(table, keys[i], values[i], WriteOptions{TTL: ttl, Evictable: true})
 		}
 	}
 	return err

@@ -85,7 +85,7 @@ type undo struct {
 	old   int64
 }
 
-// entry opens the first block of a chain. The key follows it, and then the value.
+// An entry starts the first block of a chain. The key follows it, and then the value.
 type entry struct {
 	expires      int64
 	number       int64  // a counter's value, or when an evictable entry joined the queue
@@ -139,8 +139,8 @@ func (g *geometry) boundCount() int { return 2 * g.bucketCount / groupBuckets }
 // powerOfTwoIn returns the largest power of two that is at most n, and 1 for 0.
 func powerOfTwoIn(n int) int { return 1 << (bits.Len(uint(n|1)) - 1) }
 
-// carve points the table's slices at their parts of the memory.
-func (t *Table) carve() {
+// mapSections points the table's slices at their parts of the memory.
+func (t *Table) mapSections() {
 	t.geometry = geometryOf(len(t.memory))
 	states := array[shardState](t.memory, t.shardsAt, t.shardCount)
 	bounds := array[int64](t.memory, t.boundsAt, t.shardCount*t.boundCount())

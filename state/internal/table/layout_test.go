@@ -26,7 +26,8 @@ func TestFieldsOfVersion1(t *testing.T) {
 				got += fmt.Sprintf("%s@%d ", field.Name, field.Offset)
 			}
 		}
-		if got += fmt.Sprint("/", typ.Size()); got != want {
+		got += fmt.Sprint("/", typ.Size())
+		if got != want {
 			t.Errorf("%v:\n got %s\nwant %s", typ, got, want)
 		}
 	}
@@ -77,7 +78,7 @@ func TestOpenFinishesWhatAnotherBegan(t *testing.T) {
 		check(t, err)
 		second, err := Open(memory, -1)
 		check(t, err)
-		check(t, set(first, keyOf(0), nil, Terms{}))
+		check(t, set(first, keyOf(0), nil, WriteOptions{}))
 		if !has(t, second, keyOf(0)) || first.secret[1] == 0 || first.self.ticket == second.self.ticket {
 			t.Errorf("after %x: secrets %x and %x", h.secret, first.secret, second.secret)
 		}

@@ -33,15 +33,15 @@ type holder struct {
 	ticket uint64
 }
 
-func (h holder) announce() error {
+func (h holder) register() error {
 	if h.fd < 0 {
 		return nil
 	}
 	return lockByte(h.fd, h.ticket)
 }
 
-// outlived reports whether the process with that ticket has ended.
-func (h holder) outlived(ticket uint64) bool {
+// hasDied reports whether the process with that ticket has ended.
+func (h holder) hasDied(ticket uint64) bool {
 	return ticket != 0 && ticket != h.ticket && h.fd >= 0 && byteIsFree(h.fd, ticket)
 }
 
@@ -98,9 +98,9 @@ func (s *shard) acquire(w *waiter) error {
 	return nil
 }
 
-// contend makes one try for the lock. A process that copies large values in a loop
-// frees it only for an instant, which a sleeper would miss for ever. So a starved
-// caller reserves it until its next try, and those that are not starved stand back.
+// contend makes one try for the lock. A process that copies large values in a loop frees
+// the lock only briefly, and a sleeping caller would always miss that. So a starved caller
+// reserves the lock until its next try, and other callers leave it alone.
 func (s *shard) contend(w *waiter) bool {
 	isStarved := w.waited() >= starvedAfter
 	until := atomic.LoadInt64(&s.reservedUntil)
@@ -147,7 +147,7 @@ func (s *shard) tryAcquire() bool {
 // the caller holds no lock.
 func (s *shard) takeOver() bool {
 	ticket := atomic.LoadUint64(&s.lock)
-	if !s.table.self.outlived(ticket) || !s.lockFrom(ticket) {
+	if !s.table.self.hasDied(ticket) || !s.lockFrom(ticket) {
 		return false
 	}
 	s.rollBack()
@@ -156,8 +156,9 @@ func (s *shard) takeOver() bool {
 	return true
 }
 
-// rescueAll frees the locks of the dead, and reports whether there were any.
-func (t *Table) rescueAll() (found bool) {
+// takeOverAll frees the locks that dead processes hold, and reports whether there were
+// any.
+func (t *Table) takeOverAll() (found bool) {
 	for i := range t.shards {
 		if s := &t.shards[i]; s.takeOver() {
 			s.unlock()
@@ -167,7 +168,7 @@ func (t *Table) rescueAll() (found bool) {
 	return found
 }
 
-// tryAcquirePool locks the pool in the name of s, whose journal then covers it.
+// tryAcquirePool locks the pool on behalf of s, whose journal then records changes to it.
 func (s *shard) tryAcquirePool() bool {
 	lock := &s.table.header.pool.lock
 	for range poolSpins {

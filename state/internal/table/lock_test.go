@@ -16,7 +16,7 @@ func TestLargeAndSmallWritersAllProgressInAFullTable(t *testing.T) {
 			writers.Go(func() {
 				value := make([]byte, size)
 				for i := range 40 + 100_000/(size+10) {
-					if err := set(table, keyOf(i*8+writer), value, Terms{Evictable: true}); err != nil {
+					if err := set(table, keyOf(i*8+writer), value, WriteOptions{Evictable: true}); err != nil {
 						t.Errorf("writing %d bytes on %d Ps: %v", size, procs, err)
 						return
 					}
@@ -31,7 +31,8 @@ func TestLargeAndSmallWritersAllProgressInAFullTable(t *testing.T) {
 func TestAWaiterYieldsToTheHolder(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	table := newTable(t, MinSize)
-	s, w := &table.shards[0], table.waiter(ctx)
+	s := &table.shards[0]
+	w := table.waiter(ctx)
 	check(t, s.acquire(&w))
 	unpin()
 	go atomic.StoreUint64(&s.lock, 0)

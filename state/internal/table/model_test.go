@@ -84,28 +84,30 @@ func (m *model) value() []byte {
 
 func (m *model) write(key []byte, ttl time.Duration) {
 	value := m.value()
-	terms := Terms{When: Condition(m.random.IntN(4)), Old: m.entries[string(key)].value, TTL: ttl, Evictable: m.random.IntN(3) == 0}
+	options := WriteOptions{When: Condition(m.random.IntN(4)), Old: m.entries[string(key)].value, TTL: ttl, Evictable: m.random.IntN(3) == 0}
 	if m.random.IntN(3) == 0 {
-		terms.Old = m.value()
+		options.Old = m.value()
 	}
-	done, err := m.table.Write(ctx, key, value, terms)
-	if m.noteEvictions(key, done); m.refused(err, len(key), len(value)) {
+	done, err := m.table.Write(ctx, key, value, options)
+	m.noteEvictions(key, done)
+	if m.refused(err, len(key), len(value)) {
 		return
 	}
 	// Making room can evict the very entry that the condition is about.
 	old, present := m.entries[string(key)]
-	want := []bool{Always: true, IfAbsent: !present, IfPresent: present, IfEqual: present && bytes.Equal(old.value, terms.Old)}[terms.When]
+	want := []bool{Always: true, IfAbsent: !present, IfPresent: present, IfEqual: present && bytes.Equal(old.value, options.Old)}[options.When]
 	if done != want {
-		m.Fatalf("Write under condition %d: got %v", terms.When, done)
+		m.Fatalf("Write under condition %d: got %v", options.When, done)
 	}
 	if done {
-		m.entries[string(key)] = modelEntry{value: value, expires: expiry(*m.now, ttl), evictable: terms.Evictable}
+		m.entries[string(key)] = modelEntry{value: value, expires: expiry(*m.now, ttl), evictable: options.Evictable}
 	}
 }
 
 func (m *model) add(key []byte, delta int64, ttl time.Duration) {
 	sum, left, err := m.table.Add(ctx, key, delta, ttl)
-	if m.noteEvictions(key, err == nil && sum != delta); m.refused(err, len(key), 0) {
+	m.noteEvictions(key, err == nil && sum != delta)
+	if m.refused(err, len(key), 0) {
 		return
 	}
 	old, present := m.entries[string(key)]

@@ -11,8 +11,8 @@ import (
 // maxDigits is the length of the longest int64 in decimal.
 const maxDigits = 20
 
-// enter locks the shard of key, and returns it with the low half of the hash.
-func (t *Table) enter(w *waiter, key []byte) (*shard, uint32, error) {
+// lockShard locks the shard of key, and returns it with the low half of the hash.
+func (t *Table) lockShard(w *waiter, key []byte) (*shard, uint32, error) {
 	if len(key) > MaxKeyBytes {
 		return nil, 0, ErrTooLarge
 	}
@@ -24,7 +24,7 @@ func (t *Table) enter(w *waiter, key []byte) (*shard, uint32, error) {
 func (t *Table) Get(ctx context.Context, dst, key []byte) (_ []byte, found bool, _ error) {
 	w := t.waiter(ctx)
 	for buf := dst; ; {
-		s, hash, err := t.enter(&w, key)
+		s, hash, err := t.lockShard(&w, key)
 		if err != nil {
 			return dst, false, err
 		}
@@ -69,26 +69,27 @@ const (
 	IfEqual
 )
 
-// Terms are the particulars of a write.
-type Terms struct {
+// WriteOptions are the settings of one write.
+type WriteOptions struct {
 	When      Condition
 	Old       []byte        // for IfEqual
 	TTL       time.Duration // 0 is for ever; a negative one removes the entry
 	Evictable bool
 }
 
-// Write stores value under key if the terms' condition holds, and reports whether it did.
-func (t *Table) Write(ctx context.Context, key, value []byte, terms Terms) (bool, error) {
+// Write stores value under key if the condition in options holds, and reports whether it
+// did.
+func (t *Table) Write(ctx context.Context, key, value []byte, options WriteOptions) (bool, error) {
 	if len(value) > t.MaxValueBytes() {
 		return false, ErrTooLarge
 	}
 	w := t.waiter(ctx)
 	for {
-		s, hash, err := t.enter(&w, key)
+		s, hash, err := t.lockShard(&w, key)
 		if err != nil {
 			return false, err
 		}
-		done, err := s.write(hash, key, value, terms)
+		done, err := s.write(hash, key, value, options)
 		s.release()
 		allowPreemption()
 		if err == nil {
@@ -100,15 +101,15 @@ func (t *Table) Write(ctx context.Context, key, value []byte, terms Terms) (bool
 	}
 }
 
-func (s *shard) write(hash uint32, key, value []byte, terms Terms) (bool, error) {
+func (s *shard) write(hash uint32, key, value []byte, options WriteOptions) (bool, error) {
 	now := s.beginWrite()
 	for {
 		var m match
 		s.find(&m, hash, key)
-		if !m.meets(terms) {
+		if !m.meets(options) {
 			return false, nil
 		}
-		if terms.TTL < 0 {
+		if options.TTL < 0 {
 			if m.entry != nil {
 				s.remove(m.block)
 				s.commit()
@@ -116,15 +117,16 @@ func (s *shard) write(hash uint32, key, value []byte, terms Terms) (bool, error)
 			return true, nil
 		}
 		if need := m.sparesToReplace(len(key), len(value)); s.spareCount < need {
-			if err := s.gather(need); err != nil {
+			if err := s.collectSpares(need); err != nil {
 				return false, err
 			}
 			now = s.table.clock()
 			continue
 		}
-		e := entry{hash: hash, expires: expiry(now, terms.TTL)}
-		if terms.Evictable {
-			e.kind, e.number = evictable, now
+		e := entry{hash: hash, expires: expiry(now, options.TTL)}
+		if options.Evictable {
+			e.kind = evictable
+			e.number = now
 		}
 		s.put(m.block, e, key, value)
 		return true, nil
@@ -137,7 +139,7 @@ func (t *Table) Add(ctx context.Context, key []byte, delta int64, ttl time.Durat
 	return t.count(ctx, key, increment{delta: delta, ttl: ttl})
 }
 
-// CountEvent is an Add of 1 that cannot fill the table. While that is crowded, a new
+// CountEvent is an Add of 1 that cannot fill the table. While that is mostly full, a new
 // count is kept as evictable text, which every release reads as a counter.
 func (t *Table) CountEvent(ctx context.Context, key []byte, ttl time.Duration) (int64, time.Duration, error) {
 	return t.count(ctx, key, increment{delta: 1, ttl: ttl, mayEvict: true})
@@ -152,7 +154,7 @@ type increment struct {
 func (t *Table) count(ctx context.Context, key []byte, inc increment) (int64, time.Duration, error) {
 	w := t.waiter(ctx)
 	for {
-		s, hash, err := t.enter(&w, key)
+		s, hash, err := t.lockShard(&w, key)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -187,12 +189,13 @@ func (s *shard) add(hash uint32, key []byte, inc increment) (int64, time.Duratio
 		e := entry{kind: counter, hash: hash, number: sum}
 		var digits [maxDigits]byte
 		text := digits[:0]
-		if inc.mayEvict && s.table.isCrowded() {
-			e.kind, e.number = evictable, s.table.clock()
+		if inc.mayEvict && s.table.isMostlyFull() {
+			e.kind = evictable
+			e.number = s.table.clock()
 			text = strconv.AppendInt(text, sum, 10)
 		}
 		if need := m.sparesToReplace(len(key), len(text)); s.spareCount < need {
-			if err := s.gather(need); err != nil {
+			if err := s.collectSpares(need); err != nil {
 				return 0, 0, err
 			}
 			continue
@@ -218,19 +221,19 @@ func (s *shard) beginWrite() int64 {
 	return now
 }
 
-func (m *match) meets(terms Terms) bool {
+func (m *match) meets(options WriteOptions) bool {
 	switch {
-	case terms.When == Always:
+	case options.When == Always:
 		return true
 	case m.entry == nil:
-		return terms.When == IfAbsent
-	case terms.When != IfEqual:
-		return terms.When == IfPresent
+		return options.When == IfAbsent
+	case options.When != IfEqual:
+		return options.When == IfPresent
 	case m.kind == counter:
 		var digits [maxDigits]byte
-		return string(strconv.AppendInt(digits[:0], m.number, 10)) == string(terms.Old)
+		return string(strconv.AppendInt(digits[:0], m.number, 10)) == string(options.Old)
 	}
-	return int(m.valueLen) == len(terms.Old) && m.value.match(terms.Old)
+	return int(m.valueLen) == len(options.Old) && m.value.match(options.Old)
 }
 
 // sparesToReplace returns how many spares it takes to write an entry in place of
@@ -251,7 +254,8 @@ func (m *match) plus(delta int64) (int64, error) {
 	n := m.number
 	if m.kind != counter {
 		var ok bool
-		if n, ok = m.parse(); !ok {
+		n, ok = m.parse()
+		if !ok {
 			return 0, ErrNotInteger
 		}
 	}

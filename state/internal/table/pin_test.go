@@ -15,13 +15,13 @@ func TestALoopOfLongHoldsLetsTheWorldStop(t *testing.T) {
 	table := newTable(t, 16<<20)
 	value := make([]byte, table.MaxValueBytes())
 	key := keyOf(0)
-	check(t, set(table, key, value, Terms{}))
+	check(t, set(table, key, value, WriteOptions{}))
 	for name, call := range map[string]func() error{
 		"Get": func() error {
 			_, _, err := table.Get(ctx, value[:0], key)
 			return err
 		},
-		"Write": func() error { return set(table, key, value, Terms{}) },
+		"Write": func() error { return set(table, key, value, WriteOptions{}) },
 	} {
 		var calls atomic.Int64
 		var done atomic.Bool

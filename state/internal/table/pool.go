@@ -2,8 +2,8 @@ package table
 
 import "sync/atomic"
 
-// Free blocks lie in the pool or, so that most writes need not lock that, among a
-// shard's spares.
+// Free blocks are in the pool or among a shard's spares. The spares save most writes from
+// locking the pool.
 const (
 	// reserve is how many spares a shard keeps even in a full table. A new value is
 	// written before the old one is freed, so they let small entries be replaced.
@@ -32,11 +32,13 @@ func (s *shard) borrow(n uint32) bool {
 	}
 	t := s.table
 	free := t.poolFree()
-	// When room is short, what one shard took ahead another would have to fetch back.
+	// Borrow ahead only if there is plenty. Otherwise another shard would have to take it
+	// back.
 	if free > n+batch*uint32(len(t.shards)) {
 		n += batch
 	}
-	if n = min(n, free); n > 0 {
+	n = min(n, free)
+	if n > 0 {
 		first := t.next(0)
 		last := t.last(first, n)
 		s.setNext(0, t.next(last))
@@ -47,8 +49,8 @@ func (s *shard) borrow(n uint32) bool {
 	return true
 }
 
-// repay moves the surplus to the pool. If that is busy, it reports false.
-func (s *shard) repay() bool {
+// returnSurplus moves the surplus to the pool. If that is busy, it reports false.
+func (s *shard) returnSurplus() bool {
 	n := s.surplus()
 	if n == 0 {
 		return true
@@ -68,10 +70,11 @@ func (s *shard) repay() bool {
 	return true
 }
 
-// release ends an operation. A surplus that stays is still within reach of gather.
+// release ends an operation and unlocks the shard. If the surplus cannot be returned now,
+// collectSpares can still take it.
 func (s *shard) release() {
 	if s.spareCount > reserve+2*batch {
-		s.repay()
+		s.returnSurplus()
 	}
 	s.unlock()
 }

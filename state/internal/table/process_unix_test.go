@@ -83,7 +83,8 @@ type child struct {
 func spawn(role string, files []*os.File, args ...string) child {
 	cmd := exec.Command(os.Args[0], args...)
 	cmd.Env = append(os.Environ(), roleVariable+"="+role, "GOMAXPROCS=1")
-	cmd.ExtraFiles, cmd.Stderr = files, os.Stderr
+	cmd.ExtraFiles = files
+	cmd.Stderr = os.Stderr
 	_, inErr := cmd.StdinPipe()
 	output, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
@@ -97,7 +98,8 @@ func (c child) awaitReady() { _, _ = c.output.Read(make([]byte, 1)) }
 
 func (c child) kill() error {
 	_ = c.Process.Kill()
-	if err := c.Wait(); c.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+	err := c.Wait()
+	if c.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		return fmt.Errorf("a child ended by itself: %w", err)
 	}
 	return nil
@@ -106,7 +108,7 @@ func (c child) kill() error {
 // holdLocks stops halfway through removing key 0, with its shard and the pool locked.
 func holdLocks(table *Table, ready func()) error {
 	w := table.waiter(ctx)
-	s, hash, err := table.enter(&w, keyOf(0))
+	s, hash, err := table.lockShard(&w, keyOf(0))
 	if err != nil {
 		return err
 	}
@@ -125,7 +127,7 @@ func holdLocks(table *Table, ready func()) error {
 func TestAStoppedHolderIsAwaitedAndADeadOneUndone(t *testing.T) {
 	file := fileWith(t, make([]byte, 1<<20))
 	table := openFile(t, file)
-	check(t, set(table, keyOf(0), []byte("kept"), Terms{}))
+	check(t, set(table, keyOf(0), []byte("kept"), WriteOptions{}))
 	held, _ := table.locate(keyOf(0))
 	var elsewhere []byte
 	for i := 1; elsewhere == nil; i++ {
@@ -146,13 +148,13 @@ func TestAStoppedHolderIsAwaitedAndADeadOneUndone(t *testing.T) {
 	if _, _, err := table.Get(ctx, nil, keyOf(0)); !errors.Is(err, ErrBusy) {
 		t.Errorf("waiting for the shard: %v", err)
 	}
-	if err := set(table, elsewhere, nil, Terms{}); !errors.Is(err, ErrBusy) {
+	if err := set(table, elsewhere, nil, WriteOptions{}); !errors.Is(err, ErrBusy) {
 		t.Errorf("waiting for the pool: %v", err)
 	}
 	has(t, table, elsewhere) // other shards can be read meanwhile
 
 	check(t, holder.kill())
-	check(t, set(table, elsewhere, nil, Terms{}))
+	check(t, set(table, elsewhere, nil, WriteOptions{}))
 	if n := atomic.LoadUint64(&held.takeovers); n != 1 {
 		t.Errorf("%d takeovers by the pool's waiter", n)
 	}
@@ -164,7 +166,9 @@ func TestAStoppedHolderIsAwaitedAndADeadOneUndone(t *testing.T) {
 
 func TestTheClockIsTheSystems(t *testing.T) {
 	const slack = int64(20 * time.Microsecond)
-	before, ours, after := systemClock(), now(), systemClock()
+	before := systemClock()
+	ours := now()
+	after := systemClock()
 	if ours < before-slack || ours > after+slack {
 		t.Errorf("%d is not between %d and %d", ours, before, after)
 	}

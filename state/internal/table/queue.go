@@ -2,9 +2,9 @@ package table
 
 import "sync/atomic"
 
-// Each shard queues its evictable entries by age. Together the queues are one CLOCK:
-// the oldest front entry of all goes, unless it has been read since it joined, in
-// which case it joins again. A read thus only sets a flag.
+// Each shard queues its evictable entries by age. Together the queues implement CLOCK
+// eviction: the oldest front entry of all is removed, unless it has been read since it was
+// queued. In that case it is queued again. So a read only sets a flag.
 
 func (s *shard) enqueue(block uint32, now int64) {
 	e := s.table.entry(block)
@@ -43,12 +43,12 @@ func (s *shard) setFront(block uint32) {
 }
 
 // evict takes one step of the CLOCK, and reports whether that removed an entry.
-func (s *shard) evict(now int64, spareRead bool) bool {
+func (s *shard) evict(now int64, skipRead bool) bool {
 	block := s.front
 	if block == 0 {
 		return false
 	}
-	if e := s.table.entry(block); e.wasRead && spareRead {
+	if e := s.table.entry(block); e.wasRead && skipRead {
 		e.wasRead = false
 		s.dequeue(block)
 		s.enqueue(block, now)

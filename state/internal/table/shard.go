@@ -38,7 +38,8 @@ func (s *shard) find(m *match, hash uint32, key []byte) {
 		if e.hash != hash || int(e.keyLen) != len(key) {
 			continue
 		}
-		if m.value = t.keyOf(block); !m.value.match(key) {
+		m.value = t.keyOf(block)
+		if !m.value.match(key) {
 			continue
 		}
 		if e.expires != never {
@@ -50,7 +51,8 @@ func (s *shard) find(m *match, hash uint32, key []byte) {
 			}
 			m.left = e.expires - now
 		}
-		m.entry, m.block = e, block
+		m.entry = e
+		m.block = block
 		return
 	}
 }
@@ -59,8 +61,10 @@ func (s *shard) find(m *match, hash uint32, key []byte) {
 // the one at old, if any. It is a whole transaction.
 func (s *shard) put(old uint32, e entry, key, value []byte) {
 	t := s.table
-	e.keyLen, e.valueLen = uint16(len(key)), uint32(len(value))
-	block, n := s.spare, e.blocks()
+	e.keyLen = uint16(len(key))
+	e.valueLen = uint32(len(value))
+	block := s.spare
+	n := e.blocks()
 	c := t.keyOf(block)
 	c.write(key)
 	c.write(value)

@@ -21,15 +21,15 @@ var filler = bytes.Repeat([]byte("0123456789"), 1000)
 // script takes a full table through each kind of transaction. Its values are short
 // of the size at which a copy takes a step for each byte.
 var script = []func(*Table) error{
-	func(t *Table) error { return set(t, scriptKeys[0], filler[:200], Terms{TTL: time.Hour}) },
+	func(t *Table) error { return set(t, scriptKeys[0], filler[:200], WriteOptions{TTL: time.Hour}) },
 	func(t *Table) error { _, _, err := t.Add(ctx, scriptKeys[1], 1<<40, 0); return err },
 	func(t *Table) error { _, _, err := t.Add(ctx, scriptKeys[1], -1<<33, 0); return err },
 	func(t *Table) error {
-		return set(t, scriptKeys[2], filler[:1500], Terms{Evictable: true, TTL: time.Minute})
+		return set(t, scriptKeys[2], filler[:1500], WriteOptions{Evictable: true, TTL: time.Minute})
 	},
-	func(t *Table) error { return set(t, scriptKeys[3], filler[1:1900], Terms{When: IfAbsent}) },
+	func(t *Table) error { return set(t, scriptKeys[3], filler[1:1900], WriteOptions{When: IfAbsent}) },
 	func(t *Table) error {
-		return set(t, scriptKeys[3], filler[:9], Terms{When: IfEqual, Old: filler[1:1900]})
+		return set(t, scriptKeys[3], filler[:9], WriteOptions{When: IfEqual, Old: filler[1:1900]})
 	},
 	func(t *Table) error { return remove(t, scriptKeys[4]) },
 }
@@ -62,8 +62,10 @@ func TestDeathAtEveryInstruction(t *testing.T) {
 		t.Skip("the race detector multiplies the instructions")
 	}
 	start := fullTable(t)
-	file, copyFile := fileWith(t, start.memory), fileWith(t, start.memory)
-	live, copied := mapFile(int(file.Fd())), mapFile(int(copyFile.Fd()))
+	file := fileWith(t, start.memory)
+	copyFile := fileWith(t, start.memory)
+	live := mapFile(int(file.Fd()))
+	copied := mapFile(int(copyFile.Fd()))
 	states := []string{scriptState(t, start)}
 	for _, operation := range script {
 		check(t, operation(start))
@@ -74,7 +76,9 @@ func TestDeathAtEveryInstruction(t *testing.T) {
 	}
 
 	step := trace(t, file)
-	last, steps, deaths := bytes.Clone(live), 0, 0
+	last := bytes.Clone(live)
+	steps := 0
+	deaths := 0
 	for op := 0; op < len(script); steps++ {
 		if step() {
 			op++
@@ -104,18 +108,19 @@ func TestDeathAtEveryInstruction(t *testing.T) {
 // fullTable has next to no free block, and entries that are expired, read and unread.
 func fullTable(t *testing.T) *Table {
 	table := newTable(t, steppedSize)
-	table.secret, table.header.secret = [2]uint64{1, 2}, [2]uint64{1, 2}
+	table.secret = [2]uint64{1, 2}
+	table.header.secret = [2]uint64{1, 2}
 	now := stopClock(table)
 	*now--
-	check(t, set(table, keyOf(0), filler[:300], Terms{}))
-	check(t, set(table, keyOf(1), []byte("7"), Terms{}))
-	check(t, set(table, keyOf(4), filler, Terms{}))
+	check(t, set(table, keyOf(0), filler[:300], WriteOptions{}))
+	check(t, set(table, keyOf(1), []byte("7"), WriteOptions{}))
+	check(t, set(table, keyOf(4), filler, WriteOptions{}))
 	for i := range 12 {
-		check(t, set(table, keyOf(100+i), filler[:500], Terms{TTL: time.Duration(i / 10), Evictable: true}))
+		check(t, set(table, keyOf(100+i), filler[:500], WriteOptions{TTL: time.Duration(i / 10), Evictable: true}))
 	}
 	has(t, table, keyOf(100))
 	for i := 200; table.poolFree() > 0; i++ {
-		check(t, set(table, keyOf(i), nil, Terms{}))
+		check(t, set(table, keyOf(i), nil, WriteOptions{}))
 	}
 	*now++
 	return table
@@ -137,11 +142,13 @@ func trace(t *testing.T, file *os.File) (step func() bool) {
 	runtime.LockOSThread() // ptrace answers only to the thread that began it
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), roleVariable+"=stepped", "GODEBUG=asyncpreemptoff=1")
-	cmd.ExtraFiles, cmd.Stderr = []*os.File{file}, os.Stderr
+	cmd.ExtraFiles = []*os.File{file}
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &unix.SysProcAttr{Ptrace: true}
 	_, err := cmd.StdinPipe()
 	check(t, err)
-	if err = cmd.Start(); errors.Is(err, unix.EPERM) {
+	err = cmd.Start()
+	if errors.Is(err, unix.EPERM) {
 		t.Skip("ptrace is not allowed here")
 	}
 	check(t, err)

@@ -4,7 +4,8 @@ package table
 
 import "errors"
 
-// Here a table has one process, so any origin will do and nobody is outlived.
+// On these systems a table has one process, so the clock's origin does not matter and no
+// holder can die.
 
 func systemClock() int64 { return 0 }
 

@@ -58,30 +58,30 @@ func Open(memory []byte, fd int) (*Table, error) {
 		return nil, fmt.Errorf("%w: %d bytes long", ErrLayout, size)
 	}
 	h := at[header](memory, 0)
-	if err := checkFormat(settle(&h.format, format)); err != nil {
+	if err := checkFormat(initWord(&h.format, format)); err != nil {
 		return nil, err
 	}
-	if size := settle(&h.size, uint64(len(memory))); size != uint64(len(memory)) {
+	if size := initWord(&h.size, uint64(len(memory))); size != uint64(len(memory)) {
 		return nil, fmt.Errorf("%w: made for %d bytes, found in %d", ErrLayout, size, len(memory))
 	}
 	t := &Table{
 		memory:  memory,
 		header:  h,
-		secret:  [2]uint64{settle(&h.secret[0], randomWord()), settle(&h.secret[1], randomWord())},
+		secret:  [2]uint64{initWord(&h.secret[0], randomWord()), initWord(&h.secret[1], randomWord())},
 		self:    holder{fd: fd, ticket: atomic.AddUint64(&h.tickets, 1)},
 		clock:   now,
 		maxWait: MaxWait,
 	}
-	if err := t.self.announce(); err != nil {
+	if err := t.self.register(); err != nil {
 		return nil, err
 	}
-	t.carve()
+	t.mapSections()
 	return t, nil
 }
 
-// settle gives a zero word its value, and returns what the word holds. Outside
-// these words, zeros are an empty table, so there is no set-up to be caught in.
-func settle(word *uint64, value uint64) uint64 {
+// initWord sets a word if it is zero, and returns what it holds. Apart from these words,
+// zeroed memory is an empty table, so no process can see a table half set up.
+func initWord(word *uint64, value uint64) uint64 {
 	atomic.CompareAndSwapUint64(word, 0, value)
 	return atomic.LoadUint64(word)
 }

@@ -18,8 +18,8 @@ const maxFiles = 1000 // in one form
 
 var errTooManyFiles = &tine.RequestError{Status: tine.StatusRequestEntityTooLarge, Reason: "too many files"}
 
-// A shelf is the directory of the files.
-type shelf string
+// A fileStore is the directory that holds the files.
+type fileStore string
 
 type receipt struct {
 	Name   string `json:"name,omitempty"` // the client's choice, so never part of a path
@@ -27,7 +27,7 @@ type receipt struct {
 	SHA256 string `json:"sha256"`
 }
 
-func (s shelf) receive(ctx *tine.RequestCtx) {
+func (s fileStore) receive(ctx *tine.RequestCtx) {
 	receipts, err := s.storeAll(ctx)
 	refusal, refused := errors.AsType[*tine.RequestError](err)
 	_, onDisk := errors.AsType[*fs.PathError](err)
@@ -47,7 +47,7 @@ func (s shelf) receive(ctx *tine.RequestCtx) {
 	}
 }
 
-func (s shelf) storeAll(ctx *tine.RequestCtx) (receipts []receipt, _ error) {
+func (s fileStore) storeAll(ctx *tine.RequestCtx) (receipts []receipt, _ error) {
 	boundary := ctx.Request.Header.MultipartFormBoundary()
 	if boundary == nil {
 		stored, err := s.store("", ctx.RequestBodyStream())
@@ -79,7 +79,7 @@ func (s shelf) storeAll(ctx *tine.RequestCtx) (receipts []receipt, _ error) {
 }
 
 // store gives the file its name only when it is whole.
-func (s shelf) store(name string, content io.Reader) (receipt, error) {
+func (s fileStore) store(name string, content io.Reader) (receipt, error) {
 	file, err := os.CreateTemp(string(s), ".partial")
 	if err != nil {
 		return receipt{}, err

@@ -11,7 +11,7 @@ import (
 	"github.com/tinehttp/tine/nethttp"
 )
 
-// After the upgrade, the wrapper would serve requests that the guard never sees.
+// After the upgrade, the wrapper would serve requests that the access check never sees.
 func TestAGuardedConnectionIsNotUpgradedToH2C(t *testing.T) {
 	for _, server := range behind(func(ctx *tine.RequestCtx) { ctx.Path() }, wrappedForH2C()) {
 		c := dial(t, serveTine(t, server))

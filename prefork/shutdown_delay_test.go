@@ -8,7 +8,8 @@ import (
 
 func TestADelayedStopKeepsTheWorkersUntilItsTime(t *testing.T) {
 	x := servingScript(t, 1)
-	x.s.delay, x.published = time.Minute, nil
+	x.s.delay = time.Minute
+	x.published = nil
 	underWay := x.reload()
 	x.expect("start 2 in slot 0")
 	if x.unready {
@@ -38,7 +39,8 @@ func TestAFailureOrAnEarlyStopIsNotDelayed(t *testing.T) {
 	x := servingScript(t, 1)
 	x.s.delay = time.Minute
 	x.send(hookFailed{errStatus})
-	if x.expect("term 1", "close"); !x.unready {
+	x.expect("term 1", "close")
+	if !x.unready {
 		t.Error("still ready")
 	}
 

@@ -10,9 +10,9 @@ import (
 	"github.com/tinehttp/tine/message"
 )
 
-// nameUpgrade asks for WebSocket, or accepts it. No other protocol passes: h2c would
+// setUpgrade asks for WebSocket, or accepts it. No other protocol passes: h2c would
 // carry requests that this proxy has not seen.
-func nameUpgrade(h header) {
+func setUpgrade(h header) {
 	h.Set("Connection", "Upgrade")
 	h.Set("Upgrade", "websocket")
 }
@@ -27,7 +27,7 @@ func tunnel(ctx *tine.RequestCtx) {
 		return
 	}
 	dropHopByHop(h)
-	nameUpgrade(h)
+	setUpgrade(h)
 	ctx.Hijack(func(conn net.Conn) {
 		go func() {
 			defer upstream.Close()

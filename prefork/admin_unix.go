@@ -14,9 +14,9 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// desk answers the tine command. It works on its clients' goroutines, and reaches
-// the loop only by events, so no client can hold the loop up.
-type desk struct {
+// adminServer answers the tine command. It runs on its clients' goroutines and only sends
+// events to the loop, so no client can block the loop.
+type adminServer struct {
 	master  *master
 	server  *admin.Server
 	began   time.Time
@@ -24,38 +24,39 @@ type desk struct {
 	outcome error
 }
 
-// openDesk returns nil if there can be no socket. The service goes on without.
-func openDesk(m *master, logger Logger) *desk {
-	d := &desk{master: m, began: time.Now(), decided: make(chan struct{})}
+// openAdminServer returns nil if there can be no socket. The service goes on without.
+func openAdminServer(m *master, logger Logger) *adminServer {
+	a := &adminServer{master: m, began: time.Now(), decided: make(chan struct{})}
 	places, err := admin.Environment()
 	if err != nil {
 		return nil // it is turned off, or the system has no such socket
 	}
-	if d.server, err = admin.Listen(places, d.answer); err != nil {
+	a.server, err = admin.Listen(places, a.answer)
+	if err != nil {
 		logger.Printf("prefork: the tine command cannot reach this master; set %s to a writable directory, or to off: %v", admin.DirVariable, err)
 		return nil
 	}
-	return d
+	return a
 }
 
-func (d *desk) close(outcome error) {
-	if d != nil {
-		d.outcome = outcome
-		close(d.decided)
-		d.server.Close()
+func (a *adminServer) close(outcome error) {
+	if a != nil {
+		a.outcome = outcome
+		close(a.decided)
+		a.server.Close()
 	}
 }
 
-func (d *desk) answer(ctx context.Context, request admin.Request) (r admin.Response, err error) {
+func (a *adminServer) answer(ctx context.Context, request admin.Request) (r admin.Response, err error) {
 	switch request.Command {
 	case admin.Describe:
-		r.Status, err = d.status(ctx)
+		r.Status, err = a.status(ctx)
 	case admin.Reload:
-		err = d.master.reload(ctx, request.Force)
+		err = a.master.reload(ctx, request.Force)
 	case admin.Stop:
-		return r, d.stop(ctx)
+		return r, a.stop(ctx)
 	case admin.Profile:
-		r.Profile, err = d.profile(ctx, request)
+		r.Profile, err = a.profile(ctx, request)
 	default:
 		err = fmt.Errorf("this master does not know the command %q: restart it from a newer release", request.Command)
 	}
@@ -65,42 +66,43 @@ func (d *desk) answer(ctx context.Context, request admin.Request) (r admin.Respo
 	return r, err
 }
 
-// stop returns when the server closes, by when the ports and this socket are gone.
-func (d *desk) stop(ctx context.Context) error {
-	d.master.askToStop()
-	if <-ctx.Done(); !isClosed(d.decided) {
+// stop asks the master to stop, and returns after its ports and this socket are closed.
+func (a *adminServer) stop(ctx context.Context) error {
+	a.master.askToStop()
+	<-ctx.Done()
+	if !isClosed(a.decided) {
 		return ctx.Err()
 	}
-	if d.outcome != nil {
-		return fmt.Errorf("the master has stopped with an error: %w", d.outcome)
+	if a.outcome != nil {
+		return fmt.Errorf("the master has stopped with an error: %w", a.outcome)
 	}
 	return nil
 }
 
-func (d *desk) report(ctx context.Context) (report, error) {
+func (a *adminServer) report(ctx context.Context) (report, error) {
 	reported := make(chan report, 1)
 	select {
-	case d.master.events <- statusAsked{func(r report) { reported <- r }}:
+	case a.master.events <- statusAsked{func(r report) { reported <- r }}:
 		return <-reported, nil
-	case <-d.master.control.ended:
+	case <-a.master.control.ended:
 		return report{}, ErrNotRunning
 	case <-ctx.Done():
 		return report{}, ctx.Err()
 	}
 }
 
-func (d *desk) status(ctx context.Context) (*admin.Status, error) {
-	r, err := d.report(ctx)
+func (a *adminServer) status(ctx context.Context) (*admin.Status, error) {
+	r, err := a.report(ctx)
 	if err != nil {
 		return nil, err
 	}
 	now := time.Now() // one reading, so that no worker seems older than its master
 	status := &admin.Status{
 		PID: os.Getpid(), Program: programPath, State: r.state,
-		Started: d.began, Age: ageOf(d.began, now), Workers: make([]admin.Worker, len(r.workers)),
+		Started: a.began, Age: ageOf(a.began, now), Workers: make([]admin.Worker, len(r.workers)),
 	}
 	status.Crashes, status.Reloads = worker.Restarts()
-	for _, addr := range d.master.addrs {
+	for _, addr := range a.master.addrs {
 		status.Addresses = append(status.Addresses, addr.String())
 	}
 	for i, w := range r.workers {
@@ -113,7 +115,8 @@ func describeWorker(w reportedWorker, now time.Time) admin.Worker {
 	p := w.process.(*osProcess)
 	described := admin.Worker{Slot: w.slot, PID: p.pid(), State: w.state, Age: ageOf(p.began, now)}
 	if b := stats.Of(p.member); b != nil && b.Counts() {
-		described.Connections, described.Requests = new(b.Connections()), new(b.Requests())
+		described.Connections = new(b.Connections())
+		described.Requests = new(b.Requests())
 	}
 	if size, known := p.member.ResidentBytes(); known {
 		described.Memory = &size
@@ -123,11 +126,11 @@ func describeWorker(w reportedWorker, now time.Time) admin.Worker {
 
 func ageOf(began, now time.Time) float64 { return float64(now.Sub(began).Milliseconds()) / 1000 }
 
-func (d *desk) profile(ctx context.Context, request admin.Request) ([]byte, error) {
+func (a *adminServer) profile(ctx context.Context, request admin.Request) ([]byte, error) {
 	if request.Duration < 0 || request.Duration > admin.MaxProfileDuration {
 		return nil, errors.New("a profile may run for up to " + admin.MaxProfileDuration.String())
 	}
-	r, err := d.report(ctx)
+	r, err := a.report(ctx)
 	if err != nil {
 		return nil, err
 	}

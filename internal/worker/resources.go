@@ -38,9 +38,9 @@ func Environ(master []string, assignment Message) (env, restore []string) {
 	return append(append(env, Mark+"=1"), added...), restore
 }
 
-// takeShare keeps this process to its share of the machine. A launcher of the
-// program's own has not put that in the environment.
-func takeShare(assignment Message) error {
+// applyResourceLimits sets this process's CPUs and memory limit from the assignment. A
+// CommandProducer does not put them in the environment.
+func applyResourceLimits(assignment Message) error {
 	if assignment.Procs > 0 && assignment.Procs != runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(assignment.Procs)
 	}

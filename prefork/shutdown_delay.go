@@ -7,8 +7,8 @@ import (
 	"github.com/tinehttp/tine/internal/worker"
 )
 
-// A stop has two steps. First the service takes its leave: it fails readiness
-// checks and goes on serving, for ShutdownDelay. Then the workers drain.
+// A stop has two steps. First the service fails readiness checks but keeps serving, for
+// ShutdownDelay. Then the workers drain.
 
 // groupSignalLag is how much later than a worker the master may act on a signal
 // that went to both. Past it the worker drains and is replaced, which loses nothing.
@@ -28,12 +28,12 @@ func (p *Prefork) shutdownDelay(routes []route) (longest time.Duration) {
 	return longest
 }
 
-func (s *supervisor) leaving() bool { return !s.stopAt.IsZero() }
+func (s *supervisor) delayingStop() bool { return !s.stopAt.IsZero() }
 
-// askedToStop waits only if a balancer may have seen the service ready.
-func (s *supervisor) askedToStop() {
+// onStopRequest delays the stop only if a load balancer may have seen the service ready.
+func (s *supervisor) onStopRequest() {
 	switch {
-	case s.leaving() || s.stopping:
+	case s.delayingStop() || s.stopping:
 	case s.delay == 0 || !s.announced && len(s.current.servingWorkers()) == 0:
 		s.stop(nil)
 	default:
@@ -53,10 +53,10 @@ func (s *supervisor) announceStop() {
 	s.host.publish(stopping, "stopping")
 }
 
-// masterTakesLeave reports whether a signal belongs to a stop that is being delayed,
-// as when it went to the whole group. The master's Dismiss then ends the worker.
-func (w *workerRun) masterTakesLeave() bool {
-	if w.line == nil || w.line.Assignment.Delay == 0 {
+// masterDelaysStop reports whether the master is delaying a stop. The worker then ignores
+// its own signal, which went to the whole group, and waits for Dismiss.
+func (w *workerRun) masterDelaysStop() bool {
+	if w.masterConn == nil || w.masterConn.Assignment.Delay == 0 {
 		return false
 	}
 	poll(context.Background(), groupSignalLag, worker.Stopping)

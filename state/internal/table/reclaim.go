@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// maxReprieves bounds the search for an unread entry when nearly all were read.
-	maxReprieves = 256
-	// maxSteps bounds one hold of the lock by gather, to about a tenth of a second.
+	// maxSecondChances bounds the search for an unread entry when nearly all were read.
+	maxSecondChances = 256
+	// maxSteps bounds one hold of the lock by collectSpares, to about a tenth of a second.
 	// What it has freed by then waits in the pool.
 	maxSteps = 1 << 16
 )
@@ -17,14 +17,14 @@ const (
 // Nobody waits while holding a lock: it would hold up others, and could deadlock.
 var errContended = errors.New("contended")
 
-// gather brings the shard's spares up to need: from the pool, then from other
+// collectSpares brings the shard's spares up to need: from the pool, then from other
 // shards' spares and expired entries, and last by eviction. It may remove entries
 // of this shard too. It keeps the lock meanwhile, so that small writers cannot
 // take what it frees faster than a large one collects it.
-func (s *shard) gather(need uint32) error {
+func (s *shard) collectSpares(need uint32) error {
 	t := s.table
 	var busy uint64 // the shards that could not be locked
-	reprieves := 0
+	secondChances := 0
 	for step := 1; s.spareCount < need; step++ {
 		if step > maxSteps {
 			return errContended
@@ -37,31 +37,31 @@ func (s *shard) gather(need uint32) error {
 		}
 
 		now := t.clock()
-		donor, mustEvict := s.chooseDonor(now, need-s.spareCount, busy)
+		victim, mustEvict := s.chooseVictim(now, need-s.spareCount, busy)
 		switch {
-		case donor == nil && busy != 0:
+		case victim == nil && busy != 0:
 			return errContended
-		case donor == nil && t.poolFree() == 0:
+		case victim == nil && t.poolFree() == 0:
 			return ErrFull
-		case donor == nil:
+		case victim == nil:
 			continue
-		case donor != s && !donor.tryAcquire():
-			busy |= 1 << donor.index
+		case victim != s && !victim.tryAcquire():
+			busy |= 1 << victim.index
 			continue
 		}
 
 		switch {
-		case donor.due(now):
-			donor.sweep(now)
-		case mustEvict && donor.evict(now, reprieves < maxReprieves):
-			reprieves = 0
+		case victim.due(now):
+			victim.sweep(now)
+		case mustEvict && victim.evict(now, secondChances < maxSecondChances):
+			secondChances = 0
 		case mustEvict:
-			reprieves++
+			secondChances++
 		}
-		if donor != s {
-			repaid := donor.repay()
-			donor.unlock()
-			if !repaid {
+		if victim != s {
+			returned := victim.returnSurplus()
+			victim.unlock()
+			if !returned {
 				return errContended
 			}
 		}
@@ -69,12 +69,13 @@ func (s *shard) gather(need uint32) error {
 	return nil
 }
 
-// chooseDonor surveys the shards, without their locks, for the one that should give
-// up blocks next. It returns nil if none can, or if evicting everything would not
-// yield what is missing.
-func (s *shard) chooseDonor(now int64, missing uint32, busy uint64) (donor *shard, mustEvict bool) {
+// chooseVictim scans the shards, without their locks, for the one that should give up
+// blocks next. It returns nil if none can, or if evicting everything would not free the
+// missing blocks.
+func (s *shard) chooseVictim(now int64, missing uint32, busy uint64) (victim *shard, mustEvict bool) {
 	shards := s.table.shards
-	oldest, evictable := int64(never), uint32(0)
+	oldest := int64(never)
+	evictable := uint32(0)
 	for i := range shards {
 		other := &shards[(int(s.index)+i)&(len(shards)-1)]
 		queued := atomic.LoadUint32(&other.queuedBlocks)
@@ -86,23 +87,25 @@ func (s *shard) chooseDonor(now int64, missing uint32, busy uint64) (donor *shar
 			return other, false
 		}
 		if since := atomic.LoadInt64(&other.frontSince); queued > 0 && since < oldest {
-			donor, oldest = other, since
+			victim = other
+			oldest = since
 		}
 	}
 	if evictable < missing {
 		return nil, false
 	}
-	return donor, true
+	return victim, true
 }
 
 // afterFailure runs once a failed write has released the shard. It returns nil if the
-// write is to start again. The dead can hold locks, and hide blocks from a survey.
+// write should start again. A dead process may hold locks, and so hide free blocks from
+// chooseVictim.
 func (s *shard) afterFailure(w *waiter, err error) error {
 	isFull := errors.Is(err, ErrFull)
 	switch {
 	case !isFull && !errors.Is(err, errContended):
 		return err
-	case s.table.rescueAll():
+	case s.table.takeOverAll():
 		return nil
 	case isFull:
 		atomic.AddUint64(&s.refusals, 1)
@@ -111,10 +114,11 @@ func (s *shard) afterFailure(w *waiter, err error) error {
 	return w.pause()
 }
 
-// isCrowded reports whether entries that cannot be evicted take over three quarters
+// isMostlyFull reports whether entries that cannot be evicted take over three quarters
 // of the blocks. It needs no lock.
-func (t *Table) isCrowded() bool {
-	available, floor := t.poolFree(), t.blockCount/4
+func (t *Table) isMostlyFull() bool {
+	available := t.poolFree()
+	floor := t.blockCount / 4
 	for i := 0; i < len(t.shards) && available < floor; i++ {
 		s := &t.shards[i]
 		available += s.surplus() + atomic.LoadUint32(&s.queuedBlocks)

@@ -12,7 +12,7 @@ import (
 // AssignmentVariable holds the assignment, as JSON, where no socket can be inherited.
 const AssignmentVariable = "TINE_PREFORK_ASSIGNMENT"
 
-// parentLink has the assignment and the master's death to tell, and no way back.
+// A parentLink delivers the assignment and reports the master's death. It cannot send.
 type parentLink struct {
 	assignment string
 	master     *os.Process

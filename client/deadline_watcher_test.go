@@ -48,7 +48,8 @@ func TestStuckCallsEnd(t *testing.T) {
 				}
 				req := request("POST", test.url, "")
 				req.SetBodyRaw(make([]byte, test.size))
-				ctx, cause := context.Background(), client.ErrTimeout
+				ctx := context.Background()
+				cause := client.ErrTimeout
 				var cancel context.CancelFunc
 				switch way {
 				case "cancel":
@@ -102,7 +103,7 @@ func TestLimitsBelongToOneCall(t *testing.T) {
 		url := mock(func(p *peer) {
 			for head := p.head(); head != ""; head = p.head() {
 				if strings.Contains(head, "/slow") {
-					time.Sleep(80 * time.Millisecond) // beyond the guard's first look
+					time.Sleep(80 * time.Millisecond) // beyond the watcher's first check
 				} else if strings.Contains(head, "/stuck") {
 					close(stuck)
 					return
@@ -126,7 +127,8 @@ func TestLimitsBelongToOneCall(t *testing.T) {
 	})
 }
 
-// The guard looks at a context only after a moment. Nothing may leave in that time.
+// The watcher checks a context only after cancelDelay. A cancelled call must send nothing
+// in that time.
 func TestNothingIsSentAfterCancelling(t *testing.T) {
 	received := make(chan string)
 	url := mock(t, func(p *peer) { all, _ := io.ReadAll(p); received <- string(all) })

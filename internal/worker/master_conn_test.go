@@ -12,8 +12,9 @@ func (scriptedLink) Send(Message) error          { return nil }
 func (l scriptedLink) Receive() (Message, error) { return <-l, nil }
 
 func TestOrdersArriveAndUnknownKindsAreIgnored(t *testing.T) {
-	master, orders := make(scriptedLink), make(chan Message, 4)
-	go (&Line{link: master}).watch(orders, nil, nil)
+	master := make(scriptedLink)
+	orders := make(chan Message, 4)
+	go (&MasterConn{link: master}).receive(orders, nil, nil)
 	for _, kind := range []Kind{Retire, "of-a-later-release", CloseIdle, Dismiss} {
 		master <- Message{Kind: kind}
 	}

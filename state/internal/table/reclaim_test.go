@@ -9,14 +9,14 @@ import (
 
 func TestScatteredSpaceServesLargeValues(t *testing.T) {
 	table := newTable(t, 8<<20)
-	n := fill(t, table, 0, 10, Terms{})
+	n := fill(t, table, 0, 10, WriteOptions{})
 	if stats := table.Stats(); stats.Used < stats.Size*9/10 {
 		t.Errorf("full at %+v", stats)
 	}
 	for i := 0; i < n; i += 2 {
 		check(t, remove(table, keyOf(i)))
 	}
-	if large := fill(t, table, n, 1<<20, Terms{}); large != 3 {
+	if large := fill(t, table, n, 1<<20, WriteOptions{}); large != 3 {
 		t.Errorf("%d values of 1 MiB fit in %d freed bytes", large, n/2*blockSize)
 	}
 	check(t, audit(table))
@@ -25,14 +25,14 @@ func TestScatteredSpaceServesLargeValues(t *testing.T) {
 func TestExpiredEntriesGoBeforeARefusalOrAnEviction(t *testing.T) {
 	table := newTable(t, 1<<20)
 	now := stopClock(table)
-	check(t, set(table, []byte("oldest"), nil, Terms{Evictable: true}))
+	check(t, set(table, []byte("oldest"), nil, WriteOptions{Evictable: true}))
 	const brief = 5000
 	for i := range brief {
-		check(t, set(table, keyOf(i), nil, Terms{TTL: time.Second}))
+		check(t, set(table, keyOf(i), nil, WriteOptions{TTL: time.Second}))
 	}
 	*now += int64(time.Second)
 	for i := range 3 {
-		check(t, set(table, keyOf(brief+i), make([]byte, 250<<10), Terms{}))
+		check(t, set(table, keyOf(brief+i), make([]byte, 250<<10), WriteOptions{}))
 	}
 	if !has(t, table, []byte("oldest")) {
 		t.Error("evicted while there were expired entries")
@@ -56,14 +56,14 @@ func TestAFullTableStillCountsAndReplaces(t *testing.T) {
 	table := newTable(t, 1<<20)
 	_, _, err := table.Add(ctx, []byte("hits"), 1, 0)
 	check(t, err)
-	check(t, set(table, []byte("page"), make([]byte, 4000), Terms{}))
-	n := fill(t, table, 0, 10, Terms{})
+	check(t, set(table, []byte("page"), make([]byte, 4000), WriteOptions{}))
+	n := fill(t, table, 0, 10, WriteOptions{})
 	if sum, _, err := table.Add(ctx, []byte("hits"), 1, 0); sum != 2 || err != nil {
 		t.Errorf("Add: %d, %v", sum, err)
 	}
-	check(t, set(table, []byte("page"), make([]byte, 4000), Terms{}))
+	check(t, set(table, []byte("page"), make([]byte, 4000), WriteOptions{}))
 	for i := range n {
-		check(t, set(table, keyOf(i), []byte("replaced"), Terms{}))
+		check(t, set(table, keyOf(i), []byte("replaced"), WriteOptions{}))
 	}
 	if _, _, err := table.Add(ctx, []byte("new"), 1, 0); !errors.Is(err, ErrFull) {
 		t.Errorf("a new counter: %v", err)
@@ -72,11 +72,12 @@ func TestAFullTableStillCountsAndReplaces(t *testing.T) {
 
 func TestEvictionTakesTheOldestUnread(t *testing.T) {
 	table := newTable(t, 2<<20)
-	now, value := stopClock(table), make([]byte, 100<<10)
+	now := stopClock(table)
+	value := make([]byte, 100<<10)
 	const written, favourite = 60, 3
 	for i := range written {
 		*now++
-		check(t, set(table, keyOf(i), value, Terms{Evictable: true}))
+		check(t, set(table, keyOf(i), value, WriteOptions{Evictable: true}))
 		has(t, table, keyOf(favourite))
 	}
 	fit := table.Stats().Entries
@@ -89,19 +90,19 @@ func TestEvictionTakesTheOldestUnread(t *testing.T) {
 
 func TestAWriteThatCannotFitEvictsNothing(t *testing.T) {
 	table := newTable(t, 1<<20)
-	fill(t, table, 0, 10, Terms{})
+	fill(t, table, 0, 10, WriteOptions{})
 	for i := range 100 {
 		check(t, remove(table, keyOf(i)))
-		check(t, set(table, keyOf(i), nil, Terms{Evictable: true}))
+		check(t, set(table, keyOf(i), nil, WriteOptions{Evictable: true}))
 	}
-	if err := set(table, []byte("large"), make([]byte, 100<<10), Terms{}); !errors.Is(err, ErrFull) || table.Stats().Evictions != 0 {
+	if err := set(table, []byte("large"), make([]byte, 100<<10), WriteOptions{}); !errors.Is(err, ErrFull) || table.Stats().Evictions != 0 {
 		t.Errorf("%v, with %+v", err, table.Stats())
 	}
 }
 
 func TestTheLongestTTLDoesNotWrap(t *testing.T) {
 	table := newTable(t, MinSize)
-	check(t, set(table, keyOf(0), nil, Terms{TTL: math.MaxInt64}))
+	check(t, set(table, keyOf(0), nil, WriteOptions{TTL: math.MaxInt64}))
 	if !has(t, table, keyOf(0)) {
 		t.Error("it has expired")
 	}

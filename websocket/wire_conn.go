@@ -1,0 +1,144 @@
+package websocket
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/internal/socket"
+)
+
+// minProgress is how many bytes a client has to read, or to send, in each StallTimeout.
+const minProgress = 64 << 10
+
+// errNoCloseFrame stands in for EOF, which the library would take for the end of a message.
+var errNoCloseFrame = errors.New("websocket: the client has gone without a close")
+
+// A wireConn is the connection as the library sees it.
+type wireConn struct {
+	net.Conn     // nil until the response has been sent
+	onClose      func()
+	stallTimeout time.Duration
+	sent         int // counted only up to minProgress
+	in, out      frameWatcher
+	pongs        heldPongs
+	refused      bool
+	closeSent    chan struct{}
+	failed       atomic.Bool // nothing may follow the close, not even a pong (RFC 6455 7.1.7)
+
+	writing   sync.Mutex // held for each write, and for goAway
+	goingAway goAwayState
+
+	// The client's progress in the current StallTimeout.
+	received int
+	waited   time.Duration
+}
+
+func (c *wireConn) Read(p []byte) (int, error) {
+	if c.refused {
+		return 0, ErrInvalidText
+	}
+	n, err := c.readInTime(p)
+	if good := c.in.check(p[:n]); good < n {
+		c.refused = true
+		return good, ErrInvalidText
+	}
+	c.received += n
+	if c.in.wasIdle || c.received >= minProgress {
+		c.received = 0
+		c.waited = 0
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errNoCloseFrame
+	}
+	return n, err
+}
+
+// readInTime applies StallTimeout, except between messages, when the client holds no
+// memory. Only the time spent waiting in a read counts.
+func (c *wireConn) readInTime(p []byte) (int, error) {
+	if c.stallTimeout <= 0 || c.in.idle() {
+		return c.Conn.Read(p)
+	}
+	start := time.Now()
+	_ = c.SetReadDeadline(start.Add(c.stallTimeout - c.waited)) // a closed connection fails the read too
+	n, err := c.Conn.Read(p)
+	_ = c.SetReadDeadline(time.Time{})
+	c.waited += time.Since(start)
+	return n, err
+}
+
+func (c *wireConn) Write(p []byte) (int, error) {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.goingAway == goAwaySent {
+		return discardAfterClose(p)
+	}
+	defer c.sendGoAwayIfDue()
+	wasClosing := c.out.sawClose
+	if wasClosing && c.out.betweenFrames() && c.failed.Load() {
+		return len(p), nil
+	}
+	c.out.check(p)
+	if uint64(len(p))+c.out.skip > minProgress {
+		c.pongs.hold()
+	}
+	written, err := c.writeInTime(p)
+	if err == nil && c.pongs.holding && c.out.betweenFrames() {
+		_, err = c.writeInTime(c.pongs.release())
+	}
+	if err != nil { // part of a frame is missing, so nothing can follow
+		c.closeNow()
+	} else if c.out.sawClose && !wasClosing {
+		close(c.closeSent)
+	}
+	return written, err
+}
+
+func (c *wireConn) writeInTime(p []byte) (written int, err error) {
+	// Left alone, Linux wakes a writer only after a megabyte or so, and a slow reader
+	// would look like a stalled one. Most connections never send that much.
+	if before := c.sent; c.stallTimeout > 0 && before < minProgress {
+		c.sent += len(p)
+		if c.sent >= minProgress {
+			socket.LimitUnsent(c.socket(), minProgress)
+		}
+	}
+	for written < len(p) && err == nil {
+		if c.stallTimeout > 0 {
+			_ = c.SetWriteDeadline(time.Now().Add(c.stallTimeout)) // a closed connection fails the write too
+		}
+		var n int
+		n, err = c.Conn.Write(p[written:min(written+minProgress, len(p))])
+		written += n
+	}
+	return written, err
+}
+
+func (c *wireConn) Close() error {
+	if c.Conn == nil { // the response failed, and the library's finalizer is calling
+		return nil
+	}
+	defer c.onClose()
+	return c.Conn.Close()
+}
+
+// closeNow closes the socket beneath any TLS, whose closure alert could block on a client
+// that does not read.
+func (c *wireConn) closeNow() {
+	defer c.onClose()
+	c.socket().Close()
+}
+
+func (c *wireConn) socket() net.Conn {
+	for conn := c.Conn; ; {
+		wrapper, ok := conn.(interface{ NetConn() net.Conn })
+		if !ok {
+			return conn
+		}
+		conn = wrapper.NetConn()
+	}
+}
