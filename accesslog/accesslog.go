@@ -11,8 +11,9 @@
 // 4096 bytes, and each write holds whole lines and no more than that. So the workers
 // of a service can share a file opened with O_APPEND or, on Linux, a pipe.
 //
-// Requests do not wait for the destination. While it is slow, up to 4 MiB of lines
-// wait in each process; later ones are dropped, and the standard logger gets their count.
+// Requests do not wait for the destination. A line may wait 10 ms to share a write with
+// others. While the destination is slow, up to 4 MiB of lines wait in each process;
+// later ones are dropped, and the standard logger gets their count.
 //
 // A server's Shutdown and Serve wait for the lines that remain, until the context of
 // Shutdown ends or the destination has taken nothing for 10 s. The standard logger then

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/tinehttp/tine"
@@ -149,11 +151,67 @@ func TestAllocatesNothing(t *testing.T) {
 	if race.Enabled || poison.Enabled {
 		t.Skip("pools drop items under the race detector and in the check mode")
 	}
-	written := make(chan struct{})
-	handler := Handler(func(*tine.RequestCtx) {}, writerFunc(func(p []byte) (int, error) { written <- struct{}{}; return len(p), nil }))
-	ctx := hostile(1)
-	ctx.SetRemoteAddr(&net.TCPAddr{IP: net.IPv4(192, 0, 2, 7)})
-	if n := testing.AllocsPerRun(1000, func() { handler(ctx); <-written }); n != 0 {
-		t.Errorf("%v allocations for each request", n)
+	synctest.Test(t, func(t *testing.T) {
+		handler := Handler(func(*tine.RequestCtx) {}, io.Discard)
+		ctx := hostile(1)
+		ctx.SetRemoteAddr(&net.TCPAddr{IP: net.IPv4(192, 0, 2, 7)})
+		request := func() {
+			handler(ctx)
+			time.Sleep(writeInterval / 3)
+		}
+		if n := testing.AllocsPerRun(1000, request); n != 0 {
+			t.Errorf("%v allocations for each request", n)
+		}
+		time.Sleep(2 * writeInterval) // the writer ends
+	})
+}
+
+func TestLinesOfABusyServerShareWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		writes := make(chan string, 20)
+		handler := Handler(func(*tine.RequestCtx) {}, sendTo(writes))
+		for range 11 {
+			handler(new(tine.RequestCtx))
+			synctest.Wait()
+		}
+		if len(writes) != 1 || countLines([]byte(<-writes)) != 1 {
+			t.Error("the first line did not go at once, and alone")
+		}
+		time.Sleep(2 * writeInterval)
+		if len(writes) != 1 || countLines([]byte(<-writes)) != 10 {
+			t.Error("the other lines did not share a write")
+		}
+	})
+}
+
+func TestDateAndDuration(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lines := make(chan string, 1)
+		var took time.Duration
+		handler := Handler(func(*tine.RequestCtx) { time.Sleep(took) }, sendTo(lines))
+		for _, took = range []time.Duration{0, 999999 * time.Microsecond, time.Microsecond, 0, 12034 * time.Millisecond, 0} {
+			date := time.Now().Format("[02/Jan/2006:15:04:05 -0700]")
+			handler(new(tine.RequestCtx))
+			if line := <-lines; !strings.Contains(line, date) || !strings.HasSuffix(line, fmt.Sprintf(" %.6f\n", took.Seconds())) {
+				t.Errorf("got %q, want %s and %v", line, date, took)
+			}
+		}
+		time.Sleep(2 * writeInterval) // the writer ends
+	})
+}
+
+func TestEveryByteIsEscapedInEveryPlace(t *testing.T) {
+	for c := range 256 {
+		want := string(rune(c))
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			want = fmt.Sprintf(`\x%02X`, c)
+		}
+		for place := range 18 {
+			before := strings.Repeat("a", place)
+			after := strings.Repeat("~", 17-place)
+			if got := appendText(nil, []byte(before+string([]byte{byte(c)})+after), 99); string(got) != before+want+after {
+				t.Fatalf("%#x at %d: %q", c, place, got)
+			}
+		}
 	}
 }

@@ -15,8 +15,11 @@ const (
 	// maxWrite is Linux's PIPE_BUF, up to which a pipe keeps a write in one piece.
 	maxWrite  = 4096
 	maxQueued = 4 << 20
-	// maxKept is the largest buffer that outlasts a backlog.
-	maxKept        = 64 << 10
+	// maxKept is the largest buffer that is kept while it is mostly empty.
+	maxKept = 64 << 10
+	// writeInterval lets the lines of a busy server gather. A write for every few lines
+	// would cost more than making them, here and in the process that reads them.
+	writeInterval  = 10 * time.Millisecond
 	reportInterval = 10 * time.Second
 
 	// stallTimeout is how long one write may hold up a server's end.
@@ -28,7 +31,7 @@ const (
 var errTooSlow = errors.New("the destination is too slow")
 
 // A queue takes lines at once, and writes them from a goroutine that runs only
-// while there are any.
+// while there are any. The first line after a pause is written at once.
 type queue struct {
 	out io.Writer
 	run func() // writeAll, bound once so that starting it allocates nothing
@@ -36,12 +39,12 @@ type queue struct {
 	mu      sync.Mutex
 	lines   []byte
 	spare   []byte
-	inHand  int // bytes that the goroutine is writing
+	writing int // bytes that the goroutine is writing
 	running bool
 
 	added, done int           // lines taken, and lines written or lost to an error
-	movedAt     time.Time     // when the write in progress began
-	moved       chan struct{} // made for waiters, and closed when a write ends
+	progressAt  time.Time     // when the write in progress began
+	progress    chan struct{} // made for waiters, and closed when a write ends
 
 	lost      int // and not yet reported
 	cause     error
@@ -61,7 +64,7 @@ func newQueue(out io.Writer) *queue {
 func (q *queue) add(line []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.inHand+len(q.lines)+len(line) > maxQueued {
+	if q.writing+len(q.lines)+len(line) > maxQueued {
 		q.lose(1, errTooSlow)
 		return
 	}
@@ -69,7 +72,7 @@ func (q *queue) add(line []byte) {
 	q.added++
 	if !q.running {
 		q.running = true
-		q.movedAt = time.Now()
+		q.progressAt = time.Now()
 		go q.run()
 	}
 }
@@ -78,19 +81,37 @@ func (q *queue) writeAll() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.lines) > 0 {
-		batch := q.lines
-		q.lines = q.spare
-		q.spare = nil
-		q.inHand = len(batch)
-		for rest := batch; len(rest) > 0; {
-			rest = q.writeSome(rest)
-		}
-		q.inHand = 0
-		if cap(batch) <= maxKept {
-			q.spare = batch[:0]
+		size := q.writeBatch()
+		if size < maxKept { // more is a backlog, or as much as is worth gathering
+			q.mu.Unlock()
+			time.Sleep(writeInterval)
+			q.mu.Lock()
 		}
 	}
 	q.running = false
+	q.lines = reuse(q.lines)
+	q.spare = reuse(q.spare)
+}
+
+// writeBatch writes the lines that are queued now, and returns their size. The caller holds mu.
+func (q *queue) writeBatch() int {
+	batch := q.lines
+	q.lines = q.spare
+	q.writing = len(batch)
+	for rest := batch; len(rest) > 0; {
+		rest = q.writeSome(rest)
+	}
+	q.writing = 0
+	q.spare = reuse(batch)
+	return len(batch)
+}
+
+// reuse empties a buffer, or drops one that has outlasted its backlog.
+func reuse(buffer []byte) []byte {
+	if cap(buffer) > max(maxKept, 8*len(buffer)) {
+		return nil
+	}
+	return buffer[:0]
 }
 
 // writeSome writes as many whole lines as a pipe keeps together, and returns the rest.
@@ -108,10 +129,10 @@ func (q *queue) writeSome(lines []byte) (rest []byte) {
 		n = len(lines)
 	}
 	q.done += countLines(lines[:n])
-	q.movedAt = time.Now()
-	if q.moved != nil {
-		close(q.moved)
-		q.moved = nil
+	q.progressAt = time.Now()
+	if q.progress != nil {
+		close(q.progress)
+		q.progress = nil
 	}
 	return lines[n:]
 }
@@ -188,18 +209,18 @@ func (q *queue) wait(ctx context.Context, stall time.Duration) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for target := q.added; q.done < target; {
-		if q.moved == nil {
-			q.moved = make(chan struct{})
+		if q.progress == nil {
+			q.progress = make(chan struct{})
 		}
-		moved := q.moved
+		progress := q.progress
 		var stalled <-chan time.Time
 		if stall > 0 {
-			stalled = time.After(time.Until(q.movedAt.Add(stall)))
+			stalled = time.After(time.Until(q.progressAt.Add(stall)))
 		}
 		var err error
 		q.mu.Unlock()
 		select {
-		case <-moved:
+		case <-progress:
 		case <-stalled:
 			err = errTooSlow
 		case <-ctx.Done():
