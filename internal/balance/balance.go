@@ -75,12 +75,14 @@ type laggard struct {
 
 func (p *pacer) claimLane(inode uint64, counted bool) bool {
 	// Workers that measure their load differently cannot be compared.
-	p.key, p.counted = inode<<1, counted
+	p.key = inode << 1
+	p.counted = counted
 	if counted {
 		p.key |= 1
 	}
 	for i := range p.own.Lanes() {
-		if p.lane = &p.own.Lanes()[i]; p.lane.Socket.CompareAndSwap(0, p.key) {
+		p.lane = &p.own.Lanes()[i]
+		if p.lane.Socket.CompareAndSwap(0, p.key) {
 			p.debts = make(map[int]debt)
 			return true
 		}
@@ -112,14 +114,16 @@ func (p *pacer) Allowance() int {
 		return maxCredit
 	}
 	if now := p.now(); p.credit <= 0 || now.Sub(p.lookedAt) > creditLife {
-		p.credit, p.lookedAt = p.look(now), now
+		p.credit = p.look(now)
+		p.lookedAt = now
 	}
 	return p.credit
 }
 
 // look returns the room that the least loaded peer leaves this worker.
 func (p *pacer) look(now time.Time) int {
-	mine, credit := p.loadOf(p.own, p.lane, now), maxCredit
+	mine := p.loadOf(p.own, p.lane, now)
+	credit := maxCredit
 	p.awaited = p.awaited[:0]
 	if room := mine.roomForChurn(); room > 0 {
 		return min(room, credit)

@@ -46,7 +46,8 @@ func take(p *pacer, n int) (taken int) {
 // takeAll accepts n connections that nobody else takes, and returns their wait.
 func (c *crew) takeAll(p *pacer, n int) (waited time.Duration) {
 	for n -= take(p, n); n > 0; n -= take(p, n) {
-		c.now, waited = c.now.Add(socket.Pause), waited+socket.Pause
+		c.now = c.now.Add(socket.Pause)
+		waited = waited + socket.Pause
 		p.Waited(socket.Pause)
 	}
 	return waited
@@ -70,7 +71,8 @@ func TestOnlyPeersOnTheSocketHoldAWorkerBack(t *testing.T) {
 func TestSilentPeersAreWaitedForOnceAndTogether(t *testing.T) {
 	for _, counted := range []bool{true, false} {
 		c := newCrew()
-		p, silent := c.join(1, counted), c.join(1, counted)
+		p := c.join(1, counted)
+		silent := c.join(1, counted)
 		c.join(1, counted)
 		if waited := c.takeAll(p, 500); waited < maxSilence || waited > maxSilence*11/10 {
 			t.Errorf("the first burst waited %v", waited)
@@ -88,8 +90,10 @@ func TestSilentPeersAreWaitedForOnceAndTogether(t *testing.T) {
 
 func TestSlowPeerDelaysATwentiethOfTheTime(t *testing.T) {
 	c := newCrew()
-	p, slow := c.join(1, true), c.join(1, true)
-	start, waited := c.now, time.Duration(0)
+	p := c.join(1, true)
+	slow := c.join(1, true)
+	start := c.now
+	waited := time.Duration(0)
 	for c.now.Sub(start) < time.Minute {
 		take(slow, 1)
 		waited += c.takeAll(p, 50)

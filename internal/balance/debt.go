@@ -35,7 +35,8 @@ func (d debt) plus(wait time.Duration, taken uint64, now time.Time) debt {
 		d.silence = 0
 	}
 	wait = min(wait, maxCharge)
-	owed, silence := max(d.paidAt.Sub(now), 0)+wait*payOff, d.silence+wait
+	owed := max(d.paidAt.Sub(now), 0) + wait*payOff
+	silence := d.silence + wait
 	return debt{
 		paidAt: now.Add(owed), taken: taken, silence: silence,
 		givenUp: silence >= maxSilence || owed >= maxDebt*payOff,

@@ -100,7 +100,7 @@ func (l *loop) accept() {
 		a.paused = true
 		time.AfterFunc(acceptPause, func() { a.resume(err) })
 	case more:
-		l.enqueue(nil)
+		l.enqueue(&l.listener)
 	}
 }
 
@@ -130,7 +130,7 @@ func (a *acceptor) endHold() {
 	a.heldSince = 0
 	if since != 0 && a.fd >= 0 && socket.HasQueue(a.fd) {
 		a.pacer.Waited(time.Duration(a.engine.clock.Now() - since))
-		a.loop.enqueue(nil)
+		a.loop.enqueue(&a.loop.listener)
 	}
 }
 
@@ -138,7 +138,7 @@ func (a *acceptor) resume(cause error) {
 	a.mu.Lock()
 	a.paused = false
 	a.mu.Unlock()
-	a.loop.enqueue(nil)
+	a.loop.enqueue(&a.loop.listener)
 	a.report(cause)
 }
 

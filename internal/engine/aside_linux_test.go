@@ -43,7 +43,9 @@ func TestRunAsideDoesNotHoldItsConnection(t *testing.T) {
 		"after BeginBlocking": (*Conn).BeginBlocking,
 		"after a takeover": func(c *Conn) {
 			c.BeginBlocking()
-			for r := c.runner; r.turn != 0 && r.loop.baton.turn.Load() == r.turn; {
+			for c.runner.endBlocking() {
+				c.BeginBlocking()
+				c.loop.baton.HandOver()
 				runtime.Gosched()
 			}
 		},

@@ -2,81 +2,156 @@ package engine
 
 import (
 	"net"
-	"net/netip"
-	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tinehttp/tine/internal/limit"
-	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
 
-// Conn is a connection on a loop, and a net.Conn. It is never reused, so a late
-// call on a closed one fails and cannot reach another client.
+// Conn is a connection on a loop, and a net.Conn. It is never reused, so a late call on a
+// closed one fails and cannot reach another client. Any goroutine may call its methods,
+// except where they say otherwise.
 //
 // Each idle connection costs one, so its fields are in an order that needs no padding.
 type Conn struct {
-	tag      tag
-	loop     *loop
-	protocol Protocol
-
-	runner *runner // of the goroutine that is in OnReadable
-
-	// These are guarded by mu.
-	watched    bool // by epoll; a connection that is over in one call never is
-	closing    bool
-	serving    bool
-	serveAgain bool
-	readable   bool // a read might not end in EAGAIN
-	hungUp     bool
-	urgent     bool  // the peer has sent TCP urgent data
-	visited    bool  // by the loop, since the last sendfile began
-	burst      uint8 // reads and writes since the loop last came by
-
-	peerPort uint16
+	loop      *loop
+	protocol  Protocol
+	runner    *runner // of the goroutine that is in OnReadable
+	tag       tag
+	idleUntil atomic.Int64
 
 	// mu is held across each system call, so fd cannot be closed under one.
-	mu            sync.Mutex
-	fd            int32 // -1 once closed
+	mu       sync.Mutex
+	extra    *extra // nil while it would be empty
+	fd       int32  // -1 once closed
+	spent    uint32 // of the quantum
+	call     callState
+	readable bool // a read might not end in EAGAIN
+	flags    connFlags
+
+	pending uint16 // the events of its task, or zero; it belongs to the holder of the baton
+
+	peerPort uint16
+	peerIP   [16]byte
+}
+
+// A callState says whether OnReadable is running.
+type callState uint8
+
+const (
+	idle callState = iota
+	inCall
+	callAgain // in a call, and visited since it began
+)
+
+type connFlags uint8
+
+const (
+	watchesInput connFlags = 1 << iota // c is in epoll; one that is over in a single call never is
+	watchesOutput
+	closeFollows // see HoldUntilClose
+	hungUp
+	urgent // the peer has sent TCP urgent data
+	peerIs4
+	peerIs6
+)
+
+// extra is the part of a Conn that an ordinary idle one does without. Conn.mu guards it.
+type extra struct {
 	waiters       *waiter
-	idleUntil     atomic.Int64
 	readDeadline  limit.Instant
 	writeDeadline limit.Instant
 	onHangup      func()
+	detached      net.Conn
+	zone          string // of the peer's address
 
-	writing  sync.Mutex // for all of a Write
-	detached atomic.Pointer[net.Conn]
-	peerIP   netip.Addr
+	writing    bool // a write has let go of Conn.mu before its end
+	inSendfile bool // which then closes the descriptor in the place of Close
+	visited    bool // since that sendfile began
 }
 
-// Wake has OnReadable called once more. Any goroutine may call it.
+var extras = sync.Pool{New: func() any { return new(extra) }}
+
+func (c *Conn) needExtra() *extra {
+	if c.extra == nil {
+		c.extra = extras.Get().(*extra)
+	}
+	return c.extra
+}
+
+// trimExtra gives c.extra back if it is empty.
+func (c *Conn) trimExtra() {
+	x := c.extra
+	hasDeadline := x.readDeadline != 0 || x.writeDeadline != 0
+	if hasDeadline || x.waiters != nil || x.writing || x.onHangup != nil || x.detached != nil || x.zone != "" {
+		return
+	}
+	c.extra = nil
+	extras.Put(x)
+}
+
+// Wake has OnReadable called once more.
 func (c *Conn) Wake() { c.loop.enqueue(c) }
 
-// notify records events, and reports whether the caller is to call OnReadable.
-func (c *Conn) notify(events uint32) (serve bool) {
+// visit records events and renews the quantum. It reports whether the caller is to call
+// OnReadable, and then release or end.
+func (c *Conn) visit(events uint16) (call bool) {
 	c.mu.Lock()
-	c.burst, c.visited = 0, true
-	c.readable = c.readable || events&(unix.EPOLLIN|hangupEvents) != 0
-	c.urgent = c.urgent || events&unix.EPOLLPRI != 0
-	c.wakeWaiters()
-	serve = !c.serving
-	c.serving, c.serveAgain = true, !serve
+	if events != queued|unix.EPOLLIN || c.call != idle || c.extra != nil {
+		return c.visitAndUnlock(events)
+	}
+	c.spent = 0
+	c.readable = true
+	c.call = inCall
+	c.mu.Unlock()
+	return true
+}
+
+// visitAndUnlock is the rest of visit for all but plain input on an idle connection.
+func (c *Conn) visitAndUnlock(events uint16) (call bool) {
+	if events&(unix.EPOLLIN|hangupEvents) != 0 {
+		c.spent = 0
+		c.readable = true
+	}
+	c.spent = min(c.spent, minTransfer) // only new input can show that a transfer is over
+	if events&unix.EPOLLPRI != 0 {
+		c.flags |= urgent
+	}
+	if events == queued|unix.EPOLLOUT && (c.extra == nil || !c.extra.writing) {
+		c.unwatchOutput()
+	}
+	if c.extra != nil {
+		c.extra.visited = true
+		c.wakeWaiters()
+	}
+	call = c.call == idle
+	c.call = callAgain
+	if call {
+		c.call = inCall
+	}
 	if events&hangupEvents != 0 {
 		c.hangUpAndUnlock()
 	} else {
 		c.mu.Unlock()
 	}
-	return serve
+	return call
 }
 
-// release ends a call to OnReadable that is not the last.
+// release follows a call to OnReadable that is not the last.
 func (c *Conn) release(deadline limit.Instant) {
 	c.mu.Lock()
-	c.watch()
-	again := c.serveAgain || c.readable || c.fd < 0
-	c.serving = false
-	c.idleUntil.Store(int64(deadline))
+	if c.flags&watchesInput == 0 {
+		c.watchInput()
+	}
+	if c.extra != nil {
+		c.trimExtra()
+	}
+	again := c.call == callAgain || c.readable || c.fd < 0
+	c.call = idle
+	if int64(deadline) != c.idleUntil.Load() {
+		c.idleUntil.Store(int64(deadline))
+	}
 	c.mu.Unlock()
 	if again {
 		c.loop.enqueue(c)
@@ -85,25 +160,62 @@ func (c *Conn) release(deadline limit.Instant) {
 	}
 }
 
-// watch registers c with epoll, before the first wait for it. If the kernel has no
+// end follows the last call to OnReadable.
+func (c *Conn) end() {
+	_ = c.close() // the protocol may have done so
+	c.loop.remove(c)
+}
+
+// watchInput registers c with epoll, before the first wait for it. If the kernel has no
 // room for that, c is shut down, so that the wait ends at once.
-func (c *Conn) watch() {
-	if c.watched || c.fd < 0 {
+func (c *Conn) watchInput() {
+	if c.flags&watchesInput != 0 || c.fd < 0 {
 		return
 	}
-	if c.watched = true; c.loop.poller.control(unix.EPOLL_CTL_ADD, int(c.fd), inputEvents, c.tag) != nil {
+	c.flags |= watchesInput
+	if c.loop.poller.control(unix.EPOLL_CTL_ADD, int(c.fd), inputEvents, c.tag) != nil {
 		_ = unix.Shutdown(int(c.fd), unix.SHUT_RDWR)
-		c.readable, c.hungUp = true, true
+		c.readable = true
+		c.flags |= hungUp
 		c.wakeWaiters()
 	}
 }
 
-// WatchHangup has f called once, at the latest when the peer has stopped sending
-// or the connection is closed. It must not block. A nil f ends the watch.
+// watchOutput comes before a wait for room. It stays in force until it has caused an event
+// that nobody waited for, so the writes of a long response need it once.
+func (c *Conn) watchOutput() error {
+	if c.flags&watchesOutput != 0 {
+		return nil
+	}
+	op := unix.EPOLL_CTL_MOD
+	if c.flags&watchesInput == 0 {
+		op = unix.EPOLL_CTL_ADD
+	}
+	err := c.loop.poller.control(op, int(c.fd), inputEvents|unix.EPOLLOUT, c.tag)
+	if err == nil {
+		c.flags |= watchesInput | watchesOutput
+	}
+	return err
+}
+
+func (c *Conn) unwatchOutput() {
+	if c.flags&watchesOutput != 0 && c.fd >= 0 {
+		c.flags &^= watchesOutput
+		_ = c.loop.poller.control(unix.EPOLL_CTL_MOD, int(c.fd), inputEvents, c.tag) // at worst, needless events
+	}
+}
+
+// WatchHangup has f called once, at the latest when the peer has stopped sending or the
+// connection is closed. f must not block. A nil f ends the watch.
 func (c *Conn) WatchHangup(f func()) {
 	c.mu.Lock()
-	c.onHangup = f
-	if c.watch(); c.hungUp {
+	if f != nil {
+		c.needExtra().onHangup = f
+		c.watchInput()
+	} else if c.extra != nil {
+		c.extra.onHangup = nil
+	}
+	if c.flags&hungUp != 0 {
 		c.hangUpAndUnlock()
 	} else {
 		c.mu.Unlock()
@@ -111,120 +223,14 @@ func (c *Conn) WatchHangup(f func()) {
 }
 
 func (c *Conn) hangUpAndUnlock() {
-	f := c.onHangup
-	c.hungUp, c.onHangup = true, nil
+	c.flags |= hungUp
+	var f func()
+	if c.extra != nil {
+		f = c.extra.onHangup
+		c.extra.onHangup = nil
+	}
 	c.mu.Unlock()
 	if f != nil {
 		f()
 	}
-}
-
-// Close closes the socket at once, also after Detach. Any goroutine may call it.
-func (c *Conn) Close() error {
-	if conn := c.detached.Load(); conn != nil {
-		return (*conn).Close()
-	}
-	return c.close()
-}
-
-func (c *Conn) close() error {
-	fd, err := c.surrender(false)
-	if err != nil {
-		return err
-	}
-	// Closing also leaves epoll. If a forked child delays that, the tag is stale.
-	return os.NewSyscallError("close", closeNow(fd))
-}
-
-// Detach moves the socket off the loop into an ordinary connection, and closes c.
-// If it fails, the socket is closed too.
-func (c *Conn) Detach() (net.Conn, error) {
-	fd, err := c.surrender(true)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "socket")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err == nil {
-		c.detached.Store(&conn)
-	}
-	return conn, err
-}
-
-// surrender marks c closed and passes its descriptor to the caller.
-func (c *Conn) surrender(deregister bool) (int, error) {
-	c.mu.Lock()
-	fd, serving := int(c.fd), c.serving
-	if fd < 0 {
-		c.mu.Unlock()
-		return -1, net.ErrClosed
-	}
-	if c.closing { // a close over unread input would drop what is being held
-		shutdownNow(fd)
-	}
-	if deregister && c.watched {
-		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, fd, 0, c.tag) // it is registered
-	}
-	c.fd = -1
-	c.wakeWaiters()
-	c.hangUpAndUnlock()
-	if !serving {
-		c.loop.enqueue(c)
-	}
-	return fd, nil
-}
-
-// control runs a system call on the descriptor, unless it is closed.
-func (c *Conn) control(name string, call func(fd int) error) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.fd < 0 {
-		return net.ErrClosed
-	}
-	return os.NewSyscallError(name, call(int(c.fd)))
-}
-
-// Control is as on a syscall.RawConn. f must not block.
-func (c *Conn) Control(f func(fd uintptr)) error {
-	return c.control("", func(fd int) error { f(uintptr(fd)); return nil })
-}
-
-// CloseWrite tells the peer that nothing more will be sent.
-func (c *Conn) CloseWrite() error {
-	return c.control("shutdown", func(fd int) error {
-		c.closing = false
-		return unix.Shutdown(fd, unix.SHUT_WR)
-	})
-}
-
-// SetLinger is as on a *net.TCPConn: with zero, Close resets the connection.
-func (c *Conn) SetLinger(seconds int) error {
-	var linger unix.Linger
-	if seconds >= 0 {
-		linger = unix.Linger{Onoff: 1, Linger: int32(seconds)}
-	}
-	return c.control("setsockopt", func(fd int) error {
-		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &linger)
-	})
-}
-
-// RemoteAddr returns a new copy of the peer's address.
-func (c *Conn) RemoteAddr() net.Addr {
-	if c.peerIP.IsValid() {
-		return net.TCPAddrFromAddrPort(netip.AddrPortFrom(c.peerIP, c.peerPort))
-	}
-	return c.address("getpeername", unix.Getpeername)
-}
-
-// LocalAddr returns a new copy of this end's address, empty once c is closed.
-func (c *Conn) LocalAddr() net.Addr { return c.address("getsockname", unix.Getsockname) }
-
-func (c *Conn) address(name string, get func(fd int) (unix.Sockaddr, error)) net.Addr {
-	var addr unix.Sockaddr
-	_ = c.control(name, func(fd int) (err error) {
-		addr, err = get(fd)
-		return err
-	})
-	return socket.Addr(addr)
 }

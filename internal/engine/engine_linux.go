@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/sched"
 	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
@@ -39,6 +40,7 @@ type Engine struct {
 // takes one item from scratch for as long as it runs a loop, and drops it after a Goexit.
 func New(procs int, clock *limit.Clock, scratch *sync.Pool, open func(*Conn) Protocol) (*Engine, error) {
 	e := &Engine{open: open, clock: clock, scratch: scratch, done: make(chan struct{})}
+	var batons []*sched.Baton
 	for range procs {
 		l, err := newLoop(e)
 		if err != nil {
@@ -48,8 +50,9 @@ func New(procs int, clock *limit.Clock, scratch *sync.Pool, open func(*Conn) Pro
 			return nil, err
 		}
 		e.loops = append(e.loops, l)
+		batons = append(batons, &l.baton)
 	}
-	watchOver(e.loops, clock)
+	sched.Watch(clock, batons...)
 	e.running.Store(int32(procs))
 	for _, l := range e.loops {
 		go l.run()
@@ -93,7 +96,8 @@ func CanAdopt(conn net.Conn) bool {
 // add takes over fd, and closes it on failure.
 func (e *Engine) add(fd int, peer netip.AddrPort) error {
 	l := e.loops[e.placed.Add(1)%uint32(len(e.loops))]
-	c := &Conn{loop: l, fd: int32(fd), peerIP: peer.Addr(), peerPort: peer.Port(), readable: true}
+	c := &Conn{loop: l, fd: int32(fd), readable: true}
+	c.setPeer(peer)
 	c.protocol = e.open(c)
 	err := l.add(c)
 	if err != nil {

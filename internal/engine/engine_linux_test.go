@@ -135,7 +135,8 @@ func TestBlockedSessionDoesNotHoldTheLoop(t *testing.T) {
 						block(r, &released)
 					}
 				})
-				blocked, result := dial(), make(chan error)
+				blocked := dial()
+				result := make(chan error)
 				go func() { result <- roundTrip(blocked, "block") }()
 				<-entered
 				for range procs { // one for each loop
@@ -231,7 +232,8 @@ func TestLateCallsMissAReusedDescriptor(t *testing.T) {
 
 func TestLateEventMissesAReusedSlot(t *testing.T) {
 	var conns table
-	first, second := new(Conn), new(Conn)
+	first := new(Conn)
+	second := new(Conn)
 	first.tag = conns.add(first)
 	conns.remove(first.tag)
 	second.tag = conns.add(second)
@@ -246,7 +248,9 @@ func TestNearerDeadlineIsNotHeldByAFartherOne(t *testing.T) {
 		wait := []time.Duration{time.Hour, 60 * time.Millisecond, 20 * time.Millisecond}[opened.Add(1)-1]
 		return &echo{conn: c, work: func(*Conn, []byte) {}, idle: time.Now().Add(wait)}
 	})
-	far, near, nearest := dial(), dial(), dial()
+	far := dial()
+	near := dial()
+	nearest := dial()
 	for _, conn := range []net.Conn{nearest, near} {
 		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Fatalf("got %v, want the connection closed", err)
@@ -256,7 +260,8 @@ func TestNearerDeadlineIsNotHeldByAFartherOne(t *testing.T) {
 }
 
 func TestNewDeadlineReachesAWaitingRead(t *testing.T) {
-	conns, results := make(chan *Conn), make(chan error, 1)
+	conns := make(chan *Conn)
+	results := make(chan error, 1)
 	dial := startEcho(t, 1, func(c *Conn, _ []byte) {
 		conns <- c
 		_, err := c.Read(make([]byte, 1))

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -35,29 +37,30 @@ func TestCeaselessClientStarvesNobody(t *testing.T) {
 			_, _ = c.Read(one)
 		}
 	})
-	hog, other := dial(), dial()
+	flooder := dial()
+	other := dial()
 	sendOther = func() { _, _ = io.WriteString(other, "other") }
-	if _, err := hog.Write(make([]byte, 64+flood)); err != nil {
+	if _, err := flooder.Write(make([]byte, 64+flood)); err != nil {
 		t.Fatal(err)
 	}
 	close(ready)
 	if _, err := io.ReadFull(other, make([]byte, len("other"))); err != nil {
 		t.Fatal(err)
 	}
-	if n := readsBeforeOther.Load(); n > 10*maxBurst {
+	if n := readsBeforeOther.Load(); n > 10*quantum/callCost {
 		t.Errorf("the other client waited for %d reads", n)
 	}
 }
 
-// restless always has more to do, and never blocks.
-type restless struct {
+// alwaysReady always has more to do, and never blocks.
+type alwaysReady struct {
 	conn *Conn
 	step func()
 }
 
-func (r *restless) OnReadable(any) (limit.Instant, bool) {
+func (r *alwaysReady) OnReadable(any) (limit.Instant, bool) {
 	r.step()
-	r.conn.loop.enqueue(r.conn)
+	r.conn.Wake()
 	_, err := r.conn.TryRead(make([]byte, 1))
 	return 0, err == nil
 }
@@ -73,8 +76,9 @@ func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
 	var steps, sentAt atomic.Int64
 	var wanted atomic.Bool
 	start(t, 1, func(c *Conn) Protocol {
-		return &restless{c, func() {
-			if now := steps.Add(1); wanted.Swap(false) {
+		return &alwaysReady{c, func() {
+			now := steps.Add(1)
+			if wanted.Swap(false) {
 				sentAt.Store(now)
 				_, _ = w.Write([]byte{0})
 			}
@@ -90,28 +94,149 @@ func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
 		waits = append(waits, steps.Load()-sentAt.Load())
 	}
 	// Left to itself, the runtime takes 10 ms or more.
-	if slices.Sort(waits); waits[len(waits)/4] > int64(6*time.Millisecond/step) {
+	slices.Sort(waits)
+	if waits[len(waits)/4] > int64(6*time.Millisecond/step) {
 		t.Errorf("replies waited for %v steps of %v", waits, step)
 	}
 }
 
-func TestWatchdogTellsSlowTurnsFromFastOnes(t *testing.T) {
-	for name, c := range map[string]struct {
-		before, after uint64
-		slow          bool
-	}{
-		"stuck":              {1, 1, true},
-		"blocking briefly":   {1, 11, true},
-		"busy":               {1, 1 + 2e9, false},
-		"caught in one turn": {2, 5, false},
-		"idle":               {2, 2, false},
+// protocolFunc is a Protocol that never times out.
+type protocolFunc func() (keep bool)
+
+func (f protocolFunc) OnReadable(any) (limit.Instant, bool) { return 0, f() }
+
+// A transfer of many small steps has to take each after a few slow tasks, not after all.
+func TestTransferGoesAheadOfSlowTasks(t *testing.T) {
+	const slowConns, steps = 40, 20
+	piece := make([]byte, minTransfer)
+	for name, transfer := range map[string]func(*Conn) Protocol{
+		"on the loop": func(c *Conn) Protocol {
+			in := make([]byte, len(piece))
+			have := 0
+			return protocolFunc(func() bool {
+				n, err := c.TryRead(in[have:])
+				have = (have + n) % len(in)
+				if n > 0 && have == 0 {
+					_, err = c.TryWrite([]byte("."), nil)
+				}
+				return err == nil
+			})
+		},
+		"on a goroutine that waits": func(c *Conn) Protocol {
+			return protocolFunc(func() bool {
+				c.BeginBlocking()
+				for in := make([]byte, len(piece)); ; _, _ = c.Write([]byte(".")) {
+					if _, err := io.ReadFull(c, in); err != nil {
+						return false
+					}
+				}
+			})
+		},
 	} {
-		l := new(loop)
-		l.baton.turn.Store(c.after)
-		l.baton.posted.Store(true) // so that no standby starts
-		w := &watchdog{clock: clock, loops: []*loop{l}, seen: []uint64{c.before}, lookedAt: clock.Now() - watchPeriod, timer: time.NewTimer(0)}
-		if w.look(); (l.baton.credit.Load() > 0) != c.slow {
-			t.Errorf("%s: credit is %d", name, l.baton.credit.Load())
+		t.Run(name, func(t *testing.T) {
+			var opened, slowTasks atomic.Int64
+			var busy atomic.Bool
+			dial := start(t, 1, func(c *Conn) Protocol {
+				if opened.Add(1) == 1 {
+					return transfer(c)
+				}
+				return &alwaysReady{c, func() {
+					if busy.Load() {
+						slowTasks.Add(1)
+						spin(maxWait / 2)
+					}
+				}}
+			})
+			conn := dial()
+			for range slowConns {
+				dial()
+			}
+			busy.Store(true)
+			defer busy.Store(false)
+			for range steps {
+				_, _ = conn.Write(piece)
+				if err := expectBytes(conn, []byte(".")); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if n := slowTasks.Load(); n > steps*slowConns/2 {
+				t.Errorf("%d steps took as long as %d tasks, with %d in a round", steps, n, slowConns)
+			}
+		})
+	}
+}
+
+// Connections that look like transfers and are slow to serve must leave room for the others.
+func TestTransfersStarveNobody(t *testing.T) {
+	var opened atomic.Int32
+	dial := start(t, 1, func(c *Conn) Protocol {
+		if opened.Add(1) > 3 {
+			return &echo{conn: c, work: func(*Conn, []byte) {}}
 		}
+		return &alwaysReady{c, func() {
+			c.mu.Lock()
+			c.spend(minTransfer)
+			c.mu.Unlock()
+			spin(maxWait)
+		}}
+	})
+	var conn net.Conn
+	for range 4 {
+		conn = dial()
+	}
+	for range 5 {
+		mustEcho(t, conn, "a")
+	}
+}
+
+// Bytes count, so one visit is enough for many small writes, and too little for a large one.
+func TestQuantumIsInBytes(t *testing.T) {
+	for _, size := range []int{1, 16 << 10, 64 << 10} {
+		c, client := pair(t)
+		c.Recheck()
+		data := bytes.Repeat([]byte("x"), size)
+		writes := 0
+		for ; ; writes++ {
+			n, err := c.TryWrite(data, nil)
+			if n == 0 || err != nil {
+				break
+			}
+			if err := expectBytes(client, data[:n]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if want := quantum / (size + callCost); writes < want || writes > 2*want {
+			t.Errorf("%d writes of %d bytes in a visit, want about %d", writes, size, want)
+		}
+	}
+}
+
+func TestSlowFunctionsAsideDoNotKeepTheLoop(t *testing.T) {
+	const flood = 200
+	var calls, callsBeforeOther atomic.Int64
+	var other net.Conn
+	ready := make(chan struct{})
+	dial := start(t, 1, func(c *Conn) Protocol {
+		return &asideEcho{conn: c, prepare: (*Conn).Recheck, work: func(in byte) {
+			<-ready
+			switch {
+			case in == 'o':
+				callsBeforeOther.Store(calls.Load())
+			case calls.Add(1) == 1:
+				_, _ = io.WriteString(other, "o")
+			default:
+				spin(maxWait / 4)
+			}
+		}}
+	})
+	flooder := dial()
+	other = dial()
+	close(ready)
+	_, _ = flooder.Write(make([]byte, flood))
+	if err := expectBytes(other, []byte("o")); err != nil {
+		t.Fatal(err)
+	}
+	if n := callsBeforeOther.Load(); n > flood/2 {
+		t.Errorf("the other client waited for %d calls", n)
 	}
 }

@@ -4,39 +4,40 @@ import (
 	"net"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 const batchSize = 128
 
-// A task is something that happened to a connection or, with none, to the listener.
-type task struct {
-	conn   *Conn
-	events uint32
-}
-
+// A loop gathers the connections that have events into batches of tasks, which a runner
+// then visits. It implements sched.Poller.
 type loop struct {
-	engine   *Engine
-	poller   *poller
-	baton    baton
-	sweeper  sweeper
-	watchdog *watchdog
+	engine  *Engine
+	poller  *poller
+	baton   sched.Baton
+	sweeper sweeper
 
 	// These belong to whoever holds the baton.
-	events   [batchSize]unix.EpollEvent
-	tasks    []task
-	next     int   // index of the first task not begun
-	aside    *Conn // set while its OnReadable is in RunAside
-	share    share
-	volley   volley
-	yielding bool
-	parked   bool
-	ended    bool
-	poll     func(uintptr) bool // pollOnce, bound once to spare an allocation
+	tasks     []*Conn // each is here once at most
+	next      int     // index of the first task not begun
+	slice     sched.TimeSlice
+	aside     *Conn // set while its OnReadable is in RunAside
+	asides    uint  // calls of RunAside in this visit
+	visitEnd  limit.Instant
+	transfers transfers
+	busyPoll  busyPoll
+	listener  Conn // stands for the listener among the tasks
+	parked    bool // in the present call of Wait or Park
+	ended     bool
+	events    [batchSize]event
+
+	// The callbacks of Wait and Park, bound once to spare an allocation.
+	waitStep, parkStep func(uintptr) bool
 
 	mu       sync.Mutex
 	conns    table
-	queue    []task // what epoll will not report
+	queue    []*Conn // the tasks that epoll will not report
 	acceptor *acceptor
 	asleep   bool // the queue will not be looked at without a wake-up
 	stopping bool
@@ -47,113 +48,117 @@ func newLoop(e *Engine) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loop{engine: e, poller: p}
-	l.baton.run, l.poll = l.run, l.pollOnce
-	l.share.clock, l.volley.clock = e.clock, e.clock
+	l := &loop{engine: e, poller: p, busyPoll: busyPoll{clock: e.clock}}
+	l.waitStep = l.pollOrPark
+	l.parkStep = l.parkOnce
+	l.baton.Init(l.run)
+	l.slice.Init(e.clock, &l.baton, l)
 	l.sweeper.init(e.clock, l.sweep)
 	return l, nil
 }
 
-// runTasks returns when another goroutine has taken the loop over, or the loop has ended.
-func (l *loop) runTasks(r *runner) {
-	for l.next < len(l.tasks) || l.nextBatch() {
-		switch l.share.step() {
-		case passOn:
-			if l.baton.pass() {
-				return
-			}
-		case park:
-			if !l.share.queueBehindHog() {
-				l.yielding = true
-				l.await()
-			}
-		case carryOn:
-		}
-		t := l.tasks[l.next]
-		l.tasks[l.next] = task{}
-		l.next++
-		if t.conn == nil {
-			l.accept()
-		} else if t.conn.notify(t.events) && !r.serve(t.conn) {
-			return
-		}
-	}
+// nextBatch reports false when the loop is to end.
+func (l *loop) nextBatch() bool {
+	l.tasks = l.tasks[:0]
+	l.next = 0
+	l.transfers.restart()
+	l.slice.Wait()
+	return !l.ended
+}
+
+// end follows the last batch.
+func (l *loop) end() {
 	l.sweeper.stop()
-	l.baton.retire()
+	l.baton.Close()
 	l.poller.close()
 	l.engine.loopEnded()
 }
 
-// nextBatch reports false when the loop is to end.
-func (l *loop) nextBatch() bool {
-	l.tasks, l.next = l.tasks[:0], 0
-	for l.share.crowded {
-		if l.pollOnce(0) {
-			return !l.ended
-		}
-		l.share.queueBehindHog()
-	}
-	l.await()
-	return !l.ended
-}
+// Poll implements sched.Poller. It also reports true when the loop is to end.
+func (l *loop) Poll() bool { return l.gather(l.poller.ready(l.events[:])) }
 
-func (l *loop) await() {
+// Wait implements sched.Poller.
+func (l *loop) Wait() (parked bool) {
 	l.parked = false
-	l.poller.await(l.poll)
-	if l.parked {
-		l.watchdog.arm() // a task may wake a handler that then computes
-		l.share.unparked()
-	}
+	l.poller.await(l.waitStep)
+	return l.parked
 }
 
-// pollOnce gathers tasks. If it reports false, the goroutine parks until the
-// poller has a new event.
-func (l *loop) pollOnce(uintptr) bool {
-	if l.yielding {
-		l.yielding, l.parked = false, true
-		l.poller.wake()
-		return false
-	}
-	if l.next < len(l.tasks) {
-		return true
-	}
+// pollOrPark reports false to park until the poller has a new event.
+func (l *loop) pollOrPark(uintptr) bool {
 	events := l.poller.ready(l.events[:])
 	if len(events) == 0 && !l.parked {
-		l.volley.await(func() bool {
+		l.busyPoll.run(func() bool {
 			events = l.poller.ready(l.events[:])
 			return len(events) > 0
 		})
 	}
+	if !l.gather(events) {
+		l.parked = true
+		return false
+	}
+	l.busyPoll.observe(l.tasks)
+	return true
+}
 
+// Park implements sched.Poller.
+func (l *loop) Park() {
+	l.parked = false
+	l.poller.await(l.parkStep)
+}
+
+func (l *loop) parkOnce(uintptr) bool {
+	if l.parked {
+		return true
+	}
+	l.parked = true
+	l.poller.wake()
+	return false
+}
+
+// gather adds events and the queue to the tasks. It reports false if the loop may sleep.
+func (l *loop) gather(events []event) bool {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	for i := range events {
-		if tag := tagOf(&events[i]); tag == listenerTag {
-			l.tasks = append(l.tasks, task{})
-		} else if c := l.conns.find(tag); c != nil {
-			l.tasks = append(l.tasks, task{c, events[i].Events})
+		e := &events[i]
+		if c := l.conns.find(tagOf(e)); c != nil {
+			l.addTask(c, uint16(e.Events))
+		} else if tagOf(e) == listenerTag {
+			l.addTask(&l.listener, 0)
 		}
 	}
-	l.tasks = append(l.tasks, l.queue...)
-	clear(l.queue)
+	for i, c := range l.queue {
+		l.addTask(c, 0)
+		l.queue[i] = nil
+	}
 	l.queue = l.queue[:0]
-	l.volley.observe(l.tasks)
 
 	if len(l.tasks) == 0 && len(events) == batchSize {
 		l.poller.wake() // all were stale, and those behind them bring no new edge
 	}
 	l.ended = l.stopping && l.conns.len() == 0
-	l.asleep = len(l.tasks) == 0 && !l.ended
-	l.parked = l.parked || l.asleep
-	return !l.asleep
+	awake := len(l.tasks) > 0 || l.ended
+	l.asleep = !awake
+	l.mu.Unlock()
+	return awake
 }
 
-// enqueue has the loop visit c, or the listener if c is nil, after the events
-// that are ready now.
+func (l *loop) addTask(c *Conn, events uint16) {
+	if c.pending == 0 {
+		l.tasks = append(l.tasks, c)
+	}
+	c.pending |= events | queued
+}
+
+// enqueue has the loop visit c after the events that are ready now.
 func (l *loop) enqueue(c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.queue = append(l.queue, task{conn: c})
+	l.enqueueLocked(c)
+}
+
+func (l *loop) enqueueLocked(c *Conn) {
+	l.queue = append(l.queue, c)
 	l.wakeLocked()
 }
 
@@ -172,15 +177,15 @@ func (l *loop) add(c *Conn) error {
 		return net.ErrClosed
 	}
 	c.tag = l.conns.add(c)
-	l.queue = append(l.queue, task{conn: c})
-	l.wakeLocked()
+	l.enqueueLocked(c)
 	return nil
 }
 
 func (l *loop) remove(c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conns.remove(c.tag); l.conns.len() == 0 {
+	l.conns.remove(c.tag)
+	if l.conns.len() == 0 {
 		l.sweeper.cancel()
 	}
 	if l.stopping {

@@ -13,7 +13,12 @@ import (
 const (
 	inputEvents  = unix.EPOLLIN | unix.EPOLLPRI | unix.EPOLLRDHUP | unix.EPOLLET
 	hangupEvents = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
+
+	// queued is a bit that epoll leaves unused. It marks a task, which may have no event.
+	queued = 1 << 15
 )
+
+type event = unix.EpollEvent
 
 // A poller is an epoll instance that is itself watched by the runtime's poller.
 // Waiting on it parks a goroutine, where epoll_wait would hold a thread and its P.
@@ -45,21 +50,23 @@ func (p *poller) connect() (err error) {
 	if err := p.file.SetReadDeadline(time.Time{}); err != nil {
 		return fmt.Errorf("the runtime cannot watch an epoll descriptor: %w", err)
 	}
-	if p.raw, err = p.file.SyscallConn(); err != nil {
+	p.raw, err = p.file.SyscallConn()
+	if err != nil {
 		return err
 	}
-	if p.wakeFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+	p.wakeFD, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
 	return p.control(unix.EPOLL_CTL_ADD, p.wakeFD, unix.EPOLLIN|unix.EPOLLET, wakeTag)
 }
 
 func (p *poller) control(op, fd int, events uint32, id tag) error {
-	event := unix.EpollEvent{Events: events, Fd: int32(id.slot), Pad: int32(id.generation)}
-	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.fd, op, fd, &event))
+	e := event{Events: events, Fd: int32(id.slot), Pad: int32(id.generation)}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.fd, op, fd, &e))
 }
 
-func tagOf(event *unix.EpollEvent) tag { return tag{uint32(event.Fd), uint32(event.Pad)} }
+func tagOf(e *event) tag { return tag{uint32(e.Fd), uint32(e.Pad)} }
 
 // await calls poll, and again after each new event, until it reports true.
 func (p *poller) await(poll func(uintptr) bool) {
@@ -69,7 +76,7 @@ func (p *poller) await(poll func(uintptr) bool) {
 }
 
 // ready returns the events that are waiting, and does not wait for any.
-func (p *poller) ready(events []unix.EpollEvent) []unix.EpollEvent {
+func (p *poller) ready(events []event) []event {
 	for {
 		n, errno := epollWaitNow(p.fd, events)
 		if errno == 0 {

@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 // A runner is the state of a goroutine that runs a loop, or did until its present call to
@@ -11,11 +11,12 @@ import (
 type runner struct {
 	loop    *loop
 	scratch any
-	conn    *Conn  // set during a call to OnReadable
-	turn    uint64 // set while the baton is down
+	conn    *Conn // of the latest call to OnReadable
 
-	lostBaton bool
-	lostConn  bool // another goroutine answers for conn; see RunAside
+	// turn is zero while the runner holds the baton. It stays set once the baton is lost.
+	turn sched.Turn
+	// lostConn is set once another call to OnReadable answers for conn. See RunAside.
+	lostConn bool
 }
 
 var runners = sync.Pool{New: func() any { return new(runner) }}
@@ -25,66 +26,96 @@ func (l *loop) run() {
 	r := runners.Get().(*runner)
 	r.loop = l
 	r.scratch = l.engine.scratch.Get()
-	defer r.end()
-	l.share.resume()
-	if c := l.aside; c != nil {
-		l.aside = nil
-		if !r.serve(c) {
+	defer r.afterGoexit()
+	l.slice.Resume()
+	r.runTasks()
+	l.engine.scratch.Put(r.scratch)
+	r.loop = nil
+}
+
+// runTasks is the event loop.
+func (r *runner) runTasks() {
+	l := r.loop
+	c := l.aside
+	l.aside = nil
+	for {
+		if c != nil {
+			r.conn = c
+			c.runner = r
+			deadline, keep := c.protocol.OnReadable(r.scratch)
+			holdsBaton := r.endBlocking()
+			switch {
+			case r.lostConn:
+				r.lostConn = false
+			case keep:
+				c.release(deadline)
+			default:
+				c.end()
+				r.conn = nil
+			}
+			if !holdsBaton {
+				return
+			}
+		}
+
+		if l.next == len(l.tasks) && !l.nextBatch() {
+			l.end()
 			return
 		}
+		if l.slice.Due() && !l.yield() {
+			return
+		}
+		task := &l.tasks[l.next]
+		l.next++
+		l.asides = 0
+		c = *task
+		*task = nil
+		events := c.pending
+		c.pending = 0
+		if c == &l.listener {
+			l.accept()
+			c = nil
+		} else if !c.visit(events) {
+			c = nil
+		}
 	}
-	l.runTasks(r)
 }
 
-// end is deferred, because the protocol may call runtime.Goexit.
-func (r *runner) end() {
-	switch {
-	case r.conn == nil:
-		r.loop.engine.scratch.Put(r.scratch)
+// yield reports whether the caller still holds the baton.
+func (l *loop) yield() bool {
+	l.favorTransfers(l.slice.Look())
+	return l.slice.Yield()
+}
+
+// afterGoexit keeps the loop running if the protocol has called runtime.Goexit.
+func (r *runner) afterGoexit() {
+	l := r.loop
+	if l == nil {
 		*r = runner{}
 		runners.Put(r)
-	case r.lostConn:
-		r.loop.baton.handOver()
-	case r.finish(0, false):
-		go r.loop.run()
+		return
 	}
-}
-
-// serve calls the protocol, and reports whether r still holds the baton afterwards.
-func (r *runner) serve(c *Conn) bool {
-	r.conn = c
-	c.runner = r
-	return r.finish(c.protocol.OnReadable(r.scratch))
-}
-
-func (r *runner) finish(deadline limit.Instant, keep bool) (holdsBaton bool) {
-	c := r.conn
-	r.conn = nil
-	if r.lostConn {
-		return false
+	holdsBaton := r.endBlocking()
+	if r.conn != nil && !r.lostConn {
+		r.conn.end()
 	}
-	r.endBlocking()
-	if keep {
-		c.release(deadline)
-	} else {
-		_ = c.close() // the protocol may have done so
-		r.loop.remove(c)
+	if holdsBaton {
+		go l.run()
 	}
-	return !r.lostBaton
 }
 
 func (r *runner) beginBlocking() {
-	if r.turn == 0 && !r.lostBaton {
-		r.turn = r.loop.baton.putDown()
-		r.loop.watchdog.arm()
+	if r.turn == 0 {
+		r.turn = r.loop.baton.PutDown()
 	}
 }
 
-func (r *runner) endBlocking() {
-	if r.turn != 0 {
-		r.lostBaton = !r.loop.baton.pickUp(r.turn)
-		r.turn = 0
+func (r *runner) endBlocking() (holdsBaton bool) {
+	if r.turn != 0 && !r.loop.baton.PickUp(r.turn) {
+		return false
 	}
+	r.turn = 0
+	return true
 }
 
 // BeginBlocking lets OnReadable block from here on: in a handler, Read or Write. Only the
@@ -98,33 +129,32 @@ func (c *Conn) EndBlocking() { c.runner.endBlocking() }
 // RunAside calls f, which may block without holding up even this connection. Only the
 // goroutine that is in OnReadable may call it.
 //
-// If f returns while this goroutine still runs the loop, RunAside reports true, and
-// OnReadable goes on with BeginBlocking in force or not, as it was. Otherwise another
-// goroutine calls OnReadable again, perhaps while f runs, and RunAside reports false. The
-// first call must then return, and its results are ignored. The same happens if f calls
-// runtime.Goexit.
+// If it reports true, OnReadable goes on, with BeginBlocking in force or not, as it was.
+// It reports false if the loop was taken over, or the connection has had its share of it.
+// OnReadable is then called again, perhaps while f runs. The first call may still block but
+// has to return, and its results are ignored. The same happens if f calls runtime.Goexit.
 //
 // f, and the caller after a false result, may use only the methods that any goroutine may
 // call. f must recover from its own panics.
 func (c *Conn) RunAside(f func()) (resumed bool) {
 	r := c.runner
+	l := r.loop
 	wasBlocking := r.turn != 0
-	r.endBlocking()
 	r.lostConn = true
-	if r.lostBaton {
+	if !r.endBlocking() || l.visitIsOver() {
 		c.release(0)
 		c.Wake()
+		r.beginBlocking()
 		f()
 		return false
 	}
-	r.loop.aside = c
-	r.beginBlocking()
+	l.aside = c
+	r.turn = l.baton.PutDown()
 	f()
-	r.endBlocking()
-	if r.lostBaton {
+	if !r.endBlocking() {
 		return false
 	}
-	r.loop.aside = nil
+	l.aside = nil
 	r.lostConn = false
 	if wasBlocking {
 		r.beginBlocking()

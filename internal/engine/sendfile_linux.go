@@ -9,33 +9,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxSendFile bounds one system call, and so the time in which a close goes unnoticed.
-const maxSendFile = 2 << 20
+// SendFileAt is Write for head and then size bytes from offset of the file with that
+// descriptor, whose position stays as it is. sent counts both. It returns io.EOF if the file
+// has fewer bytes, an error that is syscall.EIO if they cannot be read, and
+// errors.ErrUnsupported if the rest has to be copied.
+func (c *Conn) SendFileAt(head []byte, file uintptr, offset, size int64) (sent int64, err error) {
+	return c.sendFile(head, int(file), &offset, size)
+}
 
-// SendFile is Write for the next size bytes of file. It returns io.EOF if there are fewer,
-// an *os.PathError if they cannot be read, and errors.ErrUnsupported if the rest has to be copied.
+// SendFile is SendFileAt from the file's position, which it moves, and with no head. Bytes
+// that cannot be read give an *os.PathError.
 func (c *Conn) SendFile(file *os.File, size int64) (sent int64, err error) {
 	source, err := file.SyscallConn()
 	if err != nil {
 		return 0, errors.ErrUnsupported
 	}
-	// The disk may be slow, so c.mu, which the loop takes, is not held across the call. A
-	// descriptor of its own keeps the call from another client's socket all the same.
-	var socket int
-	if c.control("fcntl", func(fd int) (err error) {
-		socket, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-		return err
-	}) != nil {
-		return 0, errors.ErrUnsupported
-	}
-	defer unix.Close(socket)
-	if source.Control(func(fd uintptr) {
-		err = c.writeWith(func() (moved, done bool, _ error) {
-			n, err := c.trySendFile(socket, int(fd), int(min(size-sent, maxSendFile)))
-			sent += int64(n)
-			return n > 0, sent == size, err
-		})
-	}) != nil {
+	closed := source.Control(func(fd uintptr) { sent, err = c.sendFile(nil, int(fd), nil, size) })
+	if closed != nil {
 		return 0, errors.ErrUnsupported
 	}
 	if errors.Is(err, unix.EIO) {
@@ -44,32 +34,72 @@ func (c *Conn) SendFile(file *os.File, size int64) (sent int64, err error) {
 	return sent, err
 }
 
-// trySendFile is tryWrite for a file. It returns 0 and no error only if an event will follow.
-func (c *Conn) trySendFile(socket, file, size int) (int, error) {
+func (c *Conn) sendFile(head []byte, file int, offset *int64, size int64) (sent int64, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.beginWrite(); err != nil {
+		return 0, err
+	}
+	defer c.endWrite()
+	var flags uintptr
+	if size > 0 {
+		flags = unix.MSG_MORE // so that head shares a packet with the file
+	}
+	n, err := c.writeAll(head, flags)
+	sent = int64(n)
+	for size > 0 && err == nil {
+		n, err = c.trySendFile(file, offset, int(min(size, quantum*fileBytesPerByte)))
+		sent += int64(n)
+		size -= int64(n)
+		if n == 0 && err == nil {
+			err = c.awaitRoom()
+		}
+	}
+	return sent, err
+}
+
+// trySendFile is tryWrite for a file.
+func (c *Conn) trySendFile(file int, offset *int64, size int) (int, error) {
 	for c.fd >= 0 {
-		if c.burst >= maxBurst {
+		if c.exhausted() {
 			return 0, nil
 		}
-		c.burst++
-		c.visited = false
-		c.mu.Unlock()
-		n, err := unix.Sendfile(socket, file, nil, size)
-		c.mu.Lock()
+		n, err := c.sendfileUnlocked(file, offset, size)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case errors.Is(err, unix.EAGAIN):
-			if !c.visited && c.fd >= 0 { // or the event has come meanwhile
+			if !c.extra.visited && c.fd >= 0 { // or the event for room has come meanwhile
 				return 0, nil
 			}
-		case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOSYS), errors.Is(err, unix.EOVERFLOW), errors.Is(err, unix.EBADF):
+		case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ENOSYS), errors.Is(err, unix.EOVERFLOW),
+			errors.Is(err, unix.EBADF), errors.Is(err, unix.ESPIPE):
 			return 0, errors.ErrUnsupported
 		case err != nil:
 			return 0, os.NewSyscallError("sendfile", err)
 		case n == 0:
 			return 0, io.EOF
 		default:
+			c.spend(n / fileBytesPerByte)
 			return n, nil
 		}
 	}
 	return 0, net.ErrClosed
+}
+
+// sendfileUnlocked lets go of c.mu, which the loop takes, because the disk may be slow. A
+// Close meanwhile leaves the descriptor to this call, so it cannot become another client's.
+func (c *Conn) sendfileUnlocked(file int, offset *int64, size int) (int, error) {
+	socket := int(c.fd)
+	x := c.needExtra()
+	x.writing = true
+	x.inSendfile = true
+	x.visited = false
+	c.mu.Unlock()
+	n, err := unix.Sendfile(socket, file, offset, size)
+	c.mu.Lock()
+	x.inSendfile = false
+	if c.fd < 0 {
+		_ = closeNow(socket) // Close has already returned
+	}
+	return n, err
 }

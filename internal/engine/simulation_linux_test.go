@@ -26,11 +26,11 @@ var simulationSeeds = flag.Uint64("seeds", 2, "how many seeds TestSimulation run
 // as the kernel allows. The seed decides what each client and handler does, and the
 // scheduler how they interleave.
 type simulation struct {
-	t      *testing.T
-	seed   uint64
-	engine *Engine
-	tcp    net.Listener
-	clerks sync.WaitGroup
+	t       *testing.T
+	seed    uint64
+	engine  *Engine
+	tcp     net.Listener
+	servers sync.WaitGroup
 
 	mu     sync.Mutex
 	ended  map[int32]*Conn // the last connection that had each descriptor
@@ -60,11 +60,13 @@ func TestSimulation(t *testing.T) {
 func simulate(t *testing.T, procs int, seed uint64) {
 	s := &simulation{t: t, seed: seed, ended: map[int32]*Conn{}, counts: map[string]int{}}
 	var err error
-	if s.tcp, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	s.tcp, err = net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.tcp.Close()
-	if s.engine, err = New(procs, clock, new(sync.Pool), s.open); err != nil {
+	s.engine, err = New(procs, clock, new(sync.Pool), s.open)
+	if err != nil {
 		t.Fatal(err)
 	}
 	const clients, visits = 12, 12
@@ -82,12 +84,12 @@ func simulate(t *testing.T, procs int, seed uint64) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		s.clerks.Wait() // with no CloseAll: the engine has to notice that each client has gone
+		s.servers.Wait() // with no CloseAll: the engine has to notice that each client has gone
 		<-s.engine.Stop()
 	}()
 	select {
 	case <-stopped:
-	case <-time.After(simulationPatience):
+	case <-time.After(simulationTimeout):
 		t.Fatal("a connection has outlived its client")
 	}
 	for _, event := range []string{shortRead, emptyRead, shortWrite, fullSocket, peerReset, reusedFD, takeover} {
@@ -98,7 +100,7 @@ func simulate(t *testing.T, procs int, seed uint64) {
 	t.Log(s.counts)
 }
 
-const simulationPatience = 30 * time.Second
+const simulationTimeout = 30 * time.Second
 
 func (s *simulation) note(event string, happened bool) {
 	if happened {
@@ -138,7 +140,8 @@ func (s *simulation) connect(overTCP bool) (client net.Conn, err error) {
 	var server net.Conn
 	if overTCP {
 		s.mu.Lock() // so that the two ends belong together
-		if client, err = net.Dial("tcp", s.tcp.Addr().String()); err == nil {
+		client, err = net.Dial("tcp", s.tcp.Addr().String())
+		if err == nil {
 			server, err = s.tcp.Accept()
 		}
 		s.mu.Unlock()
@@ -151,7 +154,7 @@ func (s *simulation) connect(overTCP bool) (client net.Conn, err error) {
 	if err := server.(interface{ SetWriteBuffer(int) error }).SetWriteBuffer(1); err != nil || !s.engine.Adopt(server) {
 		return nil, errors.Join(errors.New("not adopted"), err)
 	}
-	return client, client.SetDeadline(time.Now().Add(simulationPatience))
+	return client, client.SetDeadline(time.Now().Add(simulationTimeout))
 }
 
 func socketPair() (a, b net.Conn, _ error) {
@@ -159,7 +162,8 @@ func socketPair() (a, b net.Conn, _ error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	fileA, fileB := os.NewFile(uintptr(fds[0]), "a"), os.NewFile(uintptr(fds[1]), "b")
+	fileA := os.NewFile(uintptr(fds[0]), "a")
+	fileB := os.NewFile(uintptr(fds[1]), "b")
 	defer fileA.Close()
 	defer fileB.Close()
 	a, errA := net.FileConn(fileA)
@@ -174,14 +178,16 @@ func (s *simulation) visit(id uint32) error {
 	var orders, want []byte
 	for number := range 1 + random.Uint32N(8) {
 		o := order{id, number, 1 + random.Uint32N(4<<random.IntN(14)), random.Uint32N(manners)}
-		orders, want = append(orders, o.wire()...), append(want, o.answer()...)
+		orders = append(orders, o.wire()...)
+		want = append(want, o.answer()...)
 	}
 	conn, err := s.connect(random.IntN(4) == 0)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	resets, halfCloses := random.IntN(3) == 0, random.IntN(2) == 0
+	resets := random.IntN(3) == 0
+	halfCloses := random.IntN(2) == 0
 	for len(orders) > 0 {
 		n, err := conn.Write(orders[:1+random.IntN(min(len(orders), 3*orderSize))])
 		if err != nil {
@@ -219,25 +225,25 @@ func expectBytes(conn net.Conn, want []byte) error {
 	return nil
 }
 
-// A clerk is the protocol of a simulated connection.
-type clerk struct {
+// A simServer is the protocol of a simulated connection.
+type simServer struct {
 	*simulation
-	conn    *Conn
-	fd      int32
-	ghost   *Conn // the connection that had the descriptor before
-	random  *rand.Rand
-	input   []byte
-	serving atomic.Bool
+	conn     *Conn
+	fd       int32
+	previous *Conn // the connection that had the descriptor before
+	random   *rand.Rand
+	input    []byte
+	serving  atomic.Bool
 }
 
 func (s *simulation) open(conn *Conn) Protocol {
-	s.clerks.Add(1)
+	s.servers.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &clerk{simulation: s, conn: conn, fd: conn.fd, ghost: s.ended[conn.fd], random: rand.New(rand.NewPCG(s.seed, 0))}
+	return &simServer{simulation: s, conn: conn, fd: conn.fd, previous: s.ended[conn.fd], random: rand.New(rand.NewPCG(s.seed, 0))}
 }
 
-func (c *clerk) OnReadable(any) (limit.Instant, bool) {
+func (c *simServer) OnReadable(any) (limit.Instant, bool) {
 	if c.serving.Swap(true) {
 		c.t.Error("calls to OnReadable overlap")
 	}
@@ -245,17 +251,17 @@ func (c *clerk) OnReadable(any) (limit.Instant, bool) {
 	err := c.step()
 	if err != nil {
 		c.note(peerReset, errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE))
-		c.conn.Close() // before the ghost walks
+		c.conn.Close() // before the next user of the descriptor calls it
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.ended[c.fd] = c.conn
-		c.clerks.Done()
+		c.servers.Done()
 	}
 	return 0, err == nil
 }
 
 // step reads once, often less than has come, and answers the orders that are then whole.
-func (c *clerk) step() error {
+func (c *simServer) step() error {
 	piece := make([]byte, 1+c.random.IntN(4*orderSize))
 	n, err := c.conn.TryRead(piece)
 	c.note(emptyRead, n == 0 && err == nil)
@@ -266,7 +272,8 @@ func (c *clerk) step() error {
 			err = c.handle(o)
 			continue
 		}
-		if c.note(shortRead, true); c.random.IntN(2) == 0 {
+		c.note(shortRead, true)
+		if c.random.IntN(2) == 0 {
 			break // to wait as an idle connection does
 		}
 		c.conn.BeginBlocking()
@@ -276,9 +283,9 @@ func (c *clerk) step() error {
 	return err
 }
 
-func (c *clerk) handle(o order) error {
+func (c *simServer) handle(o order) error {
 	c.random = rand.New(rand.NewPCG(c.seed, uint64(o.Conn)<<32|uint64(o.Number)))
-	c.haunt()
+	c.callLate()
 	c.conn.BeginBlocking()
 	switch o.Manner {
 	case afterYielding:
@@ -296,11 +303,11 @@ func (c *clerk) handle(o order) error {
 		return <-result
 	}
 	c.conn.EndBlocking()
-	c.note(takeover, c.conn.runner.lostBaton)
+	c.note(takeover, c.conn.runner.turn != 0)
 	return c.write(o.answer())
 }
 
-func (c *clerk) write(answer []byte) error {
+func (c *simServer) write(answer []byte) error {
 	for len(answer) > 0 {
 		cut := c.random.IntN(len(answer) + 1)
 		n, err := c.conn.TryWrite(answer[:cut], answer[cut:])
@@ -308,7 +315,8 @@ func (c *clerk) write(answer []byte) error {
 			return err
 		}
 		c.note(shortWrite, n > 0 && n < len(answer))
-		if answer = answer[n:]; n == 0 {
+		answer = answer[n:]
+		if n == 0 {
 			c.note(fullSocket, true)
 			c.conn.BeginBlocking()
 			_, err := c.conn.Write(answer)
@@ -318,7 +326,7 @@ func (c *clerk) write(answer []byte) error {
 	return nil
 }
 
-func (c *clerk) callTheEngine(o order) {
+func (c *simServer) callTheEngine(o order) {
 	conn, err := c.connect(false)
 	if err == nil {
 		defer conn.Close()
@@ -332,17 +340,18 @@ func (c *clerk) callTheEngine(o order) {
 	}
 }
 
-// haunt makes the late calls of a goroutine that has kept the descriptor's last connection.
-func (c *clerk) haunt() {
-	if c.note(reusedFD, c.ghost != nil); c.ghost == nil {
+// callLate makes the late calls of a goroutine that has kept the descriptor's last connection.
+func (c *simServer) callLate() {
+	c.note(reusedFD, c.previous != nil)
+	if c.previous == nil {
 		return
 	}
-	_, readErr := c.ghost.TryRead(make([]byte, 1))
-	_, writeErr := c.ghost.Write([]byte("late"))
-	for _, err := range []error{readErr, writeErr, c.ghost.CloseWrite(), c.ghost.Close()} {
+	_, readErr := c.previous.TryRead(make([]byte, 1))
+	_, writeErr := c.previous.Write([]byte("late"))
+	for _, err := range []error{readErr, writeErr, c.previous.CloseWrite(), c.previous.Close()} {
 		if !errors.Is(err, net.ErrClosed) {
 			c.t.Errorf("a late call on a reused descriptor: %v", err)
 		}
 	}
-	c.ghost.Wake()
+	c.previous.Wake()
 }

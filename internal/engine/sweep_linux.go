@@ -36,9 +36,12 @@ func (s *sweeper) init(clock *limit.Clock, sweep func()) {
 
 // cover makes sure of a sweep at deadline, or sooner.
 func (s *sweeper) cover(deadline limit.Instant) {
-	if deadline == 0 || int64(deadline) >= s.due.Load() {
-		return
+	if deadline != 0 && int64(deadline) < s.due.Load() {
+		s.advance(deadline)
 	}
+}
+
+func (s *sweeper) advance(deadline limit.Instant) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.stopped && int64(deadline) < s.due.Load() {
@@ -67,7 +70,8 @@ func (s *sweeper) stop() {
 
 // sweep queues the connections whose idle time is up.
 func (l *loop) sweep() {
-	start, nearest := l.engine.clock.Now(), never
+	start := l.engine.clock.Now()
+	nearest := never
 	l.mu.Lock()
 	// Reset before the scan, so that a deadline stored after it is covered anew.
 	l.sweeper.mu.Lock()
@@ -79,8 +83,7 @@ func (l *loop) sweep() {
 		case deadline > start:
 			nearest = min(nearest, deadline)
 		case deadline != 0:
-			l.queue = append(l.queue, task{conn: c})
-			l.wakeLocked()
+			l.enqueueLocked(c)
 		}
 	}
 	l.mu.Unlock()

@@ -17,10 +17,7 @@ import (
 	"github.com/tinehttp/tine/internal/race"
 )
 
-// wakeMonitor makes the cheapest system call that the scheduler hears of.
-func wakeMonitor() { _, _, _ = syscall.Syscall(unix.SYS_GETPID, 0, 0, 0) }
-
-func epollWaitNow(fd int, events []unix.EpollEvent) (int, syscall.Errno) {
+func epollWaitNow(fd int, events []event) (int, syscall.Errno) {
 	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	return int(n), errno
 }
@@ -38,21 +35,22 @@ func receive(fd int32, p []byte) (int, syscall.Errno) {
 	return int(n), errno
 }
 
-// send writes head and then tail, as far as the socket takes them.
-func send(fd int32, head, tail []byte, more bool) (int, syscall.Errno) {
-	flags := uintptr(unix.MSG_NOSIGNAL)
-	if more {
-		flags |= unix.MSG_MORE
+// send writes p, as far as the socket takes it.
+func send(fd int32, p []byte, flags uintptr) (int, syscall.Errno) {
+	if race.Enabled {
+		return withErrno(syscall.Write(int(fd), p))
 	}
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	return int(n), errno
+}
+
+// sendBoth is send for head and then tail.
+func sendBoth(fd int32, head, tail []byte, flags uintptr) (int, syscall.Errno) {
 	if len(head) == 0 {
-		head, tail = tail, nil
+		return send(fd, tail, flags)
 	}
 	if race.Enabled {
-		return withErrno(syscall.Write(int(fd), head))
-	}
-	if len(tail) == 0 {
-		n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)), flags, 0, 0)
-		return int(n), errno
+		return send(fd, head, flags)
 	}
 	parts := [2]unix.Iovec{{Base: &head[0]}, {Base: &tail[0]}}
 	parts[0].SetLen(len(head))
@@ -92,7 +90,8 @@ func acceptNow(listener int) (fd int, peer netip.AddrPort, _ syscall.Errno) {
 		ip = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&name)).Addr)
 	case unix.AF_INET6:
 		inet6 := (*unix.RawSockaddrInet6)(unsafe.Pointer(&name))
-		if ip = netip.AddrFrom16(inet6.Addr); inet6.Scope_id != 0 {
+		ip = netip.AddrFrom16(inet6.Addr)
+		if inet6.Scope_id != 0 {
 			ip = ip.WithZone(strconv.FormatUint(uint64(inet6.Scope_id), 10))
 		}
 	default:

@@ -11,7 +11,8 @@ import (
 
 // A read stops at TCP's urgent mark, so there a short one has not emptied the socket (tcp(7)).
 func TestInputBehindUrgentDataIsRead(t *testing.T) {
-	blocked, sent := make(chan *Conn), make(chan struct{})
+	blocked := make(chan *Conn)
+	sent := make(chan struct{})
 	conn := startEcho(t, 1, func(c *Conn, in []byte) {
 		if string(in) == "<" {
 			blocked <- c

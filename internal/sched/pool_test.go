@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for start := time.Now(); !done(); runtime.Gosched() {
-		if time.Since(start) > 20*time.Second {
+		if time.Since(start) > giveUpAfter {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -49,7 +49,8 @@ func Dup(c syscall.Conn) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	fd, dupErr := -1, error(nil)
+	fd := -1
+	dupErr := error(nil)
 	if err := raw.Control(func(s uintptr) { fd, dupErr = dup(int(s)) }); err != nil {
 		return -1, err
 	}
@@ -110,7 +111,8 @@ func (l *Listener) enterPoller() error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), "listener")
-	if l.polled, err = net.FileListener(file); err == nil {
+	l.polled, err = net.FileListener(file)
+	if err == nil {
 		l.joinLocked(false)
 	}
 	if err == nil && l.pacer != nil {

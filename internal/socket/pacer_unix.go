@@ -39,7 +39,8 @@ func (l *Listener) Pace(join Join) {
 
 func (l *Listener) joinLocked(counted bool) {
 	if l.join != nil {
-		l.pacer, l.join = l.join(l.fd, counted), nil
+		l.pacer = l.join(l.fd, counted)
+		l.join = nil
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"unsafe"
+
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 var ctx = context.Background()
@@ -73,7 +75,7 @@ func audit(t *Table) error {
 		if err := t.shards[i].acquire(&w); err != nil {
 			return err
 		}
-		unpin() // to wait for the next
+		sched.Unpin() // to wait for the next
 		defer atomic.StoreUint64(&t.shards[i].lock, 0)
 	}
 	if t.header.pool.lock != 0 {

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 // MaxWait is how long one call waits for other holders before it fails with ErrBusy.
@@ -119,17 +121,17 @@ func (s *shard) contend(w *waiter) bool {
 
 // lockFrom gets the lock if that ticket has it. Zero stands for a free lock.
 func (s *shard) lockFrom(ticket uint64) bool {
-	pin()
+	sched.Pin()
 	if atomic.CompareAndSwapUint64(&s.lock, ticket, s.table.self.ticket) {
 		return true
 	}
-	unpin()
+	sched.Unpin()
 	return false
 }
 
 func (s *shard) unlock() {
 	atomic.StoreUint64(&s.lock, 0)
-	unpin()
+	sched.Unpin()
 }
 
 // tryAcquire gets the lock if it is free or soon freed. The caller may hold another.

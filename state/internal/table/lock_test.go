@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 func TestLargeAndSmallWritersAllProgressInAFullTable(t *testing.T) {
@@ -34,7 +36,7 @@ func TestAWaiterYieldsToTheHolder(t *testing.T) {
 	s := &table.shards[0]
 	w := table.waiter(ctx)
 	check(t, s.acquire(&w))
-	unpin()
+	sched.Unpin()
 	go atomic.StoreUint64(&s.lock, 0)
 	check(t, s.acquire(&w))
 	s.unlock()

@@ -6,7 +6,12 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"github.com/tinehttp/tine/internal/sched"
 )
+
+// longCopy is the size from which a read is pinned for nearly all of its time.
+const longCopy = 1 << 10
 
 // maxDigits is the length of the longest int64 in decimal.
 const maxDigits = 20
@@ -52,7 +57,7 @@ func (t *Table) Get(ctx context.Context, dst, key []byte) (_ []byte, found bool,
 		}
 		s.release()
 		if n >= longCopy {
-			allowPreemption()
+			sched.AllowPreemption()
 		}
 		return buf, true, nil
 	}
@@ -91,7 +96,7 @@ func (t *Table) Write(ctx context.Context, key, value []byte, options WriteOptio
 		}
 		done, err := s.write(hash, key, value, options)
 		s.release()
-		allowPreemption()
+		sched.AllowPreemption()
 		if err == nil {
 			return done, nil
 		}
@@ -161,7 +166,7 @@ func (t *Table) count(ctx context.Context, key []byte, inc increment) (int64, ti
 		sum, left, err := s.add(hash, key, inc)
 		s.release()
 		if sum == inc.delta { // a new counter, for which room may have been made
-			allowPreemption()
+			sched.AllowPreemption()
 		}
 		if err == nil {
 			return sum, left, nil

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/sched"
 	"golang.org/x/sys/unix"
 )
 
@@ -112,7 +113,7 @@ func holdLocks(table *Table, ready func()) error {
 	if err != nil {
 		return err
 	}
-	unpin()
+	sched.Unpin()
 	if !s.tryAcquirePool() {
 		return errContended
 	}

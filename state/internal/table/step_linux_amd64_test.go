@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine/internal/race"
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 const steppedSize = 512 << 10
@@ -46,7 +47,7 @@ func init() {
 // runScript tells its tracer of each boundary between operations with a signal.
 func runScript(table *Table, _ func()) (err error) {
 	stopClock(table)
-	pin() // otherwise most of the steps would be the scheduler's
+	sched.Pin() // otherwise most of the steps would be the scheduler's
 	boundary := func() error { return unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGUSR1) }
 	for _, operation := range script {
 		err = errors.Join(err, boundary(), operation(table))

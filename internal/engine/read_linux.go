@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// TryRead reads what has arrived into p, which may not be empty. It returns 0 and no error
+// if nothing has, or if c has had its share of the loop; in both cases OnReadable is called
+// when there is more. It ignores the deadline.
+func (c *Conn) TryRead(p []byte) (int, error) {
+	c.mu.Lock()
+	if c.fd < 0 {
+		c.mu.Unlock()
+		return 0, net.ErrClosed
+	}
+	if !c.readable || c.exhausted() {
+		c.mu.Unlock()
+		return 0, nil
+	}
+	n, errno := receive(c.fd, p)
+	if n <= 0 {
+		c.readable = errno != unix.EAGAIN
+		c.mu.Unlock()
+		return 0, readError(errno)
+	}
+	c.spend(n)
+	// A short read has emptied the socket, which saves the read that would end in EAGAIN.
+	// But an end of input that came in the same event is still to be read, and a read stops
+	// at an urgent mark with more behind it.
+	c.readable = n == len(p) || c.flags&(hungUp|urgent) != 0
+	c.mu.Unlock()
+	return n, nil
+}
+
+// readError explains a read that gave no bytes.
+func readError(errno unix.Errno) error {
+	switch errno {
+	case 0:
+		return io.EOF
+	case unix.EAGAIN:
+		return nil
+	}
+	return os.NewSyscallError("read", errno)
+}
+
+// Recheck makes the next read ask the socket. It comes before giving up on a peer: a busy
+// loop may not have got to the event for input that came in time.
+func (c *Conn) Recheck() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.readable = true
+	c.spent = 0
+}
+
+// Read waits for input. Within OnReadable it needs BeginBlocking.
+func (c *Conn) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	late := c.readIsLate()
+	c.mu.Unlock()
+	if late {
+		return 0, os.ErrDeadlineExceeded
+	}
+	for len(p) > 0 {
+		n, err := c.TryRead(p)
+		if n > 0 || err != nil {
+			return n, err
+		}
+		if late {
+			return 0, os.ErrDeadlineExceeded
+		}
+		late = !c.awaitInput()
+		if late {
+			c.Recheck()
+		}
+	}
+	return 0, nil
+}
+
+// awaitInput reports false once the deadline has passed. It can return early.
+func (c *Conn) awaitInput() (inTime bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fd >= 0 && (!c.readable || c.exhausted()) {
+		c.await(c.needExtra().readDeadline)
+	}
+	return !c.readIsLate()
+}
+
+func (c *Conn) readIsLate() bool { return c.extra != nil && c.hasPassed(c.extra.readDeadline) }

@@ -1,0 +1,143 @@
+package sched
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
+)
+
+const (
+	// Quick tasks share a reading of the clock, up to this many.
+	maxTasksPerLook = 16
+
+	// Passing the baton costs a goroutine switch, and runs due timers and whichever
+	// goroutines are ready on this P.
+	passEvery = 250 * time.Microsecond
+
+	// Parking also has the runtime poll the network, which it otherwise does only every
+	// 10 ms: a handler's database reply would wait that long.
+	minSlice = 2 * time.Millisecond
+
+	// A CPU-bound goroutine keeps the P for 10 ms or more each time it gets it. After such
+	// a pause the loop takes as long a slice, or it would starve.
+	maxSlice = 10 * time.Millisecond
+)
+
+// A Poller is where a loop gets its tasks.
+type Poller interface {
+	// Poll gathers tasks without waiting, and reports whether there are any.
+	Poll() bool
+	// Wait is Poll that parks in the runtime's network poller until there are tasks. It
+	// reports whether it had to park.
+	Wait() (parked bool)
+	// Park parks in the runtime's network poller, for no longer than its next poll.
+	Park()
+}
+
+// A TimeSlice has a busy loop share its P with other goroutines. It is ready after Init, and
+// belongs to the holder of the baton.
+type TimeSlice struct {
+	tasksLeft    int // until the next look at the clock
+	tasksPerLook int
+
+	clock  *limit.Clock
+	baton  *Baton
+	poller Poller
+
+	lookedAt limit.Instant
+	passAt   limit.Instant
+	end      limit.Instant
+	cpuBound bool // the last pause was as long as a CPU-bound goroutine makes it
+}
+
+// Init ties s to its loop.
+func (s *TimeSlice) Init(clock *limit.Clock, baton *Baton, poller Poller) {
+	*s = TimeSlice{clock: clock, baton: baton, poller: poller, tasksPerLook: 1}
+}
+
+// Due comes before each task. If it reports true, the loop calls Look and then Yield.
+func (s *TimeSlice) Due() bool {
+	s.tasksLeft--
+	return s.tasksLeft <= 0
+}
+
+// Look reads the clock, and plans the next look by the pace of the tasks since the last.
+func (s *TimeSlice) Look() (now limit.Instant) {
+	now = s.clock.Now()
+	fit := time.Duration(s.tasksPerLook) * passEvery / max(now-s.lookedAt, 1)
+	s.tasksPerLook = max(min(int(fit), 2*s.tasksPerLook, maxTasksPerLook), 1)
+	s.tasksLeft = s.tasksPerLook
+	s.lookedAt = now
+	return now
+}
+
+// Yield lets other goroutines run, if it was time for that at the last Look. It reports
+// false if it has passed the baton, and the caller must then leave the loop.
+func (s *TimeSlice) Yield() (holdsBaton bool) {
+	switch {
+	case s.lookedAt > s.end:
+		if !s.queueBehindCPUBound() {
+			s.poller.Park()
+			s.unparked()
+		}
+	case s.lookedAt > s.passAt && !s.baton.parallel: // other Ps would run what is ready
+		s.baton.pass()
+		return false
+	}
+	return true
+}
+
+// Resume is the first call of a goroutine that has got the baton.
+func (s *TimeSlice) Resume() {
+	if s.endPause() >= maxSlice {
+		s.end = s.lookedAt + maxSlice
+		s.cpuBound = true
+	}
+}
+
+// Wait returns when the poller has tasks.
+func (s *TimeSlice) Wait() {
+	for s.cpuBound {
+		if s.poller.Poll() {
+			return
+		}
+		s.queueBehindCPUBound()
+	}
+	if s.poller.Wait() {
+		s.unparked()
+	}
+}
+
+// queueBehindCPUBound takes the place of parking while a goroutine computes, and reports
+// whether one does. From a park the loop would come back with that goroutine behind it on
+// this P's queue, and lose the P again at its first pass. From here it comes back with that
+// goroutine on the global queue, which is served last.
+func (s *TimeSlice) queueBehindCPUBound() bool {
+	if s.cpuBound {
+		s.endPause()
+		runtime.Gosched()
+		s.begin()
+	}
+	return s.cpuBound
+}
+
+func (s *TimeSlice) unparked() {
+	s.baton.watch() // a task may wake a goroutine that then computes
+	s.begin()
+}
+
+// begin starts a slice that is as long as the pause before it.
+func (s *TimeSlice) begin() {
+	pause := s.endPause()
+	s.end = s.lookedAt + min(max(pause, minSlice), maxSlice)
+	s.cpuBound = pause >= maxSlice
+}
+
+// endPause returns the time since the last look.
+func (s *TimeSlice) endPause() time.Duration {
+	before := s.lookedAt
+	s.lookedAt = s.clock.Now()
+	s.passAt = s.lookedAt + passEvery
+	return s.lookedAt - before
+}
