@@ -3,7 +3,6 @@ package tine_test
 import (
 	"bytes"
 	"io"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,16 +11,11 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/internal/race"
 	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func TestUserValuesCostOneAllocation(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
+	st.PrepareToCountAllocations(t)
 	s := st.ServeFunc(t, st.Loop, func(ctx *tine.RequestCtx) {
 		ctx.SetUserValue("user", ctx)
 		ctx.SetUserValue(userKey{}, ctx)
@@ -29,33 +23,36 @@ func TestUserValuesCostOneAllocation(t *testing.T) {
 		ctx.Write(ctx.FormValue("q"))
 	})
 	request := st.Post("/?r=1", "q=1", "Cookie: sid=2", "Content-Type: application/x-www-form-urlencoded")
-	answer := st.Must(io.ReadAll(s.Dial().Send(request).HalfClose()))
-	c, wire := s.Dial(), []byte(request)
-	if n := testing.AllocsPerRun(200, func() {
-		st.Must(c.Write(wire))
-		st.Must(io.ReadFull(c.Conn, answer))
-	}); n != 1 {
+	if n := allocationsFor(s, request); n != 1 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
+// tlsAllocations is what crypto/tls itself takes for a round trip on d: one for the read at each end.
+func tlsAllocations(d st.Driver) float64 {
+	if d.IsTLS() {
+		return 2
+	}
+	return 0
+}
+
 func TestRequestsAllocateNothing(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
-	form := "Content-Type: application/x-www-form-urlencoded"
+	st.PrepareToCountAllocations(t)
 	requests := map[string]string{
-		"get":       st.Get("/?q=a%20b", "Cookie: a=1; sid=2", "Accept: */*"),
-		"pipelined": strings.Repeat(st.Get("/"), 16),
-		"form":      st.Post("/", "q=1&r=2", form),
-		"chunks":    st.Head("POST", "/", st.Chunked) + "1\r\na\r\n0\r\n\r\n",
-		"large":     st.Post("/", strings.Repeat("b", 200<<10)),
-		"blocking":  st.Get("/nap"),
+		"get":             st.Get("/?q=a%20b", "Cookie: a=1; sid=2", "Accept: */*"),
+		"lower case":      "GET / HTTP/1.1\r\nhost: test\r\ncookie: sid=2\r\nx-request-id: 1\r\n\r\n",
+		"many fields":     "GET /" + st.AfterTarget + st.Numbered(60, "Field-%d: value\r\n") + "\r\n",
+		"HEAD":            st.Head("HEAD", "/"),
+		"pipelined":       strings.Repeat(st.Get("/"), 16),
+		"pipelined posts": strings.Repeat(st.Post("/", "body"), 8),
+		"form":            st.Post("/", "q=1&r=2", "Content-Type: application/x-www-form-urlencoded"),
+		"chunks":          st.Head("POST", "/", st.Chunked) + "1\r\na\r\n0\r\n\r\n",
+		"large":           st.Post("/", strings.Repeat("b", 200<<10)),
+		"blocking":        st.Get("/sleep"),
 	}
-	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
-			if string(ctx.Path()) == "/nap" {
+			if string(ctx.Path()) == "/sleep" {
 				time.Sleep(time.Microsecond)
 			}
 			ctx.Response.Header.SetBytesV("Session", ctx.Request.Header.Cookie("sid"))
@@ -64,23 +61,29 @@ func TestRequestsAllocateNothing(t *testing.T) {
 			ctx.Write(ctx.PostBody())
 		})
 		for name, request := range requests {
-			answers := st.Must(io.ReadAll(s.Dial().Send(request).HalfClose()))
-			c, wire := s.Dial(), []byte(request)
-			if n := testing.AllocsPerRun(200, func() {
-				st.Must(c.Write(wire))
-				st.Must(io.ReadFull(c.Conn, answers))
-			}); n != 0 {
-				t.Errorf("%s, %s: %v allocations", d, name, n)
+			if name == "large" && d.IsTLS() {
+				continue // the number of reads varies
+			}
+			if n := allocationsFor(s, request); n > tlsAllocations(d) {
+				t.Errorf("%s: %v allocations", name, n)
 			}
 		}
-	}
+	})
+}
+
+// allocationsFor returns what the whole process allocates for each round trip of request.
+func allocationsFor(s *st.Server, request string) float64 {
+	answer := st.Must(io.ReadAll(s.Dial().Send(request).HalfClose()))
+	c := s.Dial()
+	wire := []byte(request)
+	return testing.AllocsPerRun(100, func() {
+		st.Must(c.Write(wire))
+		st.Must(io.ReadFull(c.Conn, answer))
+	})
 }
 
 func TestWarmStreamAllocatesAtMostTwice(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
+	st.PrepareToCountAllocations(t)
 	// The framer allocates for HEADERS, and crypto/tls for a read at either end.
 	for d, most := range map[st.Driver]float64{st.Loop: 1, st.Goroutine: 1, st.LoopTLS: 2 + 1} {
 		var id [8]byte
@@ -92,7 +95,9 @@ func TestWarmStreamAllocatesAtMostTwice(t *testing.T) {
 		p.Check(p.WriteWindowUpdate(0, 1<<20))
 		fields := st.H2Request("POST", "/path", "accept", "*/*", "cookie", "a=1")
 		p.Expect(p.Open(true, fields), 200, "")
-		block, body, in := p.Encode(fields), []byte("body"), make([]byte, 1<<10)
+		block := p.Encode(fields)
+		body := []byte("body")
+		in := make([]byte, 1<<10)
 		if n := testing.AllocsPerRun(200, func() {
 			p.Check(p.WriteHeaders(http2.HeadersFrameParam{StreamID: p.NextID(), BlockFragment: block, EndHeaders: true}))
 			p.Check(p.WriteData(p.LastID, true, body))

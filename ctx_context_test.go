@@ -15,7 +15,8 @@ import (
 
 func TestContextEndsWhenTheClientGoes(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		entered, ended := make(chan error), make(chan error)
+		entered := make(chan error)
+		ended := make(chan error)
 		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
 			child, cancel := context.WithCancel(ctx.Context())
 			defer cancel()
@@ -138,7 +139,8 @@ func TestNoContextShowsAnotherRequestsValues(t *testing.T) {
 				list.check(t)
 				fmt.Fprint(ctx, ctx.Context().Value(userKey{}))
 			})
-			stop, stopped := make(chan struct{}), make(chan struct{})
+			stop := make(chan struct{})
+			stopped := make(chan struct{})
 			go func() { // for the race detector
 				defer close(stopped)
 				for {

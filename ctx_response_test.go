@@ -63,7 +63,8 @@ func TestRedirectNamesAHostOnlyIfAsked(t *testing.T) {
 		return text
 	}
 	for range 5000 {
-		target, uri := "/"+text(), text()
+		target := "/" + text()
+		uri := text()
 		got := locationOf(target, uri)
 		leaves := !strings.HasPrefix(got, "/") || strings.HasPrefix(got, "//") || strings.HasPrefix(got, `/\`)
 		if leaves && !strings.HasPrefix(uri, "//") {
@@ -261,7 +262,8 @@ func TestSendInterim(t *testing.T) {
 }
 
 func abortOnRequest(ctx *tine.RequestCtx) {
-	if st.Echo(ctx); string(ctx.Path()) == "/abort" {
+	st.Echo(ctx)
+	if string(ctx.Path()) == "/abort" {
 		ctx.Abort()
 		_ = ctx.Flush()
 	}

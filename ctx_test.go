@@ -22,9 +22,11 @@ import (
 func TestConnIsANetConn(t *testing.T) {
 	const size = 8 << 20
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		results, kept := make(chan error, 1), make(chan net.Conn, 1)
+		results := make(chan error, 1)
+		kept := make(chan net.Conn, 1)
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
-			switch conn := ctx.Conn(); string(ctx.Path()) {
+			conn := ctx.Conn()
+			switch string(ctx.Path()) {
 			case "/deadline":
 				_ = conn.SetWriteDeadline(time.Now().Add(10 * time.Millisecond))
 				_, err := ctx.Conn().Write(make([]byte, 4*size))
@@ -68,7 +70,8 @@ func TestConnectionFacts(t *testing.T) {
 			ctx.SetRemoteAddr(&net.UnixAddr{Name: "for this request"})
 		})
 		for id := 1; id <= 2; id++ {
-			c, secure := s.Dial(), d.IsTLS()
+			c := s.Dial()
+			secure := d.IsTLS()
 			for n := 1; n <= 2; n++ {
 				c.Send(st.Get("/")).Expect(200, fmt.Sprintln(c.LocalAddr(), c.RemoteAddr(), "127.0.0.1", secure, secure, secure, id, n, false))
 			}
@@ -78,7 +81,8 @@ func TestConnectionFacts(t *testing.T) {
 
 func TestConnStateAndDirectUseOfTheConn(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		states, conns := make(chan tine.ConnState, 10), make(chan net.Conn, 10)
+		states := make(chan tine.ConnState, 10)
+		conns := make(chan net.Conn, 10)
 		s := st.Serve(t, d, &tine.Server{
 			ConnState: func(_ net.Conn, state tine.ConnState) { states <- state },
 			Handler: func(ctx *tine.RequestCtx) {
@@ -170,7 +174,8 @@ func TestNothingOfTinesOverwritesAListFromPeekAll(t *testing.T) {
 		ctx.Response.Header.Set(tine.HeaderLink, "</a.css>")
 		ctx.Response.Header.Set(tine.HeaderCacheControl, "public")
 
-		asked, answered := ctx.Request.Header.PeekAll("X"), ctx.Response.Header.PeekAll("X")
+		asked := ctx.Request.Header.PeekAll("X")
+		answered := ctx.Response.Header.PeekAll("X")
 		call(&ctx)
 		if got := fmt.Sprintf("%s %s", asked, answered); got != "[asked] [answered]" {
 			t.Errorf("after %s the lists are %s", name, got)

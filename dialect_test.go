@@ -72,7 +72,8 @@ func TestADialectTimesWholeResponses(t *testing.T) {
 
 func TestUnderADialectShutdownGivesUpAndLosesNothing(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		entered, release := make(chan struct{}), make(chan struct{})
+		entered := make(chan struct{})
+		release := make(chan struct{})
 		server := &tine.Server{Dialect: new(tine.Dialect), Handler: func(ctx *tine.RequestCtx) {
 			close(entered)
 			<-release

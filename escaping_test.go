@@ -65,9 +65,11 @@ func TestNoControlCharacterLeavesInAResponse(t *testing.T) {
 				for _, c := range []*st.Client{own.Dial(), st.NewClient(t, st.Must(net.Dial("tcp", foreign.Listener.Addr().String())))} {
 					expectBlanked(t, string(st.Must(io.ReadAll(c.Send(st.Get(path, "Connection: close")).R))), 3)
 				}
-				p, values := own.DialHTTP2(), ""
+				p := own.DialHTTP2()
+				values := ""
 				for _, field := range p.Receive(p.Get(path)).Fields {
-					if values += field.Value; strings.TrimSpace(field.Value) != field.Value { // RFC 9113 8.2.1
+					values += field.Value
+					if strings.TrimSpace(field.Value) != field.Value { // RFC 9113 8.2.1
 						t.Errorf("HTTP/2 has %v", field)
 					}
 				}
@@ -87,7 +89,8 @@ func TestNoControlCharacterLeavesInARequest(t *testing.T) {
 		var req tine.Request
 		var resp tine.Response
 		req.SetRequestURI(s.URL("/"))
-		if req.Header.SetMethod("POST"); isSpecial {
+		req.Header.SetMethod("POST")
+		if isSpecial {
 			_ = req.Header.SetTrailer("X-Tail") // the count of fields tells
 			req.SetBodyString("body")
 		} else {
@@ -121,7 +124,8 @@ func TestHiddenDotSegmentIsRefused(t *testing.T) {
 			Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(" " + string(ctx.Request.Target())) },
 		}
 	}
-	c, p := st.Serve(t, st.Loop, newServer()).Dial(), st.ServeHTTP2(t, st.Loop, newServer()).DialHTTP2()
+	c := st.Serve(t, st.Loop, newServer()).Dial()
+	p := st.ServeHTTP2(t, st.Loop, newServer()).DialHTTP2()
 	for _, target := range refused {
 		c.Send(st.Get(target)).Expect(400, refusal)
 		c.Send(st.Post("http://test"+target, st.Get("/smuggled"))).Expect(400, refusal)

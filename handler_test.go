@@ -63,7 +63,8 @@ func TestPanicAnswers500(t *testing.T) {
 				t.Errorf("logged %q, want %q", lines, want)
 			}
 		}
-		open, c := s.Dial().Send(st.Get("/wait")), s.Dial()
+		open := s.Dial().Send(st.Get("/wait"))
+		c := s.Dial()
 		st.Await(t, "a handler", g.Entered)
 
 		if c.Send(st.Get("/panic")+st.Get("/next")).Expect(500, "internal server error\n").Header.Get("Request-Id") == "" {
@@ -94,7 +95,11 @@ func TestPanicInAStreamWriterOrAfterHijack(t *testing.T) {
 			if string(ctx.Path()) == "/hijack" {
 				ctx.Hijack(func(net.Conn) { panic("hijacked") })
 			} else {
-				ctx.SetBodyStreamWriter(func(w *bufio.Writer) { _ = w.WriteByte('a'); _ = w.Flush(); panic("writer") })
+				ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
+					_ = w.WriteByte('a')
+					_ = w.Flush()
+					panic("writer")
+				})
 			}
 		})
 		if _, err := io.ReadAll(s.Dial().Send(st.Get("/")).ReceiveHead("GET").Body); err == nil {
@@ -133,7 +138,8 @@ func TestErrorHandler(t *testing.T) {
 
 func TestTimeoutErrorLeavesTheCtxToTheLateHandler(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		g, late := st.NewGate(), make(chan string)
+		g := st.NewGate()
+		late := make(chan string)
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) != "/late" {
 				st.Echo(ctx)
@@ -160,8 +166,11 @@ func TestTimeoutErrorLeavesTheCtxToTheLateHandler(t *testing.T) {
 func TestTimeoutErrorInTheErrorHandlerReachesNoOtherClient(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		s := st.Serve(t, d, &tine.Server{
-			Handler:      func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.UserValue("user")) },
-			ErrorHandler: func(ctx *tine.RequestCtx, _ error) { ctx.SetUserValue("user", "a"); ctx.TimeoutError("for a") },
+			Handler: func(ctx *tine.RequestCtx) { fmt.Fprint(ctx, ctx.UserValue("user")) },
+			ErrorHandler: func(ctx *tine.RequestCtx, _ error) {
+				ctx.SetUserValue("user", "a")
+				ctx.TimeoutError("for a")
+			},
 		})
 		for range 5 {
 			s.Dial().Send("bad\r\n").ExpectLast(503, "for a")

@@ -34,7 +34,7 @@ var arrows = map[string][]string{
 	"internal/example":             {},
 	"internal/example/exampletest": {"internal/example"},
 	"internal/testcert":            {},
-	"internal/servertest":          {"", "internal/testcert"},
+	"internal/servertest":          {"", "tinetest", "internal/testcert"},
 	"internal/h1server":            {},
 	"internal/h2server":            {},
 	"internal/transport":           {},
@@ -88,6 +88,7 @@ func mayImport(from, path string) bool {
 }
 
 func TestImportsFollowTheArrows(t *testing.T) {
+	t.Parallel()
 	for _, system := range []string{"linux", "darwin", "windows"} {
 		list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 		list.Env = append(list.Environ(), "GOOS="+system, "CGO_ENABLED=1")
@@ -107,6 +108,7 @@ func TestImportsFollowTheArrows(t *testing.T) {
 }
 
 func TestAPlainServerLinksNoIntegration(t *testing.T) {
+	t.Parallel()
 	linked := string(st.Must(exec.Command("go", "list", "-deps", ".", "./prefork", "./state").Output()))
 	for _, name := range []string{"valkey", "prometheus", "websocket"} {
 		if strings.Contains(linked, name) {

@@ -42,7 +42,8 @@ func TestCheckModeCatchesKeptSlices(t *testing.T) {
 	} {
 		for protocol, clientOf := range map[string]func(*st.Server) *http.Client{"HTTP/1.1": (*st.Server).HTTPClient, "HTTP/2.0": (*st.Server).HTTP2Client} {
 			t.Run(c.name+" over "+protocol, func(t *testing.T) {
-				form, keeps := "f="+strings.Repeat("v", c.size), make(chan map[string][]byte, 2)
+				form := "f=" + strings.Repeat("v", c.size)
+				keeps := make(chan map[string][]byte, 2)
 				s := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
 					if c.asContext {
 						ctx.Done()

@@ -15,7 +15,8 @@ import (
 
 func TestServingLeavesNoDescriptor(t *testing.T) {
 	cycle := func() {
-		server, ln := &tine.Server{Handler: st.Echo}, st.Must(tine.Listen("127.0.0.1:0"))
+		server := &tine.Server{Handler: st.Echo}
+		ln := st.Must(tine.Listen("127.0.0.1:0"))
 		served := make(chan error)
 		go func() { served <- server.Serve(ln) }()
 		st.NewClient(t, st.Must(net.Dial("tcp", ln.Addr().String()))).Send(st.Get("/", "Connection: close")).ExpectLast(200, "/")

@@ -101,8 +101,10 @@ func TestCurl(t *testing.T) {
 	} else if err != nil {
 		t.Skip("curl is not installed")
 	}
-	dir, content := t.TempDir(), bytes.Repeat([]byte("upload"), 300000)
-	cert, file := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "file")
+	dir := t.TempDir()
+	content := bytes.Repeat([]byte("upload"), 300000)
+	cert := filepath.Join(dir, "cert.pem")
+	file := filepath.Join(dir, "file")
 	if err := errors.Join(os.WriteFile(cert, st.Cert().CertPEM, 0o600), os.WriteFile(file, content, 0o600)); err != nil {
 		t.Fatal(err)
 	}
@@ -129,11 +131,13 @@ func TestCurl(t *testing.T) {
 
 func TestTLSFromFiles(t *testing.T) {
 	dir := t.TempDir()
-	cert, key := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	cert := filepath.Join(dir, "cert.pem")
+	key := filepath.Join(dir, "key.pem")
 	if err := errors.Join(os.WriteFile(cert, st.Cert().CertPEM, 0o600), os.WriteFile(key, st.Cert().KeyPEM, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	server, ln := &tine.Server{Handler: st.Echo}, st.Adopted.Listen()
+	server := &tine.Server{Handler: st.Echo}
+	ln := st.Adopted.Listen()
 	s := st.Attach(t, st.LoopTLS, ln.Addr().String())
 	served := make(chan error)
 	go func() { served <- server.ServeTLS(ln, cert, key) }()

@@ -37,7 +37,8 @@ var eventSources = map[string]tine.RequestHandler{
 		ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
 			for ; ; time.Sleep(20 * time.Millisecond) {
 				for _, piece := range []string{"data: a\n", "\n"} {
-					if _, _ = w.WriteString(piece); w.Flush() != nil {
+					_, _ = w.WriteString(piece)
+					if w.Flush() != nil {
 						return
 					}
 				}
@@ -47,6 +48,7 @@ var eventSources = map[string]tine.RequestHandler{
 }
 
 func TestADrainEndsAnEventStreamCleanly(t *testing.T) {
+	t.Parallel()
 	for name, source := range eventSources {
 		handler := func(ctx *tine.RequestCtx) {
 			ctx.SetContentType("Text/Event-Stream ; charset=utf-8")
@@ -80,6 +82,7 @@ func TestADrainEndsAnEventStreamCleanly(t *testing.T) {
 }
 
 func TestADrainLeavesOtherStreamsTheirContexts(t *testing.T) {
+	t.Parallel()
 	for name, request := range map[string]string{
 		"events for a POST": st.Post("/text/event-stream", ""),
 		"a download":        st.Get("/text/plain"),
@@ -100,12 +103,14 @@ func TestADrainLeavesOtherStreamsTheirContexts(t *testing.T) {
 			ended := make(chan error, 1)
 			go func() { ended <- s.Drain() }()
 			c.Expect(200, "whole")
+			c.Close()
 			_ = st.Await(t, "Shutdown", ended)
 		})
 	}
 }
 
 func TestADrainEndsAnEventStreamThatShowsNoEndOfAnEvent(t *testing.T) {
+	t.Parallel()
 	repeat := func(text string) tine.RequestHandler {
 		return func(ctx *tine.RequestCtx) {
 			ctx.SetContentType("text/event-stream")

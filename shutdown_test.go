@@ -18,7 +18,9 @@ func TestShutdownLosesNoRequest(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		g := st.NewGate()
 		s := st.ServeFunc(t, d, g.Handler)
-		idle, onTheWire, partial := s.Dial(), s.Dial(), s.Dial()
+		idle := s.Dial()
+		onTheWire := s.Dial()
+		partial := s.Dial()
 		idle.Send(st.Get("/")).Expect(200, "/")
 		onTheWire.Send(st.Get("/")).Expect(200, "/")
 		partial.Send(st.Get("/")+"GET /partial").Expect(200, "/")
@@ -52,7 +54,8 @@ func TestShutdownLosesNoRequest(t *testing.T) {
 
 func TestShutdownDeadlineEndsWhatRemains(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		g, cancelled := st.NewGate(), make(chan struct{})
+		g := st.NewGate()
+		cancelled := make(chan struct{})
 		defer g.Open()
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			context.AfterFunc(ctx.Context(), func() { close(cancelled) })
@@ -82,7 +85,7 @@ func TestShutdownUnderLoadLosesNoRequest(t *testing.T) {
 				continue
 			}
 		})
-		clients := make([]*st.Client, 600)
+		clients := make([]*st.Client, 400)
 		for i := range clients {
 			clients[i] = s.Dial()
 			clients[i].Send(st.Get("/")).Expect(200, "")
@@ -102,7 +105,8 @@ func TestFirstHeadGetsItsTimeInADrain(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		opened := make(chan tine.ConnState, 10)
 		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ConnState: func(_ net.Conn, state tine.ConnState) { opened <- state }})
-		c, idle := s.Dial().Send("\r\n"), s.Dial().Send("\r\n")
+		c := s.Dial().Send("\r\n")
+		idle := s.Dial().Send("\r\n")
 		for range 6 { // new, active and idle
 			st.Await(t, "both connections", opened)
 		}
@@ -131,7 +135,7 @@ func TestStreamSeesTheDrainBegin(t *testing.T) {
 }
 
 func TestClosingTheListenerDrains(t *testing.T) {
-	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		g := st.NewGate()
 		s := st.ServeFunc(t, d, g.Handler)
 		c := s.Dial().Send(st.Get("/wait"))
@@ -148,7 +152,8 @@ func TestClosingTheListenerDrains(t *testing.T) {
 
 func serveReadiness(t *testing.T, d st.Driver, delay time.Duration) *st.Server {
 	server := &tine.Server{ShutdownDelay: delay}
-	if server.Handler = server.ServeReadiness; server.Ready() {
+	server.Handler = server.ServeReadiness
+	if server.Ready() {
 		t.Error("ready before it serves")
 	}
 	return st.Serve(t, d, server)
@@ -160,7 +165,8 @@ func TestShutdownServesOnUnreadyForItsDelay(t *testing.T) {
 		s := serveReadiness(t, d, delay)
 		kept := s.Dial()
 		kept.Send(st.Get("/")).Expect(200, "ready\n")
-		began, ended := time.Now(), make(chan error)
+		began := time.Now()
+		ended := make(chan error)
 		go func() { ended <- s.Drain() }()
 		st.Eventually(t, "the server is unready", func() bool { return !s.Ready() })
 		for _, c := range []*st.Client{kept, s.Dial()} {

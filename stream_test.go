@@ -24,7 +24,8 @@ import (
 func TestStopRequestBodyEndsAReadAtAnyMoment(t *testing.T) {
 	handler := func(ctx *tine.RequestCtx) {
 		_ = ctx.SetReadDeadline(time.Time{})
-		body, result := ctx.RequestBodyStream(), make(chan error)
+		body := ctx.RequestBodyStream()
+		result := make(chan error)
 		go func() {
 			_, err := io.ReadAll(body)
 			result <- err
@@ -65,7 +66,9 @@ func copyAndFlush(w io.Writer, flush func() error, source io.Reader) {
 
 func onEachStreamer(t *testing.T, test func(t *testing.T, d st.Driver, stream func(*tine.RequestCtx, io.Reader))) {
 	for name, stream := range streamers {
-		t.Run(name, func(t *testing.T) { st.EachDriver(t, func(t *testing.T, d st.Driver) { test(t, d, stream) }) })
+		t.Run(name, func(t *testing.T) {
+			st.EachDriver(t, func(t *testing.T, d st.Driver) { test(t, d, stream) })
+		})
 	}
 }
 
@@ -106,10 +109,12 @@ func (z *countedZeros) Read(p []byte) (int, error) {
 
 // settled returns a count once it has stopped rising.
 func settled(t *testing.T, count func() int64) int64 {
-	last, since := count(), time.Now()
+	last := count()
+	since := time.Now()
 	st.Eventually(t, "the count settles", func() bool {
 		if now := count(); now != last {
-			last, since = now, time.Now()
+			last = now
+			since = time.Now()
 		}
 		return last > 0 && time.Since(since) > 50*time.Millisecond
 	})
@@ -117,6 +122,7 @@ func settled(t *testing.T, count func() int64) int64 {
 }
 
 func TestSlowReaderSlowsTheWriter(t *testing.T) {
+	t.Parallel()
 	onEachStreamer(t, func(t *testing.T, d st.Driver, stream func(*tine.RequestCtx, io.Reader)) {
 		var source countedZeros
 		c := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) { stream(ctx, &source) }).Dial().Send(st.Get("/"))
@@ -129,16 +135,17 @@ func TestSlowReaderSlowsTheWriter(t *testing.T) {
 }
 
 func TestUnreadAnswersHoldBackThePipeline(t *testing.T) {
-	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		var calls atomic.Int64
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			ctx.SetBody(bytes.Repeat([]byte{byte(calls.Add(1))}, 1<<20))
 		})
 		c := s.Dial().Send(strings.Repeat(st.Get("/"), 1000))
-		if made := settled(t, calls.Load); made > 64 {
+		made := settled(t, calls.Load)
+		if made > 64 {
 			t.Errorf("%d answers were made for a client that reads none", made)
 		}
-		for i := range 70 {
+		for i := range made + 6 {
 			c.Expect(200, string(bytes.Repeat([]byte{byte(i + 1)}, 1<<20)))
 		}
 	})
@@ -168,7 +175,8 @@ func TestFailedStreamDoesNotLookWhole(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		closed := make(chan struct{}, 10)
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
-			switch source := io.Reader(strings.NewReader("part")); string(ctx.Path()) {
+			source := strings.NewReader("part")
+			switch string(ctx.Path()) {
 			case "/short":
 				ctx.SetBodyStream(closeCounter{source, closed}, 10)
 			case "/fails":
@@ -189,13 +197,15 @@ func TestFailedStreamDoesNotLookWhole(t *testing.T) {
 			st.Await(t, "the stream's Close", closed)
 		}
 		st.Eventually(t, "each failure is logged", func() bool { return len(s.Log.Lines()) == 3 })
-		if s.Log.Take(); len(closed) > 0 {
+		s.Log.Take()
+		if len(closed) > 0 {
 			t.Error("a stream was closed twice")
 		}
 	})
 }
 
 func TestSpilledUploadIsRemoved(t *testing.T) {
+	const size = 5 * st.MiB // a form keeps 4 MiB in memory
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		saved := t.TempDir() + "/saved"
 		spill := t.TempDir()
@@ -211,18 +221,21 @@ func TestSpilledUploadIsRemoved(t *testing.T) {
 		}})
 		var form bytes.Buffer
 		w := multipart.NewWriter(&form)
-		st.Must(io.CopyN(st.Must(w.CreateFormFile("file", "a.bin")), st.Zeros{}, 20<<20))
+		st.Must(io.CopyN(st.Must(w.CreateFormFile("file", "a.bin")), st.Zeros{}, size))
 		w.Close()
 		for _, target := range []string{"/", "/?kept"} {
 			c := s.Dial()
 			c.Send(st.Post(target, form.String(), "Content-Type: "+w.FormDataContentType())).Expect(200, "1 <nil>")
 			c.Send(st.Get("/", "Host: twice")).ExpectLast(400, "Host") // so the request before has ended
-			if left := st.Must(os.ReadDir(spill)); len(left) > 0 || st.Must(os.Stat(saved)).Size() != 20<<20 {
+			if left := st.Must(os.ReadDir(spill)); len(left) > 0 || st.Must(os.Stat(saved)).Size() != size {
 				t.Errorf("left %v", left)
 			}
 		}
 		s.Dial().Send(st.Post("/?late", form.String(), "Content-Type: "+w.FormDataContentType())).ExpectLast(408, "late")
-		st.Eventually(t, "the abandoned upload is removed", func() bool { runtime.GC(); return len(st.Must(os.ReadDir(spill))) == 0 })
+		st.Eventually(t, "the abandoned upload is removed", func() bool {
+			runtime.GC()
+			return len(st.Must(os.ReadDir(spill))) == 0
+		})
 	})
 }
 

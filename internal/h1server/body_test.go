@@ -2,6 +2,7 @@ package h1server_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"strings"
@@ -19,6 +20,7 @@ import (
 // garbage is made meanwhile, and notes the peak of the heap.
 type heapWatch struct {
 	pause               sync.Mutex
+	interval            int64 // in bytes
 	written, next, peak int64
 }
 
@@ -29,33 +31,70 @@ func (w *heapWatch) Read(p []byte) (int, error) {
 }
 
 func (w *heapWatch) Write(p []byte) (int, error) {
-	if w.written += int64(len(p)); w.written > w.next {
+	w.written += int64(len(p))
+	if w.written > w.next {
 		w.pause.Lock()
 		defer w.pause.Unlock()
 		// What the sockets hold is still moving during the first look.
-		w.next, w.peak = w.next+200<<20, max(w.peak, min(st.LiveHeap(), st.LiveHeap()))
+		w.peak = max(w.peak, min(st.LiveHeap(), st.LiveHeap()))
+		w.next += w.interval
 	}
 	return len(p), nil
 }
 
+var hugeOnSockets = flag.Bool("huge", false, "send over 2 GiB through sockets too, which takes seconds")
+
+// hugeSize overflows a count of 32 bits with a sign.
+const hugeSize int64 = 2<<30 + 1
+
+func streamBack(ctx *tine.RequestCtx) { ctx.SetBodyStream(ctx.RequestBodyStream(), -1) }
+
 func TestHugeBodiesTakeConstantMemory(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		size := int64(2<<30 + 1)
-		if race.Enabled || d == st.Adopted || d.IsTLS() {
-			size = 256 << 20
+		size := int64(48 * st.MiB)
+		if *hugeOnSockets {
+			size = hugeSize
 		}
-		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
-			ctx.SetBodyStream(ctx.RequestBodyStream(), -1)
-		}})
-		before, c := st.LiveHeap(), s.Dial()
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: streamBack})
+		before := st.LiveHeap()
+		c := s.Dial()
 		_ = c.SetDeadline(time.Now().Add(10 * st.Timeout))
 		c.Send(st.Head("POST", "/", fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")).Expect(100, "")
-		var watch heapWatch
+		watch := heapWatch{interval: size / 3}
 		go func() { _, _ = io.CopyN(c, &watch, size) }()
 		if n := st.Must(io.Copy(&watch, c.ReceiveHead("POST").Body)); n != size || watch.peak-before > 1<<20 {
 			t.Errorf("%d of %d bytes came back, and the heap grew by %d", n, size, watch.peak-before)
 		}
 	})
+}
+
+// A countingConn discards its output.
+type countingConn struct {
+	scriptedConn
+	written atomic.Int64
+}
+
+func (c *countingConn) Write(p []byte) (int, error) {
+	c.written.Add(int64(len(p)))
+	return len(p), nil
+}
+
+func TestBodyOfOverTwoGiBComesBackWhole(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the detector would check every byte")
+	}
+	var sent int64
+	server := &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+		streamBack(ctx)
+		ctx.AfterResponse(func(_ int, n int64) { sent = n })
+	}}
+	head := st.Head("POST", "/", fmt.Sprint("Content-Length: ", hugeSize))
+	conn := new(countingConn)
+	conn.input = io.MultiReader(strings.NewReader(head), io.LimitReader(st.Zeros{}, hugeSize))
+	err := server.ServeConn(conn)
+	if err != nil || sent != hugeSize || conn.written.Load() < hugeSize {
+		t.Errorf("%d bytes were sent as %d, with %v", sent, conn.written.Load(), err)
+	}
 }
 
 func TestIgnoredBodyIsNotARequest(t *testing.T) {
@@ -64,7 +103,8 @@ func TestIgnoredBodyIsNotARequest(t *testing.T) {
 		var calls atomic.Int32
 		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
 			calls.Add(1)
-			if ctx.Write(ctx.Path()); ctx.QueryArgs().Has("flush") {
+			ctx.Write(ctx.Path())
+			if ctx.QueryArgs().Has("flush") {
 				_ = ctx.Flush()
 			}
 		}})

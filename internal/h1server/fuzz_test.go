@@ -47,7 +47,7 @@ func FuzzServerSeesTheRequestsOfNetHTTP(f *testing.F) {
 				answer(ctx, false)
 			}
 		}
-		output := play(server, pieceReader{strings.NewReader(wire), 1 + int(piece)*int(piece)})
+		output := serveInput(server, pieceReader{strings.NewReader(wire), 1 + int(piece)*int(piece)})
 		for i, ours := range handled {
 			if resp, err := nextFinal(output, ours.method); err != nil || resp.Header.Get("Target") != ours.target {
 				t.Fatalf("%q: response %d is %+v, %v", wire, i, resp.Response, err)

@@ -55,7 +55,8 @@ func shapes() []shape {
 		count:   func(ctx *tine.RequestCtx) int { return countPairs(ctx.Request.Header.All()) - 1 },
 	}
 	dripping := fields
-	dripping.name, dripping.drips = "fields that drip in", true
+	dripping.name = "fields that drip in"
+	dripping.drips = true
 	return []shape{fields, dripping, {
 		name: "a target that drips in", most: roomFor("a", st.Get("/")), past: 431, drips: true,
 		request: func(n int) string { return st.Get("/" + strings.Repeat("a", n)) },
@@ -124,12 +125,14 @@ func costOf(f func()) (cpu time.Duration, allocated uint64) {
 		_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // Linux has this clock
 		return time.Duration(now.Nano()), stats.TotalAlloc
 	}
-	cpu, allocated = math.MaxInt64, math.MaxUint64
+	cpu = math.MaxInt64
+	allocated = math.MaxUint64
 	for range 3 {
 		cpuBefore, bytesBefore := look()
 		f()
 		cpuAfter, bytesAfter := look()
-		cpu, allocated = min(cpu, cpuAfter-cpuBefore), min(allocated, bytesAfter-bytesBefore)
+		cpu = min(cpu, cpuAfter-cpuBefore)
+		allocated = min(allocated, bytesAfter-bytesBefore)
 	}
 	return cpu, allocated
 }
@@ -173,7 +176,7 @@ func TestCostGrowsInProportionUpToEachLimit(t *testing.T) {
 				if s.drips {
 					input = pieceReader{input, 1}
 				}
-				return st.Must(nextFinal(play(server, input), "GET"))
+				return st.Must(nextFinal(serveInput(server, input), "GET"))
 			}
 			expectLinear(t, s.most, func(n int) (func(), int) {
 				wire := s.request(n)
@@ -200,7 +203,7 @@ func TestCostOfRangesGrowsInProportion(t *testing.T) {
 	}
 	server := &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.SendFile(path) }}
 	ask := func(n int) st.Response {
-		return st.Must(nextFinal(play(server, strings.NewReader(st.Get("/", "Range: bytes="+st.Numbered(n, "%[1]d0-%[1]d1,")))), "GET"))
+		return st.Must(nextFinal(serveInput(server, strings.NewReader(st.Get("/", "Range: bytes="+st.Numbered(n, "%[1]d0-%[1]d1,")))), "GET"))
 	}
 	expectLinear(t, most, func(n int) (func(), int) {
 		return func() {
@@ -233,7 +236,7 @@ func TestEndlessInputIsRefusedAtTheLimit(t *testing.T) {
 		wire := c.start + strings.Repeat(c.part, c.limit/len(c.part)*105/100)
 		server := &tine.Server{Handler: st.Echo}
 		_, allocated := costOf(func() {
-			if resp := st.Must(nextFinal(play(server, strings.NewReader(wire)), "GET")); !strings.Contains(resp.Text, c.cause) {
+			if resp := st.Must(nextFinal(serveInput(server, strings.NewReader(wire)), "GET")); !strings.Contains(resp.Text, c.cause) {
 				t.Errorf("%.80q gives %d %q, want %q", wire, resp.StatusCode, resp.Text, c.cause)
 			}
 		})
@@ -247,7 +250,7 @@ func TestUnreadBodyIsSkippedUpToTheBound(t *testing.T) {
 	server := &tine.Server{StreamRequestBody: true, Handler: func(*tine.RequestCtx) {}}
 	for size, keeps := range map[int]bool{256 << 10: true, 256<<10 + 1: false} {
 		start := st.Head("POST", "/", fmt.Sprint("Content-Length: ", size))
-		output := play(server, io.MultiReader(strings.NewReader(start), io.LimitReader(st.Zeros{}, int64(size)), strings.NewReader(st.Get("/"))))
+		output := serveInput(server, io.MultiReader(strings.NewReader(start), io.LimitReader(st.Zeros{}, int64(size)), strings.NewReader(st.Get("/"))))
 		first := st.Must(nextFinal(output, "POST"))
 		if _, err := nextFinal(output, "GET"); first.Close == keeps || (err == nil) != keeps {
 			t.Errorf("after %d unread bytes: close is %v, and the next response gives %v", size, first.Close, err)

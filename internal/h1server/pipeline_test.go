@@ -48,9 +48,11 @@ func TestCuttingTheInputChangesNothing(t *testing.T) {
 			var wire strings.Builder
 			var bodies []string
 			for i := range 150 {
-				path, body := fmt.Sprint("/", i), strings.Repeat(fmt.Sprint(i, ","), size()/3)
+				path := fmt.Sprint("/", i)
+				body := strings.Repeat(fmt.Sprint(i, ","), size()/3)
 				padding := "Padding: " + strings.Repeat("p", size()/2)
-				if bodies = append(bodies, path+body); i%2 == 0 {
+				bodies = append(bodies, path+body)
+				if i%2 == 0 {
 					wire.WriteString(st.Post(path, body, padding))
 					continue
 				}
@@ -65,7 +67,8 @@ func TestCuttingTheInputChangesNothing(t *testing.T) {
 			var pieces []string
 			for rest := wire.String(); rest != ""; {
 				n := min(len(rest), 1+size()/4)
-				pieces, rest = append(pieces, rest[:n]), rest[n:]
+				pieces = append(pieces, rest[:n])
+				rest = rest[n:]
 			}
 
 			c := st.Serve(t, d, &tine.Server{Handler: st.Echo, StreamRequestBody: streamed}).Dial()

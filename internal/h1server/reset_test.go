@@ -17,8 +17,8 @@ import (
 	st "github.com/tinehttp/tine/internal/servertest"
 )
 
-// receipt fits into the server's socket, and not into the client's.
-var receipt = strings.Repeat("r", 300<<10)
+// largeBody fits into the server's socket, and not into the client's.
+var largeBody = strings.Repeat("r", 300<<10)
 
 func sendPart(ctx *tine.RequestCtx) {
 	ctx.WriteString("part")
@@ -33,13 +33,28 @@ func sendUntilError(ctx *tine.RequestCtx) {
 
 // failures are the ways in which a response fails. None may pass for a success.
 var failures = map[string]tine.RequestHandler{
-	"panic":        func(ctx *tine.RequestCtx) { sendPart(ctx); panic("crash") },
-	"Goexit":       func(ctx *tine.RequestCtx) { sendPart(ctx); runtime.Goexit() },
+	"panic": func(ctx *tine.RequestCtx) {
+		sendPart(ctx)
+		panic("crash")
+	},
+	"Goexit": func(ctx *tine.RequestCtx) {
+		sendPart(ctx)
+		runtime.Goexit()
+	},
 	"early Goexit": func(*tine.RequestCtx) { runtime.Goexit() },
-	"Abort":        func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.Abort() },
-	"early Abort":  (*tine.RequestCtx).Abort,
-	"TimeoutError": func(ctx *tine.RequestCtx) { sendPart(ctx); ctx.TimeoutError("late") },
-	"refusal":      func(ctx *tine.RequestCtx) { ctx.SetStatusCode(42); ctx.SetConnectionClose() },
+	"Abort": func(ctx *tine.RequestCtx) {
+		sendPart(ctx)
+		ctx.Abort()
+	},
+	"early Abort": (*tine.RequestCtx).Abort,
+	"TimeoutError": func(ctx *tine.RequestCtx) {
+		sendPart(ctx)
+		ctx.TimeoutError("late")
+	},
+	"refusal": func(ctx *tine.RequestCtx) {
+		ctx.SetStatusCode(42)
+		ctx.SetConnectionClose()
+	},
 	"stream": func(ctx *tine.RequestCtx) {
 		ctx.SetBodyStream(io.MultiReader(strings.NewReader("part"), iotest.ErrReader(errors.New("disk"))), -1)
 	},
@@ -51,7 +66,7 @@ var failures = map[string]tine.RequestHandler{
 	"past deadline": func(ctx *tine.RequestCtx) { _ = ctx.SetWriteDeadline(time.Unix(1, 0)) },
 }
 
-// pipeline sends a request for the receipt and one that fails. Once that has, it sends
+// pipeline sends a request for a first response and one that fails. Once that has, it sends
 // more, which the server never reads as requests.
 func pipeline(t *testing.T, d st.Driver, protocol, first string, fail tine.RequestHandler) *st.Client {
 	failed := make(chan struct{})
@@ -98,9 +113,9 @@ func TestAFinishedResponseSurvivesTheFailureOfTheNext(t *testing.T) {
 			for _, protocol := range []string{"HTTP/1.0", "HTTP/1.1"} {
 				cases.Go(func() {
 					t.Run(name+" "+protocol, func(t *testing.T) {
-						c := pipeline(t, d, protocol, receipt, fail)
+						c := pipeline(t, d, protocol, largeBody, fail)
 						defer c.Close()
-						c.Expect(200, receipt)
+						c.Expect(200, largeBody)
 						expectFailure(t, c.R)
 					})
 				})
@@ -138,7 +153,7 @@ func TestAResetDoesNotWaitForAClientThatHasGone(t *testing.T) {
 		failed := make(chan struct{})
 		s := st.Serve(t, d, &tine.Server{StallTimeout: time.Hour, Handler: func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) == "/first" {
-				ctx.WriteString(receipt[:200<<10])
+				ctx.WriteString(largeBody[:200<<10])
 				return
 			}
 			defer close(failed)
@@ -155,9 +170,10 @@ func TestAResetDoesNotWaitForAClientThatHasGone(t *testing.T) {
 
 func TestAFinishedResponseSurvivesTheStallOfTheNext(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
-		first, failed := receipt, make(chan struct{})
+		first := largeBody
+		failed := make(chan struct{})
 		if d == st.LoopTLS { // its socket keeps little that is unsent
-			first = receipt[:40<<10]
+			first = largeBody[:40<<10]
 		}
 		s := st.Serve(t, d, &tine.Server{StallTimeout: time.Second, Handler: func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) == "/first" {
@@ -196,19 +212,19 @@ func TestAForcedStopCutsAResponseThatEndsWithItsConnection(t *testing.T) {
 
 func TestAWholeResponseThatEndsWithItsConnectionIsNotReset(t *testing.T) {
 	for name, handler := range map[string]tine.RequestHandler{
-		"stream": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader("part"+receipt), -1) },
+		"stream": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(strings.NewReader("part"+largeBody), -1) },
 		"hijack": func(ctx *tine.RequestCtx) {
 			sendPart(ctx)
 			conn := st.Must(ctx.HijackNow())
 			defer conn.Close()
-			st.Must(io.WriteString(conn, receipt))
+			st.Must(io.WriteString(conn, largeBody))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			st.EachDriver(t, func(t *testing.T, d st.Driver) {
 				c := st.ServeFunc(t, d, handler).Dial().Send("GET / HTTP/1.0\r\n\r\n")
 				defer c.Close()
-				c.Expect(200, "part"+receipt)
+				c.Expect(200, "part"+largeBody)
 			})
 		})
 	}
@@ -223,7 +239,7 @@ func TestAFinishedResponseSurvivesARefusedRequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 				s := st.Serve(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
-					ctx.WriteString(receipt)
+					ctx.WriteString(largeBody)
 				}})
 				c := s.Dial().Send(st.Get("/first") + next)
 				defer c.Close()
@@ -233,7 +249,7 @@ func TestAFinishedResponseSurvivesARefusedRequest(t *testing.T) {
 					time.Sleep(400 * time.Millisecond) // longer than a brief linger's silence
 					c.Send("more")
 				}
-				c.Expect(200, receipt)
+				c.Expect(200, largeBody)
 				expectFailure(t, c.R)
 			})
 		})

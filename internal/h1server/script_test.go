@@ -35,8 +35,8 @@ func (*scriptedConn) SetDeadline(time.Time) error      { return nil }
 func (*scriptedConn) SetReadDeadline(time.Time) error  { return nil }
 func (*scriptedConn) SetWriteDeadline(time.Time) error { return nil }
 
-// play serves input as one connection, and returns all that was sent.
-func play(server *tine.Server, input io.Reader) *bufio.Reader {
+// serveInput serves input as one connection, and returns all that was sent.
+func serveInput(server *tine.Server, input io.Reader) *bufio.Reader {
 	conn := &scriptedConn{input: input}
 	_ = server.ServeConn(conn) // a refusal shows in the output
 	return bufio.NewReader(&conn.out)
@@ -49,7 +49,8 @@ func nextFinal(output *bufio.Reader, method string) (st.Response, error) {
 		if err != nil {
 			return st.Response{}, err
 		}
-		if body, err := io.ReadAll(resp.Body); resp.StatusCode >= 200 {
+		body, err := io.ReadAll(resp.Body)
+		if resp.StatusCode >= 200 {
 			return st.Response{Response: resp, Text: string(body)}, err
 		}
 	}

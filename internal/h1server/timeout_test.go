@@ -14,9 +14,10 @@ import (
 )
 
 func TestHeadClockStandsWhileTheServerWrites(t *testing.T) {
-	const requests, timeout = 10000, time.Second
-	answer := strings.Repeat("a", 1000)
+	const timeout = time.Second
+	answer := strings.Repeat("a", 4000)
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		const requests = 2500 // whose answers overfill the sockets
 		c := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(answer) }}).Dial()
 		go func() { _, _ = io.WriteString(c, strings.Repeat(st.Get("/", "A: "+answer[:333]), requests)) }()
 		time.Sleep(2 * timeout)
@@ -47,11 +48,13 @@ func TestReadTimeouts(t *testing.T) {
 		if d.IsTLS() {
 			silent = st.NewClient(t, silent.Conn.(interface{ NetConn() net.Conn }).NetConn())
 		}
-		dripsHead, dripsBody := s.Dial().Send("GET /"), s.Dial().Send(st.Head("POST", "/", "Content-Length: 60000"))
+		dripsHead := s.Dial().Send("GET /")
+		dripsBody := s.Dial().Send(st.Head("POST", "/", "Content-Length: 60000"))
 		drip(dripsHead, endless, timeout/10)
 		drip(dripsBody, endless, timeout/10)
 		stalls := s.Dial().Send(st.Head("POST", "/", "Content-Length: 2000000") + strings.Repeat("a", 1000000))
-		idle, dripsLines := s.Dial(), s.Dial()
+		idle := s.Dial()
+		dripsLines := s.Dial()
 		idle.Send(st.Get("/")+"\r\n").Expect(200, "/")
 		dripsLines.Send(st.Get("/")).Expect(200, "/")
 		drip(dripsLines, strings.Repeat("\n", 60000), timeout/10)
@@ -99,7 +102,8 @@ func TestProgressIsNotCut(t *testing.T) {
 				fmt.Fprint(ctx, len(ctx.PostBody()))
 			}
 		}})
-		quiet, slow := s.Dial().Send(st.Get("/quiet")), s.Dial().Send(st.Get("/slow"))
+		quiet := s.Dial().Send(st.Get("/quiet"))
+		slow := s.Dial().Send(st.Get("/slow"))
 		upload := s.Dial().Send(st.Head("POST", "/", "Content-Length: 25000"))
 		download := s.Dial().Send(st.Get("/download")).ReceiveHead("GET").Body
 		for i := range 25 {
@@ -124,7 +128,8 @@ func TestHandlerSetsItsOwnDeadlines(t *testing.T) {
 		failed := make(chan error, 2)
 		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, StallTimeout: -1, Handler: func(ctx *tine.RequestCtx) {
 			soon := time.Now().Add(50 * time.Millisecond)
-			_, _ = ctx.SetReadDeadline(soon), ctx.SetWriteDeadline(soon)
+			_ = ctx.SetReadDeadline(soon)
+			_ = ctx.SetWriteDeadline(soon)
 			_, err := io.ReadAll(ctx.RequestBodyStream())
 			failed <- err
 			_ = ctx.Flush()

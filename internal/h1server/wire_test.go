@@ -106,7 +106,8 @@ func TestWire(t *testing.T) {
 		for _, c := range cases {
 			conn := s.Dial().Send(c.send + st.Get("/end", "Connection: close"))
 			got := dateAndType.ReplaceAllString(string(st.Must(io.ReadAll(conn))), "")
-			if conn.Close(); got != c.want {
+			conn.Close()
+			if got != c.want {
 				t.Errorf("%s:\n got %q\nwant %q", c.name, got, c.want)
 			}
 		}

@@ -1,3 +1,4 @@
+//nolint:bodyclose // it cannot follow a response through st.Must
 package h2server_test
 
 import (
@@ -93,7 +94,10 @@ func TestHTTP2ConnectionStates(t *testing.T) {
 func TestHTTP2IsIdleOnlyOnceTheResponseHasLeft(t *testing.T) {
 	var answered atomic.Bool
 	p := st.ServeHTTP2(t, st.Loop, &tine.Server{
-		Handler: func(ctx *tine.RequestCtx) { answered.Store(true); st.Echo(ctx) },
+		Handler: func(ctx *tine.RequestCtx) {
+			answered.Store(true)
+			st.Echo(ctx)
+		},
 		ConnState: func(conn net.Conn, state tine.ConnState) {
 			if state == tine.StateIdle && answered.Load() {
 				conn.Close()
@@ -108,11 +112,14 @@ func TestDrainWaitsForAClientThatIsStillReading(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		g := st.NewGate()
 		defer g.Open()
-		s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) { g.Wait(); ctx.Write(make([]byte, 40<<10)) }})
+		s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			g.Wait()
+			ctx.Write(make([]byte, 40<<10))
+		}})
 		p := s.DialHTTP2()
 		id := p.Get("/")
 		st.Await(t, "the handler", g.Entered)
-		go s.Drain() //nolint:errcheck // the site's cleanup repeats it
+		go s.Drain() //nolint:errcheck // the cleanup of Serve repeats it
 		p.ReadUntil(func() bool { return len(p.Pings) > 0 })
 		p.Check(p.WritePing(true, p.Pings[0]))
 		g.Open()
@@ -135,7 +142,8 @@ func TestOnlyATimeoutResponsesOwnCloseEndsAnHTTP2Connection(t *testing.T) {
 			ctx.TimeoutErrorWithResponse(&resp)
 		}}).DialHTTP2()
 		p.Expect(p.Get("/"), 200, "")
-		if p.Sync(); (len(p.GoAways) > 0) != closes {
+		p.Sync()
+		if (len(p.GoAways) > 0) != closes {
 			t.Errorf("closes is %v, and got GOAWAY %v", closes, p.GoAways)
 		}
 		p.Conn.Close()
@@ -153,7 +161,8 @@ func TestOnlyAnErrorHandlersOwnCloseEndsAnHTTP2Connection(t *testing.T) {
 			},
 		}).DialHTTP2()
 		p.Expect(p.Open(false, st.H2Request("POST", "/", "content-length", "2")), 413, "")
-		if p.Sync(); (len(p.GoAways) > 0) != closes {
+		p.Sync()
+		if (len(p.GoAways) > 0) != closes {
 			t.Errorf("closes is %v, and got GOAWAY %v", closes, p.GoAways)
 		}
 		p.Conn.Close()
@@ -162,31 +171,35 @@ func TestOnlyAnErrorHandlersOwnCloseEndsAnHTTP2Connection(t *testing.T) {
 
 // This test is not parallel, because a worker's drain is the whole process's.
 func TestReplacedWorkerWaitsForSlowHTTP2Clients(t *testing.T) {
-	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
-		t.Run(string(d), func(t *testing.T) {
-			steps := worker.PrepareDrain()
-			defer steps.End()
-			s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.WriteString("ok") }})
-			used, unused, mute := s.DialHTTP2(), s.DialHTTP2(), s.DialHTTP2()
-			used.Expect(used.Get("/"), 200, "ok")
-			unused.Sync()
-			mute.Sync()
+	t.Run("loop", func(t *testing.T) { checkReplacedWorker(t, st.Loop) })
+	t.Run("memory", func(t *testing.T) {
+		st.WithFakeTime(t, func(t *testing.T) { checkReplacedWorker(t, st.Memory) })
+	})
+}
 
-			steps.Begin()
-			ended := make(chan error, 1)
-			go func() { ended <- s.Drain() }()
-			time.Sleep(1300 * time.Millisecond) // longer than a stop waits for either
-			for _, p := range []*st.H2Client{used, unused} {
-				p.Expect(p.Get("/"), 200, "ok")
-			}
+func checkReplacedWorker(t *testing.T, d st.Driver) {
+	steps := worker.PrepareDrain()
+	defer steps.End()
+	s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.WriteString("ok") }})
+	used := s.DialHTTP2()
+	unused := s.DialHTTP2()
+	mute := s.DialHTTP2()
+	used.Expect(used.Get("/"), 200, "ok")
+	unused.Sync()
+	mute.Sync()
 
-			steps.CloseIdle()
-			for _, p := range []*st.H2Client{used, unused, mute} {
-				p.ExpectGoAway(http2.ErrCodeNo)
-			}
-			if err := st.Await(t, "Shutdown", ended); err != nil {
-				t.Error(err)
-			}
-		})
+	steps.Begin()
+	ended := make(chan error, 1)
+	go func() { ended <- s.Drain() }()
+	time.Sleep(1300 * time.Millisecond) // longer than a stop waits for either
+	for _, p := range []*st.H2Client{used, unused} {
+		p.Expect(p.Get("/"), 200, "ok")
+	}
+	steps.CloseIdle()
+	for _, p := range []*st.H2Client{used, unused, mute} {
+		p.ExpectGoAway(http2.ErrCodeNo)
+	}
+	if err := st.Await(t, "Shutdown", ended); err != nil {
+		t.Error(err)
 	}
 }

@@ -83,7 +83,10 @@ func TestResetsStartNoMoreHandlersThanStreams(t *testing.T) {
 	g := st.NewGate()
 	defer g.Open()
 	var handlers atomic.Int32
-	p := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) { handlers.Add(1); g.Handler(ctx) }}).DialHTTP2()
+	p := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		handlers.Add(1)
+		g.Handler(ctx)
+	}}).DialHTTP2()
 	for i := range 600 {
 		id := p.Get("/wait")
 		if i < 250 {
@@ -94,7 +97,8 @@ func TestResetsStartNoMoreHandlersThanStreams(t *testing.T) {
 	last := p.Get("/last")
 	p.Sync()
 	g.Open()
-	if p.Expect(last, 200, "/last"); handlers.Load() != 251 {
+	p.Expect(last, 200, "/last")
+	if handlers.Load() != 251 {
 		t.Errorf("%d handlers ran", handlers.Load())
 	}
 }
@@ -119,13 +123,17 @@ func TestBrowserThatCancelsIsNoFlood(t *testing.T) {
 }
 
 func TestWindowsThatNeverOpenHoldBoundedMemory(t *testing.T) {
+	t.Parallel()
 	const limit = 1 << 20
 	large := make([]byte, 40<<10)
 	for name, handler := range map[string]tine.RequestHandler{
-		"whole":   func(ctx *tine.RequestCtx) { ctx.Write(large[:16<<10]) },
-		"raw":     func(ctx *tine.RequestCtx) { ctx.Response.SetBodyRaw(large) },
-		"flushed": func(ctx *tine.RequestCtx) { ctx.Write(large[:16<<10]); _ = ctx.Flush() },
-		"stream":  func(ctx *tine.RequestCtx) { ctx.SetBodyStream(io.LimitReader(st.Zeros{}, 32<<10), -1) },
+		"whole": func(ctx *tine.RequestCtx) { ctx.Write(large[:16<<10]) },
+		"raw":   func(ctx *tine.RequestCtx) { ctx.Response.SetBodyRaw(large) },
+		"flushed": func(ctx *tine.RequestCtx) {
+			ctx.Write(large[:16<<10])
+			_ = ctx.Flush()
+		},
+		"stream": func(ctx *tine.RequestCtx) { ctx.SetBodyStream(io.LimitReader(st.Zeros{}, 32<<10), -1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -194,7 +202,8 @@ func TestTrailersThatNobodyReadsAreBounded(t *testing.T) {
 	for range 100 {
 		p.Check(p.WriteFields(p.Open(false, st.H2Request("POST", "/wait")), true, trailer))
 	}
-	if p.Sync(); p.Stream(p.LastID).Reset == nil {
+	p.Sync()
+	if p.Stream(p.LastID).Reset == nil {
 		t.Error("6 MB of trailers are held")
 	}
 	g.Open()

@@ -1,3 +1,4 @@
+//nolint:bodyclose // it cannot follow a response through st.Must
 package h2server_test
 
 import (
@@ -27,7 +28,8 @@ func TestHTTP2EchoesBodiesOfEverySizeAtOnce(t *testing.T) {
 		for i, size := range []int{0, 1, 100, 16 << 10, 16<<10 + 1, 32<<10 + 1, 65535, 65536, 300_000, 3 << 20} {
 			for _, declared := range []bool{true, false} {
 				all.Go(func() {
-					body, path := make([]byte, size), fmt.Sprint("/", i)
+					body := make([]byte, size)
+					path := fmt.Sprint("/", i)
 					st.Must(rand.NewChaCha8([32]byte{byte(i)}).Read(body))
 					var reader io.Reader = bytes.NewReader(body)
 					if !declared {
@@ -133,11 +135,13 @@ func TestHTTP2AsksForABodyOnlyIfItIsAdmitted(t *testing.T) {
 	}}).DialHTTP2()
 	id := p.Open(false, st.H2Request("POST", "/no", "expect", "100-continue"))
 	refused := p.Expect(id, 403, "")
-	if p.ReadUntil(func() bool { return len(p.Pings) > 0 }); refused.Reset != nil {
+	p.ReadUntil(func() bool { return len(p.Pings) > 0 })
+	if refused.Reset != nil {
 		t.Error("the reset came with the response, which makes some clients drop that")
 	}
 	p.Check(p.WritePing(true, p.Pings[0]))
-	if p.ReadUntil(func() bool { return refused.Reset != nil }); *refused.Reset != http2.ErrCodeNo {
+	p.ReadUntil(func() bool { return refused.Reset != nil })
+	if *refused.Reset != http2.ErrCodeNo {
 		t.Errorf("the rest of the request was declined with %v", *refused.Reset)
 	}
 	p.Check(p.WriteData(id, false, []byte("on the wire already")))
@@ -216,7 +220,8 @@ func TestOddResponseFieldsLeaveValidFrames(t *testing.T) {
 		_ = ctx.Response.Header.SetTrailer("X-Never-Set")
 		ctx.WriteString("body")
 	}}).DialHTTP2()
-	if p.Expect(p.Get("/"), 200, "body"); p.EmptyBlocks > 0 {
+	p.Expect(p.Get("/"), 200, "body")
+	if p.EmptyBlocks > 0 {
 		t.Error("a trailer with no fields was sent")
 	}
 }

@@ -1,3 +1,4 @@
+//nolint:bodyclose // it cannot follow a response through st.Must
 package h2server_test
 
 import (
@@ -26,7 +27,9 @@ func TestBlockedStreamHoldsUpNoOther(t *testing.T) {
 		var frames bytes.Buffer
 		direct := p.Framer
 		p.Framer = http2.NewFramer(&frames, nil)
-		before, blocked, after := p.Get("/before"), p.Get("/wait"), p.Get("/after")
+		before := p.Get("/before")
+		blocked := p.Get("/wait")
+		after := p.Get("/after")
 		p.Framer = direct
 		st.Must(frames.WriteTo(p.Conn))
 		p.Expect(before, 200, "/before")
@@ -60,7 +63,8 @@ func TestUnreadBodiesHoldUpNoOtherStream(t *testing.T) {
 
 func TestEndlessDownloadSharesTheConnectionsWindow(t *testing.T) {
 	p := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
-		if st.Echo(ctx); string(ctx.Path()) == "/endless" {
+		st.Echo(ctx)
+		if string(ctx.Path()) == "/endless" {
 			ctx.SetBodyStream(st.Zeros{}, -1)
 		}
 	}}).DialHTTP2(st.StreamWindow(1 << 30))
@@ -101,7 +105,8 @@ func TestHTTP2CancelsOnResetAndOnHangUp(t *testing.T) {
 func TestHTTP2FaultEndsOnlyItsStream(t *testing.T) {
 	late := make(chan error, 1)
 	s := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
-		switch ctx.WriteString("start"); string(ctx.Path()) {
+		ctx.WriteString("start")
+		switch string(ctx.Path()) {
 		case "/panic":
 			panic("oops")
 		case "/goexit":

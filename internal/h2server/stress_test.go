@@ -19,7 +19,7 @@ import (
 )
 
 // Each answers with the request's body, in a way of its own.
-var mirrors = []tine.RequestHandler{
+var echoHandlers = []tine.RequestHandler{
 	func(ctx *tine.RequestCtx) { ctx.Write(ctx.PostBody()) },
 	func(ctx *tine.RequestCtx) { ctx.SetBodyStream(ctx.RequestBodyStream(), -1) },
 	func(ctx *tine.RequestCtx) {
@@ -71,7 +71,7 @@ func stress(t *testing.T, d st.Driver, seed uint64) {
 	var begun atomic.Int32
 	s := st.ServeHTTP2(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
 		handled[ctx.QueryArgs().GetUintOrZero("n")].Add(1)
-		mirrors[ctx.QueryArgs().GetUintOrZero("way")](ctx)
+		echoHandlers[ctx.QueryArgs().GetUintOrZero("way")](ctx)
 	}})
 	client := s.HTTP2Client()
 	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 5000, MaxReceiveBufferPerConnection: 64 << 10}
@@ -81,9 +81,9 @@ func stress(t *testing.T, d st.Driver, seed uint64) {
 			random := rand.New(rand.NewPCG(seed, uint64(caller)))
 			for n := caller * calls; n < (caller+1)*calls; n++ {
 				if begun.Add(1) == drainAt {
-					all.Go(func() { _ = s.Drain() }) // the site's cleanup checks the outcome
+					all.Go(func() { _ = s.Drain() }) // the cleanup of Serve checks the outcome
 				}
-				err := callMirror(client, s.URL(fmt.Sprint("/?n=", n)), random)
+				err := callEcho(client, s.URL(fmt.Sprint("/?n=", n)), random)
 				turnedAway := handled[n].Load() == 0 && begun.Load() >= drainAt
 				if (err != nil && !turnedAway) || handled[n].Load() > 1 {
 					t.Errorf("request %d was handled %d times: %v", n, handled[n].Load(), err)
@@ -94,11 +94,11 @@ func stress(t *testing.T, d st.Driver, seed uint64) {
 	all.Wait()
 }
 
-// callMirror returns no error for a request that it has cancelled, unless the answer was wrong.
-func callMirror(client *http.Client, url string, random *rand.Rand) error {
+// callEcho returns no error for a request that it has cancelled, unless the answer was wrong.
+func callEcho(client *http.Client, url string, random *rand.Rand) error {
 	body := make([]byte, random.IntN(1<<random.IntN(18)))
 	st.Must(rand.NewChaCha8([32]byte{byte(random.Uint32())}).Read(body))
-	way := random.IntN(len(mirrors))
+	way := random.IntN(len(echoHandlers))
 	if random.IntN(4) > 0 {
 		way %= 4 // so that connections last
 	}
@@ -118,7 +118,8 @@ func callMirror(client *http.Client, url string, random *rand.Rand) error {
 	if err == nil {
 		defer resp.Body.Close()
 		var got []byte
-		if got, err = io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK || !bytes.HasPrefix(body, got) || (err == nil && len(got) < len(body)) {
+		got, err = io.ReadAll(resp.Body)
+		if resp.StatusCode != http.StatusOK || !bytes.HasPrefix(body, got) || (err == nil && len(got) < len(body)) {
 			return fmt.Errorf("way %d: %d bytes came back as a %d with %d: %.50q", way, len(body), resp.StatusCode, len(got), got)
 		}
 	}

@@ -12,7 +12,9 @@ func TestHandlerLimit(t *testing.T) {
 		g := st.NewGate()
 		s := st.Serve(t, d, &tine.Server{Handler: g.Handler, MaxConcurrentHandlers: 2})
 		s.Dial().Send(st.Head("POST", "/", "Content-Length: 1")) // slow, but in no handler
-		first, second, c := s.Dial().Send(st.Get("/wait")), s.Dial().Send(st.Get("/wait")), s.Dial()
+		first := s.Dial().Send(st.Get("/wait"))
+		second := s.Dial().Send(st.Get("/wait"))
+		c := s.Dial()
 		st.Await(t, "a handler", g.Entered)
 		st.Await(t, "a handler", g.Entered)
 		for range 10 {

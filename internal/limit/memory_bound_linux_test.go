@@ -32,8 +32,8 @@ var boundSeeds = flag.Int("bound-seeds", 3, "mixes of clients that TestLimitOnMe
 // connectionCost is within what the manual states for a connection, outside the budget.
 const connectionCost = 128 << 10
 
-// greedyApp parses and answers all that it is asked to, and takes its time if told to.
-func greedyApp(released <-chan struct{}) tine.RequestHandler {
+// allocatingHandler parses and answers all that it is asked to, and takes its time if told to.
+func allocatingHandler(released <-chan struct{}) tine.RequestHandler {
 	page := []byte(st.Numbered(30_000, `{"id":%d,"in_stock":true},`))
 	return compress.Handler(compress.DecodeRequests(func(ctx *tine.RequestCtx) {
 		args := ctx.QueryArgs()
@@ -43,7 +43,8 @@ func greedyApp(released <-chan struct{}) tine.RequestHandler {
 		}
 		size, _ := args.GetUint("size")
 		body := page[:min(max(size, 0), len(page))]
-		switch ctx.SetContentType("application/json"); {
+		ctx.SetContentType("application/json")
+		switch {
 		case args.Has("raw"):
 			ctx.Response.SetBodyRaw(bytes.Clone(body))
 		case args.Has("flush"):
@@ -59,8 +60,8 @@ func greedyApp(released <-chan struct{}) tine.RequestHandler {
 	}, 0))
 }
 
-// A greed is one way to make a server hold memory.
-type greed struct {
+// A costlyRequest is one way to make a server hold memory.
+type costlyRequest struct {
 	method, target string
 	fields         []string // names and values in turn
 	body           string
@@ -75,39 +76,39 @@ func gzipped(text string) string {
 	return out.String()
 }
 
-var greeds = sync.OnceValue(func() []greed {
+var costlyRequests = sync.OnceValue(func() []costlyRequest {
 	part := func(disposition, content string) string {
 		return "--x\r\nContent-Disposition: form-data; " + disposition + "\r\n\r\n" + content + "\r\n"
 	}
 	multipart := []string{"content-type", "multipart/form-data; boundary=x"}
 	urlEncoded := []string{"content-type", "application/x-www-form-urlencoded"}
 	text := part("name=x", blob()[:3*st.MiB]) + "--x--\r\n"
-	var all []greed
+	var all []costlyRequest
 	for _, target := range []string{
 		"/?block", "/?size=20000", "/?size=900000", "/?size=900000&raw", "/?size=900000&flush", "/?size=900000&reader", "/?size=900000&adapted",
 	} {
 		for _, method := range []string{"GET", "POST"} {
-			all = append(all, greed{method: method, target: target},
-				greed{method: method, target: target, fields: []string{"accept-encoding", "zstd"}})
+			all = append(all, costlyRequest{method: method, target: target},
+				costlyRequest{method: method, target: target, fields: []string{"accept-encoding", "zstd"}})
 		}
 	}
 	for _, target := range []string{"/?block", "/?block&stream"} {
 		all = append(all,
-			greed{"POST", target, nil, blob()[:60_000], true},
-			greed{"POST", target, nil, blob()[:st.MiB+2], true},
-			greed{"POST", target, urlEncoded, strings.Repeat("a&", 30_000), false},
-			greed{"POST", target, multipart, text, true},
-			greed{"POST", target, multipart, strings.Repeat(part("name=a; filename=a", "b"), 900) + "--x--\r\n", false},
-			greed{"POST", target, append([]string{"content-encoding", "gzip"}, multipart...), gzipped(text), false},
-			greed{"GET", target + strings.Repeat("&a", 1900), nil, "", false},
-			greed{"POST", target, strings.Fields(strings.Repeat("a b ", 990)), "bb", true},
-			greed{"POST", target, strings.Fields(strings.Repeat("cookie "+blob()[:3900]+" ", 15)), "bb", true},
+			costlyRequest{"POST", target, nil, blob()[:60_000], true},
+			costlyRequest{"POST", target, nil, blob()[:st.MiB+2], true},
+			costlyRequest{"POST", target, urlEncoded, strings.Repeat("a&", 30_000), false},
+			costlyRequest{"POST", target, multipart, text, true},
+			costlyRequest{"POST", target, multipart, strings.Repeat(part("name=a; filename=a", "b"), 900) + "--x--\r\n", false},
+			costlyRequest{"POST", target, append([]string{"content-encoding", "gzip"}, multipart...), gzipped(text), false},
+			costlyRequest{"GET", target + strings.Repeat("&a", 1900), nil, "", false},
+			costlyRequest{"POST", target, strings.Fields(strings.Repeat("a b ", 990)), "bb", true},
+			costlyRequest{"POST", target, strings.Fields(strings.Repeat("cookie "+blob()[:3900]+" ", 15)), "bb", true},
 		)
 	}
 	return all
 })
 
-func (g greed) overHTTP1(conn net.Conn) {
+func (g costlyRequest) overHTTP1(conn net.Conn) {
 	text := g.method + " " + g.target + st.AfterTarget + "Content-Length: " + strconv.Itoa(len(g.body)) + "\r\n"
 	for i := 0; i < len(g.fields); i += 2 {
 		text += g.fields[i] + ": " + g.fields[i+1] + "\r\n"
@@ -140,7 +141,7 @@ func writeInPieces(text string, write func(piece []byte, last bool) error) {
 	}
 }
 
-func (g greed) overHTTP2(t *testing.T, conn net.Conn, endsInBlock bool) {
+func (g costlyRequest) overHTTP2(t *testing.T, conn net.Conn, endsInBlock bool) {
 	go io.Copy(io.Discard, conn) //nolint:errcheck // it ends with the connection
 	_, _ = io.WriteString(conn, http2.ClientPreface)
 	p := st.NewH2Client(t, conn)
@@ -163,7 +164,7 @@ func (g greed) overHTTP2(t *testing.T, conn net.Conn, endsInBlock bool) {
 // Whatever clients send, in whichever protocol and coding, and wherever they stall.
 func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 	const budget, connections = 32 * st.MiB, 40
-	greeds()
+	costlyRequests()
 	for seed := range uint64(*boundSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
@@ -171,7 +172,7 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 			defer release()
 			s := st.ServeOverloaded(t, []st.Driver{st.Loop, st.Goroutine}[seed%2], &tine.Server{
 				MaxBufferedBytes: budget,
-				Handler:          greedyApp(released.Done()),
+				Handler:          allocatingHandler(released.Done()),
 				Admit: func(ctx *tine.RequestCtx) tine.Admission {
 					return tine.Admission{StreamBody: ctx.QueryArgs().Has("stream")}
 				},
@@ -179,11 +180,12 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 			before := st.LiveHeap()
 
 			// A few kinds at a time, since those that are charged too much would hide the others.
-			kinds := random.Perm(len(greeds()))[:1+random.IntN(4)]
+			kinds := random.Perm(len(costlyRequests()))[:1+random.IntN(4)]
 			var clients sync.WaitGroup
 			var conns []net.Conn
 			for range connections {
-				g, conn := greeds()[kinds[random.IntN(len(kinds))]], s.From(byte(2+random.IntN(3))).Connect()
+				g := costlyRequests()[kinds[random.IntN(len(kinds))]]
+				conn := s.From(byte(2 + random.IntN(3))).Connect()
 				conns = append(conns, conn)
 				switch protocol := random.IntN(4); protocol {
 				case 0:
@@ -199,7 +201,8 @@ func TestLimitOnMemoryBoundsTheHeap(t *testing.T) {
 				time.Sleep(200 * time.Millisecond) // between samples
 				live, atRest := sampleHeap()
 				if atRest || race.Enabled { // the detector is slow, and the heap is not judged under it
-					peak, used = max(peak, live-before), max(used, s.BufferedBytes())
+					peak = max(peak, live-before)
+					used = max(used, s.BufferedBytes())
 					samples++
 				}
 				return samples == 4 // before and after the waits for memory end

@@ -63,7 +63,8 @@ func TestLimitOnMemoryLetsSmallRequestsGoOn(t *testing.T) {
 			st.Await(t, "the upload", g.Entered)
 		}
 
-		uploader, c := s.Dial(), s.Dial()
+		uploader := s.Dial()
+		c := s.Dial()
 		go io.WriteString(uploader, st.Post("/", upload)) //nolint:errcheck // the refusal tells
 		c.Send(st.Get("/small")).Expect(200, "/small")
 		c.Send(st.Post("/", upload[:60<<10])).Expect(200, "/"+upload[:60<<10])
@@ -112,7 +113,8 @@ func TestAddressThatHoldsMostLoses(t *testing.T) {
 		"forwarded": {TrustedProxies: []string{"127.0.0.1"}, ForwardedHeader: "X-Real-IP"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server.MaxBufferedBytes, server.Handler = 8*st.MiB, lengthOfBody
+			server.MaxBufferedBytes = 8 * st.MiB
+			server.Handler = lengthOfBody
 			s := st.ServeOverloaded(t, st.Loop, server)
 			as := func(host byte) (*st.Server, string) {
 				if name == "direct" {
@@ -147,12 +149,17 @@ func TestNoAddressIsLimitedWhileThereIsRoom(t *testing.T) {
 }
 
 func TestUnreadResponsesLoseTheirMemory(t *testing.T) {
+	t.Parallel()
 	for name, handler := range map[string]tine.RequestHandler{
 		"written": func(ctx *tine.RequestCtx) { ctx.WriteString(blob()[:st.MiB]) },
 		"raw":     func(ctx *tine.RequestCtx) { ctx.Response.SetBodyRaw([]byte(blob()[:st.MiB])) },
-		"flushed": func(ctx *tine.RequestCtx) { ctx.WriteString(blob()[:st.MiB]); _ = ctx.Flush() },
+		"flushed": func(ctx *tine.RequestCtx) {
+			ctx.WriteString(blob()[:st.MiB])
+			_ = ctx.Flush()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s := st.ServeOverloaded(t, st.Loop, &tine.Server{MaxBufferedBytes: 8 * st.MiB, Handler: handler})
 			p := s.DialHTTP2(st.StreamWindow(0))
 			ended := func() (n int) {

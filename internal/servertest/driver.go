@@ -7,21 +7,22 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/internal/testcert"
+	"github.com/tinehttp/tine/tinetest"
 )
 
 // A Driver is one way for connections to reach a server. Where there is no event
 // loop, each connection gets a goroutine whatever the Driver.
 type Driver string
 
-// The drivers. All use TCP on loopback.
+// The drivers. All but Memory use TCP on loopback.
 const (
 	Loop         Driver = "loop"          // accepted by the loop itself
 	Adopted      Driver = "adopted"       // accepted by package net, then moved to the loop
 	Goroutine    Driver = "goroutine"     // of a type that the loop does not know
 	LoopTLS      Driver = "loop-tls"      // Loop, with TLS
 	GoroutineTLS Driver = "goroutine-tls" // Goroutine, with TLS
+	Memory       Driver = "memory"        // Goroutine without a socket, for WithFakeTime
 )
 
 // IsTLS reports whether d's connections are encrypted.
@@ -29,9 +30,12 @@ func (d Driver) IsTLS() bool { return d == LoopTLS || d == GoroutineTLS }
 
 // Listen returns d's kind of listener, on a free port. The caller closes it, and adds any TLS.
 func (d Driver) Listen() net.Listener {
+	if d == Memory {
+		return tinetest.NewListener()
+	}
 	var config net.ListenConfig
 	config.SetMultipathTCP(d != Loop && d != LoopTLS) // as ListenAndServe and net.Listen have it
-	ln := Must(config.Listen(context.Background(), socket.Network("tcp", "127.0.0.1:0"), "127.0.0.1:0"))
+	ln := Must(config.Listen(context.Background(), "tcp", "127.0.0.1:0"))
 	switch d {
 	case Adopted:
 		return ln
@@ -41,7 +45,7 @@ func (d Driver) Listen() net.Listener {
 	return forLoop(ln)
 }
 
-// EachDriver runs test as a subtest for each driver, in turn.
+// EachDriver runs test as a subtest for each driver that uses sockets, in turn.
 func EachDriver(t *testing.T, test func(t *testing.T, d Driver)) {
 	for _, d := range []Driver{Loop, Adopted, Goroutine, LoopTLS, GoroutineTLS} {
 		t.Run(string(d), func(t *testing.T) { test(t, d) })

@@ -11,7 +11,7 @@ import (
 func Main(m *testing.M) {
 	// The parallel tests wait for timeouts, so more of them can run than there are CPUs.
 	// The command line is parsed later, and overrides this.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "64"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)

@@ -19,10 +19,17 @@ func RerunUnderMemoryCap(t *testing.T, witness string) {
 	// With cgo each thread reserves a whole stack, and those count too.
 	const capped = `ulimit -s 512 && ulimit -d $((384 * 1024)) && exec "$@"`
 	child := exec.CommandContext(t.Context(), "sh", "-c", capped, "sh", Must(os.Executable()),
-		"-test.v", "-test.parallel=2", "-test.run=Limit|Cost|Flood|SlowClients")
+		"-test.v", "-test.parallel=5", "-test.run=Limit|Cost|Flood|SlowClients")
 	child.Env = append(os.Environ(), "GOMAXPROCS=2", "GOMEMLIMIT=256MiB") // the collector cannot see the cap
-	output, err := child.CombinedOutput()
-	if err != nil || !bytes.Contains(output, []byte("--- PASS: "+witness+" ")) {
-		t.Errorf("%v\n%s", err, output)
+	var output bytes.Buffer
+	child.Stdout = &output
+	child.Stderr = &output
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Parallel() // only now, so that the child runs beside the sequential tests too
+	err := child.Wait()
+	if err != nil || !bytes.Contains(output.Bytes(), []byte("--- PASS: "+witness+" ")) {
+		t.Errorf("%v\n%s", err, &output)
 	}
 }

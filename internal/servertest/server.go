@@ -12,6 +12,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/tinetest"
 )
 
 // A Server is a running tine.Server, and makes clients for it.
@@ -135,10 +136,17 @@ func (s *Server) From(host byte) *Server {
 
 // Connect returns a new connection, without TLS or a deadline.
 func (s *Server) Connect() net.Conn {
-	dialer := net.Dialer{LocalAddr: s.source}
-	conn := Must(dialer.Dial("tcp", s.addr))
+	conn := Must(s.connect())
 	s.t.Cleanup(func() { conn.Close() })
 	return conn
+}
+
+func (s *Server) connect() (net.Conn, error) {
+	if ln, ok := s.Listener.(*tinetest.Listener); ok {
+		return ln.Dial()
+	}
+	dialer := net.Dialer{LocalAddr: s.source}
+	return dialer.Dial("tcp", s.addr)
 }
 
 // Dial returns an HTTP/1 client on a new connection.

@@ -69,22 +69,26 @@ func TestAddressWithMostConnectionsLosesItsDescriptors(t *testing.T) {
 		"handler": func(s *st.Server) { s.Dial().Send(st.Get("/events")) },
 	}
 	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
-		// All are set up first, so that they age together.
-		newcomers, modest := map[string]*st.Client{}, map[string]*st.Client{}
-		for name, hold := range holds {
-			s := serveWithFewDescriptors(t, d)
-			modest[name] = s.From(2).Dial()
-			modest[name].Send(st.Get("/")).Expect(200, "/")
-			for range fewDescriptors + 10 {
-				hold(s)
+		t.Run(string(d), func(t *testing.T) {
+			t.Parallel()
+			// All are set up first, so that they age together.
+			newcomers := map[string]*st.Client{}
+			modest := map[string]*st.Client{}
+			for name, hold := range holds {
+				s := serveWithFewDescriptors(t, d)
+				modest[name] = s.From(2).Dial()
+				modest[name].Send(st.Get("/")).Expect(200, "/")
+				for range fewDescriptors + 10 {
+					hold(s)
+				}
+				newcomers[name] = s.From(3).Dial().Send(st.Get("/" + string(d)))
 			}
-			newcomers[name] = s.From(3).Dial().Send(st.Get("/" + string(d)))
-		}
-		for name, c := range newcomers {
-			t.Log(d, name)
-			c.Expect(200, "/"+string(d))
-			modest[name].Send(st.Get("/oldest")).Expect(200, "/oldest")
-		}
+			for name, c := range newcomers {
+				t.Log(d, name)
+				c.Expect(200, "/"+string(d))
+				modest[name].Send(st.Get("/oldest")).Expect(200, "/oldest")
+			}
+		})
 	}
 }
 

@@ -27,7 +27,8 @@ func TestWhichConnectionsReachTheLoop(t *testing.T) {
 		st.ServeFunc(t, d, connType).Dial().Send(st.Get("/")).Expect(200, fmt.Sprint(hasLoop && (d == st.Loop || d == st.Adopted || d == st.LoopTLS)))
 	})
 
-	server, ln := &tine.Server{Handler: connType}, st.Must(net.Listen("unix", filepath.Join(t.TempDir(), "s")))
+	server := &tine.Server{Handler: connType}
+	ln := st.Must(net.Listen("unix", filepath.Join(t.TempDir(), "s")))
 	served := make(chan error)
 	go func() { served <- server.Serve(ln) }()
 	c := st.NewClient(t, st.Must(net.Dial("unix", ln.Addr().String())))

@@ -14,7 +14,8 @@ func TestLateInputDoesNotResetTheLastResponse(t *testing.T) {
 			ctx.SetConnectionClose()
 			ctx.Write(make([]byte, 1<<20))
 		})
-		asked, unasked := s.Dial().Send(st.Get("/", "Connection: close")), s.Dial().Send(st.Get("/"))
+		asked := s.Dial().Send(st.Get("/", "Connection: close"))
+		unasked := s.Dial().Send(st.Get("/"))
 		time.Sleep(600 * time.Millisecond) // the responses lie in the kernel for longer than a brief linger
 		asked.Send("\r\n").ExpectLast(200, string(make([]byte, 1<<20)))
 		unasked.Send(st.Get("/next")).ExpectLast(200, string(make([]byte, 1<<20)))

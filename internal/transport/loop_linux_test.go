@@ -25,12 +25,13 @@ func TestSlowClientsDoNotStopANormalOne(t *testing.T) {
 	var answered atomic.Int64
 	// Timeouts would thin the crowd out on a slow machine.
 	s := st.Serve(t, st.Loop, &tine.Server{ReadHeaderTimeout: time.Hour, StallTimeout: time.Hour, Handler: func(ctx *tine.RequestCtx) {
-		if st.Echo(ctx); string(ctx.Path()) == "/slow" {
+		st.Echo(ctx)
+		if string(ctx.Path()) == "/slow" {
 			answered.Add(1)
 		}
 	}})
 	upload := strings.Repeat("u", 100<<10)
-	beServed := func() {
+	expectService := func() {
 		c := s.Dial()
 		defer c.Close()
 		c.Send(st.Get("/")).Expect(200, "/")
@@ -39,17 +40,19 @@ func TestSlowClientsDoNotStopANormalOne(t *testing.T) {
 
 	request := []byte(st.Post("/slow", "body"))
 	stops := []int{0, len("POST /sl"), len(request) - len("dy")}
-	before, slow := st.LiveHeap(), make([]int, crowd)
+	before := st.LiveHeap()
+	slow := make([]int, crowd)
 	for i := range slow {
 		fd, connect := st.RawSocket(t)
 		defer syscall.Close(fd) // over its unread answer, which leaves no TIME_WAIT
 		connect(s.Listener.Addr())
 		st.Must(syscall.Write(fd, request[:stops[i%len(stops)]]))
-		if slow[i] = fd; i%100 == 0 { // which also keeps the listener's queue from overflowing
-			beServed()
+		slow[i] = fd
+		if i%100 == 0 { // which also keeps the listener's queue from overflowing
+			expectService()
 		}
 	}
-	beServed()
+	expectService()
 	each := (st.LiveHeap() - before) / int64(crowd)
 	t.Logf("%d slow clients hold %d bytes each", crowd, each)
 	if each > 48<<10 || answered.Load() != 0 {
@@ -66,8 +69,10 @@ func TestIdleConnectionIsASmallStruct(t *testing.T) {
 	const conns = 400
 	s := st.ServeFunc(t, st.Loop, st.Echo)
 	s.Dial().Send(st.Get("/")).Expect(200, "/")
-	request, answer := []byte(st.Get("/")), make([]byte, 1024)
-	heap, goroutines := st.LiveHeap(), runtime.NumGoroutine()
+	request := []byte(st.Get("/"))
+	answer := make([]byte, 1024)
+	heap := st.LiveHeap()
+	goroutines := runtime.NumGoroutine()
 	for range conns {
 		fd, connect := st.RawSocket(t)
 		defer syscall.Close(fd)

@@ -51,7 +51,8 @@ func TestComputingHandlerIsPreemptedInAQuietProcess(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
 	addr := strings.TrimSpace(st.Must(bufio.NewReader(stdout).ReadString('\n')))
-	busy, other := st.NewClient(t, st.Must(net.Dial("tcp", addr))), st.NewClient(t, st.Must(net.Dial("tcp", addr)))
+	busy := st.NewClient(t, st.Must(net.Dial("tcp", addr)))
+	other := st.NewClient(t, st.Must(net.Dial("tcp", addr)))
 	defer busy.Close()
 	defer other.Close()
 	other.Send(st.Get("/")).Expect(200, "")

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/internal/poison"
-	"github.com/tinehttp/tine/internal/race"
 	st "github.com/tinehttp/tine/internal/servertest"
 )
 
@@ -27,7 +25,7 @@ const (
 
 var loopback = []string{"127.0.0.0/8"}
 
-func tellIP(ctx *tine.RequestCtx) { ctx.WriteString(ctx.RemoteIP().String()) }
+func writeRemoteIP(ctx *tine.RequestCtx) { ctx.WriteString(ctx.RemoteIP().String()) }
 
 // A prefixedConn sends its header in the same packet as the first bytes after it.
 type prefixedConn struct {
@@ -96,7 +94,7 @@ func TestProxyHeaderGivesTheAddresses(t *testing.T) {
 
 func TestProxyHeaderIsDueFromTrustedPeersOnly(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: tellIP})
+		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP})
 		s.DialPlain().Close() // a check of the port is not worth a line
 		dialProxied(s, localHeader).Send(st.Get("/")).Expect(200, "127.0.0.1")
 		s.DialPlain().Send(st.Get("/")).ExpectClosed()
@@ -104,7 +102,7 @@ func TestProxyHeaderIsDueFromTrustedPeersOnly(t *testing.T) {
 			t.Errorf("logged %q", lines)
 		}
 
-		s = st.Serve(t, d, &tine.Server{TrustedProxies: []string{"10.0.0.0/8"}, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For", Handler: tellIP})
+		s = st.Serve(t, d, &tine.Server{TrustedProxies: []string{"10.0.0.0/8"}, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For", Handler: writeRemoteIP})
 		s.Dial().Send(st.Get("/", "X-Forwarded-For: 192.0.2.1")).Expect(200, "127.0.0.1")
 		if resp := s.DialPlain().Send(textHeader + st.Get("/")).Receive(); resp.StatusCode != http.StatusBadRequest {
 			t.Errorf("a stranger's header got %d %q", resp.StatusCode, resp.Text)
@@ -114,12 +112,12 @@ func TestProxyHeaderIsDueFromTrustedPeersOnly(t *testing.T) {
 
 func TestWaitForAProxyHeaderEnds(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
-		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: tellIP, ReadHeaderTimeout: 200 * time.Millisecond})
+		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP, ReadHeaderTimeout: 200 * time.Millisecond})
 		for _, c := range []*st.Client{s.DialPlain(), s.DialPlain().Send(textHeader[:20]), s.DialPlain().Send(textHeader)} {
 			c.ExpectClosed()
 		}
 
-		s = st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: tellIP, ReadHeaderTimeout: -1})
+		s = st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP, ReadHeaderTimeout: -1})
 		late := s.DialPlain().Send(textHeader[:20])
 		if !d.IsTLS() { // whose grace is 3 s
 			defer s.DialPlain().Send(textHeader[:20]).ExpectClosed()
@@ -136,7 +134,7 @@ func TestProxiedConnectionsStayOnTheLoop(t *testing.T) {
 	}
 	const conns = 100
 	for _, d := range []st.Driver{st.Loop, st.Adopted, st.LoopTLS} {
-		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: tellIP})
+		s := st.Serve(t, d, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP})
 		before := runtime.NumGoroutine()
 		for range conns {
 			defer s.DialPlain().Send(textHeader[:20]).Close()
@@ -150,7 +148,7 @@ func TestProxiedConnectionsStayOnTheLoop(t *testing.T) {
 
 func TestProxyOnAUnixSocket(t *testing.T) {
 	ln := st.Must(net.Listen("unix", filepath.Join(t.TempDir(), "s")))
-	server := &tine.Server{TrustedProxies: []string{"unix"}, ForwardedHeader: "X-Real-IP", Handler: tellIP}
+	server := &tine.Server{TrustedProxies: []string{"unix"}, ForwardedHeader: "X-Real-IP", Handler: writeRemoteIP}
 	served := make(chan error)
 	go func() { served <- server.Serve(ln) }()
 	c := st.NewClient(t, st.Must(net.Dial("unix", ln.Addr().String())))
@@ -167,7 +165,7 @@ func TestProxyHeaderOnServeConn(t *testing.T) {
 	defer ln.Close()
 	c := st.NewClient(t, st.Must(net.Dial("tcp", ln.Addr().String()))).Send(textHeader + st.Get("/")).HalfClose()
 	defer c.Close()
-	if err := (&tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: tellIP}).ServeConn(st.Must(ln.Accept())); err != nil {
+	if err := (&tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP}).ServeConn(st.Must(ln.Accept())); err != nil {
 		t.Error(err)
 	}
 	c.Expect(200, "192.0.2.1")
@@ -175,7 +173,7 @@ func TestProxyHeaderOnServeConn(t *testing.T) {
 
 func TestForwardedAddressLastsOneRequest(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		s := st.ServeHTTP2(t, d, &tine.Server{TrustedProxies: loopback, ForwardedHeader: "x-forwarded-for", Handler: tellIP})
+		s := st.ServeHTTP2(t, d, &tine.Server{TrustedProxies: loopback, ForwardedHeader: "x-forwarded-for", Handler: writeRemoteIP})
 		c := s.Dial()
 		c.Send(st.Get("/", "X-Forwarded-For: 192.0.2.9", "X-Forwarded-For: 192.0.2.1, 127.0.0.2")).Expect(200, "192.0.2.1")
 		c.Send(st.Get("/", "Forwarded: for=192.0.2.1")).Expect(200, "127.0.0.1")
@@ -186,17 +184,14 @@ func TestForwardedAddressLastsOneRequest(t *testing.T) {
 }
 
 func TestForwardedIsBelievedFromWhomTheProxyHeaderNames(t *testing.T) {
-	s := st.Serve(t, st.Loop, &tine.Server{TrustedProxies: []string{"127.0.0.1", "10.0.0.0/8"}, ProxyProtocol: true, ForwardedHeader: "Forwarded", Handler: tellIP})
+	s := st.Serve(t, st.Loop, &tine.Server{TrustedProxies: []string{"127.0.0.1", "10.0.0.0/8"}, ProxyProtocol: true, ForwardedHeader: "Forwarded", Handler: writeRemoteIP})
 	forwarded := st.Get("/", "Forwarded: for=192.0.2.9")
 	dialProxied(s, textHeader).Send(forwarded).Expect(200, "192.0.2.1")
 	dialProxied(s, "PROXY TCP4 10.0.0.1 10.0.0.2 1 80\r\n").Send(forwarded).Expect(200, "192.0.2.9")
 }
 
 func TestAForwardedClientsLaterRequestsAllocateNothing(t *testing.T) {
-	if race.Enabled || poison.Enabled {
-		t.Skip("pools drop items under the race detector and in the check mode")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun will
+	st.PrepareToCountAllocations(t)
 	for name, value := range map[string]string{"X-Forwarded-For": "192.0.2.1, 127.0.0.2", "Forwarded": `for="[2001:db8::1]:80";proto=https`} {
 		s := st.Serve(t, st.Loop, &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, ForwardedHeader: name, Handler: func(ctx *tine.RequestCtx) {
 			ctx.Write(ctx.RemoteIP())
@@ -220,7 +215,7 @@ func TestHalfAProxySettingFailsServe(t *testing.T) {
 		`"proxy" is not`:      {TrustedProxies: []string{"proxy"}, ProxyProtocol: true},
 		"one field":           {TrustedProxies: loopback, ForwardedHeader: "Forwarded, X-Real-IP"},
 	} {
-		server.Handler = tellIP
+		server.Handler = writeRemoteIP
 		if err := server.ListenAndServe("127.0.0.1:0"); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
@@ -230,7 +225,7 @@ func TestHalfAProxySettingFailsServe(t *testing.T) {
 // Such a header can front a stranger, as one that reached the proxy by a Unix socket.
 func TestForwardedIsNotBelievedBehindAHeaderThatNamesNobody(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		s := st.Serve(t, d, &tine.Server{Handler: tellIP, TrustedProxies: loopback, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For"})
+		s := st.Serve(t, d, &tine.Server{Handler: writeRemoteIP, TrustedProxies: loopback, ProxyProtocol: true, ForwardedHeader: "X-Forwarded-For"})
 		for header, want := range map[string]string{
 			"PROXY UNKNOWN\r\n":                      "127.0.0.1",
 			localHeader:                              "127.0.0.1",

@@ -7,13 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
 )
 
 func randomFile(t *testing.T, size int) (path string, content []byte) {
-	path, content = filepath.Join(t.TempDir(), "file"), make([]byte, size)
+	path = filepath.Join(t.TempDir(), "file")
+	content = make([]byte, size)
 	st.Must(rand.NewChaCha8([32]byte{}).Read(content))
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		t.Fatal(err)
@@ -68,7 +70,7 @@ func TestFileThatIsNotReadTimesOut(t *testing.T) {
 		t.Fatal(err)
 	}
 	sent := make(chan int64, 1)
-	st.Serve(t, st.Loop, &tine.Server{StallTimeout: st.Timeout / 150, Handler: func(ctx *tine.RequestCtx) {
+	st.Serve(t, st.Loop, &tine.Server{StallTimeout: 200 * time.Millisecond, Handler: func(ctx *tine.RequestCtx) {
 		sendRange(path)(ctx)
 		ctx.AfterResponse(func(_ int, n int64) { sent <- n })
 	}}).Dial().Send(st.Get("/?size=1073741824"))

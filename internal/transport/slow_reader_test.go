@@ -16,21 +16,24 @@ import (
 	"github.com/tinehttp/tine/tinetest"
 )
 
-// A contestedConn has rival run just before the server's nth setting of a write
+// A racingConn has concurrent run just before the server's nth setting of a write
 // deadline takes effect. Its writes take a byte and time out, until then.
-type contestedConn struct {
+type racingConn struct {
 	net.Conn
-	rival func()
-	left  atomic.Int32
-	done  chan struct{}
+	concurrent func()
+	left       atomic.Int32
+	done       chan struct{}
 
 	mu       sync.Mutex
 	deadline time.Time
 }
 
-func (c *contestedConn) SetWriteDeadline(deadline time.Time) error {
+func (c *racingConn) SetWriteDeadline(deadline time.Time) error {
 	if c.left.Add(-1) == 0 {
-		go func() { c.rival(); close(c.done) }()
+		go func() {
+			c.concurrent()
+			close(c.done)
+		}()
 		select {
 		case <-c.done:
 		case <-time.After(50 * time.Millisecond): // the server makes it wait its turn
@@ -42,7 +45,7 @@ func (c *contestedConn) SetWriteDeadline(deadline time.Time) error {
 	return nil
 }
 
-func (c *contestedConn) Write(p []byte) (int, error) {
+func (c *racingConn) Write(p []byte) (int, error) {
 	if c.left.Load() > 0 {
 		return min(len(p), 1), os.ErrDeadlineExceeded
 	}
@@ -64,12 +67,14 @@ func TestWriteDeadlineFromAnotherGoroutineStands(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			near, far := net.Pipe()
 			defer far.Close()
-			conn, want := &contestedConn{Conn: near, done: make(chan struct{})}, time.Now().Add(time.Hour)
+			conn := &racingConn{Conn: near, done: make(chan struct{})}
+			want := time.Now().Add(time.Hour)
 			server := &tine.Server{Handler: func(ctx *tine.RequestCtx) {
-				conn.rival = func() { _ = ctx.SetWriteDeadline(want) }
+				conn.concurrent = func() { _ = ctx.SetWriteDeadline(want) }
 				conn.left.Store(test.nth)
 				test.act(ctx)
-				if <-conn.done; !conn.deadline.Equal(want) {
+				<-conn.done
+				if !conn.deadline.Equal(want) {
 					t.Errorf("the deadline is %v, want %v", conn.deadline, want)
 				}
 			}}
@@ -108,7 +113,8 @@ func TestStallIsNotChargedToTheNextConnection(t *testing.T) {
 			near, far := tinetest.Pipe()
 			served := make(chan error, 1)
 			go func() { served <- server.ServeConn(tls.Server(far, config)) }()
-			if c := st.NewClient(t, tls.Client(near, id.Client)).Send(request); request != st.Get("/") {
+			c := st.NewClient(t, tls.Client(near, id.Client)).Send(request)
+			if request != st.Get("/") {
 				c.Expect(100, "")
 				c.Close()
 			}

@@ -103,14 +103,14 @@ func TestWrongSchemeIsNamed(t *testing.T) {
 	st.ServeFunc(t, st.Loop, st.Echo).Dial().Send("\x16\x03\x01").ExpectLast(400, "TLS handshake")
 }
 
-// A gatherer holds back what is written, for the test to cut anew.
-type gatherer struct {
+// A holdingConn holds back what is written, for the test to cut anew.
+type holdingConn struct {
 	net.Conn
 	held    []byte
 	holding bool
 }
 
-func (g *gatherer) Write(p []byte) (int, error) {
+func (g *holdingConn) Write(p []byte) (int, error) {
 	if !g.holding {
 		return g.Conn.Write(p)
 	}
@@ -120,7 +120,7 @@ func (g *gatherer) Write(p []byte) (int, error) {
 
 func TestNoRequestIsLeftInsideTLS(t *testing.T) {
 	s := st.ServeFunc(t, st.LoopTLS, st.Echo)
-	g := &gatherer{Conn: st.Must(net.Dial("tcp", s.Listener.Addr().String()))}
+	g := &holdingConn{Conn: st.Must(net.Dial("tcp", s.Listener.Addr().String()))}
 	defer g.Close()
 	c := st.NewClient(t, tls.Client(g, st.Cert().Client))
 	c.Send(st.Get("/")).Expect(200, "/")
@@ -143,6 +143,7 @@ func TestNoRequestIsLeftInsideTLS(t *testing.T) {
 		for _, body := range bodies {
 			c.Expect(200, "/"+body)
 		}
-		wire, g.held = g.held[cut:], nil
+		wire = g.held[cut:]
+		g.held = nil
 	}
 }
