@@ -27,6 +27,7 @@ func (s *endSpy) Read(p []byte) (int, error) {
 
 // RFC 9112 9.8.
 func TestClosureAlertIsSent(t *testing.T) {
+	t.Parallel()
 	s := serveTLS(t, sayOK)
 	for name, end := range map[string]func(*client.Client, *client.Request){
 		"idle":  func(c *client.Client, req *client.Request) { do(t, c, req); c.CloseIdleConnections() },
@@ -84,6 +85,7 @@ func (c *stalledConn) Close() error {
 }
 
 func TestClosureAlertIsNotAwaited(t *testing.T) {
+	t.Parallel()
 	s := serveTLS(t, sayOK)
 	config := s.transport().TLSClientConfig.Clone()
 	config.MaxVersion = tls.VersionTLS12

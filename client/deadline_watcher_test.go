@@ -16,6 +16,7 @@ import (
 // Each way in which a call can be stuck ends by cancellation, by the limit on the
 // whole, and by the limit on its own step.
 func TestStuckCallsEnd(t *testing.T) {
+	t.Parallel()
 	const brief = 40 * time.Millisecond
 	silent := func(*peer) {}
 	for _, test := range []struct {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestStaleConnectionIsNotUsed(t *testing.T) {
+	t.Parallel()
 	endings := map[string]func(*peer){
 		"closed":      func(p *peer) { p.Close() },
 		"408":         func(p *peer) { p.say("HTTP/1.1 408 Request Timeout\r\nConnection: close\r\n\r\n"); p.Close() },
@@ -197,6 +198,7 @@ func TestIdleConnectionsAreLimited(t *testing.T) {
 
 // A POST that crosses the server's close could not be resent.
 func TestConnectionIsNotUsedNearTheServersIdleLimit(t *testing.T) {
+	t.Parallel()
 	for hint, kept := range map[string]bool{"timeout=1": false, "max=5, Timeout = 1": false, "timeout=5, max=1": true, "timeout=soon": true} {
 		t.Run(hint, func(t *testing.T) {
 			t.Parallel()

@@ -19,6 +19,7 @@ func (endlessDrip) Read(p []byte) (int, error) {
 }
 
 func TestWholeTimeoutsEndASteadyDrip(t *testing.T) {
+	t.Parallel()
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		for r.Context().Err() == nil {

@@ -82,6 +82,7 @@ func TestBothBodiesStreamAtOnce(t *testing.T) {
 }
 
 func TestSlowUploadIsNotTheServersSilence(t *testing.T) {
+	t.Parallel()
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(must(io.ReadAll(r.Body))) })
 	req := request("POST", s.URL, "")
 	req.SetBodyStreamWriter(func(w *bufio.Writer) {

@@ -83,6 +83,7 @@ func TestAcceptedUploadIsSentWholeOrFails(t *testing.T) {
 }
 
 func TestEarlyAcceptanceOverSockets(t *testing.T) {
+	t.Parallel()
 	const size = 16 << 20 // more than the sockets hold
 	eachKind(t, func(t *testing.T, c *client.Client, mock func(func(*peer)) string) {
 		received := make(chan int64, 1)

@@ -118,8 +118,11 @@ func TestCodeCompiles(t *testing.T) {
 	}
 	file := filepath.Join(dir, "overlay.json")
 	check(0, os.WriteFile(file, check(json.Marshal(map[string]any{"Replace": overlay})), 0o600))
-	if out, err := exec.Command("go", append([]string{"build", "-overlay", file}, packages...)...).CombinedOutput(); err != nil || len(packages) < 2 {
-		t.Errorf("%d snippets: %v\n%s", len(packages), err, out)
+	// "list -export" compiles each package. "build" would also link each program.
+	compile := exec.Command("go", append([]string{"list", "-export", "-overlay", file}, packages...)...)
+	compile.Stderr = t.Output()
+	if err := compile.Run(); err != nil || len(packages) < 2 {
+		t.Errorf("%d snippets: %v", len(packages), err)
 	}
 }
 

@@ -273,6 +273,7 @@ func observe(t *testing.T, serve host, wire string, play script) string {
 }
 
 func TestHandlersBehaveAsOnNetHTTP(t *testing.T) {
+	t.Parallel()
 	hosts := map[string]host{
 		"loop": streamingHosts["loop"], "portable": streamingHosts["portable"],
 		"buffered": func(t *testing.T, h http.Handler) string {

@@ -18,6 +18,7 @@ func (r blockingReader) Read([]byte) (int, error) {
 }
 
 func TestOutputLeavesWithoutAFlush(t *testing.T) {
+	t.Parallel()
 	text := strings.Repeat("x", 5000)
 	for name, c := range map[string]struct {
 		arrives int

@@ -159,6 +159,7 @@ func upgradeToEcho(w http.ResponseWriter, _ *http.Request) {
 }
 
 func TestReverseProxy(t *testing.T) {
+	t.Parallel()
 	mux := http.NewServeMux()
 	mux.HandleFunc("/upgrade", upgradeToEcho)
 	mux.HandleFunc("/cut", func(w http.ResponseWriter, r *http.Request) { steps(say("x"), flush, giveUp)(w, r, func(...any) {}) })
@@ -189,6 +190,7 @@ func TestReverseProxy(t *testing.T) {
 }
 
 func TestPprof(t *testing.T) {
+	t.Parallel()
 	c := dial(t, serveTine(t, nethttp.NewServer(nil)))
 	for target, want := range map[string]string{
 		"/debug/pprof/":                   "goroutine",
@@ -336,6 +338,7 @@ func (l logLines) Printf(format string, args ...any) { l <- fmt.Sprintf(format, 
 func crash(http.ResponseWriter, *http.Request) { panic("crash") }
 
 func TestOnlyARealPanicIsLogged(t *testing.T) {
+	t.Parallel()
 	mux := http.NewServeMux()
 	lines := make(logLines, 9)
 	mux.HandleFunc("/crash", crash)

@@ -3,6 +3,7 @@ package nethttp_test
 import (
 	"bufio"
 	"context"
+	"flag"
 	"io"
 	"log"
 	"net"
@@ -17,7 +18,10 @@ import (
 	"github.com/tinehttp/tine/nethttp"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
+	goleak.VerifyTestMain(m)
+}
 
 // waitLimit bounds each wait for an event, so that a hang fails with a message.
 const waitLimit = 20 * time.Second

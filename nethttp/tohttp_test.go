@@ -24,6 +24,7 @@ func describe(ctx *tine.RequestCtx) {
 }
 
 func TestTineHandlersBehaveAsOnTine(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, request string
 		handler       tine.RequestHandler
@@ -81,6 +82,7 @@ func TestToHTTPDoesNotWaitForAnUnwantedBody(t *testing.T) {
 }
 
 func TestToHTTPAsksForTheBodyAndReportsItsFaults(t *testing.T) {
+	t.Parallel()
 	addr := serveNetHTTP(t, http.MaxBytesHandler(nethttp.ToHTTP(func(ctx *tine.RequestCtx) { ctx.Write(ctx.PostBody()) }), 3))
 	c := dial(t, addr).send(request("PUT /", "Expect: 100-continue", "Content-Length: 1"))
 	c.expect(100)

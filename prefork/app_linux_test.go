@@ -26,6 +26,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/internal/worker"
 )
@@ -49,11 +50,19 @@ func TestMain(m *testing.M) {
 		os.Setenv("GORACE", "atexit_sleep_ms=0") // or each process sleeps a second as it exits
 		runDir := must(os.MkdirTemp("", "run"))
 		defer os.RemoveAll(runDir)
-		os.Setenv("TINE_RUN_DIR", runDir) // out of reach of the user's tine command
-		// Most tests only wait for processes. The command line can still override this.
-		_ = flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0))))
+		os.Setenv("TINE_RUN_DIR", runDir)              // out of reach of the user's tine command
+		_ = flag.Set("test.parallel", parallelTests()) // the command line can still override this
 		m.Run()
 	}
+}
+
+// parallelTests is far above the number of CPUs, because most tests only wait for a
+// timeout in another process. With the race detector they wait for the CPU instead.
+func parallelTests() string {
+	if race.Enabled {
+		return "8"
+	}
+	return "48"
 }
 
 // options are the flags of the program under test, besides the fields of Prefork.

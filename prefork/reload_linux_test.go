@@ -176,10 +176,9 @@ func TestReloadGivesUpOnAWorkerThatHangsInStartUp(t *testing.T) {
 	a.expect("/pid", strconv.Itoa(a.workers[0]))
 }
 
-func TestOnlyAStoppedWorkerCountsAsHung(t *testing.T) {
+func TestABusyWorkerDoesNotCountAsHung(t *testing.T) {
 	t.Parallel()
-	const limit = 2 * time.Second
-	a := serve(t, "-workers=1", "-server=tine", fmt.Sprint("-heartbeat=", limit))
+	a := serve(t, "-workers=1", "-server=tine", "-heartbeat=2s")
 	pid := strconv.Itoa(a.workers[0])
 	busy := []net.Conn{a.ask("/spin"), a.ask("/spin"), a.ask("/spin")}
 	for _, conn := range busy {
@@ -187,7 +186,13 @@ func TestOnlyAStoppedWorkerCountsAsHung(t *testing.T) {
 			t.Fatalf("a busy handler got %q", got)
 		}
 	}
+}
 
+func TestAStoppedWorkerCountsAsHungOnlyWhileItsMasterRuns(t *testing.T) {
+	t.Parallel()
+	const limit = 2 * time.Second
+	a := serve(t, "-workers=1", "-server=tine", fmt.Sprint("-heartbeat=", limit))
+	pid := strconv.Itoa(a.workers[0])
 	a.signal(-a.master(), syscall.SIGSTOP)
 	time.Sleep(limit + limit/4)
 	a.signal(a.master(), syscall.SIGCONT)

@@ -5,29 +5,37 @@ import (
 	"io"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	coder "github.com/coder/websocket"
 
+	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/tinetest"
 	"github.com/tinehttp/tine/websocket"
 )
 
 // Each client stops within a frame that the library is discarding.
 func TestAClosingHandshakeEnds(t *testing.T) {
-	t.Parallel()
 	const partOfAFrame = "\x82\xe4mask0123456789"
 	options := websocket.Options{MaxMessageSize: 4, StallTimeout: -1}
-	clients := map[string]io.Reader{}
 	for name, handler := range map[string]func(context.Context, *websocket.Conn){
 		"serve returns":     func(context.Context, *websocket.Conn) {},
 		"a message too big": echo,
 	} {
-		_, clients[name] = serve(t, false, handler, options).open(upgrade, partOfAFrame)
-	}
-	for name, r := range clients {
-		if got, err := io.ReadAll(r); err != nil || len(got) == 0 || got[0] != 0x88 {
-			t.Errorf("%s: got %q, %v", name, got, err)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			server := &tine.Server{Handler: websocket.Handler(handler, options)}
+			client, conn := tinetest.Pipe()
+			defer client.Close()
+			go func() { _ = server.ServeConn(conn) }() // the client sees any failure
+			_, r := openOn(client, upgrade, partOfAFrame)
+			if got, err := io.ReadAll(r); err != nil || len(got) == 0 || got[0] != 0x88 {
+				t.Errorf("%s: got %q, %v", name, got, err)
+			}
+			if err := server.Shutdown(boundedContext(t)); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		})
 	}
 }
 

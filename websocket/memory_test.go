@@ -29,6 +29,10 @@ func TestUnfinishedMessagesStayWithinTheBudget(t *testing.T) {
 	for range clients {
 		_, client := s.open(upgrade, "")
 		go func() { _, _ = io.WriteString(client, unfinished) }() // the server may close first
+		go func() {
+			_, _ = client.Peek(1) // a close frame, whose answer the server would wait 5 s for
+			client.Close()
+		}()
 	}
 	for range clients - budget/sent {
 		select {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -24,7 +25,10 @@ import (
 	"github.com/tinehttp/tine/websocket"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
+	goleak.VerifyTestMain(m)
+}
 
 // waitLimit bounds each wait for an event, so that a hang fails with a message.
 const waitLimit = 20 * time.Second
@@ -108,13 +112,17 @@ const upgrade = "Connection: keep-alive, upgrade\r\nUpgrade: WebSocket\r\nSec-We
 
 type rawClient struct {
 	*bufio.Reader
-	io.Writer
+	io.WriteCloser
 }
 
 // open sends a handshake with frames right behind it, and returns the status and what follows.
 func (s *site) open(fields, frames string) (int, rawClient) {
 	conn := must(net.Dial("tcp", s.addr))
 	s.t.Cleanup(func() { conn.Close() })
+	return openOn(conn, fields, frames)
+}
+
+func openOn(conn net.Conn, fields, frames string) (int, rawClient) {
 	_ = conn.SetDeadline(time.Now().Add(waitLimit))
 	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: site.test\r\n%s\r\n%s", fields, frames)
 	r := bufio.NewReader(conn)
@@ -278,6 +286,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 }
 
 func TestWhatOnlyLooksLikeTheOwnOrigin(t *testing.T) {
+	t.Parallel()
 	s := serve(t, true, echo, websocket.Options{})
 	allowing := serve(t, true, echo, websocket.Options{Origins: []string{"http://127.0.0.1:*"}})
 	for _, c := range []struct {

@@ -10,8 +10,10 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 func TestNotes(t *testing.T) {
-	p := exampletest.Start(t, "api")
+	p := exampletest.Start(t)
 	for _, step := range []struct {
 		method, path, body string
 		status             int

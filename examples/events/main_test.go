@@ -14,8 +14,10 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 func TestTheCountGoesOnAfterAReload(t *testing.T) {
-	p := exampletest.Start(t, "events", "-period", "5ms")
+	p := exampletest.Start(t, "-period", "5ms")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "EventSource")
 
 	last := 0

@@ -18,6 +18,8 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -91,7 +93,7 @@ type response struct{ *http.Response }
 func TestProxy(t *testing.T) {
 	origin := httptest.NewServer(http.HandlerFunc(upstream))
 	defer origin.Close()
-	p := exampletest.Start(t, "proxy", "-upstream", origin.URL+"/base/", "-timeout", "1s")
+	p := exampletest.Start(t, "-upstream", origin.URL+"/base/", "-timeout", "1s")
 	address := strings.TrimPrefix(p.URL, "http://")
 	send := func(wire string) (net.Conn, response) {
 		conn := must(net.Dial("tcp", address))

@@ -12,8 +12,10 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 func TestEachRequestGetsTheNextInteger(t *testing.T) {
-	p := exampletest.Start(t, "sharedstate")
+	p := exampletest.Start(t)
 
 	const clients, requests = 8, 50
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}

@@ -17,9 +17,11 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 func TestUploads(t *testing.T) {
 	dir := t.TempDir()
-	p := exampletest.Start(t, "uploads", "-dir", dir, "-max", "6000000")
+	p := exampletest.Start(t, "-dir", dir, "-max", "6000000")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "<form")
 
 	large := bytes.Repeat([]byte("large"), 1<<20) // more than the server would buffer

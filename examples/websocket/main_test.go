@@ -13,6 +13,8 @@ import (
 	"github.com/tinehttp/tine/internal/example/exampletest"
 )
 
+func TestMain(m *testing.M) { exampletest.Main(m, main) }
+
 type client struct {
 	*websocket.Conn
 	t    *testing.T
@@ -51,7 +53,7 @@ func (c *client) expectGoingAway() {
 }
 
 func TestChatAcrossWorkersAndAReload(t *testing.T) {
-	p := exampletest.Start(t, "websocket", "-workers", "2")
+	p := exampletest.Start(t, "-workers", "2")
 	p.Do(http.MethodGet, "/", nil).Expect(200, "<title>Chat")
 	echo := dial(t, p.URL+"/echo").say("ping")
 	if _, got, err := echo.Read(t.Context()); string(got) != "ping" {

@@ -22,8 +22,7 @@ type Program struct {
 	cmd *exec.Cmd
 }
 
-// Start builds the example of that name into dir, and returns once it serves on loopback.
-// It is killed if ctx ends.
+// Start builds the example of that name into dir, and calls Run.
 func Start(ctx context.Context, stderr io.Writer, dir, name string, args ...string) (*Program, error) {
 	binary := filepath.Join(dir, name)
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/tinehttp/tine").Output()
@@ -33,20 +32,27 @@ func Start(ctx context.Context, stderr io.Writer, dir, name string, args ...stri
 	if out, err := exec.Command("go", "build", "-C", strings.TrimSpace(string(root)), "-o", binary, "./examples/"+name).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build %s: %w\n%s", name, err, out)
 	}
+	return Run(ctx, stderr, binary, nil, args...)
+}
+
+// Run starts an example's executable, with env added to the environment, and returns once
+// it serves on loopback. It is killed if ctx ends.
+func Run(ctx context.Context, stderr io.Writer, binary string, env []string, args ...string) (*Program, error) {
 	p := &Program{cmd: exec.CommandContext(ctx, binary, append(args, "-addr", "127.0.0.1:0")...)}
 	p.cmd.Stderr = stderr
 	p.cmd.Env = append(os.Environ(), "TINE_RUN_DIR=off") // out of reach of the user's tine command
+	p.cmd.Env = append(p.cmd.Env, env...)
 	stdout, err := p.cmd.StdoutPipe()
 	if err == nil {
 		err = p.cmd.Start()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", name, err)
+		return nil, fmt.Errorf("start %s: %w", binary, err)
 	}
 	p.Output = bufio.NewReader(stdout)
 	line, err := p.Output.ReadString('\n')
 	if err != nil {
-		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, p.Stop()))
+		return nil, fmt.Errorf("start %s: %w", binary, errors.Join(err, p.Stop()))
 	}
 	p.URL = strings.TrimSpace(line[strings.LastIndex(line, " "):])
 	return p, nil

@@ -59,6 +59,7 @@ var firstKey, secondKey = []byte("b"), []byte("a")
 
 // The cases share a cluster, which takes seconds to form.
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	first := newClusterNode(t)
 	second := newClusterNode(t)
 	first.await("OK", "CLUSTER", "ADDSLOTSRANGE", "0", "8191")

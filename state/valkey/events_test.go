@@ -22,11 +22,13 @@ func newServerWithRoom(t *testing.T, room int) *server {
 }
 
 func TestAFloodOfKeysLocksNobodyOut(t *testing.T) {
+	t.Parallel()
 	const room = 1 << 20
 	storetest.Flood(t, open(t, newServerWithRoom(t, room).url(), valkey.Options{Prefix: "app:"}), room/256, 256)
 }
 
 func TestACrowdedServerDropsNoCounterForAFewKeys(t *testing.T) {
+	t.Parallel()
 	store := open(t, newServerWithRoom(t, 4<<20).url(), valkey.Options{})
 	for i := range 3300 {
 		check(t, store.Set(t.Context(), []byte(strconv.Itoa(i)), make([]byte, 900), 0))

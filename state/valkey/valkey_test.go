@@ -5,6 +5,7 @@ package valkey_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"net"
 	"os"
@@ -25,6 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
 	// After a failure to connect, valkey-go sleeps on for up to a second.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valkey-io/valkey-go.(*call).DelayDo.func1"))
 }
@@ -45,11 +47,13 @@ func add(t *testing.T, store state.Store) (int64, error) {
 
 // The prefixes are all that keeps these stores apart.
 func TestContract(t *testing.T) {
+	t.Parallel()
 	s := newServer(t).start()
 	storetest.Run(t, func(t *testing.T) state.Store { return open(t, s.url(), valkey.Options{Prefix: t.Name()}) })
 }
 
 func TestStartsWithoutTheServerAndOutlivesIt(t *testing.T) {
+	t.Parallel()
 	s := newServer(t)
 	store := open(t, s.url(), valkey.Options{})
 	for range 2 {

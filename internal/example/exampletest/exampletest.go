@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -15,8 +16,21 @@ import (
 	"github.com/tinehttp/tine/internal/example"
 )
 
-// waitLimit bounds a program's build and life, and so every wait for it.
+// waitLimit bounds a program's life, and so every wait for it.
 const waitLimit = 5 * time.Minute
+
+// mainVariable, in its environment, makes a test binary run the example.
+const mainVariable = "TINE_EXAMPLE_MAIN"
+
+// Main is for TestMain. In the processes of [Start] it calls the example's main, which
+// saves building the example again. Elsewhere it runs the tests.
+func Main(m *testing.M, main func()) {
+	if os.Getenv(mainVariable) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
 
 // Program is a running example. It is stopped when the test ends.
 type Program struct {
@@ -26,12 +40,13 @@ type Program struct {
 	t *testing.T
 }
 
-// Start builds the example of that name, and returns once it serves.
-func Start(t *testing.T, name string, args ...string) *Program {
+// Start runs the example under test, and returns once it serves. It needs [Main].
+func Start(t *testing.T, args ...string) *Program {
 	t.Helper()
 	life, cancel := context.WithTimeout(context.Background(), waitLimit)
 	t.Cleanup(cancel)
-	running, err := example.Start(life, t.Output(), t.TempDir(), name, args...)
+	env := []string{mainVariable + "=1", "GORACE=atexit_sleep_ms=0"} // or each process sleeps a second as it exits
+	running, err := example.Run(life, t.Output(), os.Args[0], env, args...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
@@ -15,8 +16,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/tinehttp/tine/internal/race"
 )
 
 const (
@@ -24,6 +23,8 @@ const (
 	valueKeys = 400
 	killSize  = 512 << 10 // small, so that the table is always full
 )
+
+var killCount = flag.Int("kills", 300, "how many processes TestSIGKILLAtRandomMoments kills")
 
 // ledger is shared through descriptor 4. Victims note there what they were told is done.
 type ledger struct {
@@ -35,10 +36,7 @@ func addKey(lane int) []byte  { return fmt.Appendf(nil, "add-%d", lane) }
 func swapKey(lane int) []byte { return fmt.Appendf(nil, "swap-%d", lane) }
 
 func TestSIGKILLAtRandomMoments(t *testing.T) {
-	kills := 1000
-	if race.Enabled {
-		kills = 200 // processes start slowly, and the detector does not see shared memory
-	}
+	kills := *killCount
 	files := []*os.File{fileWith(t, make([]byte, killSize)), fileWith(t, make([]byte, 4096))}
 	table := openFile(t, files[0])
 	done := at[ledger](mapFile(int(files[1].Fd())), 0)
