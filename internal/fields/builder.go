@@ -9,8 +9,8 @@ const (
 	LineEnd   = "\r\n"
 )
 
-// maxKeptScratch is the largest buffer that a Builder keeps for the next section.
-const maxKeptScratch = 8 << 10
+// maxKeptCookies is the largest buffer that a Builder keeps for the next section.
+const maxKeptCookies = 8 << 10
 
 // ErrMalformed is a section that HTTP/2 and HTTP/3 answer by resetting its stream.
 var ErrMalformed = &Error{400, "malformed header fields"}
@@ -26,24 +26,25 @@ var (
 // HTTP/1.1 would refuse. Set the exported fields first. One Builder may serve many
 // connections, one section at a time.
 type Builder struct {
-	Version   string // as the handler sees it, such as "HTTP/2.0"
-	MaxSize   int    // of a section, counted as HTTP/1.1 would write it
-	MaxFields int    // zero or less means no limit
-	Local     bool   // the connection is a Unix socket
+	Major     byte // the version of HTTP, such as 2
+	MaxSize   int  // of a section, counted as HTTP/1.1 would write it
+	MaxFields int  // zero or less means no limit
+	Local     bool // the connection is a Unix socket
 
-	section   *Section
-	head      *Head  // nil for a trailer
-	authority []byte // its value, until the pseudo-header fields have ended
-	cookies   []byte // joined, until the section ends
-	hosts     HostCache
+	section *Section
+	head    *Head  // nil for a trailer
+	cookies []byte // joined, until the section ends
+	hosts   HostCache
 	buildState
 }
 
 type buildState struct {
 	stage     buildStage
 	seen      uint8 // a bit for the class of each pseudo-header field
-	hasScheme bool  // it is not empty
+	checkHost bool  // the class of the authority does not settle Host and Expect
 	tooLarge  bool
+	words     [classPath + 1]Span // the values of the pseudo-header fields, by class
+	room      int                 // the length that Bytes may reach, before its empty line
 	fault     *Error
 	controls  Controls
 }
@@ -62,44 +63,71 @@ func (b *Builder) BeginHead(h *Head) {
 	h.Clear()
 	h.Bytes = text
 	h.HTTP11 = true
-	b.section, b.head = &h.Section, h
-	b.buildState = buildState{}
+	b.head = h
+	b.begin(&h.Section)
 }
 
 // BeginTrailer starts to build s, and reuses its storage.
 func (b *Builder) BeginTrailer(s *Section) {
-	s.Bytes, s.Fields = s.Bytes[:0], s.Fields[:0]
-	b.section, b.head = s, nil
-	b.buildState = buildState{stage: inFields}
+	s.Bytes = s.Bytes[:0]
+	s.Fields = s.Fields[:0]
+	b.head = nil
+	b.begin(s)
+	b.stage = inFields
+}
+
+// begin leaves nothing of the last section, which may never have been ended.
+func (b *Builder) begin(s *Section) {
+	b.section = s
+	b.cookies = b.cookies[:0]
+	b.buildState = buildState{}
+	b.room = b.MaxSize - len(LineEnd)
 }
 
 // Add copies the next field. Its line is a name of nameSize bytes, Separator, a value and LineEnd.
 func (b *Builder) Add(line []byte, nameSize int, class Class) {
-	if class != classOrdinary || b.stage != inFields {
+	if class != classOrdinary {
 		b.addSpecial(line, nameSize, class)
 		return
 	}
-	b.addLine(line, nameSize)
-}
-
-// addLine reports whether the field is within the limits.
-func (b *Builder) addLine(line []byte, nameSize int) bool {
+	if b.stage != inFields && !b.enterFields() {
+		return
+	}
 	s := b.section
 	start := len(s.Bytes)
 	end := start + len(line)
-	if end+len(b.cookies) > b.MaxSize-len(LineEnd) {
+	switch {
+	case end > b.room:
 		b.stopTooLarge(ErrHeadTooLarge)
-		return false
-	}
-	if len(s.Fields) == b.MaxFields && b.MaxFields > 0 {
+	case len(s.Fields) == b.MaxFields && b.MaxFields > 0:
 		b.stop(ErrTooManyFields)
-		return false
+	default:
+		colon := start + nameSize
+		s.Fields = append(s.Fields, Field{SpanOf(start, colon), SpanOf(colon+len(Separator), end-len(LineEnd))})
+		s.Bytes = append(s.Bytes, line...)
 	}
-	s.Bytes = append(s.Bytes, line...)
-	colon := start + nameSize
-	s.Fields = append(s.Fields, Field{SpanOf(start, colon), SpanOf(colon+len(Separator), end-len(LineEnd))})
-	return true
 }
+
+// AddPseudo is a shorter way to Add a field whose class IsPseudo. The values make up the
+// first line of the head, in the order of their arrival.
+func (b *Builder) AddPseudo(class Class, value []byte) {
+	if b.stage != inPseudoFields || b.has(class) {
+		if b.stage != discarding {
+			b.stop(ErrMalformed)
+		}
+		return
+	}
+	b.seen |= 1 << (class & 7)
+	if class == classScheme {
+		return
+	}
+	s := b.section
+	start := len(s.Bytes)
+	b.words[class] = SpanOf(start, start+len(value))
+	s.Bytes = append(append(s.Bytes, value...), ' ')
+}
+
+func (b *Builder) has(pseudo Class) bool { return b.seen&(1<<(pseudo&7)) != 0 }
 
 func (b *Builder) addSpecial(line []byte, nameSize int, class Class) {
 	name := class & nameBits
@@ -108,113 +136,90 @@ func (b *Builder) addSpecial(line []byte, nameSize int, class Class) {
 	case b.stage == discarding:
 	case class&valueMalformed != 0 || name == classBadName:
 		b.stop(ErrMalformed)
-	case classMethod <= name && name <= classPath:
-		b.addPseudo(name, value)
-	default:
+	case name == classAuthority:
+		b.checkHost = b.checkHost || class != name
+		b.AddPseudo(name, TrimSpace(value))
+	case name.IsPseudo():
+		b.AddPseudo(name, value)
+	case b.stage == inFields || b.enterFields():
 		b.addRegular(line, nameSize, class, value)
 	}
 }
 
-func (b *Builder) addPseudo(name Class, value []byte) {
-	if b.stage != inPseudoFields || b.has(name) {
-		b.stop(ErrMalformed)
-		return
+// enterFields ends the pseudo-header fields, and reports whether others may follow.
+func (b *Builder) enterFields() bool {
+	if b.stage == discarding {
+		return false
 	}
-	b.seen |= 1 << name
-	switch name {
-	case classMethod:
-		b.head.Method = b.addWord(value)
-	case classPath:
-		b.head.Target = b.addWord(value)
-	case classScheme:
-		b.hasScheme = len(value) > 0
-	default:
-		b.authority = append(b.authority[:0], TrimSpace(value)...)
-	}
-}
-
-func (b *Builder) has(pseudo Class) bool { return b.seen&(1<<pseudo) != 0 }
-
-// addWord adds a part of the start line. The parts are in the order of their arrival.
-func (b *Builder) addWord(word []byte) Span {
-	h := b.head
-	start := len(h.Bytes)
-	h.Bytes = append(h.Bytes, word...)
-	h.Bytes = append(h.Bytes, ' ')
-	return SpanOf(start, start+len(word))
-}
-
-// endPseudoFields completes the start line, and turns the authority into a Host field.
-func (b *Builder) endPseudoFields() {
-	h := b.head
+	h, authority := b.head, b.words[classAuthority]
 	b.stage = inFields
+	if b.has(classAuthority) { // HTTP/1.1 would write it once
+		b.room += int(authority.End-authority.Start) + 1
+	}
 	if !b.settleTarget() {
 		b.stop(ErrMalformed)
-		return
+		return false
 	}
-	h.Version = SpanOf(len(h.Bytes), len(h.Bytes)+len(b.Version))
-	h.Bytes = append(h.Bytes, b.Version...)
-	h.Bytes = append(h.Bytes, LineEnd...)
+	start := len(h.Bytes)
+	h.Bytes = append(h.Bytes, "HTTP/2.0\r\n"...)
+	h.Bytes[start+len("HTTP/")] = '0' + b.Major
 	h.FieldsStart = len(h.Bytes)
-	switch err := h.CheckMethodAndTarget(h.Bytes); {
-	case err == ErrMethod:
-		b.stop(ErrMalformed)
-	case len(h.Bytes) > b.MaxSize:
-		b.stopTooLarge(errPathTooLong)
-	case err == ErrTargetByte && bytes.IndexByte(h.Target.Of(h.Bytes), ' ') >= 0:
-		b.refuse(errPathSpace)
-	default:
-		b.refuse(err)
+	h.Version = SpanOf(start, h.FieldsStart-len(LineEnd))
+	if err := h.CheckMethodAndTarget(h.Bytes); err != nil || len(h.Bytes) > b.room {
+		b.refuseTarget(err)
+		if b.stage == discarding {
+			return false
+		}
 	}
-	if b.stage == inFields && b.has(classAuthority) {
-		b.addAuthority()
+	if b.has(classAuthority) {
+		b.addHost(authority.Of(h.Bytes))
 	}
+	return true
 }
 
 // settleTarget reports whether the request has the pseudo-header fields that its method needs.
 func (b *Builder) settleTarget() bool {
 	h := b.head
-	if string(h.Method.Of(h.Bytes)) == "CONNECT" {
-		if !b.has(classAuthority) || len(b.authority) == 0 || b.has(classScheme) || b.has(classPath) {
-			return false
-		}
-		h.Target = b.addWord(b.authority)
-		return true
+	h.Method = b.words[classMethod]
+	if b.seen == 1<<classMethod|1<<classAuthority {
+		h.Target = b.words[classAuthority]
+		return string(h.Method.Of(h.Bytes)) == "CONNECT" && h.Target.End > h.Target.Start
 	}
+	h.Target = b.words[classPath]
 	path := h.Target.Of(h.Bytes)
-	return b.hasScheme && len(path) > 0 && (path[0] == '/' || string(path) == "*")
+	isPath := len(path) > 0 && (path[0] == '/' || string(path) == "*")
+	return isPath && b.has(classScheme) && string(h.Method.Of(h.Bytes)) != "CONNECT"
 }
 
-func (b *Builder) addAuthority() {
-	host := b.authority
+func (b *Builder) refuseTarget(fault *Error) {
+	h := b.head
+	switch {
+	case fault == ErrMethod:
+		b.stop(ErrMalformed)
+	case len(h.Bytes) > b.room:
+		b.stopTooLarge(errPathTooLong)
+	case fault == ErrTargetByte && bytes.IndexByte(h.Target.Of(h.Bytes), ' ') >= 0:
+		b.refuse(errPathSpace)
+	default:
+		b.refuse(fault)
+	}
+}
+
+// addHost turns the authority into the first field.
+func (b *Builder) addHost(host []byte) {
 	// Over a Unix socket some gRPC clients give the socket's name, which is no host.
-	if b.Local && bytes.ContainsAny(host, "/@") {
+	if b.checkHost && b.Local && bytes.ContainsAny(host, "/@") {
 		host = asBytes("localhost")
 	}
-	b.head.Host = b.addField("host", host)
+	h := b.head
+	start := len(h.Bytes)
+	h.Host = SpanOf(start+len("host: "), start+len("host: ")+len(host))
+	h.Fields = append(h.Fields, Field{SpanOf(start, start+len("host")), h.Host})
+	h.Bytes = append(append(append(h.Bytes, "host: "...), host...), LineEnd...)
 	b.controls.Hosts = 1
 }
 
-// addField adds a field that did not arrive as a line, and returns the span of its value.
-func (b *Builder) addField(name string, value []byte) Span {
-	s := b.section
-	start := len(s.Bytes)
-	s.Bytes = append(s.Bytes, name...)
-	s.Bytes = append(s.Bytes, Separator...)
-	span := SpanOf(len(s.Bytes), len(s.Bytes)+len(value))
-	s.Bytes = append(s.Bytes, value...)
-	s.Bytes = append(s.Bytes, LineEnd...)
-	s.Fields = append(s.Fields, Field{SpanOf(start, start+len(name)), span})
-	return span
-}
-
 func (b *Builder) addRegular(line []byte, nameSize int, class Class, value []byte) {
-	if b.stage == inPseudoFields {
-		b.endPseudoFields()
-		if b.stage == discarding {
-			return
-		}
-	}
 	if class&valueControl != 0 {
 		b.refuse(errValueControl)
 	}
@@ -226,12 +231,13 @@ func (b *Builder) addRegular(line []byte, nameSize int, class Class, value []byt
 		b.addCookie(value)
 		return
 	case name == classHost && b.has(classAuthority):
-		if !EqualFold(TrimSpace(value), asString(b.authority)) {
+		if !EqualFold(TrimSpace(value), asString(b.words[classAuthority].Of(b.head.Bytes))) {
 			b.stop(ErrMalformed)
 		}
 		return
 	}
-	if !b.addLine(line, nameSize) {
+	b.Add(line, nameSize, classOrdinary)
+	if b.stage == discarding {
 		return
 	}
 	span := &b.section.Fields[len(b.section.Fields)-1].Value
@@ -248,20 +254,31 @@ func (b *Builder) addRegular(line []byte, nameSize int, class Class, value []byt
 		b.refuse(b.controls.AddLength(value))
 	case classExpect:
 		b.controls.AddExpectations(value)
+		b.checkHost = true
 	default:
 	}
 }
 
 // addCookie joins the cookies of a head into one field (RFC 9113 8.2.3).
 func (b *Builder) addCookie(value []byte) {
-	if len(b.section.Bytes)+len(b.cookies)+len(value) > b.MaxSize {
+	const start = "cookie" + Separator
+	switch {
+	case len(b.section.Bytes)+len(b.cookies)+len(value) > b.room:
 		b.stopTooLarge(ErrHeadTooLarge)
-		return
+	case len(b.cookies) > 0:
+		b.cookies = append(append(b.cookies, "; "...), TrimSpace(value)...)
+	case len(TrimSpace(value)) > 0:
+		b.cookies = append(append(b.cookies, start...), TrimSpace(value)...)
 	}
-	if len(b.cookies) > 0 {
-		b.cookies = append(b.cookies, "; "...)
+}
+
+func (b *Builder) endCookies() {
+	line := append(TrimSpace(b.cookies), LineEnd...)
+	b.Add(line, len("cookie"), classOrdinary)
+	b.cookies = line[:0]
+	if cap(line) > maxKeptCookies {
+		b.cookies = nil
 	}
-	b.cookies = append(b.cookies, value...)
 }
 
 // refuse keeps the first fault. The rest of the section may yet prove to be malformed.
@@ -292,16 +309,10 @@ func (b *Builder) TooLarge() bool { return b.tooLarge }
 func (b *Builder) EndHead(hasBody bool) *Error {
 	h := b.head
 	if b.stage == inPseudoFields {
-		b.endPseudoFields()
+		b.enterFields()
 	}
 	if len(b.cookies) > 0 {
-		if b.stage == inFields {
-			b.addField("cookie", TrimSpace(b.cookies))
-		}
-		b.cookies = keepIfSmall(b.cookies)
-	}
-	if cap(b.authority) > maxKeptScratch {
-		b.authority = nil
+		b.endCookies()
 	}
 	if fault := b.end(); fault != nil {
 		return fault
@@ -313,7 +324,10 @@ func (b *Builder) EndHead(hasBody bool) *Error {
 	case hasBody && !b.controls.HasLength:
 		h.Length = Chunked
 	}
-	return b.controls.CheckRequest(h, &b.hosts)
+	if b.checkHost || !b.has(classAuthority) {
+		return b.controls.CheckRequest(h, &b.hosts)
+	}
+	return nil
 }
 
 // EndTrailer completes the trailer.
@@ -321,19 +335,9 @@ func (b *Builder) EndTrailer() *Error { return b.end() }
 
 func (b *Builder) end() *Error {
 	s := b.section
-	s.Bytes = append(s.Bytes, LineEnd...)
-	switch {
-	case len(s.Bytes) > b.MaxSize:
+	if len(s.Bytes) > b.room { // by its authority, which no later field has noticed
 		b.stopTooLarge(ErrHeadTooLarge)
-	case len(s.Fields) > b.MaxFields && b.MaxFields > 0:
-		b.stop(ErrTooManyFields)
 	}
+	s.Bytes = append(s.Bytes, LineEnd...)
 	return b.fault
-}
-
-func keepIfSmall(scratch []byte) []byte {
-	if cap(scratch) > maxKeptScratch {
-		return nil
-	}
-	return scratch[:0]
 }

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,7 @@ const (
 )
 
 func newBuilder() *Builder {
-	return &Builder{Version: "HTTP/2.0", MaxSize: testMaxSize, MaxFields: testMaxFields}
+	return &Builder{Major: 2, MaxSize: testMaxSize, MaxFields: testMaxFields}
 }
 
 // addAll adds names and values that are parted by bars.
@@ -118,6 +119,16 @@ func TestFaultsOfABuiltHead(t *testing.T) {
 	}
 }
 
+func TestNothingIsLeftOfAHeadThatWasNeverEnded(t *testing.T) {
+	b := newBuilder()
+	b.BeginHead(new(Head))
+	addAll(b, getRoot+"|cookie|secret|expect|more")
+	h, fault := buildHead(b, getRoot, false)
+	if fault != nil || describe(&h.Section) != "host=h" {
+		t.Errorf("got %q, %v", h.Bytes, fault)
+	}
+}
+
 func TestBuiltTrailer(t *testing.T) {
 	b := newBuilder()
 	var s Section
@@ -145,7 +156,7 @@ func FuzzBuiltFieldsStayApart(f *testing.F) {
 			return
 		}
 		lines := strings.Split(string(h.Bytes), LineEnd)
-		if len(lines) != len(h.Fields)+3 || len(strings.Split(lines[0], " ")) != 3 || len(h.Bytes) > testMaxSize {
+		if len(lines) != len(h.Fields)+3 || bytes.ContainsAny(h.Target.Of(h.Bytes), " \t") {
 			t.Fatalf("%q became %q", list, h.Bytes)
 		}
 		for i, field := range h.Fields {

@@ -29,6 +29,7 @@ const (
 	valuePadded    Class = 0x10 << iota // it has whitespace at an end
 	valueControl                        // it has a control character, for which the request gets a 400
 	valueMalformed                      // it could pass for two fields, or its name forbids it
+	valueBadHost                        // it is an authority that may not be a Host field
 )
 
 // ClassOfName returns the class of a field with this name, before its value is known.
@@ -87,8 +88,14 @@ func (c Class) WithValue(value []byte) Class {
 			c |= valueMalformed
 		}
 	}
-	if c&nameBits == classTE && !EqualFold(value, "trailers") {
+	switch name := c & nameBits; {
+	case name == classTE && !EqualFold(value, "trailers"), name == classScheme && len(value) == 0:
 		c |= valueMalformed
+	case name == classAuthority && !validHostField(value):
+		c |= valueBadHost
 	}
 	return c
 }
+
+// IsPseudo reports whether c is a pseudo-header field with a value that needs no further look.
+func (c Class) IsPseudo() bool { return classMethod <= c && c <= classPath }
