@@ -1,6 +1,9 @@
 package message
 
-import "github.com/tinehttp/tine/internal/msgops/hook"
+import (
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/msgops/hook"
+)
 
 // Package msgops gives these functions to tine's other packages, and documents them.
 func init() {
@@ -9,6 +12,7 @@ func init() {
 		"LoadRequestTrailer":     loadRequestTrailer,
 		"LimitForm":              limitForm,
 		"TargetIsUnseen":         targetIsUnseen,
+		"RequestFields":          func(h *RequestHeader) *fields.Header { return &h.stored },
 		"ResponseHead":           responseHead,
 		"PlainResponse":          plainResponse,
 		"ResponseBodyIsRaw":      responseBodyIsRaw,

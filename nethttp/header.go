@@ -35,48 +35,62 @@ func (w *responseWriter) commitHeader(status int) {
 	r.sniffs = true
 	head.SetStatusCode(status)
 	head.DisableNormalizing() // a handler that wants a spelling writes to the map
-	w.announceTrailer()
-
-	for _, name := range sortedNames(make([]string, 0, 16), r.header) {
-		values := r.header[name]
-		switch http.CanonicalHeaderKey(name) {
-		case tine.HeaderTrailer:
+	sorted := sortFields(make([]headerField, 0, 12), r.header)
+	for _, f := range sorted {
+		if f.name == tine.HeaderTrailer {
+			w.announceTrailer(f.values)
+		}
+	}
+	for _, f := range sorted {
+		values := f.values
+		switch fields.RoleOf(f.name) {
+		case fields.RoleTrailer:
 			continue
-		case tine.HeaderContentType:
+		case fields.RoleContentType:
 			r.sniffs = false
 			if status == http.StatusNotModified {
 				continue
 			}
-		case tine.HeaderContentEncoding:
-			r.sniffs = r.sniffs && first(values) == ""
-		case tine.HeaderTransferEncoding: // the server chooses the framing
+		case fields.RoleTransferEncoding: // the server chooses the framing
 			r.sniffs = r.sniffs && (w.isHTTP2 || first(values) == "")
 			continue
-		case tine.HeaderContentLength:
+		case fields.RoleContentLength:
 			length, ok := fields.ParseLength([]byte(strings.TrimSpace(first(values))))
 			if !ok {
 				continue
 			}
 			r.declared = length
 			values = values[:1]
-		case tine.HeaderConnection: // the server keeps only one such line
-			head.Set(name, strings.Join(values, ", "))
+		case fields.RoleConnection: // the server keeps only one such line
+			head.Set(f.name, strings.Join(values, ", "))
 			continue
+		default:
+			if strings.EqualFold(f.name, tine.HeaderContentEncoding) && first(values) != "" {
+				r.sniffs = false
+			}
 		}
-		addAll(head, name, values)
+		addAll(head, f.name, values)
 	}
 }
 
-// sortedNames appends the valid field names in header. That leaves out those with
-// http.TrailerPrefix, which are not tokens.
-func sortedNames(names []string, header http.Header) []string {
-	for name := range header {
+// A headerField is an entry of an http.Header.
+type headerField struct {
+	name   string
+	values []string
+}
+
+// sortFields appends the entries of header that have valid names, sorted by name. That
+// leaves out those with http.TrailerPrefix, which are not tokens.
+func sortFields(list []headerField, header http.Header) []headerField {
+	for name, values := range header {
 		if fields.IsToken(name) {
-			names = append(names, name)
+			list = append(list, headerField{name, values})
 		}
 	}
-	slices.Sort(names)
-	return names
+	if len(list) > 1 {
+		slices.SortFunc(list, func(a, b headerField) int { return strings.Compare(a.name, b.name) })
+	}
+	return list
 }
 
 func first(values []string) string {
@@ -89,9 +103,9 @@ func first(values []string) string {
 // announceTrailer records the names in the Trailer field. The server recognises trailer
 // fields by name, so a name that is also a header field is not declared until the head has
 // been sent.
-func (w *responseWriter) announceTrailer() {
+func (w *responseWriter) announceTrailer(lists []string) {
 	r := &w.response
-	for _, list := range r.header[tine.HeaderTrailer] {
+	for _, list := range lists {
 		for name := range strings.SplitSeq(list, ",") {
 			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
 			if slices.Contains(r.trailers, name) {
@@ -139,8 +153,8 @@ func (w *responseWriter) sendInterim(status int) {
 	var head tine.ResponseHeader
 	head.SetStatusCode(status)
 	head.DisableNormalizing()
-	for _, name := range sortedNames(nil, w.response.header) {
-		addAll(&head, name, w.response.header[name])
+	for _, f := range sortFields(nil, w.response.header) {
+		addAll(&head, f.name, f.values)
 	}
 	_ = w.ctx.SendInterim(&head) // the final response fails too
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/msgops"
 )
 
@@ -28,21 +29,17 @@ func (x *exchange) readRequest(asSent bool) error {
 	if inspected || !asSent {
 		target, host = passedTarget(&ctx.Request)
 	}
-	size := len(method) + len(target) + len(protocol) + len(host)
-	fields := 0
-	head.VisitAllInOrder(func(name, value []byte) { // ranging over AllInOrder would allocate
-		size += len(name) + len(value)
-		fields++
-	})
+	stored := msgops.RequestFields(head)
+	stored.NormalizeReceivedNames()
 	var text arena
-	text.Grow(size)
+	text.Grow(len(stored.Text) + len(method) + len(target) + len(protocol) + len(host))
 	r.Method = text.keep(method)
 	r.RequestURI = text.keep(target)
 	r.Proto = text.keep(protocol)
 	r.ProtoMajor, r.ProtoMinor, _ = http.ParseHTTPVersion(r.Proto) // the server has checked it
 	r.Close = head.ConnectionClose()
 	x.isHTTP2 = r.ProtoMajor == 2
-	x.readHeader(&text, fields)
+	x.readHeader(stored, text.keep(stored.Text))
 	if len(host) > 0 {
 		r.Host = text.keep(host)
 	}
@@ -66,21 +63,28 @@ func (a *arena) keep(text []byte) string {
 	return a.String()[start:]
 }
 
-func (x *exchange) readHeader(text *arena, fields int) {
-	head := &x.ctx.Request.Header
+// readHeader fills in the request's Header and Host. text is a copy of stored.Text.
+func (x *exchange) readHeader(stored *fields.Header, text string) {
 	r := &x.request
 	values := x.values[:0]
-	if fields > inlineValues+1 { // Host takes none
-		values = make([]string, 0, fields)
+	if len(stored.Fields) > inlineValues+1 { // Host takes none
+		values = make([]string, 0, len(stored.Fields))
 	}
-	r.Header = make(http.Header, fields)
-	head.VisitAllInOrder(func(rawName, rawValue []byte) {
-		name := text.keep(rawName)
-		value := text.keep(rawValue)
-		if head.NormalizingDisabled() {
+	header := make(http.Header, len(stored.Fields))
+	r.Header = header
+	var seen nameFilter
+	for _, field := range stored.Fields {
+		name := text[field.Name.Start:field.Name.End]
+		value := text[field.Value.Start:field.Value.End]
+		if stored.KeepsSpelling {
 			name = http.CanonicalHeaderKey(name)
 		}
-		switch earlier := r.Header[name]; {
+		var earlier []string
+		if seen.mayHave(name) {
+			earlier = header[name]
+		}
+		seen.add(name)
+		switch {
 		case name == tine.HeaderHost:
 			r.Host = value
 		case name == tine.HeaderTransferEncoding:
@@ -88,15 +92,29 @@ func (x *exchange) readHeader(text *arena, fields int) {
 		case name == tine.HeaderContentLength && earlier != nil: // the server has seen that they agree
 		case name == tine.HeaderExpect && x.isHTTP2: // net/http shows it only under HTTP/1
 		case earlier != nil:
-			r.Header[name] = append(earlier, value)
+			header[name] = append(earlier, value)
 		default:
 			values = append(values, value)
 			n := len(values)
-			r.Header[name] = values[n-1 : n : n]
+			header[name] = values[n-1 : n : n]
 		}
-	})
+	}
 	// RFC 7234 5.4, which handlers written for net/http can count on.
-	if pragma := r.Header[tine.HeaderPragma]; pragma != nil && pragma[0] == "no-cache" && r.Header[tine.HeaderCacheControl] == nil {
-		r.Header.Set(tine.HeaderCacheControl, "no-cache")
+	if seen.mayHave(tine.HeaderPragma) && first(header[tine.HeaderPragma]) == "no-cache" && header[tine.HeaderCacheControl] == nil {
+		header.Set(tine.HeaderCacheControl, "no-cache")
 	}
 }
+
+// A nameFilter is a Bloom filter of field names, with one bit for each. It saves most
+// lookups in a header map, since few names come twice.
+type nameFilter uint64
+
+func nameBit(name string) nameFilter {
+	if name == "" {
+		return 1
+	}
+	return 1 << ((5*uint(len(name)) + uint(name[len(name)-1])) % 64)
+}
+
+func (f *nameFilter) add(name string)         { *f |= nameBit(name) }
+func (f nameFilter) mayHave(name string) bool { return f&nameBit(name) != 0 }

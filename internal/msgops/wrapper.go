@@ -1,9 +1,13 @@
 package msgops
 
 import (
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/msgops/hook"
 	"github.com/tinehttp/tine/message"
 )
+
+// RequestFields returns what h stores, to be read. It lasts as long as h.
+var RequestFields = hook.Func[func(h *message.RequestHeader) *fields.Header]("RequestFields")
 
 // RequestValues is PeekAll, but leaves alone a list that a handler got from that. Its own
 // lasts until the next call.
