@@ -15,7 +15,7 @@ type bench struct {
 	options
 	dir      string             // binaries and wrk scripts; removed at the end
 	cpus     []int              // those that this program may use
-	commands map[string]command // by server name
+	commands map[string]command // by server name; nil for one that could not be built
 	tls      tlsSetup
 	saved    []result // what saveFile holds, or would hold
 }
@@ -35,13 +35,14 @@ func (b *bench) loadCPUs(w workload) []int {
 }
 
 func (b *bench) turnLength(w workload) time.Duration {
-	return b.duration * time.Duration(max(w.stretch, 1))
+	return b.duration * time.Duration(max(w.turnScale, 1))
 }
 
 // prepare does all that can fail before the first measurement.
 func (b *bench) prepare(ctx context.Context) (err error) {
 	if b.saveFile != "" {
-		if b.saved, err = loadResults(b.saveFile); errors.Is(err, fs.ErrNotExist) {
+		b.saved, err = loadResults(b.saveFile)
+		if errors.Is(err, fs.ErrNotExist) {
 			err = saveResults(b.saveFile, []result{})
 		}
 		if err != nil {
@@ -54,28 +55,32 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	if b.tls, err = newTLSSetup(b.dir); err != nil {
 		return fmt.Errorf("make a certificate: %w", err)
 	}
-	if err := installMissing(ctx, "wrk"); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(b.workloads, func(w workload) bool { return w.streams > 0 }) {
-		if err := installMissing(ctx, "h2load"); err != nil {
-			return err
+	for _, w := range b.workloads {
+		if tool := w.tool(); tool != "" {
+			if err := installMissing(ctx, tool); err != nil {
+				return err
+			}
 		}
 	}
 	return b.prepareServers(ctx)
 }
 
-func (b *bench) prepareServers(ctx context.Context) (err error) {
+// prepareServers leaves out a peer that this machine cannot build, unless the command line names it.
+func (b *bench) prepareServers(ctx context.Context) error {
 	b.commands = make(map[string]command)
 	for _, w := range b.workloads {
-		for _, s := range w.entrants(b.servers) {
-			if b.commands[s.name] != nil {
+		for _, s := range w.participants(b.servers) {
+			if _, tried := b.commands[s.name]; tried {
 				continue
 			}
 			log.Printf("preparing %s", s.name)
-			if b.commands[s.name], err = s.prepare(ctx, b.dir); err != nil {
+			cmd, err := s.prepare(ctx, b.dir)
+			if errors.Is(err, errNoToolchain) && b.servers == nil {
+				log.Printf("leaving out %s: %v", s.name, err)
+			} else if err != nil {
 				return err
 			}
+			b.commands[s.name] = cmd
 		}
 	}
 	return nil
@@ -84,13 +89,13 @@ func (b *bench) prepareServers(ctx context.Context) (err error) {
 func (b *bench) measureAll(ctx context.Context) ([]result, error) {
 	var results []result
 	for _, w := range b.workloads {
-		entrants := w.entrants(b.servers)
-		if len(entrants) == 0 {
+		participants := slices.DeleteFunc(w.participants(b.servers), func(s server) bool { return b.commands[s.name] == nil })
+		if len(participants) == 0 {
 			log.Printf("skipping %s, which none of these servers can run", w.name)
 			continue
 		}
 		log.Printf("measuring %s", w.name)
-		all, err := w.meter.measure(b, ctx, w, entrants)
+		all, err := w.meter.measure(b, ctx, w, participants)
 		if ctx.Err() != nil {
 			return results, context.Cause(ctx)
 		}
@@ -98,7 +103,8 @@ func (b *bench) measureAll(ctx context.Context) ([]result, error) {
 			return results, fmt.Errorf("%s: %w", w.name, err)
 		}
 		r := result{w.name, b.conditions(), all}
-		results, b.saved = append(results, r), merge(b.saved, r)
+		results = append(results, r)
+		b.saved = merge(b.saved, r)
 		if b.saveFile != "" {
 			if err := saveResults(b.saveFile, b.saved); err != nil {
 				return results, err

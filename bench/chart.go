@@ -21,7 +21,8 @@ var (
 		{"tls", "Keep-alive over TLS 1.3"},
 	}
 	chartBars = []caption{
-		{floor, "kernel floor"}, {tinePrefork, "tine"}, {fasthttpPrefork, "fasthttp"}, {nginx, "nginx"}, {nethttp, "net/http"},
+		{floor, "kernel floor"}, {tinePrefork, "tine"}, {fasthttpPrefork, "fasthttp"}, {nginx, "nginx"},
+		{h2o, "h2o"}, {hyper, "hyper"}, {nethttp, "net/http"},
 	}
 )
 
@@ -63,7 +64,8 @@ func writeChart(path string, results []result) error {
 // chart draws CPU per request as SVG.
 func chart(results []result) (string, error) {
 	var body strings.Builder
-	panels, top, bottom := 0, 0, chartHead
+	var panels, top int
+	bottom := chartHead
 	for _, panel := range chartPanels {
 		bars := barsOf(results, panel.name)
 		if len(bars) == 0 {
@@ -93,7 +95,8 @@ func barsOf(results []result, workload string) []bar {
 	var bars []bar
 	for _, r := range results {
 		for _, server := range chartBars {
-			if nanos := median(r.of(server.name).values(cpu)); r.Workload == workload && !math.IsNaN(nanos) {
+			nanos := median(r.of(server.name).values(cpu))
+			if r.Workload == workload && !math.IsNaN(nanos) {
 				bars = append(bars, bar{server, nanos / 1000})
 			}
 		}

@@ -29,7 +29,8 @@ func choose[E entry](table []E, list string) ([]E, error) {
 			}
 			known = true
 			if !slices.Contains(taken, own) {
-				chosen, taken = append(chosen, e), append(taken, own)
+				chosen = append(chosen, e)
+				taken = append(taken, own)
 			}
 		}
 		if !known {

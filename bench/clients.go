@@ -11,7 +11,7 @@ import (
 var clientMeter = &meter{measure: (*bench).measureClients, columns: memoryMeter.columns}
 
 // measureClients puts a server on the load's CPU, and the clients where servers usually are.
-func (b *bench) measureClients(ctx context.Context, w workload, entrants []server) ([]series, error) {
+func (b *bench) measureClients(ctx context.Context, w workload, participants []server) ([]series, error) {
 	cmd, err := goProgram("tine")(ctx, b.dir)
 	if err != nil {
 		return nil, err
@@ -21,7 +21,7 @@ func (b *bench) measureClients(ctx context.Context, w workload, entrants []serve
 		return nil, fmt.Errorf("start the server: %w", err)
 	}
 	defer in.stop()
-	return takeTurns(ctx, b.rounds, entrants, func(i int) (figures, error) {
-		return b.selfMeasuredTurn(ctx, entrants[i], w, site.Flags{Backend: in.addr, ReplayFor: b.duration})
+	return takeTurns(ctx, b.rounds, participants, func(i int) (figures, error) {
+		return b.selfMeasuredTurn(ctx, participants[i], w, site.Flags{Backend: in.addr, ReplayFor: b.duration})
 	})
 }

@@ -23,7 +23,18 @@ var cpuMeter = &meter{
 	},
 }
 
-func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) ([]series, error) {
+// compressMeter is cpuMeter with the size of the compressed answer.
+var compressMeter = &meter{
+	measure: (*bench).measureCPU,
+	columns: []column{
+		{"CPU ns/request", medianCell(cpu)},
+		{"CPU ratio (quartiles)", ratioCell(cpu)},
+		{"requests/s", medianCell(rate)},
+		{"body bytes", medianCell(bodySize)},
+	},
+}
+
+func (b *bench) measureCPU(ctx context.Context, w workload, participants []server) ([]series, error) {
 	var backendAddr string
 	if w.needsBackend {
 		backend, err := b.startBackend(ctx, w)
@@ -33,8 +44,8 @@ func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) (
 		defer backend.stop()
 		backendAddr = backend.addr
 	}
-	instances := make([]*instance, len(entrants))
-	for i, s := range entrants {
+	instances := make([]*instance, len(participants))
+	for i, s := range participants {
 		in, err := b.startServer(ctx, s, w, backendAddr)
 		if err != nil {
 			return nil, err
@@ -43,31 +54,37 @@ func (b *bench) measureCPU(ctx context.Context, w workload, entrants []server) (
 		instances[i] = in
 	}
 	turn := func(i int) (figures, error) {
-		s, err := b.loadTurn(ctx, entrants[i], instances[i], w)
+		s, err := b.loadTurn(ctx, participants[i], instances[i], w)
 		if err != nil {
 			return nil, instances[i].withOutput(err)
 		}
 		return s, nil
 	}
-	for i, s := range entrants { // warm up: heaps, pools and threads grow to size
-		if _, err := turn(i); ctx.Err() != nil {
+	for i, s := range participants { // warm up: heaps, pools and threads grow to size
+		_, err := turn(i)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if err != nil {
+		}
+		if err != nil {
 			log.Printf("%s, warm-up: %v", s.name, err)
 		}
 	}
-	return takeTurns(ctx, b.rounds, entrants, turn)
+	return takeTurns(ctx, b.rounds, participants, turn)
 }
 
-// loadTurn is one turn under wrk, followed by a count of allocations if w asks for one.
+// loadTurn is one turn under wrk, followed by the counts that w asks for.
 func (b *bench) loadTurn(ctx context.Context, s server, in *instance, w workload) (figures, error) {
 	turn := b.wholeTurn
 	if w.steady {
 		turn = b.steadyTurn
 	}
 	measured, err := turn(ctx, in, w)
-	if err == nil && w.countAllocs && s.inGo() {
-		measured[allocs], err = in.allocsPerRequest(ctx, w.loads[0].request)
+	r := w.loads[0].request
+	if err == nil && w.countAllocs && s.hasAllRoutes() {
+		measured[allocs], err = in.allocsPerRequest(ctx, r)
+	}
+	if err == nil && r.wantCompressed {
+		measured[bodySize], err = in.bodySize(ctx, r)
 	}
 	return measured, err
 }
@@ -83,7 +100,7 @@ func (b *bench) wholeTurn(ctx context.Context, in *instance, w workload) (figure
 		run = b.runH2load
 	}
 	results, loadErr := run(ctx, in, w)
-	after, err := in.settle() // after a failed run too, for the next server's sake
+	after, err := in.settle() // after a failed run too, or it would disturb the next server's turn
 	if err := cmp.Or(loadErr, err); err != nil {
 		return nil, err
 	}
@@ -92,13 +109,15 @@ func (b *bench) wholeTurn(ctx context.Context, in *instance, w workload) (figure
 	for i, r := range results {
 		requests += r.requests
 		measured[rate] += r.rate
-		switch l := w.loads[i]; {
+		l := w.loads[i]
+		switch {
 		case l.pipeline > 0: // wrk times whole batches but corrects the times as if they were single requests
 		case r.p99 == 0:
 		case len(w.loads) > 1:
 			measured[p99.of(l.kind)] = milliseconds(r.p99)
 		default:
-			measured[p50], measured[p99] = milliseconds(r.p50), milliseconds(r.p99)
+			measured[p50] = milliseconds(r.p50)
+			measured[p99] = milliseconds(r.p99)
 		}
 	}
 	spent, err := after.Since(before)

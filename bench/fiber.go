@@ -23,11 +23,15 @@ func fiberApp(onTine bool) preparer {
 		root, rootErr := filepath.Abs("..")
 		requirements, modErr := os.ReadFile(filepath.Join(module, "go.mod"))
 		sums, sumErr := os.ReadFile(filepath.Join(module, "go.sum"))
+		if err := errors.Join(rootErr, modErr, sumErr); err != nil {
+			return nil, err
+		}
 		modFile := filepath.Join(dir, "fiber.mod")
-		if err := errors.Join(rootErr, modErr, sumErr,
-			os.WriteFile(modFile, fmt.Appendf(requirements, dropIn, filepath.Join(root, "compat"), root), 0o600),
-			os.WriteFile(filepath.Join(dir, "fiber.sum"), sums, 0o600),
-		); err != nil {
+		requirements = fmt.Appendf(requirements, dropIn, filepath.Join(root, "compat"), root)
+		if err := os.WriteFile(modFile, requirements, 0o600); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(filepath.Join(dir, "fiber.sum"), sums, 0o600); err != nil {
 			return nil, err
 		}
 		return build(ctx, filepath.Join(dir, fiberOnTine), []string{"-C", module, "-modfile", modFile, "-mod=mod"}, ".")

@@ -6,13 +6,15 @@ import "strings"
 type figure string
 
 const (
-	cpu     figure = "CPU"         // nanoseconds for each request
-	rate    figure = "requests/s"  // of all kinds together
-	p50     figure = "p50"         // milliseconds
-	p99     figure = "p99"         // milliseconds
-	allocs  figure = "allocations" // heap objects for each request
-	memory  figure = "bytes"       // resident, for each connection
-	wakeUps figure = "wake-ups/s"  // of the worker with the most
+	cpu          figure = "CPU"          // nanoseconds for each request
+	rate         figure = "requests/s"   // of all kinds together
+	p50          figure = "p50"          // milliseconds
+	p99          figure = "p99"          // milliseconds
+	instructions figure = "instructions" // in user space, for each request
+	bodySize     figure = "body bytes"   // of one answer, in its coding
+	allocs       figure = "allocations"  // heap objects for each request
+	memory       figure = "bytes"        // resident, for each connection
+	wakeUps      figure = "wake-ups/s"   // of the worker with the most
 )
 
 // A figures holds what one turn measured. One that could not be measured is absent.

@@ -7,6 +7,7 @@ replace github.com/tinehttp/tine => ../
 require (
 	github.com/tinehttp/tine v0.0.0
 	github.com/valyala/fasthttp v1.80.0
+	golang.org/x/net v0.65.0
 	golang.org/x/sys v0.51.0
 )
 
@@ -15,6 +16,5 @@ require (
 	github.com/klauspost/compress v1.21.0 // indirect
 	github.com/molecule-man/go-brrr v1.3.1 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
-	golang.org/x/net v0.65.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 )

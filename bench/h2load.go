@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"regexp"
 	"strconv"
+
+	"github.com/tinehttp/tine/bench/internal/site"
 )
 
 // runH2load applies w's load over HTTP/2 for one turn. It gives no latency.
@@ -19,6 +19,9 @@ func (b *bench) runH2load(ctx context.Context, in *instance, w workload) ([]wrkR
 	args := []string{
 		"h2load", "-c", strconv.Itoa(l.conns), "-m", strconv.Itoa(w.streams), "-D", fmt.Sprintf("%.0f", b.turnLength(w).Seconds()),
 		"--tls13-ciphers", "TLS_AES_128_GCM_SHA256", in.url(l.target),
+	}
+	for _, f := range site.HTTP2Fields(l.headers) {
+		args = append(args, "-H", f.Name+": "+f.Value)
 	}
 	h2load, err := startProcess(args, b.loadCPUs(w), os.Environ())
 	if err != nil {
@@ -47,22 +50,4 @@ func parseH2load(output string) (int64, error) {
 	default:
 		return strconv.ParseInt(match[1], 10, 64)
 	}
-}
-
-// checkHTTP2 is request.check for a server that may speak nothing else.
-func (in *instance) checkHTTP2(r request) error {
-	transport := &http.Transport{TLSClientConfig: in.tls.Clone(), Protocols: new(http.Protocols)}
-	transport.Protocols.SetHTTP2(true)
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	defer transport.CloseIdleConnections()
-	resp, err := (&http.Client{Transport: transport, Timeout: requestTimeout}).Get(in.url(r.target))
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return err
-	}
-	return r.compare(resp.Header.Get("Content-Type"), string(body))
 }

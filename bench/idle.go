@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 
 	"github.com/tinehttp/tine/bench/internal/procfs"
 )
@@ -20,10 +19,10 @@ var idleMeter = &meter{
 	},
 }
 
-func (b *bench) measureIdle(ctx context.Context, w workload, entrants []server) ([]series, error) {
-	return takeTurns(ctx, min(b.rounds, maxIdleRounds), entrants, func(i int) (figures, error) {
+func (b *bench) measureIdle(ctx context.Context, w workload, participants []server) ([]series, error) {
+	return takeTurns(ctx, min(b.rounds, maxIdleRounds), participants, func(i int) (figures, error) {
 		// A used server would fit the connections into memory that it already has.
-		in, err := b.startServer(ctx, entrants[i], w, "")
+		in, err := b.startServer(ctx, participants[i], w, "")
 		if err != nil {
 			return nil, err
 		}
@@ -41,19 +40,17 @@ func idleTurn(ctx context.Context, in *instance, l load) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sockets []*net.TCPConn
-	var conns []net.Conn
+	var conns []*clientConn
 	defer func() {
-		for _, conn := range sockets {
-			_ = conn.SetLinger(0) // a reset keeps this many ports out of TIME_WAIT
-			conn.Close()
+		for _, conn := range conns {
+			conn.close()
 		}
 	}()
 	for i := range l.conns {
-		conn, err := in.dial(ctx)
+		conn, err := in.connect(ctx)
 		if err == nil {
-			sockets, conns = append(sockets, conn), append(conns, in.speak(conn))
-			err = l.check(conns[i])
+			conns = append(conns, conn)
+			err = conn.check(l.request)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("connection %d of %d (ulimit -Hn must allow them all): %w", i+1, l.conns, err)
@@ -65,7 +62,7 @@ func idleTurn(ctx context.Context, in *instance, l load) (figures, error) {
 	}
 	// A server that had closed the connections would look cheap.
 	for i, conn := range conns {
-		if err := l.check(conn); err != nil {
+		if err := conn.check(l.request); err != nil {
 			return nil, fmt.Errorf("connection %d did not stay usable: %w", i+1, err)
 		}
 	}

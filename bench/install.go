@@ -14,20 +14,24 @@ import (
 	"syscall"
 )
 
+// libh2o names the library and the headers that servers/h2o needs.
+const libh2o = "libh2o"
+
 // A packageManager is a system's way to install a program.
 type packageManager struct {
 	program  string
 	refresh  []string // fetches the package lists, which a fresh machine lacks; nil if install does
 	install  []string
-	compiler []string // the packages that give a working cc
-	h2load   string
+	packages map[string][]string // for each program that is not in a package of its own name
 }
 
 var packageManagers = []packageManager{
-	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}, []string{"gcc", "libc6-dev"}, "nghttp2-client"},
-	{"dnf", nil, []string{"install", "-y"}, []string{"gcc"}, "nghttp2"},
-	{"zypper", nil, []string{"--non-interactive", "install"}, []string{"gcc"}, "nghttp2"},
-	{"apk", nil, []string{"add", "--no-cache"}, []string{"gcc", "musl-dev"}, "nghttp2"},
+	{"apt-get", []string{"update"}, []string{"install", "-y", "--no-install-recommends"}, map[string][]string{
+		"cc": {"gcc", "libc6-dev"}, "h2load": {"nghttp2-client"}, libh2o: {"libh2o-evloop-dev", "libssl-dev"},
+	}},
+	{"dnf", nil, []string{"install", "-y"}, map[string][]string{"cc": {"gcc"}, "h2load": {"nghttp2"}}},
+	{"zypper", nil, []string{"--non-interactive", "install"}, map[string][]string{"cc": {"gcc"}, "h2load": {"nghttp2"}}},
+	{"apk", nil, []string{"add", "--no-cache"}, map[string][]string{"cc": {"gcc", "musl-dev"}, "h2load": {"nghttp2"}}},
 }
 
 // installMissing installs a program, unless it is on the PATH.
@@ -52,12 +56,9 @@ func install(ctx context.Context, name string) error {
 			log.Print(err) // one broken source need not stop the install
 		}
 	}
-	packages := []string{name}
-	switch name {
-	case "cc":
-		packages = manager.compiler
-	case "h2load":
-		packages = []string{manager.h2load}
+	packages, ok := manager.packages[name]
+	if !ok {
+		packages = []string{name}
 	}
 	return runAsRoot(ctx, manager.program, slices.Concat(manager.install, packages)...)
 }

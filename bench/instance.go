@@ -27,8 +27,9 @@ const (
 // An instance is a running program that listens on loopback.
 type instance struct {
 	*process
-	addr string
-	tls  *tls.Config // for its clients; nil without TLS
+	addr  string
+	tls   *tls.Config // for its clients; nil without TLS
+	http2 bool
 }
 
 // startServer starts s as w asks, and checks its answer to each of w's requests.
@@ -47,16 +48,12 @@ func (b *bench) startServer(ctx context.Context, s server, w workload, backend s
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", s.name, err)
 	}
+	in.http2 = flags.HTTP2
 	if w.tls {
 		in.tls = b.tls.client
 	}
 	for _, l := range w.loads {
-		if flags.HTTP2 {
-			err = in.checkHTTP2(l.request)
-		} else {
-			err = in.withConn(ctx, l.check)
-		}
-		if err != nil {
+		if err := in.check(ctx, l.request); err != nil {
 			in.stop()
 			return nil, fmt.Errorf("check %s: %w", s.name, in.withOutput(err))
 		}
@@ -66,16 +63,25 @@ func (b *bench) startServer(ctx context.Context, s server, w workload, backend s
 
 // writeAnswer makes the file that r asks for. It is an hour old, as most files are at least.
 func writeAnswer(dir string, r request) error {
-	path, then := filepath.Join(dir, r.target), time.Now().Add(-time.Hour)
-	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, []byte(r.wantBody), 0o600), os.Chtimes(path, then, then))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	path := filepath.Join(dir, r.target)
+	if err := os.WriteFile(path, []byte(r.wantBody), 0o600); err != nil {
+		return err
+	}
+	modified := time.Now().Add(-time.Hour)
+	return os.Chtimes(path, modified, modified)
 }
 
-func (in *instance) url(target string) string {
+func (in *instance) scheme() string {
 	if in.tls != nil {
-		return "https://" + in.addr + target
+		return "https"
 	}
-	return "http://" + in.addr + target
+	return "http"
 }
+
+func (in *instance) url(target string) string { return in.scheme() + "://" + in.addr + target }
 
 // startBackend runs the backend on the load's CPU, where it costs the servers nothing.
 func (b *bench) startBackend(ctx context.Context, w workload) (*instance, error) {
@@ -161,49 +167,59 @@ func (in *instance) dial(ctx context.Context) (*net.TCPConn, error) {
 	return conn.(*net.TCPConn), nil
 }
 
-func (in *instance) withConn(ctx context.Context, use func(net.Conn) error) error {
-	conn, err := in.dial(ctx)
+// check makes one request on a new connection, and compares the answer.
+func (in *instance) check(ctx context.Context, r request) error {
+	conn, err := in.connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	return use(in.speak(conn))
+	defer conn.close()
+	return conn.check(r)
 }
 
-// speak puts TLS on conn if the server expects it.
-func (in *instance) speak(conn net.Conn) net.Conn {
-	if in.tls == nil {
-		return conn
+// bodySize returns the length of the answer to r, in its coding.
+func (in *instance) bodySize(ctx context.Context, r request) (float64, error) {
+	conn, err := in.connect(ctx)
+	if err != nil {
+		return 0, err
 	}
-	return tls.Client(conn, in.tls)
+	defer conn.close()
+	got, err := conn.send(r)
+	if err != nil {
+		return 0, err
+	}
+	return float64(len(got.body)), r.compare(got)
 }
 
 // allocsPerRequest counts on one open connection, which leaves out what
 // accepting allocates.
-func (in *instance) allocsPerRequest(ctx context.Context, r request) (each float64, err error) {
+func (in *instance) allocsPerRequest(ctx context.Context, r request) (float64, error) {
 	const requests = 2000
-	err = in.withConn(ctx, func(conn net.Conn) error {
-		before, err := mallocs(conn)
-		for i := 0; i < requests && err == nil; i++ {
-			err = r.check(conn)
-		}
-		if err != nil {
-			return err
-		}
-		after, err := mallocs(conn)
-		each = float64(after-before) / requests
-		return err
-	})
-	return each, err
-}
-
-// mallocs asks the serving process how many heap objects it has allocated.
-func mallocs(conn net.Conn) (int64, error) {
-	_, body, err := get("mallocs", site.PathMallocs).send(conn)
+	conn, err := in.connect(ctx)
 	if err != nil {
 		return 0, err
 	}
-	return strconv.ParseInt(body, 10, 64)
+	defer conn.close()
+	before, err := mallocs(conn)
+	if err != nil {
+		return 0, err
+	}
+	for range requests {
+		if err := conn.check(r); err != nil {
+			return 0, err
+		}
+	}
+	after, err := mallocs(conn)
+	return float64(after-before) / requests, err
+}
+
+// mallocs asks the serving process how many heap objects it has allocated.
+func mallocs(conn *clientConn) (int64, error) {
+	got, err := conn.send(get("mallocs", site.PathMallocs))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(got.body, 10, 64)
 }
 
 // settle waits until the server has all but stopped using the CPU, and returns

@@ -10,7 +10,7 @@ import (
 	"github.com/tinehttp/tine/bench/internal/site"
 )
 
-// memoryTurns is how many turns fit in -duration: without a kernel, a short one holds requests enough.
+// memoryTurns is how many turns fit in -duration: without a kernel, a short one holds enough requests.
 const memoryTurns = 5
 
 // memoryMeter measures nanoseconds of CPU for each request that a server replays from memory.
@@ -24,27 +24,34 @@ var memoryMeter = &meter{
 }
 
 func memoryWorkloads() []workload {
-	var single, parallel []workload
+	var all []workload
+	for _, shape := range slices.Concat(replay.HTTP1, replay.HTTP2) {
+		all = append(all, memoryWorkload(shape))
+	}
 	for _, shape := range replay.Plain {
 		w := memoryWorkload(shape)
-		single = append(single, w)
-		w.name, w.procs, w.cpus = w.name+"-p4", 4, 4
-		w.usual = plainRivals
-		parallel = append(parallel, w)
+		w.name += "-p4"
+		w.procs, w.cpus = 4, 4
+		w.usual = singleProcess
+		all = append(all, w)
 	}
-	return slices.Concat(single, []workload{memoryWorkload(replay.Browser)}, parallel)
+	return all
 }
 
 func memoryWorkload(shape replay.Shape) workload {
-	return workload{
-		name: "memory-" + shape.Name, group: "memory", meter: memoryMeter, shape: shape.Name, procs: 1,
+	w := workload{
+		name: "memory-" + shape.Name, group: "memory", meter: memoryMeter, shape: shape.Name, streams: shape.Streams, procs: 1,
 		usual: []string{tine, fasthttp, nethttp},
 	}
+	if w.streams > 0 {
+		w.usual = []string{tine, nethttp}
+	}
+	return w
 }
 
-func (b *bench) measureMemory(ctx context.Context, w workload, entrants []server) ([]series, error) {
-	return takeTurns(ctx, b.rounds, entrants, func(i int) (figures, error) {
-		return b.selfMeasuredTurn(ctx, entrants[i], w, site.Flags{Replay: w.shape, ReplayFor: b.duration / memoryTurns})
+func (b *bench) measureMemory(ctx context.Context, w workload, participants []server) ([]series, error) {
+	return takeTurns(ctx, b.rounds, participants, func(i int) (figures, error) {
+		return b.selfMeasuredTurn(ctx, participants[i], w, site.Flags{Replay: w.shape, ReplayFor: b.duration / memoryTurns, HTTP2: w.streams > 0})
 	})
 }
 
@@ -56,19 +63,28 @@ func (b *bench) selfMeasuredTurn(ctx context.Context, s server, w workload, flag
 	if err != nil {
 		return nil, err
 	}
-	p, err := startProcess(args, b.serverCPUs(w), runtimeEnv(w.procs))
+	totals, err := runSelfMeasured(ctx, args, b.serverCPUs(w), runtimeEnv(w.procs))
 	if err != nil {
 		return nil, err
+	}
+	requests := float64(totals.Requests)
+	return figures{cpu: float64(totals.CPU) / requests, allocs: float64(totals.Mallocs) / requests}, nil
+}
+
+// runSelfMeasured runs a program that prints its own totals.
+func runSelfMeasured(ctx context.Context, args []string, cpus []int, env []string) (replay.Totals, error) {
+	var totals replay.Totals
+	p, err := startProcess(args, cpus, env)
+	if err != nil {
+		return totals, err
 	}
 	defer p.stop()
 	output, err := p.wait(ctx)
 	if err != nil {
-		return nil, p.withOutput(err)
+		return totals, p.withOutput(err)
 	}
-	var totals replay.Totals
 	if err := json.Unmarshal([]byte(output), &totals); err != nil {
-		return nil, p.withOutput(fmt.Errorf("read the totals: %w", err))
+		return totals, p.withOutput(fmt.Errorf("read the totals: %w", err))
 	}
-	requests := float64(totals.Requests)
-	return figures{cpu: float64(totals.CPU) / requests, allocs: float64(totals.Mallocs) / requests}, nil
+	return totals, nil
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	stopTimeout    = 3 * time.Second
-	maxOutputBytes = 32 << 10 // h2load has a few lines for each connection
+	maxOutputBytes = 256 << 10 // h2load has a few lines for each connection
 )
 
 // guardScript leads a process group, and kills all of it when its input ends.
@@ -25,12 +25,12 @@ const guardScript = `trap '' TERM; echo; read -r _; kill -s KILL 0`
 
 // A process is a program in a process group of its own, with all that it starts.
 type process struct {
-	name     string
-	pid      int
-	leader   *os.Process
-	guard    *exec.Cmd
-	lifeline io.Closer // the guard's input
-	output   outputHead
+	name       string
+	pid        int
+	leader     *os.Process
+	guard      *exec.Cmd
+	guardInput io.Closer // the guard's input
+	output     outputHead
 
 	// exited closes once the program has ended, and so has every child that shares its output.
 	exited  chan struct{}
@@ -44,12 +44,14 @@ func startProcess(args []string, cpus []int, env []string) (*process, error) {
 		return nil, fmt.Errorf("start a process group: %w", err)
 	}
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = env, &p.output, &p.output
+	cmd.Env = env
+	cmd.Stdout, cmd.Stderr = &p.output, &p.output
 	if err := startInGroup(cmd, p.guard.Process.Pid, cpus); err != nil {
 		p.killGroup()
 		return nil, err
 	}
-	p.pid, p.leader = cmd.Process.Pid, cmd.Process
+	p.pid = cmd.Process.Pid
+	p.leader = cmd.Process
 	go func() {
 		p.exitErr = cmd.Wait()
 		close(p.exited)
@@ -63,7 +65,7 @@ func (p *process) startGuard(cpus []int) error {
 	if err != nil {
 		return err
 	}
-	if p.lifeline, err = p.guard.StdinPipe(); err != nil {
+	if p.guardInput, err = p.guard.StdinPipe(); err != nil {
 		return err
 	}
 	if err := startInGroup(p.guard, 0, cpus); err != nil {
@@ -102,7 +104,7 @@ func (p *process) stop() {
 }
 
 func (p *process) killGroup() {
-	p.lifeline.Close()
+	p.guardInput.Close()
 	_ = p.guard.Wait() // it kills itself with the rest
 }
 

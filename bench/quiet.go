@@ -19,10 +19,10 @@ var quietMeter = &meter{
 	columns: []column{{"wake-ups/s in a worker", medianCell(wakeUps)}},
 }
 
-// measureQuiet watches all the servers at once, in a single round: asleep, they do not disturb each other.
-func (b *bench) measureQuiet(ctx context.Context, w workload, entrants []server) ([]series, error) {
-	instances := make([]*instance, len(entrants))
-	for i, s := range entrants {
+// measureQuiet watches all the servers at once, in a single round: idle servers do not disturb each other.
+func (b *bench) measureQuiet(ctx context.Context, w workload, participants []server) ([]series, error) {
+	instances := make([]*instance, len(participants))
+	for i, s := range participants {
 		in, err := b.startServer(ctx, s, w, "")
 		if err != nil {
 			return nil, err
@@ -36,7 +36,7 @@ func (b *bench) measureQuiet(ctx context.Context, w workload, entrants []server)
 	if err := pause(ctx, quietLeadIn); err != nil {
 		return nil, err
 	}
-	before := make([]map[int]int64, len(entrants))
+	before := make([]map[int]int64, len(participants))
 	for i, in := range instances {
 		var err error
 		if before[i], err = sleepsByWorker(in.pid); err != nil {
@@ -47,7 +47,7 @@ func (b *bench) measureQuiet(ctx context.Context, w workload, entrants []server)
 	if err := pause(ctx, watch); err != nil {
 		return nil, err
 	}
-	return takeTurns(ctx, 1, entrants, func(i int) (figures, error) {
+	return takeTurns(ctx, 1, participants, func(i int) (figures, error) {
 		after, err := sleepsByWorker(instances[i].pid)
 		if err != nil {
 			return nil, err

@@ -179,7 +179,8 @@ func markdownTable(rows [][]string) string {
 	rule := make([]string, len(widths))
 	for i, width := range widths {
 		if i < labelColumns {
-			rule[i], widths[i] = strings.Repeat("-", width), -width // fmt aligns a negative width left
+			rule[i] = strings.Repeat("-", width)
+			widths[i] = -width // fmt aligns a negative width left
 		} else {
 			rule[i] = strings.Repeat("-", width-1) + ":"
 		}

@@ -15,7 +15,7 @@ func TestReport(t *testing.T) {
 			turns(tinePrefork, cpu, 1000, 2000, 4000),
 			turns(fasthttpPrefork, cpu, 2000, -1, 4000),
 		}},
-		{"idle", "there", []series{turns(tinePrefork, memory, 400), turns(nginx, memory, -1)}},
+		{"idle", "there", []series{turns(tinePrefork, memory, 300), turns(nginx, memory, -1)}},
 	})
 	const want = `here: pipe.
 there: idle.
@@ -23,9 +23,10 @@ Figures are medians. A ratio that names no servers is to its workload's first.
 
 | workload | figure                               | median (quartiles) | target |      verdict |
 | -------- | ------------------------------------ | -----------------: | -----: | -----------: |
-| pipe     | CPU, fasthttp-prefork ÷ tine-prefork |   1.50 (1.25–1.75) |    ≥ 2 |   **missed** |
+| pipe     | CPU, fasthttp-prefork ÷ tine-prefork |   1.50 (1.25–1.75) |  ≥ 2.5 |   **missed** |
+| pipe     | CPU, hyper ÷ tine-prefork            |                  – |    ≥ 2 | not measured |
 | pipe     | CPU, nethttp ÷ tine-prefork          |                  – |   ≥ 15 | not measured |
-| idle     | bytes, tine-prefork                  |                400 |  ≤ 400 |          met |
+| idle     | bytes, tine-prefork                  |                300 |  ≤ 300 |          met |
 
 | workload | server           | CPU ns/request | CPU ratio (quartiles) | requests/s | p50 ms | p99 ms | allocations/request |
 | -------- | ---------------- | -------------: | --------------------: | ---------: | -----: | -----: | ------------------: |
@@ -34,7 +35,7 @@ Figures are medians. A ratio that names no servers is to its workload's first.
 
 | workload | server       | bytes/connection | memory ratio (quartiles) |
 | -------- | ------------ | ---------------: | -----------------------: |
-| idle     | tine-prefork |              400 |                        1 |
+| idle     | tine-prefork |              300 |                        1 |
 | idle     | nginx        |                – |                        – |
 
 These runs had errors and did not count:
@@ -49,7 +50,7 @@ These runs had errors and did not count:
 
 func TestUsualServersCanRunAndCoverTheTargets(t *testing.T) {
 	for _, w := range workloads {
-		if usual := w.entrants(nil); len(w.entrants(usual)) != len(w.usual) {
+		if usual := w.participants(nil); len(w.participants(usual)) != len(w.usual) {
 			t.Errorf("not all of %v can run %s", w.usual, w.name)
 		}
 	}

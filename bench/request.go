@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"strings"
 	"time"
+
+	decoder "github.com/valyala/fasthttp"
+
+	"github.com/tinehttp/tine/bench/internal/site"
 )
 
 const (
@@ -23,8 +23,16 @@ type request struct {
 	bodySize int // 0 makes a GET, more a POST
 	pipeline int // requests in each write; 0 means no pipelining
 
-	wantType string
-	wantBody string
+	wantType       string
+	wantBody       string
+	wantCompressed bool
+}
+
+// An answer is the parts of a response that are checked.
+type answer struct {
+	contentType string
+	coding      string
+	body        string // still in its coding
 }
 
 func (r request) pipelined(depth int) request {
@@ -40,42 +48,84 @@ func (r request) wire() string {
 	return fmt.Sprintf("POST %s\r\nContent-Length: %d\r\n\r\n%s", head, r.bodySize, strings.Repeat(bodyFiller, r.bodySize))
 }
 
-// send makes the request once and returns the answer, which must have status 200.
-func (r request) send(conn net.Conn) (contentType, body string, err error) {
-	if err := conn.SetDeadline(time.Now().Add(requestTimeout)); err != nil {
-		return "", "", err
+func (r request) compare(got answer) error {
+	if (got.coding != "") != r.wantCompressed {
+		return fmt.Errorf("%s answered with Content-Encoding %q", r.target, got.coding)
 	}
-	if _, err := io.WriteString(conn, r.wire()); err != nil {
-		return "", "", err
-	}
-	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	var resp decoder.Response // knows every coding
+	resp.Header.SetContentEncoding(got.coding)
+	resp.SetBodyString(got.body)
+	body, err := resp.BodyUncompressed()
 	if err != nil {
-		return "", "", fmt.Errorf("read the answer to %s: %w", r.target, err)
+		return fmt.Errorf("decode the %s answer to %s: %w", got.coding, r.target, err)
 	}
-	defer resp.Body.Close()
-	content, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return "", "", fmt.Errorf("read the answer to %s: %w", r.target, err)
-	}
-	if resp.StatusCode != http.StatusOK {
-		return "", "", fmt.Errorf("%s answered %s: %.100q", r.target, resp.Status, content)
-	}
-	return resp.Header.Get("Content-Type"), string(content), nil
-}
-
-// check makes the request once and compares the answer, which wrk never does.
-func (r request) check(conn net.Conn) error {
-	contentType, body, err := r.send(conn)
-	if err != nil {
-		return err
-	}
-	return r.compare(contentType, body)
-}
-
-func (r request) compare(contentType, body string) error {
-	if contentType != r.wantType || body != r.wantBody {
+	if got.contentType != r.wantType || string(body) != r.wantBody {
 		return fmt.Errorf("%s answered %d bytes of %q, %.100q; want %d bytes of %q, %.100q",
-			r.target, len(body), contentType, body, len(r.wantBody), r.wantType, r.wantBody)
+			r.target, len(body), got.contentType, body, len(r.wantBody), r.wantType, r.wantBody)
 	}
 	return nil
+}
+
+var hello = get("hello", site.PathHello)
+
+// bareHello has only the headers that h2load adds itself.
+var bareHello = request{kind: "hello", target: site.PathHello, wantType: site.TypeText, wantBody: site.Hello}
+
+var orders = request{
+	kind:           "orders",
+	target:         site.PathOrders,
+	headers:        []string{"Host: localhost", "Accept: " + site.TypeJSON, "Accept-Encoding: gzip, deflate, br"},
+	wantType:       site.TypeJSON,
+	wantBody:       site.Orders(),
+	wantCompressed: true,
+}
+
+var helloAndClose = request{
+	kind:     "hello",
+	target:   site.PathHello,
+	headers:  []string{"Host: localhost", site.AcceptText, "Connection: close"},
+	wantType: site.TypeText,
+	wantBody: site.Hello,
+}
+
+var app = request{
+	kind:     "app",
+	target:   site.PathApp + "?page=2&user=48151623",
+	headers:  site.BrowserHeaders,
+	wantType: site.TypeJSON,
+	wantBody: `{"user":"48151623","session":"5f2b8c1e9a7d4036b1c8e4f7a2d90b63","language":"en-GB,en;q=0.9"}`,
+}
+
+func get(kind, target string) request {
+	return request{
+		kind:     kind,
+		target:   target,
+		headers:  []string{"Host: localhost", site.AcceptText, "Connection: keep-alive"},
+		wantType: site.TypeText,
+		wantBody: site.Hello,
+	}
+}
+
+func echo(size int) request {
+	r := get("echo", site.PathEcho)
+	r.headers = append(r.headers, "Content-Type: "+site.TypeBinary)
+	r.bodySize = size
+	r.wantType = site.TypeBinary
+	r.wantBody = strings.Repeat(bodyFiller, size)
+	return r
+}
+
+func file(size int) request {
+	r := get("file", fmt.Sprintf("/%d.bin", size))
+	r.wantType = site.TypeBinary
+	r.wantBody = strings.Repeat(bodyFiller, size)
+	return r
+}
+
+var fiberUser = request{
+	kind:     "user",
+	target:   "/users/42",
+	headers:  hello.headers,
+	wantType: "application/json; charset=utf-8",
+	wantBody: `{"id":"42","name":"Ada"}`,
 }

@@ -35,23 +35,23 @@ func (r result) of(server string) series {
 	return series{}
 }
 
-// takeTurns gives every entrant one turn in each round. Each round starts with
-// the next entrant, so that a drift in the machine's speed favours none.
-func takeTurns(ctx context.Context, rounds int, entrants []server, turn func(entrant int) (figures, error)) ([]series, error) {
-	all := make([]series, len(entrants))
-	for i, s := range entrants {
+// takeTurns gives every participant one turn in each round. Each round starts with
+// the next participant, so that a drift in the machine's speed favours none.
+func takeTurns(ctx context.Context, rounds int, participants []server, turn func(participant int) (figures, error)) ([]series, error) {
+	all := make([]series, len(participants))
+	for i, s := range participants {
 		all[i].Server = s.name
 	}
 	for round := range rounds {
-		for place := range entrants {
-			i := (round + place) % len(entrants)
+		for place := range participants {
+			i := (round + place) % len(participants)
 			measured, err := turn(i)
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 			s := sample{Figures: measured}
 			if err != nil {
-				log.Printf("%s, round %d: %v", entrants[i].name, round+1, err)
+				log.Printf("%s, round %d: %v", participants[i].name, round+1, err)
 				cause, _, _ := strings.Cut(err.Error(), "\n") // the log has the rest
 				s = sample{Error: cause}
 			}

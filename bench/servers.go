@@ -15,33 +15,43 @@ const (
 	tinePrefork     = "tine-prefork"
 	tine            = "tine"
 	tineMetrics     = "tine-metrics"
+	tineAccesslog   = "tine-accesslog"
+	tineCompress    = "tine-compress"
+	tineAdapted     = "tine-nethttp"
 	fasthttpPrefork = "fasthttp-prefork"
 	fasthttp        = "fasthttp"
 	nethttp         = "nethttp"
 	nginx           = "nginx"
+	h2o             = "h2o"
+	hyper           = "hyper"
 	floor           = "floor"
 
-	tineStatic      = "tine-static"
-	tineAdapted     = "tine-nethttp"
-	fiberOnTine     = "fiber-tine"
-	fiberOnFasthttp = "fiber-fasthttp"
-	tineClient      = "tine-client"
-	fasthttpClient  = "fasthttp-client"
-	nethttpClient   = "nethttp-client"
+	tineStatic       = "tine-static"
+	tineServe        = "tine-serve"
+	fasthttpCompress = "fasthttp-compress"
+	fiberOnTine      = "fiber-tine"
+	fiberOnFasthttp  = "fiber-fasthttp"
+	tineClient       = "tine-client"
+	fasthttpClient   = "fasthttp-client"
+	nethttpClient    = "nethttp-client"
 )
 
 var servers = []server{
 	{name: tinePrefork, prepare: goProgram("tine", "-prefork"), preforks: true},
 	{name: tine, prepare: goProgram("tine")},
 	{name: tineMetrics, prepare: taggedGoProgram("tine", "metrics")},
-	{name: tineStatic, prepare: goProgram("files"), preforks: true, only: []string{}},
-	{name: tineAdapted, prepare: taggedGoProgram("nethttp", "adapted"), only: []string{}},
-	{name: fasthttpPrefork, prepare: goProgram("fasthttp", "-prefork"), preforks: true},
-	{name: fasthttp, prepare: goProgram("fasthttp")},
+	{name: tineAccesslog, prepare: taggedGoProgram("tine", "accesslog")},
+	{name: tineCompress, prepare: taggedGoProgram("tine", "compress")},
+	{name: tineAdapted, prepare: taggedGoProgram("nethttp", "adapted")},
+	{name: tineStatic, prepare: goProgram("files"), only: []string{}},
+	{name: tineServe, prepare: prepareTineServe, only: []string{}},
+	{name: fasthttpPrefork, prepare: goProgram("fasthttp", "-prefork"), preforks: true, noHTTP2: true},
+	{name: fasthttp, prepare: goProgram("fasthttp"), noHTTP2: true},
+	{name: fasthttpCompress, prepare: goProgram("fasthttp", "-compress"), only: []string{}},
 	{name: nethttp, prepare: goProgram("nethttp")},
-	{name: nginx, prepare: prepareNginx, only: []string{
-		"keep", "pipe", "app", "apppipe", "close", "c1", "c10k", "tls", "idle", "idle-tls", "quiet",
-	}},
+	{name: nginx, prepare: prepareNginx, only: append([]string{"tls", "h2-tls", "idle-tls", "idle-h2"}, cleartextWorkloads...)},
+	{name: h2o, prepare: prepareH2O, only: cleartextWorkloads},
+	{name: hyper, prepare: prepareHyper, only: cleartextWorkloads},
 	{name: floor, prepare: prepareFloor, only: []string{"keep", "pipe", "close", "c1", "c10k"}},
 	{name: fiberOnTine, prepare: fiberApp(true), only: []string{}},
 	{name: fiberOnFasthttp, prepare: fiberApp(false), only: []string{}},
@@ -50,23 +60,31 @@ var servers = []server{
 	{name: nethttpClient, prepare: goProgram("clients", "-library", "nethttp"), only: []string{}},
 }
 
+// cleartextWorkloads need only one thread and the routes site.PathHello and site.PathApp.
+var cleartextWorkloads = []string{
+	"keep", "pipe", "app", "apppipe", "close", "c1", "c10k", "h2", "h2app", "h2one", "idle", "quiet",
+}
+
 // A server is a program that answers the routes of package site, or some of them.
 type server struct {
 	name     string
 	prepare  preparer
 	preforks bool
-	only     []string // unless nil, the open workloads whose work it can do
+	noHTTP2  bool
+	only     []string // unless nil, the workloads that it can run, besides those that are usualOnly
 }
 
-func (s server) inGo() bool { return s.only == nil }
+func (s server) hasAllRoutes() bool { return s.only == nil }
 
 // canRun reports whether s can do the same work in w as the others.
 func (s server) canRun(w workload) bool {
-	if w.closed {
+	switch {
+	case w.usualOnly:
 		return slices.Contains(w.usual, s.name)
-	}
-	if !s.inGo() {
+	case !s.hasAllRoutes():
 		return slices.Contains(s.only, w.name)
+	case s.noHTTP2 && w.streams > 0:
+		return false
 	}
 	return !s.preforks || w.procs == 0
 }

@@ -36,7 +36,8 @@ func (s series) ratios(base series, f figure) []float64 {
 	var ratios []float64
 	for round := range min(len(s.Samples), len(base.Samples)) {
 		value, ok := s.Samples[round].Figures[f]
-		if divisor := base.Samples[round].Figures[f]; ok && divisor > 0 {
+		divisor := base.Samples[round].Figures[f]
+		if ok && divisor > 0 {
 			ratios = append(ratios, value/divisor)
 		}
 	}

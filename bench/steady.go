@@ -27,19 +27,19 @@ func (b *bench) steadyTurn(ctx context.Context, in *instance, w workload) (figur
 	}
 	defer func() {
 		wrk.stop()
-		_, _ = in.settle() // for the next server's sake
+		_, _ = in.settle() // or it would disturb the next server's turn
 	}()
 	if err := awaitSteady(ctx, in, wrk, l.conns); err != nil {
 		return nil, wrk.withOutput(fmt.Errorf("wait for %d busy connections (ulimit -Hn must allow them): %w", l.conns, err))
 	}
-	before, err := readMeters(in, wrk)
+	before, err := readCounters(in, wrk)
 	if err != nil {
 		return nil, err
 	}
 	if err := pause(ctx, b.turnLength(w)); err != nil {
 		return nil, err
 	}
-	after, err := readMeters(in, wrk)
+	after, err := readCounters(in, wrk)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ type reading struct {
 	at       time.Time
 }
 
-func readMeters(in *instance, wrk *process) (r reading, err error) {
+func readCounters(in *instance, wrk *process) (r reading, err error) {
 	if r.runTimes, err = procfs.ReadRunTimes(in.pid); err != nil {
 		return r, err
 	}

@@ -8,32 +8,39 @@ import (
 // targets holds what tine aims for, with default settings, by workload.
 var targets = withMemoryTargets(map[string][]target{
 	"keep": {
-		cheaperBy(1.4),
-		{cpu, nginx, tinePrefork, atLeast, 1.1},
-		{cpu, tinePrefork, floor, atMost, 1.15},
+		cheaperThan(fasthttpPrefork, 1.4),
+		cheaperThan(floor, 0.92),
+		cheaperThan(h2o, 1.08),
+		cheaperThan(nginx, 1.1),
 		{p99, tinePrefork, fasthttpPrefork, atMost, 0.6},
 	},
 	"keep2":     {{cpu, fasthttp, tine, atLeast, 1.2}},
-	"pipe":      {cheaperBy(2), {cpu, nethttp, tinePrefork, atLeast, 15}},
-	"app":       {cheaperBy(1.4)},
-	"apppipe":   {cheaperBy(1.6)},
-	"close":     {cheaperBy(1.5)},
-	"c1":        {cheaperBy(1.05), noWorse(p50), noWorse(p99)},
-	"c10k":      {cheaperBy(1.4)},
-	"nap":       {cheaperBy(1.1)},
+	"pipe":      {cheaperThan(fasthttpPrefork, 2.5), cheaperThan(hyper, 2), cheaperThan(nethttp, 15)},
+	"app":       {cheaperThan(fasthttpPrefork, 1.55), cheaperThan(hyper, 1.12)},
+	"apppipe":   {cheaperThan(fasthttpPrefork, 2.15), cheaperThan(hyper, 1.5)},
+	"close":     {cheaperThan(fasthttpPrefork, 1.6), cheaperThan(nginx, 1)},
+	"c1":        {cheaperThan(fasthttpPrefork, 1.05), noWorse(p50), noWorse(p99)},
+	"c10k":      {cheaperThan(fasthttpPrefork, 1.4), cheaperThan(h2o, 1.1)},
+	"nap":       {cheaperThan(fasthttpPrefork, 1.1)},
 	"mixed":     {noWorse(p99.of("hello")), noWorse(p99.of("mutex")), noWorse(p99.of("compute"))},
 	"backend":   {noWorse(p99.of("hello")), noWorse(p99.of("backend"))},
-	"body-4k":   {cheaperBy(1.2)},
-	"body-1m":   {cheaperBy(1.1)},
-	"tls":       {cheaperBy(1.25)},
-	"h2":        {{cpu, nethttp, tinePrefork, atLeast, 4}, {cpu, nginx, tinePrefork, atLeast, 1}},
-	"h2-tls":    {{cpu, nethttp, tinePrefork, atLeast, 4}, {cpu, nginx, tinePrefork, atLeast, 1}},
+	"body-4k":   {cheaperThan(fasthttpPrefork, 1.2)},
+	"body-1m":   {cheaperThan(fasthttpPrefork, 1.1)},
+	"tls":       {cheaperThan(fasthttpPrefork, 1.25)},
+	"h2":        {cheaperThan(h2o, 1), cheaperThan(hyper, 5), cheaperThan(nethttp, 4), cheaperThan(nginx, 1)},
+	"h2app":     {cheaperThan(hyper, 2)},
+	"h2one":     {cheaperThan(h2o, 1)},
+	"h2-tls":    {cheaperThan(nethttp, 4), cheaperThan(nginx, 1)},
+	"serve":     {{cpu, nginx, tineServe, atLeast, 1}},
+	"serve-tls": {{cpu, nginx, tineServe, atLeast, 1.1}},
+	"compress":  {{cpu, fasthttpCompress, tineCompress, atLeast, 2}, {bodySize, tineCompress, fasthttpCompress, atMost, 1.03}},
 	"static-1k": {{cpu, tineStatic, nginx, atMost, 1}},
 	"static-1m": {{cpu, tineStatic, nginx, atMost, 1.1}},
 	"adapted":   {{cpu, nethttp, tineAdapted, atLeast, 1.5}},
 	"fiber":     {{cpu, fiberOnFasthttp, fiberOnTine, atLeast, 1.3}},
 	"client":    {{cpu, fasthttpClient, tineClient, atLeast, 1.1}, {cpu, nethttpClient, tineClient, atLeast, 2.5}},
-	"idle":      {{memory, tinePrefork, "", atMost, 400}},
+	"idle":      {{memory, tinePrefork, "", atMost, 300}},
+	"idle-h2":   {{memory, tinePrefork, "", atMost, 2048}},
 	"idle-tls":  {{memory, tinePrefork, fasthttpPrefork, atMost, 0.5}},
 	"quiet":     {{wakeUps, tinePrefork, "", atMost, 1}},
 	"reference": {
@@ -50,10 +57,12 @@ func withMemoryTargets(all map[string][]target) map[string][]target {
 	// Not quite zero: the runtime allocates now and then, and so does a pool that grows.
 	noAllocation := target{allocs, tine, "", below, 0.01}
 	for _, w := range memoryWorkloads() {
-		all[w.name] = []target{{cpu, fasthttp, tine, atLeast, 1.5}, noAllocation}
+		if w.streams == 0 {
+			all[w.name] = []target{{cpu, fasthttp, tine, atLeast, 2}, noAllocation}
+		}
 	}
-	all["memory-10000x1"] = []target{{cpu, fasthttp, tine, atLeast, 2.5}, {cpu, nethttp, tine, atLeast, 15}, noAllocation}
-	all["memory-browser"] = []target{noAllocation}
+	all["memory-10000x1"] = []target{{cpu, fasthttp, tine, atLeast, 2.7}, {cpu, nethttp, tine, atLeast, 17}, noAllocation}
+	all["instructions"] = []target{{instructions, fasthttp, tine, atLeast, 3}, {instructions, tine, "", atMost, 2350}, noAllocation}
 	return all
 }
 
@@ -66,8 +75,9 @@ type target struct {
 	bound    float64
 }
 
-func cheaperBy(factor float64) target {
-	return target{cpu, fasthttpPrefork, tinePrefork, atLeast, factor}
+// cheaperThan asks that peer take at least factor times the CPU of a preforked tine.
+func cheaperThan(peer string, factor float64) target {
+	return target{cpu, peer, tinePrefork, atLeast, factor}
 }
 
 func noWorse(f figure) target { return target{f, tinePrefork, fasthttpPrefork, atMost, 1} }
@@ -102,9 +112,13 @@ func summary(results []result) string {
 // judge returns the cells of t's line.
 func (t target) judge(r result) []string {
 	s := r.of(t.server)
-	name, values, format := t.server, s.values(t.figure), t.figure.format
+	name := t.server
+	values := s.values(t.figure)
+	format := t.figure.format
 	if t.divisor != "" {
-		name, values, format = name+" ÷ "+t.divisor, s.ratios(r.of(t.divisor), t.figure), formatRatio
+		name += " ÷ " + t.divisor
+		values = s.ratios(r.of(t.divisor), t.figure)
+		format = formatRatio
 	}
 	verdict := "**missed**"
 	switch {

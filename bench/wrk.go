@@ -90,15 +90,15 @@ func wrkScript(r request) string {
 
 // parseWrk reads the output of wrk --latency. A run with errors, or with no answer, is an error.
 func parseWrk(output string) (wrkResult, error) {
-	var requests, perSecond, middle, tail string
+	var requests, perSecond, p50, p99 string
 	var faults []string
 	for line := range strings.Lines(output) {
 		switch f := strings.Fields(line); {
 		case len(f) < 2:
 		case f[0] == "50%":
-			middle = f[1]
+			p50 = f[1]
 		case f[0] == "99%":
-			tail = f[1]
+			p99 = f[1]
 		case f[1] == "requests":
 			requests = f[0]
 		case f[0] == "Requests/sec:":
@@ -114,8 +114,8 @@ func parseWrk(output string) (wrkResult, error) {
 	var errs [4]error
 	r.requests, errs[0] = strconv.ParseInt(requests, 10, 64)
 	r.rate, errs[1] = strconv.ParseFloat(perSecond, 64)
-	r.p50, errs[2] = time.ParseDuration(middle)
-	r.p99, errs[3] = time.ParseDuration(tail)
+	r.p50, errs[2] = time.ParseDuration(p50)
+	r.p99, errs[3] = time.ParseDuration(p99)
 	if errors.Join(errs[:]...) != nil {
 		return wrkResult{}, fmt.Errorf("cannot read wrk's output %q", output)
 	}

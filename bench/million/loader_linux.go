@@ -25,7 +25,7 @@ const (
 // A loader is one process's connections. It sleeps between ticks and then takes
 // all the answers at once, which leaves the most CPU to the server.
 type loader struct {
-	tally
+	loadStats
 	server  unix.SockaddrInet4
 	poller  int
 	conns   []conn
@@ -74,13 +74,13 @@ func (l *loader) open(conns int, host byte) {
 		i := int32(len(l.conns))
 		fd, err := l.connect(i, host)
 		if err != nil {
-			l.note(err)
+			l.recordError(err)
 			break
 		}
 		l.now = time.Since(l.start)
 		l.conns = append(l.conns, conn{int32(fd), idle, l.now})
 		l.Open++
-		l.ask(i)
+		l.send(i)
 	}
 	l.awaitAnswers()
 }
@@ -114,7 +114,7 @@ func (l *loader) offer(rate int, length time.Duration) {
 	for start := time.Now(); time.Since(start) < length; {
 		l.tick()
 		due := int64(min(time.Since(start), length).Seconds() * float64(rate))
-		for sent < due && l.askNext(0) {
+		for sent < due && l.sendNext(0) {
 			sent++
 		}
 	}
@@ -127,31 +127,32 @@ func (l *loader) awaitAnswers() {
 	}
 }
 
-// tick lets a moment pass, and keeps the connections from idling out.
+// tick waits for tickLength, and makes a request on each connection that would otherwise time out.
 func (l *loader) tick() {
 	l.collect()
-	for asked := true; asked; {
-		asked = l.askNext(maxIdle)
+	for sent := true; sent; {
+		sent = l.sendNext(maxIdle)
 	}
 }
 
-// askNext makes a request on the connection that has been idle the longest, if for at least minIdle.
-func (l *loader) askNext(minIdle time.Duration) bool {
+// sendNext makes a request on the connection that has been idle the longest, if for at least minIdle.
+func (l *loader) sendNext(minIdle time.Duration) bool {
 	for len(l.idle) > 0 && l.waiting < maxWaiting && l.now-l.conns[l.idle[0]].since >= minIdle {
 		i := l.idle[0]
 		l.idle = l.idle[1:]
 		if l.conns[i].state == idle {
-			l.ask(i)
+			l.send(i)
 			return true
 		}
 	}
 	return false
 }
 
-func (l *loader) ask(i int32) {
+func (l *loader) send(i int32) {
 	c := &l.conns[i]
 	l.LongestIdle = max(l.LongestIdle, l.now-c.since)
-	c.state, c.since = waiting, l.now
+	c.state = waiting
+	c.since = l.now
 	l.waiting++
 	// An empty socket buffer takes a request whole.
 	if _, err := unix.Write(int(c.fd), request); err != nil {
@@ -196,11 +197,13 @@ func (l *loader) receive(i int32) error {
 		answer = slices.Concat(earlier, answer)
 		delete(l.partial, i)
 	}
-	if whole, err := checkAnswer(answer); !whole {
+	whole, err := checkAnswer(answer)
+	if !whole {
 		l.partial[i] = slices.Clone(answer)
 		return err
 	}
-	c.state, c.since = idle, l.now
+	c.state = idle
+	c.since = l.now
 	l.idle = append(l.idle, i)
 	l.waiting--
 	l.Answers++
@@ -215,11 +218,12 @@ func (l *loader) drop(i int32, cause error) {
 	c.state = closed
 	unix.Close(int(c.fd))
 	l.Open--
-	l.note(cause)
+	l.recordError(cause)
 }
 
-func (l *loader) note(err error) {
-	if l.Errors++; l.Errors == 1 {
+func (l *loader) recordError(err error) {
+	l.Errors++
+	if l.Errors == 1 {
 		l.FirstError = err.Error()
 	}
 }

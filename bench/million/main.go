@@ -40,7 +40,7 @@ func main() {
 func parseOptions(args []string) (opts options, err error) {
 	flags := flag.NewFlagSet("million", flag.ExitOnError)
 	flags.IntVar(&opts.conns, "conns", 1_000_000, "how many connections to reach, if memory allows")
-	flags.IntVar(&opts.step, "step", 50_000, "how many connections to open between two looks at the memory")
+	flags.IntVar(&opts.step, "step", 50_000, "how many connections to open between two readings of the memory")
 	flags.IntVar(&opts.workers, "workers", 64, "how many workers, and as many load processes")
 	flags.IntVar(&opts.rate, "rate", 100_000, "requests a second to offer at the top")
 	flags.DurationVar(&opts.hold, "hold", 30*time.Second, "for how long")

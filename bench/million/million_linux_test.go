@@ -34,7 +34,8 @@ func TestAQuarterOfMemoryStaysFree(t *testing.T) {
 	if m.roomFor(50) != nil || m.roomFor(51) == nil {
 		t.Errorf("got %v for 50 and %v for 51, want room for 50 only", m.roomFor(50), m.roomFor(51))
 	}
-	if m.sockets++; m.roomFor(0) == nil {
+	m.sockets++
+	if m.roomFor(0) == nil {
 		t.Error("found room with the socket memory at its limit")
 	}
 }

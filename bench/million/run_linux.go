@@ -24,18 +24,18 @@ const (
 
 func run(opts options) error {
 	switch os.Getenv(roleVariable) {
-	case "direct":
-		return direct(opts)
+	case "coordinate":
+		return coordinate(opts)
 	case "serve":
 		return serve(opts)
 	case "load":
-		return obey(os.Stdin, os.Stdout)
+		return runLoader(os.Stdin, os.Stdout)
 	}
 	return isolate(opts)
 }
 
-// again returns this program, with the same arguments, in another role.
-func again(ctx context.Context, role string, env ...string) (*exec.Cmd, error) {
+// selfCommand returns this program, with the same arguments, in another role.
+func selfCommand(ctx context.Context, role string, env ...string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func again(ctx context.Context, role string, env ...string) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// isolate runs the director as the first process of new network and PID
+// isolate runs the coordinator as the first process of new network and PID
 // namespaces. However it ends, the kernel then kills all that it has started.
 func isolate(opts options) error {
 	if err := checkDescriptors(opts); err != nil {
@@ -60,7 +60,7 @@ func isolate(opts options) error {
 	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, opts.limit, errors.New("the run took longer than -limit"))
 	defer cancel()
-	cmd, err := again(ctx, "direct", fmt.Sprint(socketLimitVariable, "=", socketLimit))
+	cmd, err := selfCommand(ctx, "coordinate", fmt.Sprint(socketLimitVariable, "=", socketLimit))
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,8 @@ func checkDescriptors(opts options) error {
 	return nil
 }
 
-// raiseLoopback brings up the only interface of a new network namespace.
-func raiseLoopback() error {
+// enableLoopback brings up the only interface of a new network namespace.
+func enableLoopback() error {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return err

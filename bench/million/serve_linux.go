@@ -34,7 +34,7 @@ func serve(opts options) error {
 
 // startServer returns the master's number in /proc, once all its workers serve.
 func startServer() (master int, err error) {
-	cmd, err := again(context.Background(), "serve")
+	cmd, err := selfCommand(context.Background(), "serve")
 	if err != nil {
 		return 0, err
 	}

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	callers  = 16
-	patience = 30 * time.Second
+	callers        = 16
+	requestTimeout = 30 * time.Second
 )
 
 var errWrongAnswer = errors.New("wrong answer")
@@ -41,8 +41,8 @@ func (t *target) load(ctx context.Context) {
 	all.Wait()
 }
 
-// An ownedConn remembers which worker answers on it.
-type ownedConn struct {
+// A workerConn remembers which worker answers on it.
+type workerConn struct {
 	net.Conn
 	worker atomic.Int64
 }
@@ -53,7 +53,7 @@ func newTransport(http2 bool) *http.Transport {
 		Protocols:       new(http.Protocols),
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-			return &ownedConn{Conn: conn}, err
+			return &workerConn{Conn: conn}, err
 		},
 	}
 	transport.Protocols.SetHTTP1(!http2)
@@ -64,8 +64,8 @@ func newTransport(http2 bool) *http.Transport {
 
 // call makes requests until ctx ends. All are POSTs, which net/http does not quietly repeat.
 func (t *target) call(ctx context.Context, transport *http.Transport, origin string) {
-	noise := make([]byte, 4<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	random := make([]byte, 4<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
 	for ctx.Err() == nil {
 		path, size := "/echo", rand.IntN(2<<10)
 		switch n := rand.IntN(100); {
@@ -74,31 +74,32 @@ func (t *target) call(ctx context.Context, transport *http.Transport, origin str
 		case n < 4:
 			path = "/hold"
 		case n < 10:
-			path, size = "/drip", rand.IntN(200<<10)
+			path, size = "/flush", rand.IntN(200<<10)
 		case n < 20:
 			path = "/nap"
 		}
-		limit := patience
+		limit := requestTimeout
 		if path == "/hold" || rand.IntN(20) == 0 {
 			limit = rand.N(10 * time.Millisecond)
 		}
-		t.try(transport, origin, path, noise[rand.IntN(2<<20):][:size], limit)
+		t.try(transport, origin, path, random[rand.IntN(2<<20):][:size], limit)
 		time.Sleep(5 * time.Millisecond)
 	}
 }
 
-// try makes one request, and vanishes if limit is less than patience and passes.
+// try makes one request, and gives up after limit. That is a failure only if limit is requestTimeout.
 func (t *target) try(transport *http.Transport, origin, path string, body []byte, limit time.Duration) {
-	var used atomic.Pointer[ownedConn]
-	used.Store(new(ownedConn))
-	ctx, cancel := context.WithTimeout(httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{
+	var used atomic.Pointer[workerConn]
+	used.Store(new(workerConn))
+	trace := &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
 			if secure, ok := info.Conn.(*tls.Conn); ok {
 				info.Conn = secure.NetConn()
 			}
-			used.Store(info.Conn.(*ownedConn))
+			used.Store(info.Conn.(*workerConn))
 		},
-	}), limit)
+	}
+	ctx, cancel := context.WithTimeout(httptrace.WithClientTrace(context.Background(), trace), limit)
 	defer cancel()
 	began := time.Now()
 	err := exchange(ctx, transport, origin, path, body, func(pid int64) { used.Load().worker.Store(pid) })
@@ -111,10 +112,10 @@ func (t *target) try(transport *http.Transport, origin, path string, body []byte
 	switch {
 	case err == nil:
 		t.answered++
-	case !errors.Is(err, errWrongAnswer) && limit < patience && ctx.Err() != nil:
-		t.vanished++
+	case !errors.Is(err, errWrongAnswer) && limit < requestTimeout && ctx.Err() != nil:
+		t.canceled++
 	case !errors.Is(err, errWrongAnswer) && inKilled:
-		t.excused++
+		t.lostToKill++
 	default:
 		t.failures = append(t.failures, fmt.Errorf("%s %s%s (%v, worker %d): %w", began.Format(time.TimeOnly), origin, path, transport.Protocols, worker, err))
 	}

@@ -38,41 +38,41 @@ func main() {
 func soak(length, every time.Duration) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	troubled, err := start("troubled", 2)
+	disrupted, err := start("disrupted", 2)
 	if err != nil {
 		return err
 	}
-	defer troubled.stop()
+	defer disrupted.stop()
 	steady, err := start("steady", 1)
 	if err != nil {
 		return err
 	}
 	defer steady.stop()
 
-	// The first stretch lets pools and spare goroutines grow to size.
-	var readings [2][]vitals
-	for i, stretch := range []time.Duration{length / 5, length - length/5} {
-		loaded, cancel := context.WithTimeout(ctx, stretch)
+	// The first phase lets pools and spare goroutines grow to size.
+	var readings [2][]usage
+	for i, phase := range []time.Duration{length / 5, length - length/5} {
+		loaded, cancel := context.WithTimeout(ctx, phase)
 		var all sync.WaitGroup
-		all.Go(func() { troubled.load(loaded) })
+		all.Go(func() { disrupted.load(loaded) })
 		all.Go(func() { steady.load(loaded) })
-		err := troubled.trouble(loaded, every)
+		err := disrupted.disrupt(loaded, every)
 		cancel()
 		all.Wait()
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
-		for _, read := range []func() (vitals, error){troubled.masterVitals, steady.workerVitals} {
-			v, err := read()
+		for _, read := range []func() (usage, error){disrupted.masterUsage, steady.workerUsage} {
+			u, err := read()
 			if err != nil {
 				return err
 			}
-			readings[i] = append(readings[i], v)
+			readings[i] = append(readings[i], u)
 		}
 	}
 
-	faults := []error{troubled.report(), steady.report()}
-	for i, name := range []string{"the troubled master", "the steady worker"} {
+	faults := []error{disrupted.report(), steady.report()}
+	for i, name := range []string{"the disrupted master", "the steady worker"} {
 		fmt.Printf("%s: from %+v to %+v\n", name, readings[0][i], readings[1][i])
 		if readings[1][i].exceeds(readings[0][i]) {
 			faults = append(faults, fmt.Errorf("%s has grown", name))

@@ -17,14 +17,14 @@ import (
 	"github.com/tinehttp/tine/prefork"
 )
 
-// serve prints its two addresses once it is ready, and then its vitals for each line of input.
+// serve prints its two addresses once it is ready, and then its usage for each line of input.
 func serve(workers int) error {
-	donor := httptest.NewTLSServer(nil) // for its certificate
-	donor.Close()
+	certServer := httptest.NewTLSServer(nil) // for its certificate
+	certServer.Close()
 	p := prefork.New(&tine.Server{
 		Handler:        answer,
 		CleartextHTTP2: true,
-		TLSConfig:      &tls.Config{Certificates: donor.TLS.Certificates},
+		TLSConfig:      &tls.Config{Certificates: certServer.TLS.Certificates},
 		Admit: func(ctx *tine.RequestCtx) tine.Admission {
 			return tine.Admission{StreamBody: string(ctx.Path()) == "/upload"}
 		},
@@ -34,7 +34,7 @@ func serve(workers int) error {
 		fmt.Println(p.Addrs()[0], p.Addrs()[1])
 		go func() {
 			for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-				writeVitals(os.Stdout)
+				writeUsage(os.Stdout)
 			}
 		}()
 		return nil
@@ -51,7 +51,7 @@ func answer(ctx *tine.RequestCtx) {
 		fallthrough
 	case "/echo":
 		ctx.SetBody(ctx.PostBody())
-	case "/drip":
+	case "/flush":
 		for body := ctx.PostBody(); len(body) > 0 && ctx.Flush() == nil; {
 			n, _ := ctx.Write(body[:min(len(body), 10_000)])
 			body = body[n:]
@@ -63,26 +63,26 @@ func answer(ctx *tine.RequestCtx) {
 		}
 	case "/hold":
 		<-ctx.Context().Done()
-	case "/vitals":
-		writeVitals(ctx)
+	case "/usage":
+		writeUsage(ctx)
 	}
 }
 
-// vitals are what a leak would make grow.
-type vitals struct {
+// usage holds what a leak would make grow.
+type usage struct {
 	HeapKiB, Goroutines, Descriptors int
 }
 
-func writeVitals(w io.Writer) {
+func writeUsage(w io.Writer) {
 	runtime.GC()
 	runtime.GC() // the second empties the pools
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	open, _ := os.ReadDir("/proc/self/fd") // none is an error for the reader
-	_ = json.NewEncoder(w).Encode(vitals{int(memory.HeapAlloc >> 10), runtime.NumGoroutine(), len(open)})
+	_ = json.NewEncoder(w).Encode(usage{int(memory.HeapAlloc >> 10), runtime.NumGoroutine(), len(open)})
 }
 
 // exceeds allows for spare goroutines, whose number follows the busiest moment so far.
-func (v vitals) exceeds(before vitals) bool {
-	return v.HeapKiB > before.HeapKiB+512 || v.Goroutines > before.Goroutines+2*callers || v.Descriptors > before.Descriptors || v.Descriptors == 0
+func (u usage) exceeds(before usage) bool {
+	return u.HeapKiB > before.HeapKiB+512 || u.Goroutines > before.Goroutines+2*callers || u.Descriptors > before.Descriptors || u.Descriptors == 0
 }

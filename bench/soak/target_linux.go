@@ -26,15 +26,15 @@ const settleTime = 3 * time.Second
 type target struct {
 	name          string
 	master        *exec.Cmd
-	ask           io.Writer
+	input         io.Writer
 	replies       *bufio.Reader
 	plain, secure string
 
-	mu                                   sync.Mutex
-	killed                               map[int]bool
-	lastKill                             time.Time
-	reloads, answered, vanished, excused int
-	failures                             []error
+	mu                                      sync.Mutex
+	killed                                  map[int]bool
+	lastKill                                time.Time
+	reloads, answered, canceled, lostToKill int
+	failures                                []error
 }
 
 func start(name string, workers int) (*target, error) {
@@ -43,14 +43,19 @@ func start(name string, workers int) (*target, error) {
 		return nil, err
 	}
 	t := &target{name: name, master: exec.Command(self, "-serve", strconv.Itoa(workers)), killed: map[int]bool{}}
-	t.master.Env, t.master.Stderr = append(os.Environ(), "TINE_RUN_DIR=off"), os.Stderr
+	t.master.Env = append(os.Environ(), "TINE_RUN_DIR=off")
+	t.master.Stderr = os.Stderr
 	t.master.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	ask, askErr := t.master.StdinPipe()
+	input, inputErr := t.master.StdinPipe()
 	replies, repliesErr := t.master.StdoutPipe()
-	if err := errors.Join(askErr, repliesErr, t.master.Start()); err != nil {
+	if err := errors.Join(inputErr, repliesErr); err != nil {
 		return nil, err
 	}
-	t.ask, t.replies = ask, bufio.NewReader(replies)
+	if err := t.master.Start(); err != nil {
+		return nil, err
+	}
+	t.input = input
+	t.replies = bufio.NewReader(replies)
 	if _, err := fmt.Fscanln(t.replies, &t.plain, &t.secure); err != nil {
 		t.stop()
 		return nil, fmt.Errorf("start the %s server: %w", name, err)
@@ -63,8 +68,8 @@ func (t *target) stop() {
 	_ = t.master.Wait()
 }
 
-// trouble reloads the server and kills a worker in turn.
-func (t *target) trouble(ctx context.Context, every time.Duration) error {
+// disrupt reloads the server and kills a worker in turn.
+func (t *target) disrupt(ctx context.Context, every time.Duration) error {
 	for reload := true; ; reload = !reload {
 		select {
 		case <-ctx.Done():
@@ -75,41 +80,58 @@ func (t *target) trouble(ctx context.Context, every time.Duration) error {
 		if err != nil || len(family) < 2 {
 			return errors.Join(errors.New("the server has no workers"), err)
 		}
-		t.mu.Lock()
-		if reload {
-			t.reloads++
-			err = t.master.Process.Signal(syscall.SIGHUP)
-		} else if victim := family[1+rand.IntN(len(family)-1)]; syscall.Kill(victim, syscall.SIGKILL) == nil {
-			t.killed[victim], t.lastKill = true, time.Now()
-		}
-		t.mu.Unlock()
-		if err != nil {
+		if !reload {
+			workers := family[1:]
+			t.kill(workers[rand.IntN(len(workers))])
+		} else if err := t.reload(); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *target) masterVitals() (v vitals, _ error) {
-	time.Sleep(settleTime)
-	fmt.Fprintln(t.ask)
-	line, err := t.replies.ReadBytes('\n')
-	return v, errors.Join(err, json.Unmarshal(line, &v))
+func (t *target) reload() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reloads++
+	return t.master.Process.Signal(syscall.SIGHUP)
 }
 
-func (t *target) workerVitals() (v vitals, _ error) {
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
-	resp, err := client.Get("http://" + t.plain + "/vitals")
+// kill holds the lock, so that no request is judged between the kill and its record.
+func (t *target) kill(worker int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := syscall.Kill(worker, syscall.SIGKILL); err != nil {
+		return // it has ended by itself
+	}
+	t.killed[worker] = true
+	t.lastKill = time.Now()
+}
+
+func (t *target) masterUsage() (u usage, _ error) {
+	time.Sleep(settleTime)
+	fmt.Fprintln(t.input)
+	line, err := t.replies.ReadBytes('\n')
 	if err != nil {
-		return v, err
+		return u, err
+	}
+	err = json.Unmarshal(line, &u)
+	return u, err
+}
+
+func (t *target) workerUsage() (u usage, _ error) {
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: requestTimeout}
+	resp, err := client.Get("http://" + t.plain + "/usage")
+	if err != nil {
+		return u, err
 	}
 	defer resp.Body.Close()
-	err = json.NewDecoder(resp.Body).Decode(&v)
-	return v, err
+	err = json.NewDecoder(resp.Body).Decode(&u)
+	return u, err
 }
 
 func (t *target) report() error {
-	fmt.Printf("%s: %d reloads, %d kills; %d right answers, %d clients vanished, %d requests died with a worker, %d failed\n",
-		t.name, t.reloads, len(t.killed), t.answered, t.vanished, t.excused, len(t.failures))
+	fmt.Printf("%s: %d reloads, %d kills; %d right answers, %d clients gave up, %d requests died with a worker, %d failed\n",
+		t.name, t.reloads, len(t.killed), t.answered, t.canceled, t.lostToKill, len(t.failures))
 	if t.answered == 0 {
 		return fmt.Errorf("the %s server answered nothing", t.name)
 	}

@@ -21,7 +21,7 @@ var (
 	answerMark = []byte(site.Hello[len(site.Hello)-1:])
 )
 
-// A conn is one client's successive connections. It never blocks, so its
+// A conn is one HTTP/1 client's successive connections. It never blocks, so its
 // deadlines do nothing. Read and Write share no field, and may run at once.
 type conn struct {
 	player  *Player
@@ -35,9 +35,12 @@ type conn struct {
 	_ cpu.CacheLinePad
 }
 
-func (c *conn) open(requests int64) {
-	c.unread, c.requests, c.answers = nil, requests, 0
+func (c *conn) open(requests int64) net.Conn {
+	c.unread = nil
+	c.requests = requests
+	c.answers = 0
 	c.isOpen.Store(true)
+	return c
 }
 
 // Read returns one request at most, so that no server can answer in batches.

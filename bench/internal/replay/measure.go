@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/tinehttp/tine/bench/internal/site"
 )
 
 // Totals is what one measurement took, for the whole process.
@@ -16,41 +18,57 @@ type Totals struct {
 	CPU, Elapsed time.Duration
 }
 
-// Print warms the server up, plays the named shape for about that long, and
-// writes the Totals to standard output as JSON.
-func Print(serve ServeFunc, shapeName string, length time.Duration) error {
-	i := slices.IndexFunc(Shapes, func(s Shape) bool { return s.Name == shapeName })
+// Print plays the shape that flags name, and writes the Totals to standard output as JSON.
+func Print(serve ServeFunc, flags site.Flags) error {
+	shapes := slices.Concat(HTTP1, HTTP2)
+	i := slices.IndexFunc(shapes, func(s Shape) bool { return s.Name == flags.Replay })
 	if i < 0 {
-		return fmt.Errorf("no shape is named %q", shapeName)
+		return fmt.Errorf("no shape is named %q", flags.Replay)
 	}
-	p := Start(serve, Shapes[i])
+	p := Start(serve, shapes[i])
 	defer p.Stop()
-	var totals Totals
-	var err error
-	for requests := 1000; totals.Elapsed < length/10; requests *= 2 {
-		if totals, err = p.Measure(requests); err != nil {
+	requests := flags.ReplayRequests
+	if requests == 0 {
+		var err error
+		if requests, err = p.warmUp(flags.ReplayFor); err != nil {
 			return err
 		}
 	}
-	scale := length.Seconds() / totals.Elapsed.Seconds()
-	if totals, err = p.Measure(int(scale*float64(totals.Requests)) + 1); err != nil {
+	totals, err := p.Measure(requests)
+	if err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(totals)
 }
 
-// Measure is Play with an account of its cost.
-func (p *Player) Measure(requests int) (Totals, error) {
-	return Account(func() (int, error) { return requests, p.Play(requests) })
+// warmUp plays for a part of length, and returns how many requests would fill all of it.
+func (p *Player) warmUp(length time.Duration) (int, error) {
+	for requests := 1000; ; requests *= 2 {
+		totals, err := p.Measure(requests)
+		if err != nil {
+			return 0, err
+		}
+		if totals.Elapsed >= length/10 {
+			scale := length.Seconds() / totals.Elapsed.Seconds()
+			return int(scale*float64(requests)) + 1, nil
+		}
+	}
 }
 
-// Account returns what work costs, which says how many requests it has made.
-func Account(work func() (requests int, _ error)) (Totals, error) {
+// Measure is like Play, and returns what the requests cost.
+func (p *Player) Measure(requests int) (Totals, error) {
+	return Cost(func() (int, error) { return requests, p.Play(requests) })
+}
+
+// Cost runs work, which returns how many requests it made, and returns what they cost.
+func Cost(work func() (requests int, _ error)) (Totals, error) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	start, startCPU := time.Now(), processCPU()
+	start := time.Now()
+	startCPU := processCPU()
 	requests, err := work()
-	elapsed, cpu := time.Since(start), processCPU()-startCPU
+	elapsed := time.Since(start)
+	cpu := processCPU() - startCPU
 	runtime.ReadMemStats(&after)
 	return Totals{requests, after.Mallocs - before.Mallocs, cpu, elapsed}, err
 }

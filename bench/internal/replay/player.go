@@ -8,14 +8,14 @@ import (
 	"sync/atomic"
 )
 
-// A ServeFunc is a server's Serve method. Its handler must answer site.PathHello.
+// A ServeFunc is a server's Serve method. Its handler must answer the routes of package site.
 type ServeFunc func(net.Listener) error
 
 // A Player is the clients of one running server. It allocates nothing for a
-// request or a connection. One goroutine at a time may use it.
+// request or an HTTP/1 connection. One goroutine at a time may use it.
 type Player struct {
 	ln      listener
-	clients []*conn
+	clients []client
 	perConn int64
 
 	unsent   atomic.Int64 // requests that no connection has taken yet
@@ -27,17 +27,27 @@ type Player struct {
 	serveErr error
 }
 
+// A client has one connection at a time.
+type client interface {
+	// open returns a connection that makes that many requests, and calls Player.connect when it is closed.
+	open(requests int64) net.Conn
+}
+
 // Start runs serve on a new goroutine, until Stop.
 func Start(serve ServeFunc, shape Shape) *Player {
 	p := &Player{
-		ln:       listener{backlog: make(chan *conn, shape.Clients+1)},
+		ln:       listener{backlog: make(chan net.Conn, shape.Clients+1)},
 		perConn:  int64(shape.PerConn),
 		finished: make(chan struct{}, 1),
 		stopped:  make(chan struct{}),
 	}
 	request := shape.request()
 	for range shape.Clients {
-		p.clients = append(p.clients, &conn{player: p, request: request})
+		if shape.Streams > 0 {
+			p.clients = append(p.clients, newHTTP2Client(p, shape))
+		} else {
+			p.clients = append(p.clients, &conn{player: p, request: request})
+		}
 	}
 	go func() {
 		p.serveErr = serve(&p.ln)
@@ -73,10 +83,10 @@ func (p *Player) Stop() {
 }
 
 // connect opens c anew if any requests are left for it.
-func (p *Player) connect(c *conn) {
-	if left := p.unsent.Add(-p.perConn) + p.perConn; left > 0 {
-		c.open(min(left, p.perConn))
-		p.ln.backlog <- c
+func (p *Player) connect(c client) {
+	left := p.unsent.Add(-p.perConn) + p.perConn
+	if left > 0 {
+		p.ln.backlog <- c.open(min(left, p.perConn))
 	} else if p.playing.Add(-1) == 0 {
 		p.finished <- struct{}{}
 	}
@@ -85,7 +95,7 @@ func (p *Player) connect(c *conn) {
 // A listener's backlog has room for every client and for the nil that means
 // closed. A select on a second channel would add to each connection's cost.
 type listener struct {
-	backlog chan *conn
+	backlog chan net.Conn
 	closing sync.Once
 }
 

@@ -18,7 +18,9 @@ type fake struct {
 }
 
 func (f *fake) serve(ln net.Listener) error {
-	buf, head, end := make([]byte, f.readSize), make([]byte, 0, 4096), []byte("\r\n\r\n")
+	buf := make([]byte, f.readSize)
+	head := make([]byte, 0, 4096)
+	end := []byte("\r\n\r\n")
 	for {
 		conn, err := ln.Accept()
 		if err != nil {
@@ -26,7 +28,8 @@ func (f *fake) serve(ln net.Listener) error {
 		}
 		f.accepted++
 		for n, err := conn.Read(buf); err == nil; n, err = conn.Read(buf) {
-			if head = append(head, buf[:n]...); bytes.HasSuffix(head, end) {
+			head = append(head, buf[:n]...)
+			if bytes.HasSuffix(head, end) {
 				_, _ = conn.Write(f.answer)
 				head = head[:0]
 			}
@@ -37,7 +40,7 @@ func (f *fake) serve(ln net.Listener) error {
 
 func TestPlayKeepsTheShapeAndAllocatesNothing(t *testing.T) {
 	const requests = 10_005
-	for _, shape := range Shapes {
+	for _, shape := range append(Plain, Browser) {
 		for _, readSize := range []int{64, 4096} {
 			server := &fake{answer: []byte(site.Hello), readSize: readSize}
 			p := Start(server.serve, shape)
@@ -47,8 +50,9 @@ func TestPlayKeepsTheShapeAndAllocatesNothing(t *testing.T) {
 				}
 			})
 			p.Stop()
+			want := 2 * ((requests + shape.PerConn - 1) / shape.PerConn)
 			// The runtime may allocate once or twice to park a goroutine.
-			if want := 2 * ((requests + shape.PerConn - 1) / shape.PerConn); server.accepted != want || allocs > 5 {
+			if server.accepted != want || allocs > 5 {
 				t.Errorf("%s: got %d connections and %v allocations, want %d and none", shape.Name, server.accepted, allocs, want)
 			}
 		}

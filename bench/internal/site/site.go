@@ -15,6 +15,8 @@ const (
 	PathHello   = "/"
 	PathApp     = "/app"
 	PathEcho    = "/echo"
+	PathFields  = "/fields"
+	PathOrders  = "/orders"
 	PathNap     = "/nap"
 	PathSleep   = "/sleep"
 	PathMutex   = "/mutex"

@@ -91,7 +91,7 @@ func run(flags site.Flags, library string) error {
 	if _, err := call(newCaller, flags.ReplayFor/5); err != nil { // warm up
 		return err
 	}
-	totals, err := replay.Account(func() (int, error) { return call(newCaller, flags.ReplayFor) })
+	totals, err := replay.Cost(func() (int, error) { return call(newCaller, flags.ReplayFor) })
 	if err != nil {
 		return err
 	}
@@ -107,11 +107,14 @@ func call(newCaller func() caller, length time.Duration) (requests int, _ error)
 	var errs [callers]error
 	for i := range callers {
 		all.Go(func() {
-			for next := newCaller(); !over.Load() && errs[i] == nil; counts[i]++ {
-				var body []byte
-				if body, errs[i] = next(); errs[i] == nil && string(body) != site.Hello {
-					errs[i] = fmt.Errorf("the answer was %q", string(body))
+			next := newCaller()
+			for !over.Load() && errs[i] == nil {
+				body, err := next()
+				if err == nil && string(body) != site.Hello {
+					err = fmt.Errorf("the answer was %q", string(body))
 				}
+				errs[i] = err
+				counts[i]++
 			}
 		})
 	}

@@ -10,5 +10,5 @@ import (
 )
 
 func BenchmarkMemory(b *testing.B) {
-	replaytest.Benchmark(b, func() replay.ServeFunc { return (&fasthttp.Server{Handler: routes(nil)}).Serve })
+	replaytest.Benchmark(b, replay.HTTP1, func() replay.ServeFunc { return (&fasthttp.Server{Handler: routes(nil)}).Serve })
 }

@@ -9,5 +9,5 @@ import (
 )
 
 func BenchmarkMemory(b *testing.B) {
-	replaytest.Benchmark(b, func() replay.ServeFunc { return (&http.Server{Handler: routes(nil)}).Serve })
+	replaytest.Benchmark(b, replay.HTTP1, func() replay.ServeFunc { return (&http.Server{Handler: routes(nil)}).Serve })
 }

@@ -18,7 +18,7 @@ func serve(flags site.Flags, handler http.Handler) error {
 	}
 	switch {
 	case flags.Replay != "":
-		return replay.Print(server.Serve, flags.Replay, flags.ReplayFor)
+		return replay.Print(server.Serve, flags)
 	case flags.Cert != "":
 		return server.ListenAndServeTLS(flags.Cert, flags.Key)
 	}

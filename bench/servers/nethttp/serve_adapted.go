@@ -7,9 +7,18 @@ import (
 
 	"github.com/tinehttp/tine/nethttp"
 
+	"github.com/tinehttp/tine/bench/internal/replay"
 	"github.com/tinehttp/tine/bench/internal/site"
 )
 
 func serve(flags site.Flags, handler http.Handler) error {
-	return nethttp.NewServer(handler).ListenAndServe(flags.Addr)
+	server := nethttp.NewServer(handler)
+	server.CleartextHTTP2 = flags.HTTP2
+	switch {
+	case flags.Replay != "":
+		return replay.Print(server.Serve, flags)
+	case flags.Cert != "":
+		return server.ListenAndServeTLS(flags.Addr, flags.Cert, flags.Key)
+	}
+	return server.ListenAndServe(flags.Addr)
 }

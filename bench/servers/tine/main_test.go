@@ -10,5 +10,11 @@ import (
 )
 
 func BenchmarkMemory(b *testing.B) {
-	replaytest.Benchmark(b, func() replay.ServeFunc { return (&tine.Server{Handler: routes(nil)}).Serve })
+	replaytest.Benchmark(b, replay.HTTP1, func() replay.ServeFunc { return (&tine.Server{Handler: routes(nil)}).Serve })
+}
+
+func BenchmarkHTTP2(b *testing.B) {
+	replaytest.Benchmark(b, replay.HTTP2, func() replay.ServeFunc {
+		return (&tine.Server{Handler: routes(nil), CleartextHTTP2: true}).Serve
+	})
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // Benchmark runs each shape on a server from newServer. An operation is one request.
-func Benchmark(b *testing.B, newServer func() replay.ServeFunc) {
-	for _, shape := range replay.Shapes {
+func Benchmark(b *testing.B, shapes []replay.Shape, newServer func() replay.ServeFunc) {
+	for _, shape := range shapes {
 		b.Run(shape.Name, func(b *testing.B) {
 			p := replay.Start(newServer(), shape)
 			defer p.Stop()
