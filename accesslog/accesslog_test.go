@@ -206,11 +206,11 @@ func TestEveryByteIsEscapedInEveryPlace(t *testing.T) {
 		if c < ' ' || c > '~' || c == '"' || c == '\\' {
 			want = fmt.Sprintf(`\x%02X`, c)
 		}
-		for place := range 18 {
-			before := strings.Repeat("a", place)
-			after := strings.Repeat("~", 17-place)
+		for lengths := range 10 * 10 {
+			before := strings.Repeat("a", lengths/10)
+			after := strings.Repeat("~", lengths%10)
 			if got := appendText(nil, []byte(before+string([]byte{byte(c)})+after), 99); string(got) != before+want+after {
-				t.Fatalf("%#x at %d: %q", c, place, got)
+				t.Fatalf("%#x after %q: %q", c, before, got)
 			}
 		}
 	}

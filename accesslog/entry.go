@@ -3,6 +3,7 @@ package accesslog
 import (
 	"encoding/binary"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -89,14 +90,15 @@ func appendText(dst, text []byte, limit int) []byte {
 	if len(text) == 0 {
 		return append(dst, '-')
 	}
+	if len(text) <= limit && isPlain(text) {
+		return append(dst, text...)
+	}
 	end := len(dst) + limit
-	plain := min(plainPrefix(text), limit)
-	dst = append(dst, text[:plain]...)
-	for _, c := range text[plain:] {
+	for _, c := range text {
 		switch {
 		case len(dst) >= end:
 			return append(dst, "..."...)
-		case c < ' ' || c > '~' || c == '"' || c == '\\':
+		case needsEscape(c):
 			dst = append(dst, '\\', 'x', hex[c>>4], hex[c&15])
 		default:
 			dst = append(dst, c)
@@ -105,19 +107,28 @@ func appendText(dst, text []byte, limit int) []byte {
 	return dst
 }
 
-// plainPrefix returns a length within which text needs no escapes. It checks eight bytes at a time.
-func plainPrefix(text []byte) int {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	rest := text
-	for len(rest) >= 8 {
-		word := binary.LittleEndian.Uint64(rest)
-		// Each term sets the high bit of a byte of one kind: a control, one above '~', a quote
-		// and a backslash. No carry or borrow comes from a plain byte.
-		found := (word - ' '*ones) | (word + ones) | word | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)
-		if found&highBits != 0 {
-			break
-		}
-		rest = rest[8:]
+func needsEscape(c byte) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' }
+
+// isPlain reports whether no byte of text needsEscape. It checks eight at a time.
+func isPlain(text []byte) bool {
+	if len(text) < 8 {
+		return !slices.ContainsFunc(text, needsEscape)
 	}
-	return len(text) - len(rest)
+	found := markEscapes(binary.LittleEndian.Uint64(text[len(text)-8:]))
+	for ; len(text) > 8; text = text[8:] {
+		found |= markEscapes(binary.LittleEndian.Uint64(text))
+	}
+	return found&(0x80*eachByte) == 0
+}
+
+const eachByte = 0x0101010101010101
+
+// markEscapes sets the high bit of some byte if, and only if, any byte of word needsEscape.
+// No carry or borrow comes from a plain byte.
+func markEscapes(word uint64) uint64 {
+	controls := word - ' '*eachByte
+	high := word | (word + eachByte)
+	quotes := (word ^ '"'*eachByte) - eachByte
+	backslashes := (word ^ '\\'*eachByte) - eachByte
+	return controls | high | quotes | backslashes
 }

@@ -20,11 +20,16 @@ type tagEditor struct {
 	scratch []byte
 }
 
-// unmarkConditions reports whether If-Match named a compressed body.
-func (t *tagEditor) unmarkConditions(h *tine.RequestHeader, coding codec.Coding) bool {
+// reset forgets the last request.
+func (t *tagEditor) reset() {
 	if cap(t.asked)+cap(t.scratch) > maxKeptTags {
 		*t = tagEditor{}
 	}
+	t.asked = t.asked[:0]
+}
+
+// unmarkConditions reports whether If-Match named a compressed body.
+func (t *tagEditor) unmarkConditions(h *tine.RequestHeader, coding codec.Coding) bool {
 	// A copy in another coding is of no use to this client, but any proves what it has seen.
 	t.asked = appendField(t.asked[:0], h, tine.HeaderIfNoneMatch)
 	t.scratch = append(t.scratch[:0], t.asked...)

@@ -4,6 +4,7 @@ import (
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/codec"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/msgops"
 )
@@ -40,12 +41,22 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 		x.coding = w.names[i]
 		x.level = w.levels[i]
 	}
-	hasCompressed := !w.keepsTags && x.tags.unmarkConditions(h, x.coding)
-	if asksForBytes(h) && (hasCompressed || (x.coding != "" && w.resumesAnyCoding(h))) {
-		h.Del(tine.HeaderRange) // the handler would cut it from other bytes than the client has
+	x.tags.reset()
+	if msgops.RequestFields(h).Names().MayHaveAny(conditionNames) {
+		x.editConditions(h)
 	}
 	x.outerHook = ctx.SwapFlushHook(x.hook)
 	return x
+}
+
+var conditionNames = fields.NamesOf(tine.HeaderIfNoneMatch, tine.HeaderIfMatch, tine.HeaderRange)
+
+// editConditions makes a request's conditions and range fit the handler's own body.
+func (x *exchange) editConditions(h *tine.RequestHeader) {
+	hasCompressed := !x.keepsTags && x.tags.unmarkConditions(h, x.coding)
+	if asksForBytes(h) && (hasCompressed || (x.coding != "" && x.resumesAnyCoding(h))) {
+		h.Del(tine.HeaderRange) // the handler would cut it from other bytes than the client has
+	}
 }
 
 // end also runs after a panic.
@@ -172,8 +183,13 @@ func (x *exchange) qualifies(resp *tine.Response, length int) bool {
 	if status == tine.StatusNotModified {
 		x.tags.markIfAsked(h, x.coding)
 	}
-	if status < tine.StatusOK || status == tine.StatusNoContent || status == tine.StatusResetContent ||
-		len(h.ContentEncoding()) > 0 || (!x.compressible(h.ContentType()) && !hidesType(h)) || mustStayAsItIs(h) {
+	if status < tine.StatusOK || status == tine.StatusNoContent || status == tine.StatusResetContent {
+		return false
+	}
+	if !x.compressible(h.ContentType()) && !hidesType(h) {
+		return false
+	}
+	if mustStayAsItIs(h) {
 		return false
 	}
 	h.AddVary(tine.HeaderAcceptEncoding)
@@ -192,14 +208,29 @@ func hidesType(h *tine.ResponseHeader) bool {
 	return false
 }
 
-// mustStayAsItIs reports whether the handler forbids a change, or vouches for the bytes.
+var (
+	digests      = []string{"Content-Digest", "Repr-Digest", "Content-MD5", "Digest"}
+	digestNames  = fields.NamesOf(digests...) | fields.NamesOf(tine.HeaderTrailer)
+	codingNames  = fields.NamesOf(tine.HeaderContentEncoding)
+	cachingNames = fields.NamesOf(tine.HeaderCacheControl)
+)
+
+// mustStayAsItIs reports whether the handler has encoded the body, forbids a change, or
+// vouches for the bytes.
 func mustStayAsItIs(h *tine.ResponseHeader) bool {
-	for _, digest := range [...]string{"Content-Digest", "Repr-Digest", "Content-MD5", "Digest"} {
+	names := msgops.ResponseHead(h).Names()
+	return names.MayHaveAny(codingNames) && len(h.ContentEncoding()) > 0 ||
+		names.MayHaveAny(cachingNames) && msgops.ResponseListHas(h, tine.HeaderCacheControl, "no-transform") ||
+		names.MayHaveAny(digestNames) && hasDigest(h)
+}
+
+func hasDigest(h *tine.ResponseHeader) bool {
+	for _, digest := range digests {
 		if h.Peek(digest) != nil || msgops.ResponseListHas(h, tine.HeaderTrailer, digest) {
 			return true
 		}
 	}
-	return msgops.ResponseListHas(h, tine.HeaderCacheControl, "no-transform")
+	return false
 }
 
 // announce makes the header describe the compressed body.

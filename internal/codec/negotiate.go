@@ -1,6 +1,10 @@
 package codec
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/tinehttp/tine/internal/fields"
+)
 
 const (
 	unlisted   = -1
@@ -14,44 +18,51 @@ func Negotiate(accepted [][]byte, offered []Coding) int {
 	if len(accepted) == 0 {
 		return -1
 	}
-	others := weightOf(accepted, "*")
-	weigh := func(name Coding) int {
-		weight := weightOf(accepted, name)
-		if weight == unlisted && name == Gzip {
-			weight = weightOf(accepted, "x-gzip")
-		}
-		if weight == unlisted {
-			return others
-		}
-		return weight
-	}
-	best := -1
-	most := 0
+	best, most := -1, 0
 	for i := 0; i < len(offered) && most < fullWeight; i++ {
-		if weight := weigh(offered[i]); weight > most {
+		if weight := weigh(accepted, offered[i]); weight > most {
 			best = i
 			most = weight
 		}
 	}
-	if most < fullWeight && weigh("identity") > most {
+	if most < fullWeight && weigh(accepted, "identity") > most {
 		return -1
 	}
 	return best
+}
+
+// weigh is weightOf, with the alias of gzip and the wildcard.
+func weigh(accepted [][]byte, name Coding) int {
+	weight := weightOf(accepted, name)
+	if weight == unlisted && name == Gzip {
+		weight = weightOf(accepted, "x-gzip")
+	}
+	if weight == unlisted {
+		weight = weightOf(accepted, "*")
+	}
+	return weight
 }
 
 // Names reports whether the values of a field of weighted choices, such as Accept,
 // list this very one and do not refuse it.
 func Names(accepted [][]byte, choice string) bool { return weightOf(accepted, Coding(choice)) > 0 }
 
-// weightOf returns thousandths, or unlisted.
+// weightOf returns thousandths, or unlisted. name is in lower case.
 func weightOf(accepted [][]byte, name Coding) int {
 	for _, list := range accepted {
-		for len(list) > 0 {
-			var element []byte
-			element, list, _ = bytes.Cut(list, []byte{','})
-			coding, parameters, _ := bytes.Cut(element, []byte{';'})
-			coding = bytes.TrimSpace(coding)
-			if len(coding) == len(name) && bytes.EqualFold(coding, []byte(name)) {
+		// It is quicker to look for the name than to take the list apart.
+		for start := 0; start+len(name) <= len(list); start++ {
+			if list[start]|0x20 != name[0] || !fields.EqualFold(list[start:start+len(name)], string(name)) {
+				continue
+			}
+			before := bytes.TrimRight(list[:start], " \t")
+			after := fields.SkipSpace(list[start+len(name):])
+			switch {
+			case len(before) > 0 && before[len(before)-1] != ',':
+			case len(after) == 0 || after[0] == ',':
+				return fullWeight
+			case after[0] == ';':
+				parameters, _, _ := bytes.Cut(after, []byte{','})
 				return findWeight(parameters)
 			}
 		}

@@ -23,6 +23,8 @@ func TestNegotiate(t *testing.T) {
 		"gzip;q=9, br":                  Brotli,
 		"x-gzip":                        Gzip,
 		"gzipped, brotli":               "",
+		"no br, a;gzip, br x, ungzip":   "",
+		"abr,\tBR\t,gzip":               Brotli,
 		"*":                             Zstd,
 		"*;q=0":                         "",
 		"zstd;q=0, br;q=0, *;q=0.1":     Gzip,

@@ -41,8 +41,8 @@ func parseRanges(ranges []byteRange, field []byte, size int64) (_ []byteRange, o
 			return nil, false
 		}
 		// Overlaps must not make the response longer than the file.
-		asked = asked + 1
-		unsent = unsent - r.length
+		asked++
+		unsent -= r.length
 		if asked > maxRanges || unsent < 0 {
 			return nil, true
 		}

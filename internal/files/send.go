@@ -12,9 +12,15 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/message"
+)
+
+var (
+	conditionNames = fields.NamesOf(message.HeaderIfMatch, message.HeaderIfNoneMatch, message.HeaderIfModifiedSince, message.HeaderIfUnmodifiedSince)
+	rangeNames     = fields.NamesOf(message.HeaderRange)
 )
 
 // Send answers req with f, and closes f or leaves that to resp. It keeps a
@@ -29,13 +35,17 @@ func (f *File) Send(req *message.Request, resp *message.Response, withRanges boo
 	}
 	h := &resp.Header
 	v := f.setValidators(h)
-	if !v.admit(req, resp) {
+	names := msgops.RequestFields(&req.Header).Names()
+	if names.MayHaveAny(conditionNames) && !v.admit(req, resp) {
 		return nil
 	}
 	if withRanges && f.canSeek() {
 		h.Set(message.HeaderAcceptRanges, "bytes")
-		if field := req.Header.Peek(message.HeaderRange); len(field) > 0 && req.Header.IsGet() && v.allowsRange(&req.Header) {
-			return f.sendRanges(resp, field)
+		if names.MayHaveAny(rangeNames) {
+			field := req.Header.Peek(message.HeaderRange)
+			if len(field) > 0 && req.Header.IsGet() && v.allowsRange(&req.Header) {
+				return f.sendRanges(resp, field)
+			}
 		}
 	}
 	if f.size == 0 && req.Header.IsHead() { // an empty body in memory would pass for one that was spared
@@ -68,7 +78,8 @@ func (f *File) sendRanges(resp *message.Response, field []byte) error {
 		return nil
 	case len(ranges) == 1:
 		resp.SetStatusCode(message.StatusPartialContent)
-		resp.Header.SetBytesV(message.HeaderContentRange, ranges[0].appendTo(nil, f.size))
+		var text [72]byte
+		resp.Header.SetBytesV(message.HeaderContentRange, ranges[0].appendTo(text[:0], f.size))
 		return f.sendRange(resp, ranges[0])
 	case len(ranges) > 1 && f.coding == "" && len(resp.Header.ContentEncoding()) == 0: // clients would apply a coding to the multipart body
 		f.sendMultipart(resp, ranges)

@@ -1,0 +1,29 @@
+package fields
+
+// A NameSet tells cheaply that names are absent. It may mistake a name for another, so
+// one that it seems to have is still to be looked up.
+type NameSet uint64
+
+// NamesOf returns the set of these names, in any case.
+func NamesOf(names ...string) NameSet {
+	var set uint64
+	for _, name := range names {
+		set |= nameBit(name)
+	}
+	return NameSet(set)
+}
+
+// Names returns the set of t's names, in one pass at most.
+func (t *Table) Names() NameSet {
+	if t.isLines() {
+		return NameSet(t.names)
+	}
+	var set uint64
+	for i := range t.Fields {
+		set |= nameBit(asString(t.Name(i)))
+	}
+	return NameSet(set)
+}
+
+// MayHaveAny reports false only if s has none of the names of other.
+func (s NameSet) MayHaveAny(other NameSet) bool { return s&other != 0 }
