@@ -135,7 +135,7 @@ func TestSlowReaderSlowsTheWriter(t *testing.T) {
 }
 
 func TestUnreadAnswersHoldBackThePipeline(t *testing.T) {
-	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
 		var calls atomic.Int64
 		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
 			ctx.SetBody(bytes.Repeat([]byte{byte(calls.Add(1))}, 1<<20))

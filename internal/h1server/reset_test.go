@@ -105,8 +105,10 @@ func expectFailure(t *testing.T, r *bufio.Reader) {
 	}
 }
 
+// Only the subtests are parallel: there are so many that they would delay tests of timeouts.
 func TestAFinishedResponseSurvivesTheFailureOfTheNext(t *testing.T) {
-	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		t.Parallel()
 		var cases sync.WaitGroup // they only wait, so they need not take turns
 		defer cases.Wait()
 		for name, fail := range failures {

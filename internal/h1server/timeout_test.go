@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -14,17 +13,26 @@ import (
 )
 
 func TestHeadClockStandsWhileTheServerWrites(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) { pipelineAndReadLate(t, st.Memory) })
+	t.Parallel()
+	for _, d := range []st.Driver{st.Loop, st.LoopTLS} {
+		t.Run(string(d), func(t *testing.T) {
+			t.Parallel()
+			pipelineAndReadLate(t, d)
+		})
+	}
+}
+
+func pipelineAndReadLate(t *testing.T, d st.Driver) {
 	const timeout = time.Second
-	answer := strings.Repeat("a", 4000)
-	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
-		const requests = 2500 // whose answers overfill the sockets
-		c := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(answer) }}).Dial()
-		go func() { _, _ = io.WriteString(c, strings.Repeat(st.Get("/", "A: "+answer[:333]), requests)) }()
-		time.Sleep(2 * timeout)
-		for range requests {
-			c.Expect(200, answer)
-		}
-	})
+	const requests = 1000 // whose answers overfill the sockets
+	answer := strings.Repeat("a", 10_000)
+	c := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, Handler: func(ctx *tine.RequestCtx) { ctx.WriteString(answer) }}).Dial()
+	go func() { _, _ = io.WriteString(c, strings.Repeat(st.Get("/", "A: "+answer[:333]), requests)) }()
+	time.Sleep(2 * timeout)
+	for range requests {
+		c.Expect(200, answer)
+	}
 }
 
 // drip sends text a byte at a time, until the connection fails.
@@ -44,18 +52,15 @@ func TestReadTimeouts(t *testing.T) {
 	endless := strings.Repeat("a", 60000)
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ReadHeaderTimeout: 3 * timeout, StallTimeout: timeout, IdleTimeout: 2 * timeout})
-		silent := s.Dial()
-		if d.IsTLS() {
-			silent = st.NewClient(t, silent.Conn.(interface{ NetConn() net.Conn }).NetConn())
-		}
+		silent := s.DialPlain()
 		dripsHead := s.Dial().Send("GET /")
 		dripsBody := s.Dial().Send(st.Head("POST", "/", "Content-Length: 60000"))
 		drip(dripsHead, endless, timeout/10)
 		drip(dripsBody, endless, timeout/10)
 		stalls := s.Dial().Send(st.Head("POST", "/", "Content-Length: 2000000") + strings.Repeat("a", 1000000))
 		idle := s.Dial()
-		dripsLines := s.Dial()
 		idle.Send(st.Get("/")+"\r\n").Expect(200, "/")
+		dripsLines := s.Dial()
 		dripsLines.Send(st.Get("/")).Expect(200, "/")
 		drip(dripsLines, strings.Repeat("\n", 60000), timeout/10)
 
@@ -84,40 +89,55 @@ func TestFloodOfEmptyLinesTimesOut(t *testing.T) {
 	})
 }
 
-func TestProgressIsNotCut(t *testing.T) {
+// serveWithTimeouts sets all three timeouts to one value.
+func serveWithTimeouts(t *testing.T, d st.Driver, timeout time.Duration, handler tine.RequestHandler) *st.Server {
+	return st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, StallTimeout: timeout, IdleTimeout: timeout, Handler: handler})
+}
+
+func TestSlowHandlerIsNotCut(t *testing.T) {
 	const timeout = time.Second
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
-		s := st.Serve(t, d, &tine.Server{ReadHeaderTimeout: timeout, StallTimeout: timeout, IdleTimeout: timeout, Handler: func(ctx *tine.RequestCtx) {
+		s := serveWithTimeouts(t, d, timeout, func(ctx *tine.RequestCtx) {
 			switch string(ctx.Path()) {
-			case "/quiet":
+			case "/flushed":
 				_ = ctx.Flush()
 				fallthrough
 			case "/slow":
 				_ = ctx.Context()
 				time.Sleep(3 * timeout / 2)
 				fmt.Fprint(ctx, ctx.Context().Err())
-			case "/download":
-				ctx.SetBodyStream(st.Zeros{}, 16<<20)
-			default:
-				fmt.Fprint(ctx, len(ctx.PostBody()))
 			}
-		}})
-		quiet := s.Dial().Send(st.Get("/quiet"))
+		})
+		flushed := s.Dial().Send(st.Get("/flushed"))
 		slow := s.Dial().Send(st.Get("/slow"))
-		upload := s.Dial().Send(st.Head("POST", "/", "Content-Length: 25000"))
-		download := s.Dial().Send(st.Get("/download")).ReceiveHead("GET").Body
-		for i := range 25 {
-			time.Sleep(timeout / 10)
-			upload.Send(strings.Repeat("a", 1000))
-			st.Must(io.CopyN(io.Discard, download, 64<<10)) // far too little for the kernel to wake a writer
-			if i == 16 {
-				quiet.Expect(200, "<nil>")
-				slow.Expect(200, "<nil>")
-				slow.Send(st.Get("/")).Expect(200, "0") // its idle time began after the handler
+		flushed.Expect(200, "<nil>")
+		slow.Expect(200, "<nil>")
+		time.Sleep(timeout / 5)
+		slow.Send(st.Get("/")).Expect(200, "") // its idle time began after the handler
+	})
+}
+
+func TestProgressIsNotCut(t *testing.T) {
+	const timeout, size, step = time.Second, 16 << 20, 64 << 10
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		s := serveWithTimeouts(t, d, timeout, func(ctx *tine.RequestCtx) {
+			if ctx.IsGet() {
+				ctx.SetBodyStream(st.Zeros{}, size)
+				return
 			}
+			fmt.Fprint(ctx, len(ctx.PostBody()))
+		})
+		download := s.Dial().Send(st.Get("/")).ReceiveHead("GET").Body
+		upload := s.Dial().Send(st.Head("POST", "/", "Content-Length: 25000"))
+		ticker := time.NewTicker(timeout / 10)
+		defer ticker.Stop()
+		for range 25 {
+			<-ticker.C
+			upload.Send(strings.Repeat("a", 1000))
+			st.Must(io.CopyN(io.Discard, download, step)) // far too little for the kernel to wake a writer
 		}
 		upload.Expect(200, "25000")
-		if rest := st.Must(io.Copy(io.Discard, download)); rest != 16<<20-25*64<<10 {
+		if rest := st.Must(io.Copy(io.Discard, download)); rest != size-25*step {
 			t.Errorf("%d bytes were left of the download", rest)
 		}
 	})
