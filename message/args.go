@@ -82,17 +82,26 @@ func countPairs(text string) (n int) {
 	return n
 }
 
+// argStops are the bytes that end a key or a value, or have to be decoded.
+var argStops = setOf("&=%+")
+
 // decodeArg decodes in place from start to the next '&' or stop, which it leaves as
 // it is. It returns the result, and the offset after that byte.
 func decodeArg(text []byte, start int, stop byte) (_ fields.Span, next int) {
-	end, escaped := start, false
-	for ; end < len(text) && text[end] != '&' && text[end] != stop; end++ {
-		escaped = escaped || text[end] == '%' || text[end] == '+'
+	end, escaped := uint(start), false
+	for ; end < uint(len(text)); end++ {
+		if c := text[end]; argStops[c] {
+			if c == '&' || c == stop {
+				break
+			}
+			escaped = escaped || c != '='
+		}
 	}
-	if next = end + 1; escaped {
-		end = start + len(unescape(text[start:end], ' '))
+	next = int(end) + 1
+	if escaped {
+		return fields.SpanOf(start, start+len(unescape(text[start:end], ' '))), next
 	}
-	return fields.Span{Start: uint32(start), End: uint32(end)}, next
+	return fields.SpanOf(start, int(end)), next
 }
 
 // ParseBytes is Parse with bytes.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/limit"
 )
 
@@ -47,9 +48,20 @@ type parsedAs struct {
 // content is copied, which the stream may own.
 func (b *body) changed() {
 	b.parsed = parsedAs{}
-	if b.raw != nil || b.stream != nil || b.sizedByStream != nil {
+	if b.hasSources() {
 		b.dropSources()
 	}
+}
+
+// hasSources reports whether more than buffer belongs to the content.
+func (b *body) hasSources() bool { return b.raw != nil || b.stream != nil || b.sizedByStream != nil }
+
+// needsFullReset reports whether b holds more than clear empties.
+func (b *body) needsFullReset() bool { return b.hasSources() || cap(b.buffer) > maxKeptBody }
+
+func (b *body) clear() {
+	b.buffer = b.buffer[:0]
+	b.parsed = parsedAs{}
 }
 
 // dropSources is apart from changed so that the compiler inlines that.
@@ -193,15 +205,21 @@ func (b *body) SetBody(content []byte) { b.SetBodyString(asString(content)) }
 // SetBodyString is SetBody with a string.
 func (b *body) SetBodyString(content string) {
 	b.buffer = b.buffer[:0]
-	b.append(content)
-	b.changed()
+	if len(content) > cap(b.buffer) || b.hasSources() {
+		b.append(content)
+		b.changed()
+		return
+	}
+	b.parsed = parsedAs{}
+	b.buffer = b.buffer[:len(content)]
+	copy(b.buffer, content)
 }
 
 // SetBodyRaw makes content the body without copying it. The caller must leave it
 // unchanged for as long as it is the body; no method writes to it.
 func (b *body) SetBodyRaw(content []byte) {
 	b.ResetBody()
-	if b.raw = content; pointsInto(asString(content), b.buffer) {
+	if b.raw = content; fields.PointsInto(asString(content), b.buffer) {
 		b.buffer = nil
 	}
 }
@@ -211,8 +229,20 @@ func (b *body) AppendBody(p []byte) { b.AppendBodyString(asString(p)) }
 
 // AppendBodyString is AppendBody with a string.
 func (b *body) AppendBodyString(s string) {
+	room := b.buffer[len(b.buffer):cap(b.buffer)]
+	if len(s) > len(room) || b.hasSources() {
+		b.appendAndChange(s)
+		return
+	}
+	b.parsed = parsedAs{}
+	b.buffer = b.buffer[:len(b.buffer)+len(s)]
+	copy(room[:len(s)], s)
+}
+
+// appendAndChange is AppendBodyString for a body that has to grow, or is not in buffer.
+func (b *body) appendAndChange(s string) {
 	if b.raw != nil {
-		if pointsInto(s, b.buffer) {
+		if fields.PointsInto(s, b.buffer) {
 			b.buffer = nil
 		}
 		b.append(asString(b.raw))
@@ -246,7 +276,7 @@ func (b *body) SwapBody(content []byte) []byte {
 		b.buffer = slices.Clone(previous)
 	}
 	previous := b.buffer
-	if pointsInto(asString(content), previous) {
+	if fields.PointsInto(asString(content), previous) {
 		previous = slices.Clone(previous)
 	}
 	b.buffer = content

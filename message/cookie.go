@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"io"
 	"strconv"
 	"strings"
@@ -81,6 +82,9 @@ func becomesSpace(c byte) bool { return c <= ' ' || c == 0x7f || c == ';' }
 
 // cleanCookieText keeps b from ending its line or its attribute.
 func cleanCookieText(b []byte) {
+	if len(b) >= 16 && fields.PrintableLength(b) == len(b) && bytes.IndexByte(b, ';') < 0 {
+		return
+	}
 	for i, c := range b {
 		if becomesSpace(c) {
 			b[i] = ' '

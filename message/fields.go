@@ -152,7 +152,11 @@ func (h *header) ContentLength() int { return h.length }
 func (h *header) ContentType() []byte { return h.stored.Find(HeaderContentType) }
 
 // SetContentType sets Content-Type. An empty value removes it.
-func (h *header) SetContentType(contentType string) { h.setKnown(HeaderContentType, contentType) }
+func (h *header) SetContentType(contentType string) {
+	if !h.stored.AddContentTypeIfNew(contentType) {
+		h.setRole(fields.RoleContentType, HeaderContentType, contentType)
+	}
+}
 
 // SetContentTypeBytes is SetContentType with bytes.
 func (h *header) SetContentTypeBytes(contentType []byte) { h.SetContentType(asString(contentType)) }

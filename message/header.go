@@ -11,10 +11,11 @@ import (
 type header struct {
 	stored fields.Header
 	headerState
-	protocol fields.LinePart
-	extra    *headerExtra // nil until first needed
-	owner    *Request     // once its URI is parsed, which then follows the target and Host
-	isNative bool         // it has no quirks even in a program that imports compat
+	protocol   fields.LinePart
+	extra      *headerExtra // nil until first needed
+	owner      *Request     // once its URI is parsed, which then follows the target and Host
+	extraInUse bool         // extra has been used since the last reset
+	isNative   bool         // it has no quirks even in a program that imports compat
 }
 
 type headerState struct {
@@ -52,6 +53,7 @@ func (h *header) more() *headerExtra {
 	if h.extra == nil {
 		h.extra = new(headerExtra)
 	}
+	h.extraInUse = true
 	return h.extra
 }
 
@@ -63,14 +65,31 @@ func (h *header) scratch() *[]byte {
 }
 
 func (h *header) reset() {
+	if h.needsFullReset() {
+		h.resetStorage()
+	}
+	h.clear()
+}
+
+// needsFullReset reports whether h holds more than clear empties.
+func (h *header) needsFullReset() bool {
+	return h.extraInUse || h.stored.Trailer != nil || h.stored.IsInflated()
+}
+
+func (h *header) clear() {
+	h.stored.Clear()
+	h.headerState = headerState{}
+	h.protocol.Reset()
+}
+
+func (h *header) resetStorage() {
 	if h.stored.HasReceivedTrailer() && h.hasQuirks() {
 		// Frameworks drop a trailer by building the header anew, under values they have lent.
 		h.stored.Text = nil
 	}
 	h.stored.Reset()
-	h.headerState = headerState{}
-	h.protocol.Reset()
-	if h.extra != nil {
+	if h.extraInUse {
+		h.extraInUse = false
 		h.extra.reset()
 	}
 }
@@ -97,9 +116,15 @@ func (h *header) resetKeepingSettings() {
 }
 
 func (h *header) load(head *fields.Head) {
+	h.loadState(head)
 	h.stored.Load(head.Bytes, head.Fields)
+}
+
+func (h *header) loadState(head *fields.Head) {
 	h.protocol.Received = head.Version
-	h.length, h.stored.Closes, h.http10 = intLength(head.Length), head.Close, !head.HTTP11
+	h.length = intLength(head.Length)
+	h.http10 = !head.HTTP11
+	h.stored.Closes = head.Close
 	h.stored.NamesAsReceived = !h.stored.KeepsSpelling
 }
 

@@ -11,7 +11,9 @@ import (
 func (h *header) put(name, value string, another bool) {
 	switch r := fields.RoleOf(name); {
 	case r == fields.Ordinary || h.noSpecialFields:
-		h.putOrdinary(name, value, another)
+		if !h.stored.AddIfNew(r, name, value, !h.stored.KeepsSpelling) {
+			h.putOrdinary(name, value, another)
+		}
 	case r == fields.RoleCookie || r == fields.RoleSetCookie:
 		if !another && !h.hasQuirks() {
 			h.stored.Remove(r.Name(), 0)
@@ -35,7 +37,7 @@ func (h *header) put(name, value string, another bool) {
 		h.setKnown(HeaderConnection, value)
 		h.stored.Closes = h.connectionHas("close")
 	default:
-		h.setKnown(r.Name(), value)
+		h.setRole(r, r.Name(), value)
 	}
 }
 
@@ -60,6 +62,7 @@ func (h *header) setHost(host string) {
 	}
 }
 
+// putOrdinary stores a field whose role, if it has one, does not matter.
 func (h *header) putOrdinary(name, value string, another bool) {
 	if name == "" {
 		return
@@ -95,6 +98,13 @@ func (h *header) disarm(value []byte) {
 	}
 }
 
+// setRole is setKnown for a name whose role is at hand.
+func (h *header) setRole(role fields.Role, name, value string) {
+	if value == "" || !h.stored.AddIfNew(role, name, value, false) {
+		h.setKnown(name, value)
+	}
+}
+
 // setKnown sets a field whose name needs no cleaning. An empty value removes it.
 func (h *header) setKnown(name, value string) {
 	if value == "" {
@@ -107,7 +117,8 @@ func (h *header) setKnown(name, value string) {
 
 func (h *header) addKnown(name, value string) {
 	if value != "" {
-		fields.CleanValue(h.stored.Value(h.stored.Add(name, value)))
+		i := h.stored.Add(name, value)
+		fields.CleanValue(h.stored.Value(i))
 	}
 }
 

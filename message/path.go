@@ -15,19 +15,6 @@ func rooted(path []byte) []byte {
 	return slices.Insert(path, 0, '/')
 }
 
-// isPlainPath reports whether decoding and resolving are sure to leave path as it is.
-func isPlainPath(path []byte) bool {
-	if len(path) == 0 || path[0] != '/' {
-		return false
-	}
-	for i := 1; i < len(path); i++ {
-		if c := path[i]; c <= '/' && (c == '%' || (c >= '.' && path[i-1] == '/')) {
-			return false
-		}
-	}
-	return true
-}
-
 // What removeDotSegments does with an empty segment.
 const (
 	keepDoubledSlashes  = false

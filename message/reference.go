@@ -43,19 +43,18 @@ func (u *URI) parse(host, uri string) error {
 	return nil
 }
 
-// setTarget fills the empty path, query and fragment of u.
 func (u *URI) setTarget(target string) {
-	end := 0
-	for end < len(target) && target[end] != '?' && target[end] != '#' {
-		end++
+	if i := strings.IndexByte(target, '#'); i >= 0 {
+		assign(&u.hash, target[i+1:])
+		u.hasHash = true
+		target = target[:i]
 	}
-	if assign(&u.pathOriginal, target[:end]); end < len(target) {
-		query, hash, hasHash := strings.Cut(target[end:], "#")
-		u.hasHash = hasHash
-		query, u.hasQuery = strings.CutPrefix(query, "?")
-		assign(&u.query, query)
-		assign(&u.hash, hash)
+	if i := strings.IndexByte(target, '?'); i >= 0 {
+		assign(&u.query, target[i+1:])
+		u.hasQuery = true
+		target = target[:i]
 	}
+	assign(&u.pathOriginal, target)
 }
 
 func (u *URI) setAuthority(authority string) {

@@ -49,12 +49,31 @@ func (req *Request) Reset() {
 
 // resetMessage is Reset, but leaves the user values in place once they are closed.
 func (req *Request) resetMessage() {
+	h := &req.Header
 	if hasUserValues(req) {
 		req.closeUserValues()
 	}
-	req.resetContent()
-	req.Header.Reset()
-	req.UseHostHeader, req.DisableRedirectPathNormalizing, req.isTLS, req.timeout, req.formLimit = false, false, false, 0, 0
+	if req.body.needsFullReset() || req.hasParsedParts() || cap(h.target.Set) > fields.MaxKeptText {
+		req.resetContent()
+		h.resetLine()
+	}
+	if h.needsFullReset() {
+		h.resetStorage()
+	}
+	req.body.clear()
+	h.clear()
+	h.clearLine()
+	req.UseHostHeader = false
+	req.DisableRedirectPathNormalizing = false
+	req.isTLS = false
+	req.shownTarget = fields.Span{}
+	req.timeout = 0
+	req.formLimit = 0
+}
+
+// hasParsedParts reports whether resetContent has more to drop than the body.
+func (req *Request) hasParsedParts() bool {
+	return req.uriParsed || req.hasPostArgs || req.postArgs.edited || req.form != nil || req.formErr != nil
 }
 
 // resetContent drops the body and all that was parsed.

@@ -25,21 +25,33 @@ func needsQuotes(value string, hasQuirks bool) bool {
 	return becomesSpace(value[0]) || becomesSpace(value[len(value)-1]) || unquote(value) != value
 }
 
-// cutCookie splits a list around the first cookie of this name. If there is none,
-// pair is empty and before is the whole list.
-func cutCookie(list, name string) (before, pair, after string) {
-	for after = list; after != ""; {
-		at := strings.Index(after, name)
-		if at < 0 {
-			break
+// findCookie returns the value of the first cookie of this name in a list, and the bounds
+// of its pair. end is zero if there is none.
+func findCookie(list, name string) (value string, start, end int) {
+	for ; start < len(list); start = end + 1 {
+		end = len(list)
+		if n := strings.IndexByte(list[start:], ';'); n >= 0 {
+			end = start + n
 		}
-		start := len(list) - len(after) + strings.LastIndexByte(after[:at], ';') + 1
-		pair, after = cut(list[start:], ';')
-		if found, _ := splitCookie(pair); pair != "" && found == name {
-			return list[:start], pair, after
+		pair := trim(list[start:end])
+		if pair == "" || (name != "" && pair[0] != name[0]) {
+			continue
+		}
+		if found, value := splitCookie(pair); found == name {
+			return value, start, end
 		}
 	}
-	return list, "", ""
+	return "", 0, 0
+}
+
+// cutCookie splits a list around the first cookie of this name. If there is none,
+// before is the whole list.
+func cutCookie(list, name string) (before, after string) {
+	_, start, end := findCookie(list, name)
+	if end == 0 {
+		return list, ""
+	}
+	return list[:start], list[min(end+1, len(list)):]
 }
 
 // joinCookies makes one list of several Cookie fields (RFC 9113 8.2.3).
@@ -95,8 +107,7 @@ func isOddCookieText(s string) bool { return strings.Contains(s, `"`) || strings
 func (h *RequestHeader) Cookie(key string) []byte {
 	h.screenCookies()
 	for i := h.stored.Index(HeaderCookie, 0); i >= 0; i = h.stored.Index(HeaderCookie, i+1) {
-		if _, pair, _ := cutCookie(asString(h.stored.Value(i)), key); pair != "" {
-			_, value := splitCookie(pair)
+		if value, _, end := findCookie(asString(h.stored.Value(i)), key); end > 0 {
 			return asBytes(value)
 		}
 	}
@@ -134,7 +145,7 @@ func (h *RequestHeader) SetCookie(key, value string) {
 	*buffer = appendCookiePair(*buffer, key, value, needsQuotes(value, h.hasQuirks()))
 	pair := asString(*buffer) // cleaned; the new list follows it in the buffer
 	key, _ = splitCookie(pair)
-	before, _, after := cutCookie(old, key)
+	before, after := cutCookie(old, key)
 	*buffer = slices.Grow(*buffer, len(old)+len(pair)+2*len("; "))
 	list := (*buffer)[len(pair):]
 	for _, pairs := range [...]string{before, pair, after} {
@@ -157,7 +168,7 @@ func (h *RequestHeader) DelCookie(key string) {
 	list := h.scratch()
 	for rest != "" {
 		var before string
-		before, _, rest = cutCookie(rest, key)
+		before, rest = cutCookie(rest, key)
 		*list = appendToCookieList(*list, before)
 	}
 	h.setCookieList(*list)

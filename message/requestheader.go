@@ -16,7 +16,8 @@ import (
 type RequestHeader struct {
 	header
 	method, target fields.LinePart
-	fieldsStart    uint32 // where the received fields begin
+	plainPath      fields.Span // as in fields.Head, for as long as target is the received one
+	fieldsStart    uint32      // where the received fields begin
 }
 
 // Reset empties h and restores its settings.
@@ -26,25 +27,42 @@ func (h *RequestHeader) Reset() {
 }
 
 func (h *RequestHeader) resetLine() {
-	h.method.Reset()
-	h.target.Reset()
+	h.clearLine()
 	empty(&h.target.Set)
-	h.fieldsStart = 0
 	if h.owner != nil {
 		h.owner.forgetURI()
 	}
 }
 
+func (h *RequestHeader) clearLine() {
+	h.method.Reset()
+	h.target.Reset()
+	h.plainPath = fields.Span{}
+	h.fieldsStart = 0
+}
+
 func (h *RequestHeader) load(head *fields.Head) {
+	h.loadLine(head)
 	h.header.load(head)
-	h.method.Received, h.target.Received, h.fieldsStart = head.Method, head.Target, uint32(head.FieldsStart)
-	if head.Authority.End > 0 { // RFC 9112 3.2.2
-		i := h.stored.Index(HeaderHost, 0)
-		if i < 0 {
-			i = h.stored.Add(HeaderHost, "")
-		}
-		h.stored.Fields[i].Value = head.Authority
+	if head.Authority.End > 0 {
+		h.overrideHost(head.Authority)
 	}
+}
+
+func (h *RequestHeader) loadLine(head *fields.Head) {
+	h.method.Received = head.Method
+	h.target.Received = head.Target
+	h.plainPath = head.PlainPath
+	h.fieldsStart = uint32(head.FieldsStart)
+}
+
+// overrideHost makes the authority in the target the value of Host (RFC 9112 3.2.2).
+func (h *RequestHeader) overrideHost(authority fields.Span) {
+	i := h.stored.Index(HeaderHost, 0)
+	if i < 0 {
+		i = h.stored.Add(HeaderHost, "")
+	}
+	h.stored.Fields[i].Value = authority
 }
 
 // CopyTo makes dst a copy of h that shares no memory with it.
@@ -52,6 +70,7 @@ func (h *RequestHeader) CopyTo(dst *RequestHeader) {
 	h.copyTo(&dst.header)
 	h.method.CopyTo(&dst.method)
 	h.target.CopyTo(&dst.target)
+	dst.plainPath = h.plainPath
 	dst.fieldsStart = h.fieldsStart
 	if dst.owner != nil && dst != h {
 		dst.owner.forgetURI()
@@ -108,6 +127,7 @@ func (h *RequestHeader) RequestURI() []byte { return h.target.Get(h.stored.Text,
 // that h is part of follows it.
 func (h *RequestHeader) SetRequestURI(requestURI string) {
 	h.target.Assign(requestURI)
+	h.plainPath = fields.Span{}
 	if h.owner != nil {
 		h.owner.followTarget()
 	}
@@ -246,7 +266,7 @@ func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
 		return
 	}
 	h.each(func(key, value []byte) bool {
-		wasReceived := pointsInto(asString(value), h.stored.Text[:h.stored.Received:h.stored.Received])
+		wasReceived := fields.PointsInto(asString(value), h.stored.Text[:h.stored.Received:h.stored.Received])
 		return (!wasReceived && fields.ContainsName(h.stored.TrailerNames(), key)) || yield(key, value)
 	})
 }

@@ -146,16 +146,9 @@ func (req *Request) forgetURI() {
 // Path returns the borrowed path of URI. It spares the parsing of the URI if the path
 // needs no decoding.
 func (req *Request) Path() []byte {
-	if h := &req.Header; !req.uriParsed && h.target.Received.End > 0 {
-		target := h.target.Received.Of(h.stored.Text)
-		end := 0
-		for end < len(target) && target[end] != '?' && target[end] != '#' {
-			end++
-		}
-		if path := target[:end:end]; isPlainPath(path) {
-			req.shownTarget = h.target.Received
-			return path
-		}
+	if h := &req.Header; !req.uriParsed && h.plainPath.End > 0 {
+		req.shownTarget = h.target.Received
+		return h.plainPath.Of(h.stored.Text)
 	}
 	return req.URI().Path()
 }

@@ -27,10 +27,18 @@ type Response struct {
 
 // Reset empties resp for reuse, and closes its body stream.
 func (resp *Response) Reset() {
-	resp.reset(resp.KeepBodyBuffer)
-	resp.Header.Reset()
+	if resp.body.needsFullReset() {
+		resp.reset(resp.KeepBodyBuffer)
+	}
+	if resp.Header.needsFullReset() {
+		resp.Header.resetStorage()
+	}
+	if resp.localAddr != nil || resp.remoteAddr != nil {
+		resp.localAddr, resp.remoteAddr = nil, nil
+	}
+	resp.body.clear()
+	resp.Header.clear()
 	resp.ImmediateHeaderFlush, resp.StreamBody, resp.SkipBody = false, false, false
-	resp.localAddr, resp.remoteAddr = nil, nil
 }
 
 // CopyTo makes dst a copy of resp that shares no memory with it. A body stream is

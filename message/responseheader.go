@@ -2,7 +2,6 @@ package message
 
 import (
 	"bufio"
-	"cmp"
 	"io"
 	"iter"
 	"slices"
@@ -44,7 +43,7 @@ func (h *ResponseHeader) CopyTo(dst *ResponseHeader) {
 }
 
 // StatusCode returns the status code, by default 200.
-func (h *ResponseHeader) StatusCode() int { return cmp.Or(h.stored.Status, StatusOK) }
+func (h *ResponseHeader) StatusCode() int { return responseHead(h).StatusCode() }
 
 // SetStatusCode sets the status code. Zero restores 200; any other number that has
 // not three digits cannot be sent, and becomes 500. A reason phrase that was received

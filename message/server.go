@@ -9,8 +9,15 @@ import (
 // This file is what a server needs of a message beyond what a handler does.
 
 func loadRequestHead(req *Request, head *fields.Head, isTLS bool) {
-	req.Header.load(head)
-	req.isTLS, req.Header.isNative = isTLS, true
+	h := &req.Header
+	req.isTLS = isTLS
+	h.isNative = true
+	h.loadLine(head)
+	h.loadState(head)
+	h.stored.Load(head.Bytes, head.Fields)
+	if head.Authority.End > 0 {
+		h.overrideHost(head.Authority)
+	}
 }
 
 func loadRequestTrailer(req *Request, trailer *fields.Section) {
@@ -51,7 +58,13 @@ func responseHead(h *ResponseHeader) *fields.Response { return (*fields.Response
 
 func plainResponse(req *Request, resp *Response) (head *fields.Response, body []byte) {
 	head = responseHead(&resp.Header)
-	if resp.stream != nil || !resp.hasBody() || head.Status == StatusResetContent || head.HasTrailer() || holdsClosers(req) {
+	if resp.stream != nil || resp.SkipBody || req.stream != nil {
+		return nil, nil
+	}
+	if status := head.Status; status != 0 && (!fields.StatusAllowsBody(status) || status == StatusResetContent) {
+		return nil, nil
+	}
+	if (head.MayHaveTrailer() || hasUserValues(req)) && (head.HasTrailer() || holdsClosers(req)) {
 		return nil, nil
 	}
 	return head, resp.held()

@@ -8,9 +8,3 @@ func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b
 
 // asBytes is the reverse of asString. The result must never be written to.
 func asBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-// pointsInto reports whether s starts within the capacity of buffer.
-func pointsInto(s string, buffer []byte) bool {
-	offset := uintptr(unsafe.Pointer(unsafe.StringData(s))) - uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))
-	return offset < uintptr(cap(buffer))
-}

@@ -186,7 +186,7 @@ func (u *URI) Path() []byte {
 }
 
 func (u *URI) readPath() {
-	if isPlainPath(u.pathOriginal) {
+	if fields.IsPlainPath(u.pathOriginal) {
 		u.pathState = pathPlain
 		return
 	}

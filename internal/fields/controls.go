@@ -16,34 +16,43 @@ type Controls struct {
 	expectsOther bool
 }
 
+// ControlInitials has the first letter of each name that Gather looks for, by its length.
+// It rules out most other names. It never changes.
+var ControlInitials = [32]byte{
+	len("host"):              'h',
+	len("expect"):            'e',
+	len("connection"):        'c',
+	len("content-length"):    'c',
+	len("transfer-encoding"): 't',
+}
+
 // Gather adds all fields of h, and sets h.Host.
 func (c *Controls) Gather(h *Head) *Error {
-	text := h.Bytes
-	for _, field := range h.Fields {
-		// The usual spelling takes a comparison of words, and any other is rare.
-		switch text[field.Name.Start] | 0x20 {
-		case 'h':
-			if name := field.Name.Of(text); string(name) == "Host" || EqualFold(name, "Host") {
-				c.Hosts++
-				h.Host = field.Value
-			}
-		case 'c':
-			if name := field.Name.Of(text); string(name) == "Connection" || EqualFold(name, "Connection") {
-				c.addConnectionOptions(field.Value.Of(text))
-			} else if string(name) == "Content-Length" || EqualFold(name, "Content-Length") {
-				if err := c.AddLength(field.Value.Of(text)); err != nil {
-					return err
-				}
-			}
-		case 't':
-			if EqualFold(field.Name.Of(text), "Transfer-Encoding") {
-				c.addCodings(field.Value.Of(text))
-			}
-		case 'e':
-			if EqualFold(field.Name.Of(text), "Expect") {
-				c.AddExpectations(field.Value.Of(text))
-			}
+	for i := range h.Fields {
+		field := &h.Fields[i]
+		if ControlInitials[(field.Name.End-field.Name.Start)%32] != h.Bytes[field.Name.Start]|0x20 {
+			continue
 		}
+		if err := c.add(h, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Controls) add(h *Head, field *Field) *Error {
+	switch name, value := field.Name.Of(h.Bytes), field.Value.Of(h.Bytes); {
+	case EqualFold(name, "Host"):
+		c.Hosts++
+		h.Host = field.Value
+	case EqualFold(name, "Connection"):
+		c.addConnectionOptions(value)
+	case EqualFold(name, "Content-Length"):
+		return c.AddLength(value)
+	case EqualFold(name, "Transfer-Encoding"):
+		c.addCodings(value)
+	case EqualFold(name, "Expect"):
+		c.AddExpectations(value)
 	}
 	return nil
 }
@@ -65,7 +74,8 @@ func (c *Controls) addConnectionOptions(list []byte) {
 func (c *Controls) AddExpectations(list []byte) {
 	for len(list) > 0 {
 		var expectation []byte
-		if expectation, list = CutElement(list); EqualFold(expectation, "100-continue") {
+		expectation, list = CutElement(list)
+		if EqualFold(expectation, "100-continue") {
 			c.continues = true
 		} else if len(expectation) > 0 {
 			c.expectsOther = true
@@ -92,7 +102,8 @@ func (c *Controls) addCodings(list []byte) {
 		var coding []byte
 		coding, list = CutElement(list)
 		c.Codings++
-		if c.ChunkedLast = EqualFold(coding, "chunked"); c.ChunkedLast {
+		c.ChunkedLast = EqualFold(coding, "chunked")
+		if c.ChunkedLast {
 			c.ChunkedCount++
 		}
 	}

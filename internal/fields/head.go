@@ -28,17 +28,19 @@ type Section struct {
 // Head is a start line and its fields, with what they say about the connection.
 type Head struct {
 	Section
-	Method, Target Span // of a request
-	Authority      Span // of an absolute or CONNECT target, where it overrides Host
-	Host           Span // the value of the Host field
-	Status         int  // of a response
-	Reason         Span
-	Version        Span
-	FieldsStart    int   // where the line after the start line begins
-	HTTP11         bool  // false for HTTP/1.0
-	Length         int64 // bytes of body, Chunked or UntilClose
-	Close          bool  // no message may follow this one; the body of a response may yet set it
-	ExpectContinue bool  // the client waits for 100 Continue before its body
+	Method, Target    Span // of a request
+	PlainPath         Span // the path in Target, if decoding and resolving leave it as it is
+	Authority         Span // of an absolute or CONNECT target, where it overrides Host
+	Host              Span // the value of the Host field
+	Status            int  // of a response
+	Reason            Span
+	Version           Span
+	FieldsStart       int   // where the line after the start line begins
+	Length            int64 // bytes of body, Chunked or UntilClose
+	HTTP11            bool  // false for HTTP/1.0
+	Close             bool  // no message may follow this one; the body of a response may yet set it
+	IsHead, IsConnect bool  // the method is HEAD, or CONNECT
+	ExpectContinue    bool  // the client waits for 100 Continue before its body
 }
 
 // Lengths of bodies whose size is not declared.
@@ -47,11 +49,15 @@ const (
 	UntilClose = -2 // the body ends when the connection does
 )
 
-// Clear empties h, and keeps the storage of its fields.
+// Clear empties h, and keeps its storage.
 func (h *Head) Clear() {
-	list := h.Fields[:0]
-	*h = Head{}
-	h.Fields = list
+	// One assignment of the whole would pass the pointers through a write barrier.
+	h.Bytes = h.Bytes[:0]
+	h.Fields = h.Fields[:0]
+	h.Method, h.Target, h.PlainPath, h.Authority = Span{}, Span{}, Span{}, Span{}
+	h.Host, h.Reason, h.Version = Span{}, Span{}, Span{}
+	h.Status, h.FieldsStart, h.Length = 0, 0, 0
+	h.HTTP11, h.Close, h.IsHead, h.IsConnect, h.ExpectContinue = false, false, false, false, false
 }
 
 // Drop removes the fields of a name, so that whoever passes s on does not repeat them.

@@ -19,15 +19,21 @@ type Flags struct {
 	NoDefaultContentType bool
 }
 
-// Reset empties h, and keeps its storage.
+// Reset empties h. It keeps its storage, unless an unusual message has inflated that.
 func (h *Header) Reset() {
+	h.Clear()
 	h.Table.Reset()
-	h.Flags = Flags{}
-	h.Status = 0
-	h.Reason.Reset()
 	if h.Trailer != nil {
 		h.Trailer.reset()
 	}
+}
+
+// Clear is Reset for a header that has no Trailer and is not inflated.
+func (h *Header) Clear() {
+	h.Table.Clear()
+	h.Flags = Flags{}
+	h.Status = 0
+	h.Reason.Reset()
 }
 
 // CopyTo makes dst a copy of h that shares no memory with it.

@@ -57,8 +57,11 @@ type HostCache struct {
 
 // Valid reports whether host may be the value of a Host field.
 func (c *HostCache) Valid(host []byte) bool {
-	return string(host) == string(c.text[:c.size]) || c.check(host)
+	return c.Has(host) || c.check(host)
 }
+
+// Has reports whether host is the one that c remembers, and so is valid.
+func (c *HostCache) Has(host []byte) bool { return string(host) == string(c.text[:c.size%64]) }
 
 func (c *HostCache) check(host []byte) bool {
 	valid := validHostField(host)

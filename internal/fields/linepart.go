@@ -38,3 +38,6 @@ func (p *LinePart) Get(text, otherwise []byte) []byte {
 	}
 	return otherwise
 }
+
+// IsEmpty reports whether p was neither received nor set.
+func (p *LinePart) IsEmpty() bool { return p.Received.End == 0 && len(p.Set) == 0 }

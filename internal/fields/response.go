@@ -1,7 +1,5 @@
 package fields
 
-import "cmp"
-
 // DefaultContentType is the type of a response's body whose handler names none.
 const DefaultContentType = "text/plain; charset=utf-8"
 
@@ -12,14 +10,22 @@ type Response Header
 func (r *Response) Header() *Header { return (*Header)(r) }
 
 // StatusCode returns the status code, by default 200.
-func (r *Response) StatusCode() int { return cmp.Or(r.Status, 200) }
+func (r *Response) StatusCode() int {
+	if r.Status == 0 {
+		return 200
+	}
+	return r.Status
+}
 
 // ConnectionClose reports whether the handler wants the connection to end.
 func (r *Response) ConnectionClose() bool { return r.Closes }
 
 // HasTrailer reports whether any field is announced as a trailer.
-func (r *Response) HasTrailer() bool {
-	return (!r.lacks(nameBit("Trailer")) || r.Trailer != nil) && len(r.Header().TrailerNames()) > 0
+func (r *Response) HasTrailer() bool { return r.MayHaveTrailer() && len(r.Header().TrailerNames()) > 0 }
+
+// MayHaveTrailer is false if HasTrailer is sure to be. The compiler inlines it.
+func (r *Response) MayHaveTrailer() bool {
+	return r.Trailer != nil || r.roles.Has(RoleTrailer) || !r.isLines()
 }
 
 // Framing is what a server decides about a response, whatever the handler set.
@@ -35,9 +41,11 @@ type Framing struct {
 // that Sends accepts, and then the added ones. An encoder adds the body's length in its
 // own way, and leaves out the fields that its protocol forbids.
 type Layout struct {
-	// Verbatim says that every stored field is sent, that no value holds a control
-	// character, and that Text is exactly their lines. Otherwise an encoder must replace
-	// control characters as CleanValue does. It must always do so for Framing.Server.
+	// Lines says that Text is exactly the lines of the stored fields, and that no value
+	// holds a control character. Otherwise an encoder must replace control characters as
+	// CleanValue does. It must always do so for Framing.Server.
+	Lines bool
+	// Verbatim says that besides, every stored field is sent.
 	Verbatim bool
 
 	AddsServer      bool // Framing.Server
@@ -50,25 +58,48 @@ type Layout struct {
 	Trailer [][]byte
 }
 
-// serverNames covers the fields, other than Content-Type, that a server may write itself.
-var serverNames = nameBit("Content-Length") | nameBit("Transfer-Encoding") | nameBit("Trailer") |
-	nameBit("Connection") | nameBit("Date") | nameBit("Server")
+// framingRoles are the fields that a server may replace with its own.
+const framingRoles RoleSet = 1<<RoleContentLength | 1<<RoleTransferEncoding | 1<<RoleTrailer | 1<<RoleConnection
 
 // Layout decides which fields the head has, and overwrites l with that.
 func (r *Response) Layout(f *Framing, l *Layout) {
-	status := r.StatusCode()
-	*l = Layout{}
+	*l = Layout{Lines: r.isLines()}
+	stored := r.roles
+	if l.Lines && stored&framingRoles == 0 && r.Trailer == nil {
+		l.Verbatim = true
+		l.AddsConnection = f.Close || f.KeepAlive
+	} else {
+		stored = r.layOutStored(f, l)
+	}
+	l.AddsServer = f.Server != "" && !stored.Has(RoleServer)
+	l.AddsDate = len(f.Date) > 0 && !stored.Has(RoleDate)
+	l.AddsContentType = !stored.Has(RoleContentType) && !r.NoDefaultContentType && f.Length != 0 && StatusAllowsBody(r.StatusCode())
+}
+
+// AddsOnlyDate reports whether Layout is sure to be Verbatim and to add nothing but f.Date,
+// as for most responses. The compiler inlines it.
+func (r *Response) AddsOnlyDate(f *Framing) bool {
+	const decisive = framingRoles | 1<<RoleDate | 1<<RoleContentType
+	return r.isLines() && r.roles&decisive == 1<<RoleContentType && r.Trailer == nil && f.Server == "" && !f.Close && !f.KeepAlive
+}
+
+// layOutStored is the part of Layout that has to look at the stored fields. It returns
+// their roles.
+func (r *Response) layOutStored(f *Framing, l *Layout) RoleSet {
 	if f.Length == Chunked {
 		l.Trailer = r.Header().TrailerNames()
 	}
-	l.Verbatim = r.lacks(serverNames) && l.Trailer == nil
-	if !l.Verbatim {
-		r.Header().NormalizeReceivedNames()
+	l.AddsConnection = (f.Close || f.KeepAlive) && (r.Status != 101 || !r.ListHas("Connection", "upgrade"))
+	if l.Lines {
+		l.Verbatim = r.roles&framingRoles == 0 && l.Trailer == nil
+		return r.roles
 	}
-	l.AddsServer = f.Server != "" && (l.Verbatim || !r.Has("Server"))
-	l.AddsDate = len(f.Date) > 0 && (l.Verbatim || !r.Has("Date"))
-	l.AddsContentType = !r.NoDefaultContentType && f.Length != 0 && StatusAllowsBody(status) && !r.Has("Content-Type")
-	l.AddsConnection = (f.Close || f.KeepAlive) && (status != 101 || !r.ListHas("Connection", "upgrade"))
+	r.Header().NormalizeReceivedNames()
+	var stored RoleSet
+	for i := range r.Fields {
+		stored |= 1 << RoleOf(asString(r.Name(i)))
+	}
+	return stored
 }
 
 // Sends reports whether the stored field i is part of the head.

@@ -46,7 +46,7 @@ func RoleOf(name string) Role {
 	if name == "" || len(name) >= len(roleCandidates) {
 		return Ordinary
 	}
-	if r := roleCandidates[len(name)][name[0]%32]; r != Ordinary && (name == roleNames[r] || EqualFold(asBytes(name), roleNames[r])) {
+	if r := roleCandidates[len(name)][name[0]%32]; r != Ordinary && equalFold(name, roleNames[r]) {
 		return r
 	}
 	return Ordinary

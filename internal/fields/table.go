@@ -30,6 +30,8 @@ type Table struct {
 	lines int32
 	// names has the nameBit of each of those lines.
 	names uint64
+	// roles has the role of each of those lines.
+	roles RoleSet
 	// Sorted says that the entries may not be in the order of their text.
 	Sorted bool
 }
@@ -63,26 +65,42 @@ func (t *Table) MarkEdited() { t.lines = -1 }
 
 // Reset empties t. It keeps its storage, unless an unusual message has inflated that.
 func (t *Table) Reset() {
+	t.Clear()
 	if cap(t.Text) > MaxKeptText {
 		t.Text = nil
 	}
 	if cap(t.Fields) > MaxKeptFields {
 		t.Fields = nil
 	}
+}
+
+// Clear empties t, and keeps its storage.
+func (t *Table) Clear() {
 	t.Text = t.Text[:0]
 	t.Fields = t.Fields[:0]
 	t.Received = 0
 	t.lines = 0
 	t.names = 0
+	t.roles = 0
 	t.Sorted = false
 }
 
+// IsInflated reports whether Reset would give up some of t's storage.
+func (t *Table) IsInflated() bool { return cap(t.Text) > MaxKeptText || cap(t.Fields) > MaxKeptFields }
+
 // Load replaces t with a copy of what was received.
 func (t *Table) Load(text []byte, list []Field) {
-	t.Text = append(t.Text[:0], text...)
-	t.Fields = append(t.Fields[:0], list...)
 	t.Received = uint32(len(text))
 	t.lines = -1
+	if len(text) > cap(t.Text) || len(list) > cap(t.Fields) {
+		t.Text = append(t.Text[:0], text...)
+		t.Fields = append(t.Fields[:0], list...)
+		return
+	}
+	t.Text = t.Text[:len(text)]
+	t.Fields = t.Fields[:len(list)]
+	copy(t.Fields, list)
+	copy(t.Text, text)
 }
 
 // CopyTo makes dst a copy of t that shares no memory with it.
@@ -149,11 +167,25 @@ func (t *Table) index(name string, from int, m match) int {
 	if t.lacks(nameBit(name)) {
 		return -1
 	}
-	for i := from; i < len(t.Fields); i++ {
-		if span := t.Fields[i].Name; int(span.End-span.Start) == len(name) {
-			if stored := span.Of(t.Text); string(stored) == name || (m == anyCase && EqualFold(stored, name)) {
-				return i
-			}
+	for i := t.nextSimilar(name, from); i >= 0; i = t.nextSimilar(name, i+1) {
+		stored := asString(t.Text[t.Fields[i].Name.Start:][:len(name)])
+		if (m == anyCase && equalFold(stored, name)) || (m == exactly && stored == name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// nextSimilar returns the first entry at or after from whose name has the length and the
+// first letter of this one, or -1. Inlined, its loop would run short of registers.
+//
+//go:noinline
+func (t *Table) nextSimilar(name string, from int) int {
+	list := t.Fields
+	for i := uint(from); i < uint(len(list)); i++ {
+		span := list[i].Name
+		if int(span.End-span.Start) == len(name) && (name == "" || t.Text[span.Start]|0x20 == name[0]|0x20) {
+			return int(i)
 		}
 	}
 	return -1
@@ -175,27 +207,6 @@ func (t *Table) ListHas(name, token string) bool {
 		}
 	}
 	return false
-}
-
-// Add appends an entry and returns its index.
-func (t *Table) Add(name, value string) int {
-	size := len(name) + len(": ") + len(value) + len("\r\n")
-	t.reserve(size)
-	if t.isLines() {
-		t.lines++
-	} else {
-		t.lines = -1
-	}
-	t.names |= nameBit(name)
-	start := len(t.Text)
-	colon, end := start+len(name), start+size-len("\r\n")
-	t.Text = t.Text[:start+size]
-	text := t.Text
-	copy(text[start:], name)
-	copy(text[colon+2:], value)
-	text[colon], text[colon+1], text[end], text[end+1] = ':', ' ', '\r', '\n'
-	t.Fields = append(t.Fields, Field{Name: SpanOf(start, colon), Value: SpanOf(colon+2, end)})
-	return len(t.Fields) - 1
 }
 
 // Remove deletes the entries with the given name at or after from.
@@ -236,10 +247,12 @@ func (t *Table) set(name, value string, m match) (i int, added bool) {
 	return i, false
 }
 
-// Overwrite changes a value, in place if it fits.
+// Overwrite changes a value, in place if it fits. One of the same length leaves the lines whole.
 func (t *Table) Overwrite(i int, value string) {
-	t.lines = -1
 	span := &t.Fields[i].Value
+	if int(span.End-span.Start) != len(value) {
+		t.lines = -1
+	}
 	if old := span.Of(t.Text); len(old) > 0 && len(value) <= len(old) && span.Start >= t.Received {
 		span.End = span.Start + uint32(copy(old, value))
 		return

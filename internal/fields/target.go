@@ -9,18 +9,46 @@ import (
 // It sets all that h says about them, so every protocol must call it for each request.
 func (h *Head) CheckMethodAndTarget(text []byte) *Error {
 	method, target := h.Method.Of(text), h.Target.Of(text)
-	switch {
-	case len(method) == 0 || TokenLength(method) < len(method):
+	if string(method) != "GET" && (len(method) == 0 || TokenLength(method) < len(method)) {
 		return ErrMethod
+	}
+	h.NoteMethod(method)
+	h.PlainPath = Span{}
+	switch {
 	case len(target) == 0:
 		return ErrTargetForm
-	case LeadingFrom('!', target) < len(target):
-		return ErrTargetByte
 	case target[0] == '/':
+		end := h.ScanPath(text[:h.Target.End], int(h.Target.Start))
+		if rest := text[end:h.Target.End]; len(rest) > 0 && VisibleLength(rest) < len(rest) {
+			return ErrTargetByte
+		}
 		return nil
+	case VisibleLength(target) < len(target):
+		return ErrTargetByte
 	}
 	return h.parseTarget(method, target)
 }
+
+// NoteMethod sets what h says about its method.
+func (h *Head) NoteMethod(method []byte) {
+	h.IsHead = string(method) == "HEAD"
+	h.IsConnect = string(method) == "CONNECT"
+}
+
+// ScanPath reads the path that starts with the slash at text[start], for as long as it is
+// plain, and returns where it has stopped. It sets h.PlainPath.
+func (h *Head) ScanPath(text []byte, start int) (end int) {
+	h.PlainPath, end = scanPath(text, start)
+	return end
+}
+
+// HidesDotSegment is the function of that name for h's target.
+func (h *Head) HidesDotSegment() bool { return h.PlainPath.End == 0 && h.targetHidesDotSegment() }
+
+// targetHidesDotSegment is apart so that the compiler inlines its caller.
+//
+//go:noinline
+func (h *Head) targetHidesDotSegment() bool { return HidesDotSegment(h.Target.Of(h.Bytes)) }
 
 // parseTarget accepts the forms of RFC 9112 3.2 that are not a path.
 func (h *Head) parseTarget(method, target []byte) *Error {

@@ -2,9 +2,7 @@ package fields
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
-	"math/bits"
 )
 
 const (
@@ -13,11 +11,13 @@ const (
 )
 
 var (
-	tokenBytes  = byteSet(tokenCharacters)
-	hostBytes   = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
-	ipv6Bytes   = byteSet(alphanumerics + "-._~%:")
-	schemeBytes = byteSet(alphanumerics + "+-.")
-	digitBytes  = byteSet("0123456789")
+	tokenBytes   = byteSet(tokenCharacters)
+	hostBytes    = byteSet(alphanumerics + "-._~%!$&'()*+,;=") // RFC 3986 3.2.2
+	ipv6Bytes    = byteSet(alphanumerics + "-._~%:")
+	schemeBytes  = byteSet(alphanumerics + "+-.")
+	controlBytes = byteSet("\x00\x01\x02\x03\x04\x05\x06\x07\x08\n\v\f\r\x0e\x0f" +
+		"\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f\x7f") // all but tab
+	digitBytes = byteSet("0123456789")
 )
 
 func byteSet(members string) (set [256]bool) {
@@ -44,14 +44,7 @@ func IsTokenByte(c byte) bool { return tokenBytes[c] }
 func TokenLength(b []byte) int { return leading(&tokenBytes, b) }
 
 // IsToken reports whether s may be a method or a field name.
-func IsToken(s string) bool {
-	for i := range len(s) {
-		if !tokenBytes[s[i]] {
-			return false
-		}
-	}
-	return s != ""
-}
+func IsToken(s string) bool { return s != "" && TokenLength(asBytes(s)) == len(s) }
 
 // HexValue returns the value of a hexadecimal digit, and 16 for any other byte.
 func HexValue(c byte) byte {
@@ -59,47 +52,6 @@ func HexValue(c byte) byte {
 		return c - '0'
 	}
 	return 10 + min((c|0x20)-'a', 6)
-}
-
-// LeadingFrom counts the bytes at the start of b that are least or more, and not DEL.
-func LeadingFrom(least byte, b []byte) int {
-	n := 0
-	for ; n+8 <= len(b); n += 8 {
-		if stops := controlBits(least, binary.LittleEndian.Uint64(b[n:])); stops != 0 {
-			return n + bits.TrailingZeros64(stops)/8
-		}
-	}
-	for n < len(b) && b[n] >= least && b[n] != 0x7f {
-		n++
-	}
-	return n
-}
-
-// HasControl reports whether b holds a control character other than tab, and so
-// cannot be a field value.
-func HasControl(b []byte) bool {
-	if len(b) >= 8 {
-		stops := controlBits(' ', binary.LittleEndian.Uint64(b[len(b)-8:]))
-		for rest := b; len(rest) > 8; rest = rest[8:] {
-			stops |= controlBits(' ', binary.LittleEndian.Uint64(rest))
-		}
-		if stops == 0 {
-			return false
-		}
-	}
-	for _, c := range b {
-		if (c < ' ' && c != '\t') || c == 0x7f {
-			return true
-		}
-	}
-	return false
-}
-
-// controlBits is zero unless a byte of word is below least or is DEL. Its lowest
-// bit then lies in the first such byte.
-func controlBits(least byte, word uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	return ((word - uint64(least)*ones) | ((word ^ 0x7f*ones) - ones)) &^ word & highs
 }
 
 // IsSpace reports whether c is a space or a tab.
@@ -122,20 +74,6 @@ func SkipSpace(b []byte) []byte {
 	return b
 }
 
-// EqualFold reports whether b and s are equal, ignoring ASCII case only: under
-// Unicode folding a Kelvin sign would spell "chunked".
-func EqualFold(b []byte, s string) bool {
-	if len(b) != len(s) {
-		return false
-	}
-	for i, c := range b {
-		if c != s[i] && (c^s[i] != 0x20 || (c|0x20)-'a' > 'z'-'a') {
-			return false
-		}
-	}
-	return true
-}
-
 // CutElement splits the first element, trimmed, off a comma-separated list.
 func CutElement(list []byte) (element, rest []byte) {
 	if comma := bytes.IndexByte(list, ','); comma >= 0 {
@@ -148,7 +86,8 @@ func CutElement(list []byte) (element, rest []byte) {
 func ListHas(list []byte, token string) bool {
 	for len(list) > 0 {
 		var element []byte
-		if element, list = CutElement(list); EqualFold(element, token) {
+		element, list = CutElement(list)
+		if EqualFold(element, token) {
 			return true
 		}
 	}
@@ -159,7 +98,7 @@ func ListHas(list []byte, token string) bool {
 func ParseLength(b []byte) (n int64, ok bool) {
 	for _, c := range b {
 		digit := int64(c - '0')
-		if digit > 9 || n > (math.MaxInt64-digit)/10 {
+		if digit > 9 || (n >= math.MaxInt64/10 && n > (math.MaxInt64-digit)/10) {
 			return 0, false
 		}
 		n = n*10 + digit
@@ -181,20 +120,9 @@ func CleanValue(value []byte) {
 	if !HasControl(value) {
 		return
 	}
-	for i := range value {
-		if HasControl(value[i : i+1]) {
+	for i, c := range value {
+		if controlBytes[c] {
 			value[i] = ' '
 		}
-	}
-}
-
-// NormalizeName writes a token in the form Content-Type.
-func NormalizeName(name []byte) {
-	initial := true
-	for i, c := range name {
-		if initial && c-'a' <= 'z'-'a' || !initial && c-'A' <= 'Z'-'A' {
-			name[i] = c ^ 0x20
-		}
-		initial = c == '-'
 	}
 }

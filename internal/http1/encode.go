@@ -13,18 +13,25 @@ const (
 	Continue  = "HTTP/1.1 100 Continue\r\n\r\n"
 )
 
+// statusLines has the line of each registered status code.
+var statusLines = func() (lines [600]string) {
+	for status := range lines {
+		if text := fields.StatusText(status); text != "" {
+			lines[status] = "HTTP/1.1 " + strconv.Itoa(status) + " " + text + CRLF
+		}
+	}
+	return lines
+}()
+
 // AppendStatusLine appends the status line for a three-digit code. An empty
 // reason stands for the registered one.
 func AppendStatusLine(dst []byte, status int, reason []byte) []byte {
-	if status == 200 && len(reason) == 0 {
-		return append(dst, "HTTP/1.1 200 OK\r\n"...)
+	if len(reason) == 0 && status < len(statusLines) && statusLines[status] != "" {
+		return append(dst, statusLines[status]...)
 	}
 	dst = append(dst, "HTTP/1.1 "...)
 	dst = strconv.AppendInt(dst, int64(status), 10)
 	dst = append(dst, ' ')
-	if len(reason) == 0 {
-		dst = append(dst, fields.StatusText(status)...)
-	}
 	dst = append(dst, reason...)
 	return append(dst, CRLF...)
 }

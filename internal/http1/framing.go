@@ -2,13 +2,13 @@ package http1
 
 import "github.com/tinehttp/tine/internal/fields"
 
-// frame decides how the body of a complete head ends (RFC 9112 6.3). It refuses
-// whatever request two recipients could read differently.
-func (m *Machine) frame() *fields.Error {
-	if m.Responses {
-		return m.frameResponse()
-	}
+// endRequestHead decides how the body of a complete head ends (RFC 9112 6.3), and expects
+// that. It refuses whatever request two recipients could read differently.
+func (m *Machine) endRequestHead() *fields.Error {
 	h := &m.Head
+	if m.exceedsMaxFields(len(h.Fields)) {
+		return fields.ErrTooManyFields
+	}
 	var c fields.Controls
 	err := c.Gather(h)
 	h.Close = c.Closes || (!h.HTTP11 && !c.KeepsAlive)
@@ -22,12 +22,23 @@ func (m *Machine) frame() *fields.Error {
 	case c.HasLength && !m.ChunksWin:
 		return errTwoFramings
 	default:
-		h.Length, h.Close = fields.Chunked, h.Close || c.HasLength
+		h.Length = fields.Chunked
+		h.Close = h.Close || c.HasLength
 		if err := checkChunked(&c); err != nil {
 			return err
 		}
 	}
+	m.ExpectBody(h.Length)
 	return c.CheckRequest(h, &m.hosts)
+}
+
+func (m *Machine) endResponseHead() *fields.Error {
+	if m.exceedsMaxFields(len(m.Head.Fields)) {
+		return fields.ErrTooManyFields
+	}
+	err := m.frameResponse()
+	m.ExpectBody(m.Head.Length)
+	return err
 }
 
 func checkChunked(c *fields.Controls) *fields.Error {

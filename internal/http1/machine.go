@@ -77,6 +77,41 @@ func (m *Machine) Reset() {
 // followed by whatever has arrived. An error is an *Error, and is final.
 // It writes to the input only to mend a response.
 func (m *Machine) Next(in []byte) (Event, int, error) {
+	if m.state != inStartLine || m.searched > 0 || m.Responses {
+		return m.steps(in)
+	}
+	// The ordinary case is a request's whole head, written as nearly all are. Where the
+	// input departs from that, the steps go on from what has been read so far.
+	h := &m.Head
+	head := in[:min(len(in), m.maxHeadSize())]
+	if !plainRequestLine(h, head) {
+		return m.steps(in)
+	}
+	end, found := plainFields(head, h.FieldsStart, &h.Fields)
+	size := end + len(CRLF)
+	if size <= len(head) && string(head[end:size]) == CRLF && found.host.End > 0 && !m.exceedsMaxFields(len(h.Fields)) {
+		// A Host that was valid before, alone or with a length, leaves nothing to decide.
+		length, isUsual := int64(0), found.count == 1
+		if found.count == 2 {
+			length, isUsual = fields.ParseLength(found.length.Of(head))
+		}
+		h.Bytes = head[:size:size]
+		if isUsual && m.hosts.Has(head[found.host.Start:found.host.End]) {
+			h.Host = found.host
+			h.Length = length
+			m.state = inBody
+			m.remaining = length
+			return GotHead, size, nil
+		}
+	}
+	m.state = inFields
+	m.bareLF = false
+	m.lineStart, m.searched = end, end
+	return m.steps(in)
+}
+
+// steps runs the machine until it has an event, fails or needs more input.
+func (m *Machine) steps(in []byte) (Event, int, error) {
 	consumed := 0
 	for m.state != failed {
 		before := m.state

@@ -2,33 +2,50 @@ package http1
 
 import "github.com/tinehttp/tine/internal/fields"
 
-// plainNameLength counts the letters, digits and dashes at the start of b.
-func plainNameLength(b []byte) int {
-	for i, c := range b {
-		if (c|0x20)-'a' > 'z'-'a' && !isDigit(c) && c != '-' {
-			return i
-		}
-	}
-	return len(b)
-}
+// maxPlainName is the longest name that one load of 32 bytes holds with its colon.
+const maxPlainName = 31
 
-// plainFieldsGo reads field lines from start into list, for as long as they are
-// written as nearly all are: letters, digits and dashes, a colon, one space, a value
-// with no tab and no space at either end, and CRLF. It returns how many there were
-// and where they end. Any other line is left to parseField.
-func plainFieldsGo(in []byte, start int, list []fields.Field) (count, end int) {
-	for ; count < len(list); count++ {
-		colon := start + plainNameLength(in[start:])
+// plainFieldsGo reads field lines from start into the spare capacity of list, for as long
+// as they are written as nearly all are: a short name, a colon, one space, printable ASCII
+// with no space at either end, and CRLF. It returns where they end. Any other line is left
+// to parseField.
+func plainFieldsGo(in []byte, start int, list *[]fields.Field) (end int, found controls) {
+	for len(*list) < cap(*list) {
+		colon := start + fields.TokenLength(in[start:])
 		value := colon + len(": ")
-		if colon == start || value > len(in) || string(in[colon:value]) != ": " {
+		if colon == start || colon-start > maxPlainName || value > len(in) || string(in[colon:value]) != ": " {
 			break
 		}
-		cr := value + fields.LeadingFrom(' ', in[value:])
+		cr := value + fields.PrintableLength(in[value:])
 		if cr+len(CRLF) > len(in) || string(in[cr:cr+len(CRLF)]) != CRLF || in[value] == ' ' || in[cr-1] == ' ' {
 			break
 		}
-		list[count] = fields.Field{Name: fields.SpanOf(start, colon), Value: fields.SpanOf(value, cr)}
+		*list = append(*list, fields.Field{Name: fields.SpanOf(start, colon), Value: fields.SpanOf(value, cr)})
+		found.add(in[start:colon], in[value:cr], fields.SpanOf(value, cr))
 		start = cr + len(CRLF)
 	}
-	return count, start
+	return start, found
+}
+
+// controls is what a scan has seen of the fields that [fields.Controls] gathers.
+type controls struct {
+	host, length fields.Span // the last value of Host, and of Content-Length
+	count        int         // the fields that may be controls, but for Connection: keep-alive
+}
+
+// controlInitials is here for the assembly to read.
+var controlInitials = fields.ControlInitials
+
+func (c *controls) add(name, value []byte, where fields.Span) {
+	switch {
+	case controlInitials[len(name)] != name[0]|0x20:
+		return
+	case len(name) == len("Connection") && fields.EqualFold(value, "keep-alive"):
+		return
+	case fields.EqualFold(name, "Host"):
+		c.host = where
+	case fields.EqualFold(name, "Content-Length"):
+		c.length = where
+	}
+	c.count++
 }

@@ -1,114 +1,176 @@
 #include "textflag.h"
 
-#define SPLAT(byte, reg) \
-	MOVQ       $(byte*0x0101010101010101), AX; \
-	MOVQ       AX, reg;                        \
-	PUNPCKLQDQ reg, reg
+// A byte is part of a token if the entries for its two nibbles share a bit. Each bit
+// stands for one high nibble, from 2 to 7. Bytes beyond ASCII have none.
+DATA lowNibbles<>+0(SB)/8, $0x3f3f3f3f3f3e3f3a
+DATA lowNibbles<>+8(SB)/8, $0x1c3d1534153d3e3e
+GLOBL lowNibbles<>(SB), RODATA|NOPTR, $16
 
-// func plainFields(in []byte, start int, list []fields.Field) (count, end int)
+DATA highNibbles<>+0(SB)/8, $0x2010080402010000
+DATA highNibbles<>+8(SB)/8, $0
+GLOBL highNibbles<>(SB), RODATA|NOPTR, $16
+
+DATA constants<>+0(SB)/1, $0x0f
+DATA constants<>+1(SB)/1, $0x01
+DATA constants<>+2(SB)/1, $0x21
+GLOBL constants<>(SB), RODATA|NOPTR, $3
+
+// NOT_PRINTABLE sets a bit of AX for each byte of Y0 that is outside 0x20 to 0x7e. With
+// one added, those are the bytes that are less than 0x21 as signed numbers.
+#define NOT_PRINTABLE \
+	VPADDB    Y0, Y7, Y0; \
+	VPCMPGTB  Y0, Y8, Y0; \
+	VPMOVMSKB Y0, AX
+
+// IF_NOT jumps to label unless eight bytes, in any case, are those of lower.
+#define IF_NOT(bytes, lower, label) \
+	MOVQ $0x2020202020202020, R14; \
+	ORQ  bytes, R14;               \
+	MOVQ lower, CX;                \
+	CMPQ R14, CX;                  \
+	JNE  label
+
+// func plainFields(in []byte, start int, list *[]fields.Field) (end int, found controls)
 //
 // SI in     R8 len(in)    R9 the last offset that a load may have
-// DI the next field       R10 count    R11 len(list)
-// BX the line's start     CX its colon    DX its CR
+// R10 list    DI the next field    R11 the end of its capacity
+// BX the line's start    CX the length of its name    DX its CR    R13 the next line
 TEXT ·plainFields(SB), NOSPLIT, $0-72
+	CMPB ·hasAVX2(SB), $0
+	JEQ  portable
+
+	VPXOR   X9, X9, X9 // all of Y9
+	LEAQ    found+48(FP), AX
+	VMOVDQU X9, (AX)
+	MOVQ    $0, found_count+64(FP)
+
+	LEAQ ·controlInitials(SB), R12
 	MOVQ in_base+0(FP), SI
 	MOVQ in_len+8(FP), R8
 	MOVQ in_cap+16(FP), R9
 	MOVQ start+24(FP), BX
-	MOVQ list_base+32(FP), DI
-	MOVQ list_len+40(FP), R11
-	XORL R10, R10
+	MOVQ list+32(FP), R10
+	MOVQ 8(R10), DI
+	MOVQ 16(R10), R11
+	SHLQ $4, DI
+	SHLQ $4, R11
+	ADDQ (R10), DI
+	ADDQ (R10), R11
+	CMPQ DI, R11
+	JEQ  done
 
-	SUBQ    $16, R9
+	SUBQ    $32, R9
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
 
-	SPLAT(0x20, X4)
-	SPLAT(0x61, X5)  // 'a'
-	SPLAT(0x19, X6)  // 'z' - 'a'
-	SPLAT(0x30, X7)  // '0'
-	SPLAT(0x09, X8)  // '9' - '0'
-	SPLAT(0x2d, X9)  // '-'
-	SPLAT(0x1f, X10) // the last control character but one
-	SPLAT(0x7f, X11)
+	VBROADCASTI128 lowNibbles<>(SB), Y4
+	VBROADCASTI128 highNibbles<>(SB), Y5
+	VPBROADCASTB   constants<>+0(SB), Y6
+	VPBROADCASTB   constants<>+1(SB), Y7
+	VPBROADCASTB   constants<>+2(SB), Y8
 
 	// The line's end is sought from its start and not from the colon, so that the
 	// processor can go on to the next line while it still checks the name.
 line:
-	CMPQ R10, R11
-	JGE  done
-	LEAQ -16(BX), DX
+	CMPQ      BX, R9
+	JGT       done
+	VMOVDQU   (SI)(BX*1), Y0
+	VPSHUFB   Y0, Y4, Y1
+	VPSRLW    $4, Y0, Y2
+	VPAND     Y2, Y6, Y2
+	VPSHUFB   Y2, Y5, Y2
+	VPAND     Y1, Y2, Y1
+	VPCMPEQB  Y1, Y9, Y1
+	VPMOVMSKB Y1, CX
+	TZCNTL    CX, CX
+	JLS       done // the name is empty, or has 32 bytes or more
 
-control:
-	ADDQ     $16, DX
-	CMPQ     DX, R9
-	JGT      done
-	MOVOU    (SI)(DX*1), X0
-	MOVO     X0, X1
-	PMINUB   X10, X1
-	PCMPEQB  X0, X1
-	PCMPEQB  X11, X0
-	POR      X1, X0
-	PMOVMSKB X0, AX
-	TESTL    AX, AX
-	JZ       control
-
-	TZCNTL AX, AX // BSF, on a processor that lacks it
-	ADDQ   AX, DX
-	CMPQ   DX, BX
-	JEQ    done
-	LEAQ   2(DX), R13 // the next line's start
-	CMPQ   R13, R8
-	JGT    done
-	CMPW   (SI)(DX*1), $0x0a0d // CRLF
-	JNE    done
-	LEAQ   -16(BX), CX
-
-	// This ends at the CR at the latest, so its loads have been made above. A byte
-	// is in a range if, less the range's start, it is its own minimum with the width.
-name:
-	ADDQ     $16, CX
-	MOVOU    (SI)(CX*1), X0
-	MOVO     X0, X1
-	POR      X4, X1
-	PSUBB    X5, X1
-	MOVO     X1, X2
-	PMINUB   X6, X2
-	PCMPEQB  X2, X1 // letters
-	MOVO     X0, X2
-	PSUBB    X7, X2
-	MOVO     X2, X3
-	PMINUB   X8, X3
-	PCMPEQB  X3, X2 // digits
-	PCMPEQB  X9, X0 // dashes
-	POR      X1, X0
-	POR      X2, X0
-	PMOVMSKB X0, AX
-	XORL     $0xffff, AX
-	JZ       name
-
+	MOVQ BX, DX
+	NOT_PRINTABLE
 	TZCNTL AX, AX
-	ADDQ   AX, CX
-	CMPQ   CX, BX
-	JEQ    done
-	CMPW   (SI)(CX*1), $0x203a // ": "
-	JNE    done
-	LEAQ   2(CX), R12 // the value's start
-	CMPB   (SI)(R12*1), $0x20
-	JEQ    done
-	CMPB   -1(SI)(DX*1), $0x20
-	JEQ    done
+	JCC    lineEnd
+
+longLine:
+	ADDQ    $32, DX
+	CMPQ    DX, R9
+	JGT     done
+	VMOVDQU (SI)(DX*1), Y0
+	NOT_PRINTABLE
+	TZCNTL  AX, AX
+	JCS     longLine
+
+	// The colon is at the CR at the latest, so this bound covers the loads below.
+lineEnd:
+	ADDQ AX, DX
+	LEAQ 2(DX), R13 // the next line's start
+	CMPQ R13, R8
+	JGT  done
+	CMPW (SI)(DX*1), $0x0a0d // CRLF
+	JNE  done
+	LEAQ 2(BX)(CX*1), AX // the value's start
+	CMPW -2(SI)(AX*1), $0x203a // ": "
+	JNE  done
+	CMPB (SI)(AX*1), $0x20
+	JEQ  done
+	CMPB -1(SI)(DX*1), $0x20
+	JEQ  done
 
 	MOVL BX, 0(DI)
-	MOVL CX, 4(DI)
-	MOVL R12, 8(DI)
+	MOVL AX, 8(DI)
 	MOVL DX, 12(DI)
-	ADDQ $16, DI
-	INCQ R10
+	LEAL -2(AX), R14
+	MOVL R14, 4(DI)
+
+	// A token and a printable byte are a given letter or dash if they are so with 0x20 set.
+	MOVL (SI)(BX*1), R14
+	ORL  $0x20202020, R14
+	CMPB R14, (R12)(CX*1)
+	JEQ  control
+
+next:
 	MOVQ R13, BX
-	JMP  line
+	ADDQ $16, DI
+	CMPQ DI, R11
+	JNE  line
 
 done:
-	MOVQ R10, count+56(FP)
-	MOVQ BX, end+64(FP)
+	VZEROUPPER
+	SUBQ (R10), DI
+	SHRQ $4, DI
+	MOVQ DI, 8(R10)
+	MOVQ BX, end+40(FP)
 	RET
+
+control:
+	CMPL CX, $4
+	JNE  connection
+	CMPL R14, $0x74736f68 // "host"
+	JNE  counted
+	MOVL AX, found_host_Start+48(FP)
+	MOVL DX, found_host_End+52(FP)
+
+counted:
+	INCQ found_count+64(FP)
+	JMP  next
+
+connection:
+	CMPL CX, $10
+	JNE  length
+	SUBL AX, DX
+	CMPL DX, $10
+	JNE  counted
+	IF_NOT((SI)(AX*1), $0x696c612d7065656b, counted)  // "keep-ali"
+	IF_NOT(2(SI)(AX*1), $0x6576696c612d7065, counted) // "ep-alive"
+	JMP  next
+
+length:
+	CMPL CX, $14
+	JNE  counted
+	IF_NOT((SI)(BX*1), $0x2d746e65746e6f63, counted)  // "content-"
+	IF_NOT(6(SI)(BX*1), $0x6874676e656c2d74, counted) // "t-length"
+	MOVL AX, found_length_Start+56(FP)
+	MOVL DX, found_length_End+60(FP)
+	JMP  counted
+
+portable:
+	JMP ·plainFieldsGo(SB)

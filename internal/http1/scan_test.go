@@ -18,37 +18,60 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 		}
 		return string(b)
 	}
-	found := 0
+	plain := 0
 	for range 50000 {
 		var lines strings.Builder
 		for range 4 {
-			lines.WriteString(text("azAZ09-", 40) + ": " + text("a ~:\x80\xff", 70) + CRLF)
+			lines.WriteString(text("azAZ09-_", 34) + ": " + text("abcdefg ~:", 70) + CRLF)
 		}
 		size := lines.Len()
-		all := []byte(lines.String() + strings.Repeat("a: b\r\n", 6)) // what lies past the end must not count
+		all := []byte(lines.String() + strings.Repeat("a: b\r\n", 12)) // what lies past the end must not count
 		for range random.IntN(3) {
 			all[random.IntN(size)] = byte(random.Uint32())
 		}
 		in := all[:size-random.IntN(2)*random.IntN(size)]
 		room := random.IntN(6)
 
-		got, want := make([]fields.Field, room), make([]fields.Field, room)
-		count, end := plainFields(in, 0, got)
-		wantCount, wantEnd := plainFieldsGo(in, 0, want)
-		if count != wantCount || end != wantEnd || !slices.Equal(got, want) {
+		empty := func() []fields.Field { return make([]fields.Field, 0, room) }
+		got, want, clipped := empty(), empty(), empty()
+		end, found := plainFields(in, 0, &got)
+		wantEnd, wantFound := plainFieldsGo(in, 0, &want)
+		if end != wantEnd || found != wantFound || !slices.Equal(got, want) {
 			t.Fatalf("%q: got %v to %d, want %v to %d", in, got, end, want, wantEnd)
 		}
-		if clipped, _ := plainFields(slices.Clip(in), 0, got); clipped > count || !slices.Equal(got, want) {
-			t.Fatalf("%q without spare capacity: got %v, want a prefix of %v", in, got, want)
+		plainFields(slices.Clip(in), 0, &clipped)
+		if len(clipped) > len(want) || !slices.Equal(clipped, want[:len(clipped)]) {
+			t.Fatalf("%q without spare capacity: got %v, want a prefix of %v", in, clipped, want)
 		}
-		for _, field := range got[:count] {
+		for _, field := range got {
 			if general, err := parseField(in[:field.Value.End], int(field.Name.Start)); general != field || err != nil {
 				t.Fatalf("%q: got %v, and from parseField %v, %v", in, field, general, err)
 			}
 		}
-		found += count
+		plain += len(got)
 	}
-	if found < 20000 {
-		t.Errorf("only %d lines were plain", found)
+	if plain < 20000 {
+		t.Errorf("only %d lines were plain", plain)
+	}
+}
+
+func TestPlainFieldsAgreeOnEveryByteInEveryPlace(t *testing.T) {
+	for _, line := range []string{
+		strings.Repeat("n", maxPlainName) + ": " + strings.Repeat("v", 40),
+		"Host: a", "Connection: keep-alive", "Content-Length: 1", "Expect: a", "Transfer-Encoding: a", "a: ",
+	} {
+		line += CRLF
+		for i := range line {
+			for c := range 256 {
+				in := append(make([]byte, 0, 256), line...)
+				in[i] = byte(c)
+				got, want := make([]fields.Field, 0, 1), make([]fields.Field, 0, 1)
+				_, found := plainFields(in, 0, &got)
+				_, wantFound := plainFieldsGo(in, 0, &want)
+				if !slices.Equal(got, want) || found != wantFound {
+					t.Fatalf("%q: got %v with %v, want %v with %v", in, got, found, want, wantFound)
+				}
+			}
+		}
 	}
 }

@@ -19,7 +19,8 @@ func (m *Machine) findLine(in []byte) int {
 
 // takeLine moves past the line that ends at lf and returns its bounds.
 func (m *Machine) takeLine(in []byte, lf int) (start, end int, bareLF bool) {
-	start, m.lineStart, m.searched = m.lineStart, lf+1, lf+1
+	start = m.lineStart
+	m.lineStart, m.searched = lf+1, lf+1
 	if lf > start && in[lf-1] == '\r' {
 		return start, lf - 1, false
 	}
@@ -32,12 +33,8 @@ func (m *Machine) fieldLines(in []byte, s *fields.Section) (complete bool, _ *fi
 	in = in[:min(len(in), limit)]
 	for {
 		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
-			count, end := plainFields(in, m.lineStart, s.Fields[len(s.Fields):cap(s.Fields)])
-			s.Fields, m.lineStart, m.searched = s.Fields[:len(s.Fields)+count], end, end
-			if last := end + len(CRLF); last <= len(in) && string(in[end:last]) == CRLF {
-				s.Bytes = in[:last:last]
-				return true, nil
-			}
+			end, _ := plainFields(in, m.lineStart, &s.Fields)
+			m.lineStart, m.searched = end, end
 		}
 		lf := m.findLine(in)
 		if lf < 0 {
@@ -105,13 +102,15 @@ func (m *Machine) headFields(in []byte) (Event, int, *fields.Error) {
 	if complete, err := m.fieldLines(in, &m.Head.Section); !complete {
 		return NeedMore, 0, err
 	}
-	if m.exceedsMaxFields(len(m.Head.Fields)) {
-		return NeedMore, 0, fields.ErrTooManyFields
+	var err *fields.Error
+	if m.Responses {
+		err = m.endResponseHead()
+	} else {
+		err = m.endRequestHead()
 	}
-	if err := m.frame(); err != nil {
+	if err != nil {
 		return NeedMore, 0, err
 	}
-	m.ExpectBody(m.Head.Length)
 	return GotHead, len(m.Head.Bytes), nil
 }
 

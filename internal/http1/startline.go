@@ -12,9 +12,6 @@ func (m *Machine) startLine(in []byte) (Event, int, *fields.Error) {
 	if len(in) == 0 {
 		return NeedMore, 0, nil
 	}
-	if m.searched == 0 && !m.Responses && m.plainRequestLine(in) {
-		return m.headFields(in)
-	}
 	// Another protocol may never send an LF, so its first byte has to do.
 	if c := in[0]; !fields.IsTokenByte(c) && c != '\r' && c != '\n' {
 		return NeedMore, 0, m.firstByteError(c)
@@ -36,7 +33,9 @@ func (m *Machine) startLine(in []byte) (Event, int, *fields.Error) {
 		return NeedMore, lf + 1, nil
 	}
 	m.Head.Clear()
-	m.Head.FieldsStart, m.state, m.bareLF = lf+1, inFields, bareLF
+	m.Head.FieldsStart = lf + 1
+	m.state = inFields
+	m.bareLF = bareLF
 	var err *fields.Error
 	if m.Responses {
 		err = parseStatusLine(&m.Head, in[:end])
@@ -51,24 +50,33 @@ func (m *Machine) startLine(in []byte) (Event, int, *fields.Error) {
 
 // plainRequestLine takes a whole line with a path, HTTP/1.1 and CRLF in one pass.
 // Any other is left to parseRequestLine.
-func (m *Machine) plainRequestLine(in []byte) bool {
+func plainRequestLine(h *fields.Head, in []byte) bool {
 	const ending = " HTTP/1.1\r\n"
-	space := len("GET")
-	if len(in) < len("GET /") || string(in[:len("GET /")]) != "GET /" {
-		if space = fields.TokenLength(in); space == 0 || space+2 > len(in) || string(in[space:space+2]) != " /" {
-			return false
-		}
-	}
-	end := space + 1 + fields.LeadingFrom('!', in[space+1:])
-	next := end + len(ending)
-	if next > min(len(in), m.maxHeadSize()) || string(in[end:next]) != ending {
+	if len(in) < len("GET /"+ending) {
 		return false
 	}
-	h := &m.Head
 	h.Clear()
-	h.Method, h.Target, h.Version = fields.SpanOf(0, space), fields.SpanOf(space+1, end), fields.SpanOf(end+1, next-len(CRLF))
-	h.FieldsStart, h.HTTP11 = next, true
-	m.state, m.bareLF, m.lineStart, m.searched = inFields, false, next, next
+	space := len("GET")
+	if string(in[:len("GET /")]) != "GET /" {
+		space = fields.TokenLength(in)
+		if space == 0 || space+2 > len(in) || string(in[space:space+2]) != " /" {
+			return false
+		}
+		h.NoteMethod(in[:space])
+	}
+	h.Method = fields.SpanOf(0, space)
+	end := h.ScanPath(in, space+1)
+	if uint(end) < uint(len(in)) && in[end] != ' ' {
+		end += fields.VisibleLength(in[end:])
+	}
+	next := end + len(ending)
+	if next > len(in) || string(in[end:next]) != ending {
+		return false
+	}
+	h.Target = fields.SpanOf(space+1, end)
+	h.Version = fields.SpanOf(end+1, next-len(CRLF))
+	h.FieldsStart = next
+	h.HTTP11 = true
 	return true
 }
 
@@ -91,14 +99,16 @@ func parseRequestLine(h *fields.Head, line []byte) *fields.Error {
 		return fields.ErrMethod
 	}
 	targetStart := methodEnd + 1
-	targetEnd := targetStart + fields.LeadingFrom('!', line[targetStart:])
+	targetEnd := targetStart + fields.VisibleLength(line[targetStart:])
 	if targetEnd < len(line) && line[targetEnd] != ' ' {
 		return fields.ErrTargetByte
 	}
 	if targetEnd == targetStart || targetEnd == len(line) {
 		return errRequestLine
 	}
-	h.Method, h.Target, h.Version = fields.SpanOf(0, methodEnd), fields.SpanOf(targetStart, targetEnd), fields.SpanOf(targetEnd+1, len(line))
+	h.Method = fields.SpanOf(0, methodEnd)
+	h.Target = fields.SpanOf(targetStart, targetEnd)
+	h.Version = fields.SpanOf(targetEnd+1, len(line))
 	if err := parseVersion(h, h.Version.Of(line)); err != nil {
 		if bytes.IndexByte(h.Version.Of(line), ' ') >= 0 {
 			return errRequestLine

@@ -25,7 +25,7 @@ const (
 		"Cookie: theme=dark; session=5f2b8c1e9a7d4036b1c8e4f7a2d90b63; consent=necessary%2Canalytics; visitor=1.2.1184027753.1767225600\r\n" +
 		"Sec-Fetch-Dest: document\r\nSec-Fetch-Mode: navigate\r\nSec-Fetch-Site: same-origin\r\nUpgrade-Insecure-Requests: 1\r\n"
 
-	getHello = "GET /hello HTTP/1.1\r\n"
+	getHello = "GET / HTTP/1.1\r\n"
 	getApp   = "GET /app?user=ada&page=2 HTTP/1.1\r\n"
 )
 
@@ -129,7 +129,7 @@ func exchange(head string, handle handler) func() {
 		}
 		machine.EndEmptyMessage()
 		msgops.LoadRequestHead(&req, &machine.Head, false)
-		if msgops.HidesDotSegment(req.Header.RequestURI()) {
+		if machine.Head.HidesDotSegment() {
 			panic("the target is refused")
 		}
 		handle(&req, &resp)
