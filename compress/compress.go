@@ -99,8 +99,8 @@ type wrapper struct {
 	maxStreams   int64
 	keepsTags    bool
 
-	streams   atomic.Int64
-	exchanges sync.Pool
+	streams atomic.Int64
+	states  sync.Pool
 }
 
 func (w *wrapper) serve(ctx *tine.RequestCtx) {
@@ -111,10 +111,10 @@ func (w *wrapper) serve(ctx *tine.RequestCtx) {
 	x := w.begin(ctx)
 	defer x.end(ctx)
 	w.next(ctx)
-	if !isLeftToOthers(ctx) {
+	if !hasTimedOut(ctx) {
 		x.finish(&ctx.Response)
 	}
 }
 
-// isLeftToOthers reports whether goroutines of a handler that timed out still use ctx.
-func isLeftToOthers(ctx *tine.RequestCtx) bool { return ctx.LastTimeoutErrorResponse() != nil }
+// hasTimedOut reports whether goroutines of a handler that timed out still use ctx.
+func hasTimedOut(ctx *tine.RequestCtx) bool { return ctx.LastTimeoutErrorResponse() != nil }

@@ -15,7 +15,7 @@ import (
 // DefaultMaxDecodedSize is what a limit of zero stands for in DecodeRequests.
 const DefaultMaxDecodedSize = 4 << 20
 
-// smallBody is the most that is decoded out of turn.
+// smallBody is the most that is decoded without a slot.
 const smallBody = 32 << 10
 
 // DecodeRequests gives next the request's body as it was before its Content-Encoding,
@@ -28,14 +28,14 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 		limit = DefaultMaxDecodedSize
 	}
 	// More decoders than processors would only hold more bodies that are half made.
-	turns := make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
+	slots := make(chan struct{}, max(runtime.GOMAXPROCS(0), 4))
 	return func(ctx *tine.RequestCtx) {
 		req := &ctx.Request
 		if !isEncoded(req) {
 			next(ctx)
 			return
 		}
-		body, err := decodeInTurn(req, limit, turns)
+		body, err := decodeLimited(req, limit, slots)
 		if err != nil {
 			refuseBody(ctx, err)
 			return
@@ -47,10 +47,10 @@ func DecodeRequests(next tine.RequestHandler, limit int) tine.RequestHandler {
 	}
 }
 
-func decodeInTurn(req *tine.Request, maxSize int, turns chan struct{}) ([]byte, error) {
+func decodeLimited(req *tine.Request, maxSize int, slots chan struct{}) ([]byte, error) {
 	began := time.Now()
 	select {
-	case turns <- struct{}{}:
+	case slots <- struct{}{}:
 	default:
 		// A small request does not queue behind large ones, which only decoding tells apart.
 		if len(req.Body()) <= smallBody && isCheapToDecode(req) {
@@ -59,9 +59,9 @@ func decodeInTurn(req *tine.Request, maxSize int, turns chan struct{}) ([]byte, 
 				return body, err
 			}
 		}
-		turns <- struct{}{}
+		slots <- struct{}{}
 	}
-	defer func() { <-turns }()
+	defer func() { <-slots }()
 	// Each body ahead may have waited for memory, and those waits must not add up.
 	memory := msgops.Reservation(req)
 	if memory != nil && !memory.Budget().Plentiful() && time.Since(began) > limit.MaxWait {
@@ -84,7 +84,7 @@ func decode(req *tine.Request, maxSize int) ([]byte, error) {
 	return body, msgops.ReserveForm(req, body, 0)
 }
 
-// isEncoded reads a body that has a coding, so that no slow client holds a turn. What
+// isEncoded reads a body that has a coding, so that no slow client holds a slot. What
 // is then still a stream has failed.
 func isEncoded(req *tine.Request) bool {
 	return msgops.NamesCoding(&req.Header) && (len(req.Body()) > 0 || req.IsBodyStream())

@@ -17,13 +17,13 @@ type streamWriter interface {
 	RunStreamWriter(w io.Writer) error
 }
 
-// wrapStream replaces the response's stream with its encoding, which then owns f.
-func (f *flow) wrapStream(resp *tine.Response) {
-	if length := resp.Header.ContentLength(); length >= 0 && f.rest == unknownLength {
-		f.rest = length // the stream was set after a Flush
+// wrapStream replaces the response's stream with its encoding, which then owns e.
+func (e *streamEncoder) wrapStream(resp *tine.Response) {
+	if length := resp.Header.ContentLength(); length >= 0 && e.rest == unknownLength {
+		e.rest = length // the stream was set after a Flush
 	}
 	source := message.TakeBodyStream(resp)
-	s := &encodedStream{flow: f, source: files.Patient(source)}
+	s := &encodedStream{encoder: e, source: files.Patient(source)}
 	s.closer, _ = source.(io.Closer)
 	if writer, ok := source.(streamWriter); ok {
 		resp.SetBodyStream(&encodedWriter{s, writer}, unknownLength)
@@ -34,17 +34,17 @@ func (f *flow) wrapStream(resp *tine.Response) {
 
 // An encodedStream yields each piece of its source as it comes: the next may be far off.
 type encodedStream struct {
-	flow   *flow
-	source io.Reader
-	closer io.Closer // of the source, or nil
-	unread []byte
-	err    error // follows unread
+	encoder *streamEncoder
+	source  io.Reader
+	closer  io.Closer // of the source, or nil
+	unread  []byte
+	err     error // follows unread
 }
 
 func (s *encodedStream) Read(p []byte) (int, error) {
 	if len(s.unread) == 0 && s.err == nil {
 		s.err = s.encodePiece()
-		s.unread = s.flow.take()
+		s.unread = s.encoder.take()
 	}
 	n := copy(p, s.unread)
 	s.unread = s.unread[n:]
@@ -55,24 +55,24 @@ func (s *encodedStream) Read(p []byte) (int, error) {
 }
 
 func (s *encodedStream) encodePiece() error {
-	f := s.flow
+	e := s.encoder
 	piece := buffers.Get(pieceSize)[:pieceSize]
 	defer buffers.Put(piece)
-	if f.rest != unknownLength {
-		piece = piece[:min(f.rest, pieceSize)]
+	if e.rest != unknownLength {
+		piece = piece[:min(e.rest, pieceSize)]
 	}
 	n := 0
 	err := io.EOF
 	if len(piece) > 0 {
 		n, err = s.source.Read(piece)
 	}
-	if err == io.EOF || (err == nil && n == f.rest) { // a wrapped EOF is a failure
-		if err := f.finish(piece[:n]); err != nil {
+	if err == io.EOF || (err == nil && n == e.rest) { // a wrapped EOF is a failure
+		if err := e.finish(piece[:n]); err != nil {
 			return err
 		}
 		return io.EOF
 	}
-	if err := f.add(piece[:n]); err != nil {
+	if err := e.add(piece[:n]); err != nil {
 		return err
 	}
 	return err
@@ -81,7 +81,7 @@ func (s *encodedStream) encodePiece() error {
 func (s *encodedStream) Close() error {
 	s.unread = nil
 	s.err = io.ErrClosedPipe
-	s.flow.release()
+	s.encoder.release()
 	if s.closer != nil {
 		return s.closer.Close()
 	}
@@ -100,26 +100,26 @@ func (s *encodedWriter) RunStreamWriter(w io.Writer) error {
 		_, err := io.Copy(w, s.encodedStream)
 		return err
 	}
-	if err := s.writer.RunStreamWriter(flowWriter{s.flow, w}); err != nil {
+	if err := s.writer.RunStreamWriter(encodingWriter{s.encoder, w}); err != nil {
 		return err
 	}
-	if err := s.flow.finish(nil); err != nil {
+	if err := s.encoder.finish(nil); err != nil {
 		return err
 	}
-	_, err := w.Write(s.flow.take())
+	_, err := w.Write(s.encoder.take())
 	return err
 }
 
-type flowWriter struct {
-	flow *flow
-	dst  io.Writer
+type encodingWriter struct {
+	encoder *streamEncoder
+	dst     io.Writer
 }
 
-func (w flowWriter) Write(p []byte) (int, error) {
-	if err := w.flow.add(p); err != nil {
+func (w encodingWriter) Write(p []byte) (int, error) {
+	if err := w.encoder.add(p); err != nil {
 		return 0, err
 	}
-	if _, err := w.dst.Write(w.flow.take()); err != nil {
+	if _, err := w.dst.Write(w.encoder.take()); err != nil {
 		return 0, err
 	}
 	return len(p), nil

@@ -15,15 +15,15 @@ var errGaveUp = errors.New("gave up waiting")
 func defineReload(flags *flag.FlagSet) func(string) error {
 	request := &admin.Request{Command: admin.Reload}
 	flags.BoolVar(&request.Force, "force", false, "if old workers leave no room for new ones, cut the requests of the oldest after the grace period")
-	return defineOrder(flags, request, "reloaded")
+	return defineControl(flags, request, "reloaded")
 }
 
 func defineStop(flags *flag.FlagSet) func(string) error {
-	return defineOrder(flags, &admin.Request{Command: admin.Stop}, "stopped")
+	return defineControl(flags, &admin.Request{Command: admin.Stop}, "stopped")
 }
 
-// defineOrder defines a command that tells a master to do something, and waits.
-func defineOrder(flags *flag.FlagSet, order *admin.Request, done string) func(string) error {
+// defineControl defines a command that tells a master to do something, and waits.
+func defineControl(flags *flag.FlagSet, request *admin.Request, done string) func(string) error {
 	timeout := flags.Duration("timeout", 0, "fail after this long, such as 30s, while the master goes on (default: wait for the master)")
 	return func(target string) error {
 		if *timeout < 0 {
@@ -33,9 +33,10 @@ func defineOrder(flags *flag.FlagSet, order *admin.Request, done string) func(st
 		if err != nil {
 			return err
 		}
-		switch _, err := call(m, *order, *timeout); {
+		_, err = call(m, *request, *timeout)
+		switch {
 		case errors.Is(err, errGaveUp):
-			return fmt.Errorf("master %d: %w; the %s goes on, and \"tine status\" shows how far", m.PID, err, order.Command)
+			return fmt.Errorf("master %d: %w; the %s goes on, and \"tine status\" shows how far", m.PID, err, request.Command)
 		case err != nil:
 			return fmt.Errorf("master %d: %w; the program's own log may say more", m.PID, err)
 		}

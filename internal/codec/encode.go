@@ -37,7 +37,7 @@ func (c Coding) NewWriter(w io.Writer, level int) (Writer, error) {
 
 // An Encoder is a Writer that can be started again and again without allocating.
 // The zero value is closed.
-type Encoder struct{ engine *engine }
+type Encoder struct{ writer *pooledWriter }
 
 // Start begins an encoding that is written to w. The levels are those of
 // compress/flate for Gzip and Deflate, 0 to 11 for Brotli and 1 to 22 for Zstd;
@@ -48,59 +48,59 @@ func (e *Encoder) Start(c Coding, w io.Writer, level int) error {
 		return ErrUnsupported
 	}
 	level = c.libraryLevel(level)
-	pool := &engines[i][level-gzip.HuffmanOnly]
-	g, ok := pool.Get().(*engine)
+	pool := &writerPools[i][level-gzip.HuffmanOnly]
+	pooled, ok := pool.Get().(*pooledWriter)
 	if !ok {
 		library, err := c.newLibraryWriter(level)
 		if err != nil {
 			return err
 		}
-		g = &engine{pool: pool, libraryWriter: library}
+		pooled = &pooledWriter{pool: pool, libraryWriter: library}
 	}
-	g.output.Writer = w
-	g.Reset(&g.output)
-	e.engine = g
+	pooled.output.Writer = w
+	pooled.Reset(&pooled.output)
+	e.writer = pooled
 	return nil
 }
 
 // Write encodes p, and may hold some of it back.
 func (e *Encoder) Write(p []byte) (int, error) {
-	if e.engine == nil {
+	if e.writer == nil {
 		return 0, errClosed
 	}
-	return e.engine.Write(p)
+	return e.writer.Write(p)
 }
 
 // Flush writes what was held back.
 func (e *Encoder) Flush() error {
-	if e.engine == nil {
+	if e.writer == nil {
 		return errClosed
 	}
-	return e.engine.Flush()
+	return e.writer.Flush()
 }
 
 // Close writes the end of the encoding, unless e is closed.
 func (e *Encoder) Close() error {
-	if e.engine == nil {
+	if e.writer == nil {
 		return nil
 	}
 	defer e.Abandon()
-	return e.engine.Close()
+	return e.writer.Close()
 }
 
 // Abandon closes e without writing anything.
 func (e *Encoder) Abandon() {
-	if g := e.engine; g != nil {
-		e.engine = nil
-		g.output.Writer = nil
-		g.pool.Put(g)
+	if pooled := e.writer; pooled != nil {
+		e.writer = nil
+		pooled.output.Writer = nil
+		pooled.pool.Put(pooled)
 	}
 }
 
-// engines has a pool for each coding and level.
-var engines [len(All)][brotli.BestCompression - gzip.HuffmanOnly + 1]sync.Pool
+// writerPools has a pool for each coding and level.
+var writerPools [len(All)][brotli.BestCompression - gzip.HuffmanOnly + 1]sync.Pool
 
-type engine struct {
+type pooledWriter struct {
 	libraryWriter
 	pool   *sync.Pool
 	output struct{ io.Writer } // lets go of a destination without the cost of a Reset

@@ -11,8 +11,8 @@ import (
 
 const unknownLength = -1
 
-// An exchange is the wrapper's state for one request, until the handler returns.
-type exchange struct {
+// A requestState is the wrapper's state for one request, until the handler returns.
+type requestState struct {
 	*wrapper
 	hook, outerHook tine.FlushHook
 
@@ -21,15 +21,15 @@ type exchange struct {
 	isHead  bool
 	tags    tagEditor
 	decided bool               // the header is final
-	flow    *flow              // the body that is being compressed piece by piece, if any
+	stream  *streamEncoder     // of the body that is being compressed piece by piece, if any
 	memory  *limit.Reservation // of the request; nil without a server
 	whole   encoder            // for a body that is in memory
 }
 
-func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
-	x, ok := w.exchanges.Get().(*exchange)
+func (w *wrapper) begin(ctx *tine.RequestCtx) *requestState {
+	x, ok := w.states.Get().(*requestState)
 	if !ok {
-		x = &exchange{wrapper: w}
+		x = &requestState{wrapper: w}
 		x.hook = x.flush
 	}
 	h := &ctx.Request.Header
@@ -52,7 +52,7 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *exchange {
 var conditionNames = fields.NamesOf(tine.HeaderIfNoneMatch, tine.HeaderIfMatch, tine.HeaderRange)
 
 // editConditions makes a request's conditions and range fit the handler's own body.
-func (x *exchange) editConditions(h *tine.RequestHeader) {
+func (x *requestState) editConditions(h *tine.RequestHeader) {
 	hasCompressed := !x.keepsTags && x.tags.unmarkConditions(h, x.coding)
 	if asksForBytes(h) && (hasCompressed || (x.coding != "" && x.resumesAnyCoding(h))) {
 		h.Del(tine.HeaderRange) // the handler would cut it from other bytes than the client has
@@ -60,31 +60,31 @@ func (x *exchange) editConditions(h *tine.RequestHeader) {
 }
 
 // end also runs after a panic.
-func (x *exchange) end(ctx *tine.RequestCtx) {
-	if isLeftToOthers(ctx) {
+func (x *requestState) end(ctx *tine.RequestCtx) {
+	if hasTimedOut(ctx) {
 		return
 	}
 	ctx.SwapFlushHook(x.outerHook)
-	if x.flow != nil {
-		x.flow.release()
+	if x.stream != nil {
+		x.stream.release()
 	}
-	x.flow = nil
+	x.stream = nil
 	x.outerHook = nil
 	x.memory = nil
-	x.exchanges.Put(x)
+	x.states.Put(x)
 }
 
 // flush replaces what the handler has written with its encoding.
-func (x *exchange) flush(ctx *tine.RequestCtx) error {
+func (x *requestState) flush(ctx *tine.RequestCtx) error {
 	resp := &ctx.Response
 	if !x.decided {
-		x.decideGradual(resp)
+		x.startStream(resp)
 	}
-	if x.flow != nil && !resp.IsBodyStream() {
-		if err := x.flow.add(resp.Body()); err != nil {
+	if x.stream != nil && !resp.IsBodyStream() {
+		if err := x.stream.add(resp.Body()); err != nil {
 			return err
 		}
-		resp.SetBody(x.flow.take())
+		resp.SetBody(x.stream.take())
 	}
 	if x.outerHook != nil {
 		return x.outerHook(ctx)
@@ -93,49 +93,54 @@ func (x *exchange) flush(ctx *tine.RequestCtx) error {
 }
 
 // finish deals with the response that the handler has left.
-func (x *exchange) finish(resp *tine.Response) {
+func (x *requestState) finish(resp *tine.Response) {
 	switch {
 	case x.decided:
 	case resp.IsBodyStream():
-		x.decideGradual(resp)
+		x.startStream(resp)
 	default:
 		x.compressWhole(resp)
 	}
-	switch f := x.flow; {
-	case f == nil:
-	case resp.IsBodyStream():
-		x.flow = nil
-		f.wrapStream(resp)
-	default:
-		if err := f.finish(resp.Body()); err != nil {
-			resp.SetBodyStream(brokenStream{err}, unknownLength)
-		} else {
-			resp.SetBody(f.take())
-		}
+	if x.stream != nil {
+		x.finishStream(resp)
 	}
 }
 
-// decideGradual fixes the header of a response whose body is not all there.
-func (x *exchange) decideGradual(resp *tine.Response) {
+func (x *requestState) finishStream(resp *tine.Response) {
+	e := x.stream
+	if resp.IsBodyStream() {
+		x.stream = nil
+		e.wrapStream(resp)
+		return
+	}
+	if err := e.finish(resp.Body()); err != nil {
+		resp.SetBodyStream(brokenStream{err}, unknownLength)
+		return
+	}
+	resp.SetBody(e.take())
+}
+
+// startStream fixes the header of a response whose body is not all there.
+func (x *requestState) startStream(resp *tine.Response) {
 	x.decided = true
 	length := resp.Header.ContentLength()
 	if length < 0 || (length == 0 && !resp.IsBodyStream()) {
 		length = unknownLength
 	}
-	if !x.qualifies(resp, length) || !x.reserveFlow() {
+	if !x.shouldCompress(resp, length) || !x.reserveStreamEncoder() {
 		return
 	}
-	x.flow = x.newFlow(x.coding, x.level, length)
-	if x.flow == nil {
+	x.stream = x.newStreamEncoder(x.coding, x.level, length)
+	if x.stream == nil {
 		return
 	}
-	x.announce(&resp.Header)
+	x.setEncodingFields(&resp.Header)
 	resp.Header.SetContentLength(unknownLength)
 }
 
-// reserveFlow charges an encoder for the rest of the request. A client can keep that for
-// as long as it likes, so it gets one only while memory is plentiful.
-func (x *exchange) reserveFlow() bool {
+// reserveStreamEncoder charges an encoder for the rest of the request. A client can keep
+// that for as long as it likes, so it gets one only while memory is plentiful.
+func (x *requestState) reserveStreamEncoder() bool {
 	if x.memory == nil {
 		return true
 	}
@@ -144,16 +149,16 @@ func (x *exchange) reserveFlow() bool {
 	return x.streams.Load() < x.maxStreams && budget.Used()+size <= budget.Limit()/2 && x.memory.TryReserve(size)
 }
 
-func (x *exchange) compressWhole(resp *tine.Response) {
+func (x *requestState) compressWhole(resp *tine.Response) {
 	body := resp.Body()
 	h := &resp.Header
-	if x.isHead && len(body) == 0 { // the handler spared itself the body
-		if x.qualifies(resp, max(h.ContentLength(), 0)) {
-			x.announce(h)
+	if x.isHead && len(body) == 0 { // the handler did not make the body
+		if x.shouldCompress(resp, max(h.ContentLength(), 0)) {
+			x.setEncodingFields(h)
 		}
 		return
 	}
-	if !x.qualifies(resp, len(body)) {
+	if !x.shouldCompress(resp, len(body)) {
 		return
 	}
 	// Encoding takes long enough for many handlers to be in the middle of it at once.
@@ -168,16 +173,21 @@ func (x *exchange) compressWhole(resp *tine.Response) {
 	e := &x.whole
 	e.output = buffers.Get(len(body) / 2)
 	defer e.release()
-	if e.start(x.coding, x.level) == nil && e.encodeLast(body) == nil && len(e.output) < len(body) {
-		msgops.RecycleBody(resp) // or the large buffer would wait with the small body
-		resp.SetBody(e.output)
-		x.announce(h)
+	err := e.start(x.coding, x.level)
+	if err == nil {
+		err = e.encodeLast(body)
 	}
+	if err != nil || len(e.output) >= len(body) {
+		return
+	}
+	msgops.RecycleBody(resp) // or the large buffer would wait with the small body
+	resp.SetBody(e.output)
+	x.setEncodingFields(h)
 }
 
-// qualifies reports whether a response is to be compressed for this client. It adds
+// shouldCompress reports whether a response is to be compressed for this client. It adds
 // Vary if one like it could be for any.
-func (x *exchange) qualifies(resp *tine.Response, length int) bool {
+func (x *requestState) shouldCompress(resp *tine.Response, length int) bool {
 	h := &resp.Header
 	status := h.StatusCode()
 	if status == tine.StatusNotModified {
@@ -189,7 +199,7 @@ func (x *exchange) qualifies(resp *tine.Response, length int) bool {
 	if !x.compressible(h.ContentType()) && !hidesType(h) {
 		return false
 	}
-	if mustStayAsItIs(h) {
+	if forbidsEncoding(h) {
 		return false
 	}
 	h.AddVary(tine.HeaderAcceptEncoding)
@@ -215,9 +225,9 @@ var (
 	cachingNames = fields.NamesOf(tine.HeaderCacheControl)
 )
 
-// mustStayAsItIs reports whether the handler has encoded the body, forbids a change, or
+// forbidsEncoding reports whether the handler has encoded the body, forbids a change, or
 // vouches for the bytes.
-func mustStayAsItIs(h *tine.ResponseHeader) bool {
+func forbidsEncoding(h *tine.ResponseHeader) bool {
 	names := msgops.ResponseHead(h).Names()
 	return names.MayHaveAny(codingNames) && len(h.ContentEncoding()) > 0 ||
 		names.MayHaveAny(cachingNames) && msgops.ResponseListHas(h, tine.HeaderCacheControl, "no-transform") ||
@@ -233,8 +243,8 @@ func hasDigest(h *tine.ResponseHeader) bool {
 	return false
 }
 
-// announce makes the header describe the compressed body.
-func (x *exchange) announce(h *tine.ResponseHeader) {
+// setEncodingFields makes the header describe the compressed body.
+func (x *requestState) setEncodingFields(h *tine.ResponseHeader) {
 	h.SetContentEncoding(string(x.coding))
 	h.Del(tine.HeaderContentLength)
 	h.Del(tine.HeaderAcceptRanges) // a range would count other bytes

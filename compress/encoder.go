@@ -14,12 +14,12 @@ var errWrongLength = errors.New("compress: the response body does not match its 
 // An encoder compresses into memory.
 type encoder struct {
 	library codec.Encoder
-	output  sink
+	output  appendWriter
 }
 
-type sink []byte
+type appendWriter []byte
 
-func (s *sink) Write(p []byte) (int, error) {
+func (s *appendWriter) Write(p []byte) (int, error) {
 	*s = append(*s, p...)
 	return len(p), nil
 }
@@ -56,59 +56,59 @@ func (e *encoder) release() {
 	e.output = nil
 }
 
-// A flow compresses a body piece by piece. It holds the body to its declared length,
+// A streamEncoder compresses a body piece by piece. It holds the body to its declared length,
 // which the client no longer sees, so that a cut one does not pass for whole.
-type flow struct {
+type streamEncoder struct {
 	encoder
 	rest int // bytes that are still due, or unknownLength
 
-	streams *atomic.Int64 // which counts this flow, until it is released
+	streams *atomic.Int64 // which counts this encoder, until it is released
 	cleanup runtime.Cleanup
 }
 
-// newFlow returns nil if the body is to go out as it is.
-func (w *wrapper) newFlow(coding codec.Coding, level, length int) *flow {
-	f := &flow{rest: length, streams: &w.streams}
-	if w.streams.Add(1) > w.maxStreams || f.start(coding, level) != nil {
-		f.release()
+// newStreamEncoder returns nil if the body is to go out as it is.
+func (w *wrapper) newStreamEncoder(coding codec.Coding, level, length int) *streamEncoder {
+	e := &streamEncoder{rest: length, streams: &w.streams}
+	if w.streams.Add(1) > w.maxStreams || e.start(coding, level) != nil {
+		e.release()
 		return nil
 	}
-	// Nobody releases the flow of a handler that timed out.
-	f.cleanup = runtime.AddCleanup(f, func(streams *atomic.Int64) { streams.Add(-1) }, f.streams)
-	return f
+	// Nobody releases the encoder of a handler that timed out.
+	e.cleanup = runtime.AddCleanup(e, func(streams *atomic.Int64) { streams.Add(-1) }, e.streams)
+	return e
 }
 
-func (f *flow) add(p []byte) error {
-	if err := f.account(p); err != nil || len(p) == 0 {
+func (e *streamEncoder) add(p []byte) error {
+	if err := e.account(p); err != nil || len(p) == 0 {
 		return err
 	}
-	return f.encode(p)
+	return e.encode(p)
 }
 
-func (f *flow) finish(last []byte) error {
-	if f.account(last) != nil || f.rest > 0 {
+func (e *streamEncoder) finish(last []byte) error {
+	if e.account(last) != nil || e.rest > 0 {
 		return errWrongLength
 	}
-	return f.encodeLast(last)
+	return e.encodeLast(last)
 }
 
-func (f *flow) account(p []byte) error {
+func (e *streamEncoder) account(p []byte) error {
 	switch {
-	case f.rest == unknownLength:
-	case len(p) > f.rest:
+	case e.rest == unknownLength:
+	case len(p) > e.rest:
 		return errWrongLength
 	default:
-		f.rest -= len(p)
+		e.rest -= len(p)
 	}
 	return nil
 }
 
-func (f *flow) release() {
-	if f.streams != nil {
-		f.cleanup.Stop()
-		f.streams.Add(-1)
-		f.streams = nil
-		f.encoder.release()
+func (e *streamEncoder) release() {
+	if e.streams != nil {
+		e.cleanup.Stop()
+		e.streams.Add(-1)
+		e.streams = nil
+		e.encoder.release()
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/tinehttp/tine"
 )
 
-func TestOnlySmallBodiesAreDecodedOutOfTurn(t *testing.T) {
+func TestOnlySmallBodiesAreDecodedWithoutASlot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		turns := make(chan struct{}, 1)
-		turns <- struct{}{}
+		slots := make(chan struct{}, 1)
+		slots <- struct{}{}
 		decoded := make(chan int, 2)
 		for _, size := range []int{smallBody + 1, smallBody} {
 			var req tine.Request
@@ -21,7 +21,7 @@ func TestOnlySmallBodiesAreDecodedOutOfTurn(t *testing.T) {
 			_, _ = z.Write(bytes.Repeat([]byte("a"), size))
 			z.Close()
 			go func() {
-				body, _ := decodeInTurn(&req, DefaultMaxDecodedSize, turns)
+				body, _ := decodeLimited(&req, DefaultMaxDecodedSize, slots)
 				decoded <- len(body)
 			}()
 		}
@@ -29,7 +29,7 @@ func TestOnlySmallBodiesAreDecodedOutOfTurn(t *testing.T) {
 		if len(decoded) != 1 || <-decoded != smallBody {
 			t.Error("the small body was not the only one to be decoded")
 		}
-		<-turns
+		<-slots
 		if got := <-decoded; got != smallBody+1 {
 			t.Errorf("the large body has %d bytes", got)
 		}
