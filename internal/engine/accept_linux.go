@@ -90,7 +90,7 @@ func (l *loop) accept() {
 	if most == 0 {
 		return
 	}
-	taken, more, err := a.take(most)
+	taken, more, err := a.take(most, queueLength(a.fd))
 	if a.pacer != nil && taken > 0 {
 		a.pacer.Took(taken)
 	}
@@ -142,11 +142,15 @@ func (a *acceptor) resume(cause error) {
 	a.report(cause)
 }
 
-// take accepts up to most connections, and reports whether more may be queued.
-func (a *acceptor) take(most int) (taken int, more bool, _ error) {
+// take accepts up to most connections, and reports whether more may be queued. A failed
+// accept makes and frees a whole socket, so it stops at waiting, the length of the queue. If
+// that is zero, it asks before each further accept.
+func (a *acceptor) take(most, waiting int) (taken int, more bool, _ error) {
 	for tries := range most {
-		// A failed accept makes and frees a whole socket, so it is cheaper to ask.
-		if tries > 0 && !socket.HasQueue(a.fd) {
+		if tries > 0 && tries == waiting {
+			return taken, false, nil // each later connection brings an event
+		}
+		if tries > 0 && waiting == 0 && !socket.HasQueue(a.fd) {
 			return taken, false, nil
 		}
 		fd, peer, errno := acceptNow(a.fd)
@@ -177,7 +181,7 @@ func (a *acceptor) stop() {
 	// Closing would not do it: the master's descriptor keeps the registration alive.
 	_ = a.loop.poller.control(unix.EPOLL_CTL_DEL, a.fd, 0, listenerTag)
 	// The last close of the socket would reset these, with their requests sent.
-	_, _, _ = a.take(acceptsAtStop)
+	_, _, _ = a.take(acceptsAtStop, 0)
 	a.lookAgain.Stop()
 	a.fd = -1
 }

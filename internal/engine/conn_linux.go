@@ -94,9 +94,11 @@ func (c *Conn) trimExtra() {
 // Wake has OnReadable called once more.
 func (c *Conn) Wake() { c.loop.enqueue(c) }
 
-// visit records events and renews the quantum. It reports whether the caller is to call
+// visit records the pending events and renews the quantum. It reports whether the caller is to call
 // OnReadable, and then release or end.
-func (c *Conn) visit(events uint16) (call bool) {
+func (c *Conn) visit() (call bool) {
+	events := c.pending
+	c.pending = 0
 	c.mu.Lock()
 	if events != queued|unix.EPOLLIN || c.call != idle || c.extra != nil {
 		return c.visitAndUnlock(events)

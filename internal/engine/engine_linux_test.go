@@ -61,17 +61,23 @@ func start(t *testing.T, procs int, open func(*Conn) Protocol) (dial func() net.
 	}
 	t.Cleanup(func() { ln.Close() })
 	return func() net.Conn {
-		client, err := net.Dial("tcp", ln.Addr().String())
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { client.Close() })
-		_ = client.SetDeadline(time.Now().Add(time.Minute))
+		client := dialTo(t, ln)
 		if conn, err := ln.Accept(); err != nil || !e.Adopt(conn) {
 			t.Fatalf("not adopted: %v", err)
 		}
 		return client
 	}
+}
+
+func dialTo(t *testing.T, ln net.Listener) net.Conn {
+	t.Helper()
+	client, err := net.Dial(ln.Addr().Network(), ln.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { client.Close() })
+	_ = client.SetDeadline(time.Now().Add(time.Minute))
+	return client
 }
 
 func startEcho(t *testing.T, procs int, work func(*Conn, []byte)) (dial func() net.Conn) {

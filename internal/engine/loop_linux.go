@@ -49,6 +49,7 @@ func newLoop(e *Engine) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{engine: e, poller: p, busyPoll: busyPoll{clock: e.clock}}
+	l.listener.call = inCall // so that its visits call no protocol
 	l.waitStep = l.pollOrPark
 	l.parkStep = l.parkOnce
 	l.baton.Init(l.run)
@@ -59,6 +60,7 @@ func newLoop(e *Engine) (*loop, error) {
 
 // nextBatch reports false when the loop is to end.
 func (l *loop) nextBatch() bool {
+	clear(l.tasks)
 	l.tasks = l.tasks[:0]
 	l.next = 0
 	l.transfers.restart()

@@ -21,7 +21,8 @@ func (c *Conn) TryRead(p []byte) (int, error) {
 		c.mu.Unlock()
 		return 0, nil
 	}
-	n, errno := receive(c.fd, p)
+	result, errno := receive(c.fd, p)
+	n := int(result)
 	if n <= 0 {
 		c.readable = errno != unix.EAGAIN
 		c.mu.Unlock()

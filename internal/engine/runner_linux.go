@@ -38,8 +38,8 @@ func (r *runner) runTasks() {
 	l := r.loop
 	c := l.aside
 	l.aside = nil
-	for {
-		if c != nil {
+	for call := c != nil; ; {
+		if call {
 			r.conn = c
 			c.runner = r
 			deadline, keep := c.protocol.OnReadable(r.scratch)
@@ -56,6 +56,8 @@ func (r *runner) runTasks() {
 			if !holdsBaton {
 				return
 			}
+		} else if c == &l.listener {
+			l.accept()
 		}
 
 		if l.next == len(l.tasks) && !l.nextBatch() {
@@ -65,19 +67,10 @@ func (r *runner) runTasks() {
 		if l.slice.Due() && !l.yield() {
 			return
 		}
-		task := &l.tasks[l.next]
+		c = l.tasks[l.next]
 		l.next++
 		l.asides = 0
-		c = *task
-		*task = nil
-		events := c.pending
-		c.pending = 0
-		if c == &l.listener {
-			l.accept()
-			c = nil
-		} else if !c.visit(events) {
-			c = nil
-		}
+		call = c.visit()
 	}
 }
 
@@ -104,12 +97,6 @@ func (r *runner) afterGoexit() {
 	}
 }
 
-func (r *runner) beginBlocking() {
-	if r.turn == 0 {
-		r.turn = r.loop.baton.PutDown()
-	}
-}
-
 func (r *runner) endBlocking() (holdsBaton bool) {
 	if r.turn != 0 && !r.loop.baton.PickUp(r.turn) {
 		return false
@@ -120,7 +107,11 @@ func (r *runner) endBlocking() (holdsBaton bool) {
 
 // BeginBlocking lets OnReadable block from here on: in a handler, Read or Write. Only the
 // goroutine that is in OnReadable may call it. It does nothing if already in force.
-func (c *Conn) BeginBlocking() { c.runner.beginBlocking() }
+func (c *Conn) BeginBlocking() {
+	if r := c.runner; r.turn == 0 {
+		r.turn = r.loop.baton.PutDown()
+	}
+}
 
 // EndBlocking undoes BeginBlocking, as returning from OnReadable does. Doing so before a
 // system call keeps a slow one from being taken for a blocked handler.
@@ -142,9 +133,9 @@ func (c *Conn) RunAside(f func()) (resumed bool) {
 	wasBlocking := r.turn != 0
 	r.lostConn = true
 	if !r.endBlocking() || l.visitIsOver() {
+		c.BeginBlocking()
 		c.release(0)
 		c.Wake()
-		r.beginBlocking()
 		f()
 		return false
 	}
@@ -157,7 +148,7 @@ func (c *Conn) RunAside(f func()) (resumed bool) {
 	l.aside = nil
 	r.lostConn = false
 	if wasBlocking {
-		r.beginBlocking()
+		c.BeginBlocking()
 	}
 	return true
 }

@@ -27,25 +27,25 @@ func writeNow(fd int, p []byte) syscall.Errno {
 	return errno
 }
 
-func receive(fd int32, p []byte) (int, syscall.Errno) {
+// receive and send are just small enough to be inlined. After an error, int(n) is -1.
+func receive(fd int32, p []byte) (n uintptr, errno syscall.Errno) {
 	if race.Enabled {
 		return withErrno(syscall.Read(int(fd), p))
 	}
-	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
-	return int(n), errno
+	n, _, errno = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0)
+	return n, errno
 }
 
-// send writes p, as far as the socket takes it.
-func send(fd int32, p []byte, flags uintptr) (int, syscall.Errno) {
+func send(fd int32, p []byte, flags uintptr) (n uintptr, errno syscall.Errno) {
 	if race.Enabled {
 		return withErrno(syscall.Write(int(fd), p))
 	}
-	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
-	return int(n), errno
+	n, _, errno = syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	return n, errno
 }
 
 // sendBoth is send for head and then tail.
-func sendBoth(fd int32, head, tail []byte, flags uintptr) (int, syscall.Errno) {
+func sendBoth(fd int32, head, tail []byte, flags uintptr) (uintptr, syscall.Errno) {
 	if len(head) == 0 {
 		return send(fd, tail, flags)
 	}
@@ -57,14 +57,14 @@ func sendBoth(fd int32, head, tail []byte, flags uintptr) (int, syscall.Errno) {
 	parts[1].SetLen(len(tail))
 	message := unix.Msghdr{Iov: &parts[0], Iovlen: 2}
 	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
-	return int(n), errno
+	return n, errno
 }
 
 // withErrno adapts syscall.Read and Write. Only they tell the race detector that
 // a write comes before the read of its bytes, which users' tests rely on.
-func withErrno(n int, err error) (int, syscall.Errno) {
+func withErrno(n int, err error) (uintptr, syscall.Errno) {
 	errno, _ := errors.AsType[syscall.Errno](err)
-	return n, errno
+	return uintptr(n), errno
 }
 
 func shutdownNow(fd int) {
@@ -99,4 +99,14 @@ func acceptNow(listener int) (fd int, peer netip.AddrPort, _ syscall.Errno) {
 	}
 	port := (*[2]byte)(unsafe.Pointer(&name.Addr.Data)) // the same place in both families
 	return int(n), netip.AddrPortFrom(ip, binary.BigEndian.Uint16(port[:])), errno
+}
+
+// queueLength returns how many connections wait on a listening socket, which TCP_INFO
+// reports in the place of unacknowledged segments. Zero may also mean that the kernel does
+// not say, as for a Unix socket.
+func queueLength(listener int) int {
+	var info unix.TCPInfo
+	size := uint32(unsafe.Sizeof(info))
+	_, _, _ = syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(listener), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	return int(info.Unacked)
 }

@@ -18,7 +18,7 @@ func (c *Conn) TryWrite(head, tail []byte) (int, error) {
 }
 
 // tryWrite adds flags to those of the system call. The caller holds c.mu.
-func (c *Conn) tryWrite(head, tail []byte, flags uintptr) (n int, _ error) {
+func (c *Conn) tryWrite(head, tail []byte, flags uintptr) (int, error) {
 	if c.fd < 0 {
 		return 0, net.ErrClosed
 	}
@@ -29,6 +29,7 @@ func (c *Conn) tryWrite(head, tail []byte, flags uintptr) (n int, _ error) {
 	if c.flags&closeFollows != 0 {
 		flags |= unix.MSG_MORE
 	}
+	var n uintptr
 	var errno unix.Errno
 	if len(tail) == 0 {
 		n, errno = send(c.fd, head, flags)
@@ -37,8 +38,8 @@ func (c *Conn) tryWrite(head, tail []byte, flags uintptr) (n int, _ error) {
 	}
 	switch errno {
 	case 0:
-		c.spend(n)
-		return n, nil
+		c.spend(int(n))
+		return int(n), nil
 	case unix.EAGAIN:
 		return 0, nil
 	}

@@ -7,9 +7,10 @@ import "sync/atomic"
 const (
 	posted  = 1 << iota // a standby is runnable
 	watched             // the watchdog's timer is set
+	serial              // there is one P; see Baton.credit
 	down                // the lowest bit of a counter, which each PutDown and PickUp raises
 
-	flags = posted | watched
+	flags = posted | watched | serial
 )
 
 // With several Ps, a baton posts a standby for fullCredit turns after a stall, and each
@@ -30,8 +31,7 @@ type Baton struct {
 
 	// With several Ps a runnable standby is not free: it wakes an idle P, which steals it.
 	// So a turn posts one only while there is credit, which the watchdog gives.
-	parallel bool
-	credit   atomic.Int32
+	credit atomic.Int32
 
 	run      func()
 	watchdog *watchdog
@@ -45,20 +45,22 @@ type Turn uint64
 // when it has lost the baton, or the loop has ended.
 func (b *Baton) Init(run func()) { b.run = run }
 
+func (b *Baton) is(bit uint64) bool { return b.state.Load()&bit != 0 }
+
 // PutDown begins a turn. Only the holder may call it.
 func (b *Baton) PutDown() Turn {
 	// The mark comes first. A standby that ran before it would find nothing to take, and
 	// leave the turn unguarded.
 	state := b.state.Add(down)
-	if state&flags != flags || b.parallel {
+	if state&flags != flags {
 		b.guard()
 	}
-	return Turn(state &^ flags)
+	return Turn(state)
 }
 
 // guard sees to it that a turn which blocks is noticed.
 func (b *Baton) guard() {
-	if !b.parallel || b.spendCredit() {
+	if b.is(serial) || b.spendCredit() {
 		b.post()
 	}
 	b.watch()
@@ -70,7 +72,7 @@ func (b *Baton) spendCredit() bool { return b.credit.Load() > 0 && b.credit.Add(
 func (b *Baton) PickUp(turn Turn) bool {
 	for {
 		state := b.state.Load()
-		if Turn(state&^flags) != turn {
+		if state|flags != uint64(turn)|flags {
 			return false
 		}
 		if b.state.CompareAndSwap(state, state+down) {
@@ -82,7 +84,7 @@ func (b *Baton) PickUp(turn Turn) bool {
 // HandOver spares a loop the wait for the watchdog. Any goroutine that is about to block
 // may call it.
 func (b *Baton) HandOver() {
-	if b.state.Load()&down != 0 {
+	if b.is(down) {
 		b.post()
 	}
 }
@@ -99,7 +101,7 @@ func (b *Baton) pass() {
 }
 
 func (b *Baton) post() {
-	if b.state.Load()&posted == 0 && b.state.Or(posted)&posted == 0 {
+	if !b.is(posted) && b.state.Or(posted)&posted == 0 {
 		b.standbys.Go((*Baton).standBy, b)
 	}
 }
@@ -108,7 +110,7 @@ func (b *Baton) standBy() {
 	if !b.takeOver() {
 		return
 	}
-	if b.parallel && b.credit.Load() < fullCredit {
+	if !b.is(serial) && b.credit.Load() < fullCredit {
 		b.credit.Add(creditPerTakeover)
 	}
 	b.run()
@@ -125,7 +127,7 @@ func (b *Baton) takeOver() bool {
 }
 
 func (b *Baton) watch() {
-	if b.state.Load()&watched == 0 {
+	if !b.is(watched) {
 		b.watchdog.arm(b)
 	}
 }

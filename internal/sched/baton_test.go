@@ -52,8 +52,6 @@ func unwatched(b *Baton) *Baton {
 	return b
 }
 
-func (b *Baton) is(bit uint64) bool { return b.state.Load()&bit != 0 }
-
 func TestTurnIsMarkedBeforeItsStandbyIsPosted(t *testing.T) {
 	b := unwatched(newBaton(t, 1, func() {}))
 	b.standbys.mu.Lock() // stops PutDown in the middle of posting
@@ -184,7 +182,7 @@ func TestBatonHasOneHolder(t *testing.T) {
 			turns++
 			blocked.Add(1)
 			turn := b.PutDown()
-			for blocks && Turn(b.state.Load()&^flags) == turn {
+			for blocks && Turn(b.state.Load()|flags) == turn|flags {
 				runtime.Gosched()
 			}
 			kept := b.PickUp(turn)

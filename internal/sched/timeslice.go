@@ -81,7 +81,7 @@ func (s *TimeSlice) Yield() (holdsBaton bool) {
 			s.poller.Park()
 			s.unparked()
 		}
-	case s.lookedAt > s.passAt && !s.baton.parallel: // other Ps would run what is ready
+	case s.lookedAt > s.passAt && s.baton.is(serial): // other Ps would run what is ready
 		s.baton.pass()
 		return false
 	}

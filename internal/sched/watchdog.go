@@ -31,7 +31,7 @@ type watchdog struct {
 
 	mu       sync.Mutex
 	armed    bool
-	seen     []Turn // each baton's counter at the last look
+	seen     []uint64 // each baton's counter at the last look
 	lookedAt limit.Instant
 	timer    *time.Timer
 }
@@ -39,16 +39,15 @@ type watchdog struct {
 // Watch gives a watchdog to the batons of a set of loops, one for each P. It needs no
 // stopping: its timer is set only while a loop is active.
 func Watch(clock *limit.Clock, batons ...*Baton) {
-	w := &watchdog{clock: clock, batons: batons, period: serialPeriod, seen: make([]Turn, len(batons))}
-	parallel := len(batons) > 1
-	if parallel {
-		w.period = parallelPeriod
+	w := &watchdog{clock: clock, batons: batons, period: parallelPeriod, seen: make([]uint64, len(batons))}
+	if len(batons) == 1 {
+		w.period = serialPeriod
+		batons[0].state.Or(serial)
 	}
 	w.timer = time.AfterFunc(time.Hour, w.look)
 	w.timer.Stop()
 	for _, b := range batons {
 		b.watchdog = w
-		b.parallel = parallel
 	}
 }
 
@@ -75,7 +74,7 @@ func (w *watchdog) look() {
 	w.armed = false
 	for i, b := range w.batons {
 		before := w.seen[i]
-		w.seen[i] = Turn(b.state.And(^uint64(watched)) &^ flags)
+		w.seen[i] = b.state.And(^uint64(watched)) &^ flags
 		if w.seen[i] != before {
 			w.armed = true
 		}
@@ -90,7 +89,7 @@ func (w *watchdog) look() {
 }
 
 // isSlow reports whether a baton was down at two looks, with few turns between them.
-func isSlow(before, after Turn, elapsed time.Duration) bool {
+func isSlow(before, after uint64, elapsed time.Duration) bool {
 	turns := (after - before) / (2 * down)
 	return before&after&down != 0 && time.Duration(turns)*slowTurn < elapsed
 }

@@ -28,7 +28,7 @@ func TestWatchdogFindsEachStallAndThenRests(t *testing.T) {
 
 func TestSlowTurnsAreToldFromFastOnes(t *testing.T) {
 	for name, c := range map[string]struct {
-		before, after Turn // the counter, which is odd in a turn
+		before, after uint64 // the counter, which is odd in a turn
 		slow          bool
 	}{
 		"stuck":              {1, 1, true},
