@@ -101,29 +101,25 @@ func TestPeerIsKeptWhole(t *testing.T) {
 }
 
 func TestWritesOfSeveralGoroutinesDoNotMix(t *testing.T) {
-	const writers, size = 4, 3 * quantum
 	c, client := pair(t)
-	var running sync.WaitGroup
-	defer running.Wait()
-	for writer := range byte(writers) {
-		running.Go(func() {
-			data := make([]byte, size)
-			for i := range data {
-				data[i] = writer
-			}
-			_, _ = c.Write(data) // the reader shows a failure
-		})
-	}
-	for range writers {
-		got := make([]byte, size)
-		if _, err := io.ReadFull(client, got); err != nil {
-			t.Fatal(err)
-		}
-		for i := range got {
-			if got[i] != got[0] {
-				t.Fatalf("writer %d broke in on writer %d at byte %d", got[i], got[0], i)
-			}
-		}
+	awaitState(t, c, func() bool { return c.call == idle })
+	var writers sync.WaitGroup
+	defer writers.Wait()
+
+	// The first writer has to wait for a visit, which the locked loop cannot make.
+	c.loop.mu.Lock()
+	c.mu.Lock()
+	c.spend(quantum)
+	c.mu.Unlock()
+	writers.Go(func() { _, _ = io.WriteString(c, "first") })
+	awaitState(t, c, func() bool { return c.extra != nil })
+	c.Recheck()
+	writers.Go(func() { _, _ = io.WriteString(c, "second") })
+	awaitState(t, c, func() bool { return c.spent > 0 || c.extra.waiters.next != nil })
+	c.loop.mu.Unlock()
+
+	if err := expectBytes(client, []byte("firstsecond")); err != nil {
+		t.Error(err)
 	}
 }
 

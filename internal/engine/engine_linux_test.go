@@ -111,7 +111,7 @@ func forEachProcs(t *testing.T, test func(t *testing.T, procs int)) {
 	}
 }
 
-func TestBlockedSessionDoesNotHoldTheLoop(t *testing.T) {
+func TestBlockedProtocolDoesNotHoldTheLoop(t *testing.T) {
 	ways := map[string]func(release *os.File, released *atomic.Bool){
 		"parked": func(release *os.File, _ *atomic.Bool) { _, _ = release.Read(make([]byte, 1)) },
 		"in a system call": func(release *os.File, released *atomic.Bool) {
@@ -159,6 +159,32 @@ func TestBlockedSessionDoesNotHoldTheLoop(t *testing.T) {
 	}
 }
 
+// With several Ps the watchdog would step in too, but only at its second look, after 1 ms or
+// more. One quicker try is enough to show that the wait did not depend on it.
+func TestWaitHandsTheLoopOverAtOnce(t *testing.T) {
+	quickest := time.Hour
+	for try := 0; try < 200 && quickest >= time.Millisecond; try++ {
+		t.Run("try", func(t *testing.T) {
+			conn := startEcho(t, 2, func(c *Conn, _ []byte) {
+				start := time.Now()
+				c.mu.Lock()
+				c.spend(quantum) // so that only a visit of the loop ends the wait
+				c.await(0)
+				took := time.Since(start)
+				if c.exhausted() {
+					took = time.Hour // it has returned early
+				}
+				c.mu.Unlock()
+				quickest = min(quickest, took)
+			})()
+			mustEcho(t, conn, "a")
+		})
+	}
+	if quickest >= time.Millisecond {
+		t.Errorf("the quickest takeover took %v", quickest)
+	}
+}
+
 func TestEveryAnswerReachesItsOwnConnection(t *testing.T) {
 	forEachProcs(t, func(t *testing.T, procs int) {
 		var calls atomic.Int32
@@ -190,7 +216,7 @@ func TestEveryAnswerReachesItsOwnConnection(t *testing.T) {
 	})
 }
 
-func TestGoexitInASession(t *testing.T) {
+func TestGoexitInAProtocol(t *testing.T) {
 	forEachProcs(t, func(t *testing.T, procs int) {
 		dial := startEcho(t, procs, func(_ *Conn, in []byte) {
 			if string(in) == "exit" {

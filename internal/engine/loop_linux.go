@@ -52,8 +52,7 @@ func newLoop(e *Engine) (*loop, error) {
 	l.listener.call = inCall // so that its visits call no protocol
 	l.waitStep = l.pollOrPark
 	l.parkStep = l.parkOnce
-	l.baton.Init(l.run)
-	l.slice.Init(e.clock, &l.baton, l)
+	l.slice.Init(e.clock, &l.baton, l, l.run)
 	l.sweeper.init(e.clock, l.sweep)
 	return l, nil
 }

@@ -27,7 +27,6 @@ func (l *loop) run() {
 	r.loop = l
 	r.scratch = l.engine.scratch.Get()
 	defer r.afterGoexit()
-	l.slice.Resume()
 	r.runTasks()
 	l.engine.scratch.Put(r.scratch)
 	r.loop = nil

@@ -25,7 +25,7 @@ const (
 // scheduler runs the standby, which picks the baton up. Otherwise the standby stays queued,
 // and serves for the next turn too.
 //
-// A Baton is ready after Init and Watch. The goroutine that first runs the loop holds it.
+// A Baton is ready after TimeSlice.Init and Watch. The goroutine that first runs the loop holds it.
 type Baton struct {
 	state atomic.Uint64
 
@@ -33,17 +33,13 @@ type Baton struct {
 	// So a turn posts one only while there is credit, which the watchdog gives.
 	credit atomic.Int32
 
-	run      func()
+	run      func() // the loop, for a standby that has picked the baton up
 	watchdog *watchdog
 	standbys Pool[*Baton]
 }
 
 // A Turn is one span in which a baton is down. It is never zero.
 type Turn uint64
-
-// Init sets the function that a standby calls when it has picked the baton up. run returns
-// when it has lost the baton, or the loop has ended.
-func (b *Baton) Init(run func()) { b.run = run }
 
 func (b *Baton) is(bit uint64) bool { return b.state.Load()&bit != 0 }
 

@@ -40,7 +40,7 @@ func newBaton(t *testing.T, loops int, run func()) *Baton {
 		batons[i] = new(Baton)
 	}
 	b := batons[0]
-	b.Init(run)
+	b.run = run
 	Watch(newClock(), batons...)
 	t.Cleanup(b.Close)
 	return b

@@ -51,9 +51,14 @@ type TimeSlice struct {
 	cpuBound bool // the last pause was as long as a CPU-bound goroutine makes it
 }
 
-// Init ties s to its loop.
-func (s *TimeSlice) Init(clock *limit.Clock, baton *Baton, poller Poller) {
+// Init ties s and baton to their loop. A standby that has picked the baton up calls run,
+// which returns when it has lost the baton or the loop has ended.
+func (s *TimeSlice) Init(clock *limit.Clock, baton *Baton, poller Poller, run func()) {
 	*s = TimeSlice{clock: clock, baton: baton, poller: poller, tasksPerLook: 1}
+	baton.run = func() {
+		s.resume()
+		run()
+	}
 }
 
 // Due comes before each task. If it reports true, the loop calls Look and then Yield.
@@ -88,8 +93,8 @@ func (s *TimeSlice) Yield() (holdsBaton bool) {
 	return true
 }
 
-// Resume is the first call of a goroutine that has got the baton.
-func (s *TimeSlice) Resume() {
+// resume follows a takeover, in which other goroutines have had their turn.
+func (s *TimeSlice) resume() {
 	if s.endPause() >= maxSlice {
 		s.end = s.lookedAt + maxSlice
 		s.cpuBound = true

@@ -70,13 +70,12 @@ func (l *testLoop) Wait() bool {
 func newTestLoop(t *testing.T) *testLoop {
 	setProcs(t, 1)
 	l := &testLoop{alarm: newAlarm(t), done: make(chan struct{})}
-	l.baton = newBaton(t, 1, l.run)
-	l.slice.Init(newClock(), l.baton, l)
+	l.baton = newBaton(t, 1, nil)
+	l.slice.Init(newClock(), l.baton, l, l.run)
 	return l
 }
 
 func (l *testLoop) run() {
-	l.slice.Resume()
 	for {
 		if l.slice.Due() {
 			l.slice.Look()
@@ -229,8 +228,13 @@ func runLocalQueue() {
 }
 
 func TestLoopTakesALongSliceAfterALongPause(t *testing.T) {
-	for name, pause := range map[string]func(*TimeSlice){"parked": (*TimeSlice).Wait, "replaced": (*TimeSlice).Resume} {
-		s := &newTestLoop(t).slice
+	for name, pause := range map[string]func(*TimeSlice){
+		"parked":   (*TimeSlice).Wait,
+		"replaced": func(s *TimeSlice) { s.baton.run() },
+	} {
+		l := newTestLoop(t)
+		s := &l.slice
+		s.Init(s.clock, l.baton, l, func() {})
 		s.lookedAt = -time.Second
 		pause(s)
 		if got := s.end - s.lookedAt; got != maxSlice || !s.cpuBound {
@@ -257,7 +261,7 @@ func TestGoroutineThatComputesAfterAnIdleSpellIsPreempted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newTestLoop(t)
 			l.idle = idle
-			l.baton.Init(func() {})
+			l.baton.run = func() {}
 			runtime.GC() // so that no collection stops the world instead
 			wake(l)
 			var preempted atomic.Bool
