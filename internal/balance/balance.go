@@ -3,8 +3,8 @@
 // Package balance spreads the connections of a shared listening socket over the
 // workers. Left alone, whichever worker wakes first takes a whole burst.
 //
-// A worker that is clearly ahead of another leaves the queue to it. That is a
-// courtesy with a budget, so a peer that is stopped or busy costs little time.
+// A worker that is clearly ahead of another leaves the queue to it. The waiting
+// is bounded, so a peer that is stopped or busy costs little time.
 package balance
 
 import (
@@ -63,12 +63,12 @@ type pacer struct {
 	left     bool
 	credit   int
 	lookedAt time.Time
-	peers    []peer       // kept for its room
-	awaited  []laggard    // whom the last allowance of zero was for
-	debts    map[int]debt // by pid
+	peers    []peer        // kept for its room
+	awaited  []awaitedPeer // whom the last allowance of zero was for
+	delays   map[int]delay // by pid
 }
 
-type laggard struct {
+type awaitedPeer struct {
 	pid  int
 	lane *stats.Lane
 }
@@ -83,7 +83,7 @@ func (p *pacer) claimLane(inode uint64, counted bool) bool {
 	for i := range p.own.Lanes() {
 		p.lane = &p.own.Lanes()[i]
 		if p.lane.Socket.CompareAndSwap(0, p.key) {
-			p.debts = make(map[int]debt)
+			p.delays = make(map[int]delay)
 			return true
 		}
 	}
@@ -131,12 +131,12 @@ func (p *pacer) look(now time.Time) int {
 	p.peers = p.appendPeers(p.peers[:0])
 	for _, peer := range p.peers {
 		lane := p.laneIn(peer.block)
-		if lane == nil || p.debts[peer.pid].rulesOut(lane.Taken.Load(), now) {
+		if lane == nil || p.delays[peer.pid].skips(lane.Taken.Load(), now) {
 			continue
 		}
 		room := mine.roomBeside(p.loadOf(peer.block, lane, now))
 		if room <= 0 {
-			p.awaited = append(p.awaited, laggard{peer.pid, lane})
+			p.awaited = append(p.awaited, awaitedPeer{peer.pid, lane})
 		}
 		credit = min(credit, room)
 	}
@@ -155,7 +155,7 @@ func (p *pacer) laneIn(block *stats.Block) *stats.Lane {
 func (p *pacer) loadOf(block *stats.Block, lane *stats.Lane, now time.Time) load {
 	recent := tally(lane.Taken.Load()).at(periodOf(now))
 	if !p.counted {
-		return load{held: recent, recent: recent, blind: true}
+		return load{held: recent, recent: recent, uncounted: true}
 	}
 	open := block.Open()
 	return load{held: open, recent: min(recent, open), closed: max(recent-open, 0)}
@@ -165,8 +165,8 @@ func (p *pacer) Waited(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.now()
-	maps.DeleteFunc(p.debts, func(_ int, d debt) bool { return d.forgotten(now) })
+	maps.DeleteFunc(p.delays, func(_ int, d delay) bool { return d.forgotten(now) })
 	for _, peer := range p.awaited {
-		p.debts[peer.pid] = p.debts[peer.pid].plus(d, peer.lane.Taken.Load(), now)
+		p.delays[peer.pid] = p.delays[peer.pid].plus(d, peer.lane.Taken.Load(), now)
 	}
 }

@@ -47,7 +47,7 @@ func take(p *pacer, n int) (taken int) {
 func (c *crew) takeAll(p *pacer, n int) (waited time.Duration) {
 	for n -= take(p, n); n > 0; n -= take(p, n) {
 		c.now = c.now.Add(socket.Pause)
-		waited = waited + socket.Pause
+		waited += socket.Pause
 		p.Waited(socket.Pause)
 	}
 	return waited
@@ -77,7 +77,7 @@ func TestSilentPeersAreWaitedForOnceAndTogether(t *testing.T) {
 		if waited := c.takeAll(p, 500); waited < maxSilence || waited > maxSilence*11/10 {
 			t.Errorf("the first burst waited %v", waited)
 		}
-		c.now = c.now.Add(silentRest / 2)
+		c.now = c.now.Add(silentTimeout / 2)
 		if waited := c.takeAll(p, 500); waited != 0 {
 			t.Errorf("the second burst waited %v", waited)
 		}
@@ -99,7 +99,7 @@ func TestSlowPeerDelaysATwentiethOfTheTime(t *testing.T) {
 		waited += c.takeAll(p, 50)
 		c.now = c.now.Add(20 * time.Millisecond)
 	}
-	if waited == 0 || waited > time.Minute/payOff+2*maxDebt {
+	if waited == 0 || waited > time.Minute/delayWeight+2*maxDelay {
 		t.Errorf("waited %v of a minute", waited)
 	}
 }

@@ -11,24 +11,24 @@ const (
 	// that have come and gone lately, up to maxChurn.
 	churnShare, maxChurn = 16, 64
 	// Where closes cannot be seen, the lead grows by the square of this many.
-	blindStep = 256
+	uncountedStep = 256
 )
 
 // A load is what workers are compared by.
 type load struct {
-	held   int  // open connections or, where closes cannot be seen, the same as recent
-	recent int  // of those, how many were accepted lately
-	closed int  // how many more were accepted lately
-	blind  bool // closes cannot be seen
+	held      int  // open connections or, where closes cannot be seen, the same as recent
+	recent    int  // of those, how many were accepted lately
+	closed    int  // how many more were accepted lately
+	uncounted bool // closes cannot be seen
 }
 
 // lead returns how many connections another worker may be ahead of this one.
 func (l load) lead() int {
 	lead := l.held / leadShare
-	if l.blind {
+	if l.uncounted {
 		// held includes earlier bursts that have closed, and a share of them all
 		// would skew the next. Only a stream of short connections earns that much.
-		steps := l.held / blindStep
+		steps := l.held / uncountedStep
 		lead = min(lead, steps*steps)
 	}
 	return minLead + lead

@@ -129,7 +129,7 @@ func (a *acceptor) endHold() {
 	since := a.heldSince
 	a.heldSince = 0
 	if since != 0 && a.fd >= 0 && socket.HasQueue(a.fd) {
-		a.pacer.Waited(time.Duration(a.engine.clock.Now() - since))
+		a.pacer.Waited(a.engine.clock.Now() - since)
 		a.loop.enqueue(&a.loop.listener)
 	}
 }

@@ -46,7 +46,7 @@ func (s *sweeper) advance(deadline limit.Instant) {
 	defer s.mu.Unlock()
 	if !s.stopped && int64(deadline) < s.due.Load() {
 		s.due.Store(int64(deadline))
-		s.timer.Reset(time.Duration(max(deadline, s.notBefore) - s.clock.Now()))
+		s.timer.Reset(max(deadline, s.notBefore) - s.clock.Now())
 	}
 }
 

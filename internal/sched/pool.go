@@ -41,7 +41,10 @@ func (p *Pool[T]) Close() {
 }
 
 func (p *Pool[T]) work(jobs chan job[T]) {
-	for runNext(jobs) && p.park(jobs) {
+	for runNext(jobs) {
+		if !p.park(jobs) {
+			return
+		}
 	}
 }
 

@@ -62,7 +62,7 @@ func dup(fd int) (int, error) {
 	return fd, os.NewSyscallError("fcntl", err)
 }
 
-// Lend passes the descriptor to borrow, with the pacer to heed, which may be nil.
+// Lend passes the descriptor to borrow, with the pacer to follow, which may be nil.
 // The descriptor stays open until the function that borrow returned has run,
 // which Close sees to. A Listener has one borrower.
 func (l *Listener) Lend(borrow func(fd int, pacer Pacer) (giveBack func(), err error)) error {
