@@ -14,7 +14,7 @@ import (
 
 // ErrNoMemory is returned when decoding or parsing a server's request would exceed its
 // memory budget. Its status is 503.
-var ErrNoMemory = &fields.Error{Status: StatusServiceUnavailable, Reason: "too much data is buffered"}
+var ErrNoMemory = fields.ErrNoMemory
 
 var errTooManyArgs = &fields.Error{Status: StatusRequestEntityTooLarge, Reason: "the form has too many fields for the server's memory"}
 

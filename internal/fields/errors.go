@@ -15,6 +15,7 @@ var (
 	ErrHeadTooLarge  = &Error{431, "header fields are too large"}
 	ErrTooManyFields = &Error{431, "too many header fields"}
 	ErrBodyTooLarge  = &Error{413, "body is too large"}
+	ErrNoMemory      = &Error{503, "too much data is buffered"}
 	ErrMethod        = &Error{400, "request line does not start with a valid method"}
 	ErrTargetByte    = &Error{400, "request target contains a control character"}
 )

@@ -1,0 +1,281 @@
+package h1server
+
+import (
+	"bytes"
+	"errors"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/http1"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/stream"
+	"github.com/tinehttp/tine/internal/transport"
+)
+
+// A session is the buffers and the state that serving a connection's input takes. It belongs
+// to a goroutine, and goes from one connection to the next whenever one is idle. It is also
+// the stream.Stream of the request in progress.
+type session struct {
+	server   *Server
+	conn     *transport.Conn
+	exchange stream.Exchange
+
+	in     readBuffer
+	out    writeBuffer
+	reader transport.Reader
+	parser http1.Machine
+
+	closeMode     closeMode
+	resetsOnClose bool // the socket is set so
+	earlier       earlierOutput
+	cause         error // why the connection ends, if through a fault
+	abandoned     bool  // other goroutines may still use the session, so it is not reused
+
+	// The request in progress. Its head is parser.Head, whose bytes do not last.
+	request   stream.Request
+	isConnect bool
+	body      bodyState
+	response  responseState
+
+	account        limit.Account
+	memory         limit.Reservation
+	grown          atomic.Bool // some buffer may have passed smallBuffers
+	buffersCharged int64       // see chargeBuffers
+}
+
+// newSession reuses old, which may be nil. Both servers have the same budget.
+func (srv *Server) newSession(old *session) *session {
+	s := old
+	if s == nil {
+		s = new(session)
+		s.account.Init(srv.Budget, s)
+		s.memory.Init(&s.account)
+		s.in.init()
+		s.reader.Memory = &s.memory
+		s.out.writer.Memory = &s.memory
+		s.request.Stream = s
+		s.request.Head = &s.parser.Head
+		s.request.Memory = &s.memory
+		s.request.CanHijack = true
+	}
+	s.server = srv
+	s.exchange = srv.NewExchange(s.exchange)
+	s.parser.MaxHeadSize = srv.MaxHeadSize
+	s.parser.MaxFields = srv.MaxFields
+	s.parser.ChunksWin = srv.ChunksWin
+	return s
+}
+
+func (s *session) bind(c *transport.Conn) {
+	s.conn = c
+	s.request.Conn = &c.Conn
+	s.reader.Conn = c
+	s.out.writer.Bind(c)
+}
+
+// unbind follows the end of HTTP/1 on a connection, and clears what that has left.
+func (s *session) unbind() {
+	s.releaseMemory()
+	if s.abandoned {
+		return
+	}
+	s.trimBuffers()
+	s.dropInput()
+	s.parser.Reset()
+	s.out.reset()
+	s.closeMode = keepOpen
+	s.cause = nil
+	s.conn, s.request.Conn, s.reader.Conn = nil, nil, nil
+	s.forgetClient()
+}
+
+// ClientIP implements limit.Client.
+func (s *session) ClientIP() netip.Addr {
+	if addr := s.request.Forwarded.Load(); addr != nil {
+		return stream.IPOf(addr)
+	}
+	return s.conn.ClientIP()
+}
+
+func (s *session) forgetClient() {
+	if s.request.Forwarded.Load() != nil {
+		s.request.Forwarded.Store(nil)
+	}
+}
+
+// serveInput answers the requests that have begun, or refuses the silence if there is no
+// input. Their responses leave in one write. It reports whether the connection goes on.
+func (s *session) serveInput() (keep bool) {
+	c, srv := s.conn, s.server
+	before := c.MarkWorking(srv.Clock.Coarse())
+	if before == 0 {
+		c.Close(nil)
+		s.unbind()
+		return false
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			s.recoverConn(recover())
+		}
+	}()
+	c.BeginBlocking()
+	c.Report(transport.Active)
+	requests := c.Requests
+	if s.in.isEmpty() {
+		s.serveRequest(stream.ErrHeadTimeout)
+	}
+	for s.closeMode == keepOpen && !s.in.isEmpty() {
+		event, n, err := s.parser.Next(s.in.unread())
+		s.in.consume(n)
+		if event == http1.GotHead {
+			s.serveRequest(nil)
+		} else {
+			s.serveIncomplete(err)
+		}
+	}
+	onlyEmptyLines := c.Requests == requests
+	if onlyEmptyLines && s.closeMode == keepOpen && c.Overdue() {
+		s.closeMode = closeNow
+	}
+	if s.closeMode < hijacked {
+		s.flushLast()
+	}
+	if s.closeMode != keepOpen {
+		keep = s.end()
+		returned = true
+		return keep
+	}
+	if s.grown.Load() {
+		s.idleWithBuffers()
+	}
+	s.forgetClient()
+	c.Report(transport.Idle)
+	if onlyEmptyLines {
+		c.RestoreStatus(before)
+	} else {
+		now := srv.Clock.Coarse()
+		c.MarkIdle(now, now+srv.IdleTimeout)
+	}
+	returned = true
+	return true
+}
+
+// serveRequest answers the request whose head has been parsed, or refuses it for fault.
+func (s *session) serveRequest(fault error) {
+	s.conn.Requests++
+	s.request.Number = s.conn.Requests
+	if fault == nil {
+		s.beginRequest()
+	} else {
+		s.beginRefused(fault)
+	}
+	if plain, body := s.exchange.Serve(&s.request, fault); plain != nil {
+		s.writePlain(plain, body)
+	} else {
+		s.endResponse()
+	}
+	if grown := s.exchange.End(); grown {
+		s.noteGrowth()
+	}
+	if !s.body.isComplete() {
+		s.skipBody()
+	}
+	if s.out.writer.Overridden() && !s.abandoned {
+		s.endOverride()
+	}
+	s.releaseMemory()
+}
+
+func (s *session) beginRequest() {
+	head := &s.parser.Head
+	s.isConnect = string(head.Method.Of(head.Bytes)) == "CONNECT"
+	s.response.begin(head.ExpectContinue)
+	if head.Length == 0 {
+		s.parser.EndEmptyMessage()
+		s.body.setProgress(complete)
+	} else {
+		s.beginBody(head.Length)
+	}
+	if len(head.Bytes) > smallBuffers/4 {
+		s.noteGrowth() // of the parser's index
+	}
+}
+
+func (s *session) beginRefused(fault error) {
+	head := &s.parser.Head
+	head.HTTP11 = true
+	head.Close = false
+	s.request.RefusedHEAD = bytes.HasPrefix(s.in.unread(), []byte("HEAD "))
+	s.isConnect = false
+	s.response.begin(false)
+	s.body.err = fault
+	s.body.setProgress(failed)
+}
+
+// serveIncomplete takes over when the input holds no whole head. err is the parser's.
+func (s *session) serveIncomplete(err error) {
+	found := false
+	if err == nil && !s.in.isEmpty() {
+		found, err = s.readHead()
+	}
+	switch {
+	case err != nil && s.conn.Requests == 0 && s.server.Upgrade(s.conn, s.in.unread(), err):
+		s.closeMode = switched
+	case found || err != nil:
+		s.serveRequest(err)
+	}
+}
+
+// readHead waits for the rest of a head. It finds nothing if that was only an empty line.
+func (s *session) readHead() (found bool, _ error) {
+	// A finished answer must not wait on a slow sender, who is not charged the time.
+	if err := s.flushBeforeWait(); err != nil {
+		return false, err
+	}
+	deadline := s.server.Clock.Coarse() + s.server.HeadTimeout
+	if s.conn.Requests == 0 {
+		deadline = s.conn.Opened + s.server.HeadTimeout
+	}
+	for retried := false; ; {
+		err := s.readMoreHead(deadline)
+		if errors.Is(err, stream.ErrHeadTimeout) && !retried {
+			deadline = s.reader.RetryDeadline()
+			retried = true
+			continue
+		}
+		if err != nil {
+			return false, err
+		}
+		event, n, err := s.parser.Next(s.in.unread())
+		s.in.consume(n)
+		if event == http1.GotHead || err != nil || s.in.isEmpty() {
+			return event == http1.GotHead, err
+		}
+	}
+}
+
+func (s *session) readMoreHead(deadline limit.Instant) error {
+	space, err := s.inputSpace()
+	if err != nil {
+		return err
+	}
+	n, err := s.reader.ReadBy(space, deadline)
+	s.in.commit(n)
+	return stream.ReadFault(err, stream.ErrHeadTimeout)
+}
+
+// inputSpace grows a full input buffer. The parser's limits keep that finite.
+func (s *session) inputSpace() ([]byte, error) {
+	if len(s.in.space()) == 0 {
+		more := int64(cap(s.in.buf))
+		if !s.memory.Reserve(more) {
+			return nil, fields.ErrNoMemory
+		}
+		s.buffersCharged += more
+		s.noteGrowth()
+		s.in.grow()
+	}
+	return s.in.space(), nil
+}

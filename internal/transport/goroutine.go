@@ -1,0 +1,144 @@
+package transport
+
+import (
+	"crypto/tls"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tinehttp/tine/internal/limit"
+)
+
+// A goroutineConn is a connection with a goroutine of its own: the driver for wrapped
+// connections and for systems without epoll.
+type goroutineConn struct {
+	Conn
+	ahead readAhead
+	index int   // in goroutineConns.open
+	cause error // see Conn.Close
+
+	armed atomic.Int64 // the read deadline that is known to be set
+	woken atomic.Bool
+
+	// busy is held except during a wait that another goroutine may shorten. That one then
+	// takes it, to use the two fields below.
+	busy    sync.Mutex
+	waitEnd limit.Instant
+	grace   time.Duration
+}
+
+func (c *goroutineConn) assign(g *Group, conn net.Conn) {
+	c.Conn = Conn{goroutine: c}
+	c.init(g, conn)
+	c.ahead.init(conn)
+	c.cause = nil
+	c.forgetReadDeadline()
+	_, c.Secure = conn.(tlsConn)
+	if secure, ok := conn.(*tls.Conn); ok {
+		c.tls, _ = secure.NetConn().(*tlsTransport)
+	}
+	switch withoutProxyHeader(conn).(type) {
+	case *net.TCPConn, *net.UnixConn:
+		c.isSocket = true
+	}
+}
+
+// serve returns when the connection has ended.
+func (c *goroutineConn) serve() {
+	if !c.receiveProxyHeader() {
+		return
+	}
+	c.announce()
+	if c.Secure {
+		c.beginWait(handshakeGrace)
+		err := c.handshake()
+		c.endWait()
+		if err != nil {
+			c.Close(err)
+			return
+		}
+	}
+	pool := &c.group.config.Shared.scratch
+	own := pool.Get().(*scratch)
+	protocol, keep := c.group.config.Protocol, true
+	for keep && !c.isMultiplexed() {
+		keep = protocol.OnReadable(&c.Conn, &own.first)
+	}
+	pool.Put(own)
+	if keep {
+		c.serveMultiplexed()
+	}
+}
+
+func (c *goroutineConn) serveMultiplexed() {
+	m := *c.multiplexer.Load()
+	c.woken.Store(true) // for the input that came before the switch
+	own := new(any)
+	for keep := true; keep; {
+		keep = m.OnReadable(&c.Conn, own)
+	}
+}
+
+// poll is Conn.Poll. It waits for the input.
+func (c *goroutineConn) poll(p []byte) (n int, err error) {
+	if c.group.ClosingIdle() {
+		c.applyDrain()
+	}
+	c.beginWait(DrainGrace)
+	if !c.woken.Load() {
+		n, err = c.ahead.Read(p)
+	}
+	c.endWait()
+	switch {
+	case n > 0 || (err != nil && !isTimeout(err)):
+		return n, err
+	case c.woken.Swap(false):
+		return 0, nil
+	}
+	return c.readUntil(p, c.group.retryDeadline())
+}
+
+// beginWait sets the read deadline of a wait in which no request is in progress.
+func (c *goroutineConn) beginWait(grace time.Duration) {
+	c.waitEnd, c.grace = c.deadline, grace
+	if limit.Instant(c.armed.Load()) != c.deadline || c.ahead.used.Load() {
+		c.armed.Store(int64(c.deadline))
+		setReadDeadline(c.Net, c.group.clock.Deadline(c.deadline))
+	}
+	c.busy.Unlock()
+	if c.group.ClosingIdle() && !c.isMultiplexed() {
+		c.shortenWait()
+	}
+}
+
+func (c *goroutineConn) endWait() { c.busy.Lock() }
+
+// shortenWait applies the grace of a drain. If no wait is in progress, the next one does.
+func (c *goroutineConn) shortenWait() {
+	if !c.busy.TryLock() {
+		return
+	}
+	defer c.busy.Unlock()
+	c.waitEnd = min(c.waitEnd, c.group.graceEnd(c.grace))
+	c.armed.Store(0)
+	setReadDeadline(c.Net, c.group.clock.Deadline(c.waitEnd))
+}
+
+// wake ends a wait. If none is in progress, the next one does not begin.
+func (c *goroutineConn) wake() {
+	c.woken.Store(true)
+	if !c.busy.TryLock() {
+		return
+	}
+	defer c.busy.Unlock()
+	c.waitEnd = 1
+	c.armed.Store(0)
+	setReadDeadline(c.Net, longAgo)
+}
+
+// abort closes beneath TLS, whose closure alert could wait on a client that does not read.
+func (c *goroutineConn) abort() {
+	raw(c.Net).Close()
+	c.ahead.hangUp()
+}

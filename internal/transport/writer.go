@@ -1,0 +1,337 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/stats"
+)
+
+// A client's progress is hard to see: the kernel wakes a writer only when a third
+// of the socket's buffer is free, which can be over a megabyte, so a slow reader
+// looks like a stalled one. This file tells them apart. A bare socket is tried
+// again at short intervals. A wrapper may not survive a timeout, as TLS does not, so
+// it gets small writes and their full time, with the kernel set to wake the writer
+// early or, if the wrapper hides its socket, with one more try at the end.
+
+const (
+	triesPerStall = 16
+	wrappedPiece  = 16 << 10
+
+	// ordinaryHeld is as much as a write may hold and not be listed as a wait.
+	ordinaryHeld = 2 << 10
+)
+
+// A Writer sends under the minimum rate. While it waits, the request can be evicted from
+// the memory budget, which resets the connection. It counts the limit that ends a write.
+// One goroutine at a time may use it, except where a method says otherwise.
+type Writer struct {
+	Memory *limit.Reservation
+
+	conn     *Conn
+	err      error // the first failure; nothing is sent after it
+	transfer limit.Transfer
+	wait     limit.Wait
+	armed    limit.Instant // the write deadline that is known to be set
+
+	// deadlineMu is held to set the write deadline, so that the server's never replaces
+	// the handler's. It is free while a write waits.
+	deadlineMu sync.Mutex
+}
+
+// Bind has w write to c from now on.
+func (w *Writer) Bind(c *Conn) {
+	w.conn = c
+	w.armed = 0
+}
+
+// Err returns the error with which a write has failed, or nil.
+func (w *Writer) Err() error { return w.err }
+
+// Reset forgets an error and a handler's deadline.
+func (w *Writer) Reset() {
+	w.err = nil
+	w.EndOverride()
+}
+
+// ResetLag begins another response, which is not behind the rate yet.
+func (w *Writer) ResetLag() { w.transfer.Lag = 0 }
+
+// Write sends head and then tail, and may block. held is the memory that they and their
+// response take, which is charged if the client has to be waited for.
+func (w *Writer) Write(head, tail []byte, held int64) error {
+	if w.conn.loop != nil {
+		n := w.tryWrite(head, tail)
+		ofHead := min(n, len(head))
+		head, tail = head[ofHead:], tail[n-ofHead:]
+	}
+	for len(head) > 0 && w.err == nil {
+		head = head[w.writeSome(head, held):]
+	}
+	for len(tail) > 0 && w.err == nil {
+		tail = tail[w.writeSome(tail, held):]
+	}
+	return w.err
+}
+
+// TryWriteLast writes as much of p as goes without a wait, and returns how much that was.
+// It is for the last write of OnReadable: if that is all, nothing may block any more without
+// another Conn.BeginBlocking. closes promises that Conn.Close or Conn.Linger comes next.
+func (w *Writer) TryWriteLast(p []byte, closes bool) int {
+	c := w.conn
+	if c.loop == nil || !c.isSocket {
+		return 0
+	}
+	c.loop.EndBlocking() // so that a slow system call is not taken for a blocked handler
+	if closes {
+		c.loop.HoldUntilClose()
+	}
+	n := w.tryWrite(p, nil)
+	if n < len(p) {
+		c.loop.BeginBlocking()
+	}
+	return n
+}
+
+// tryWrite is for a connection on the loop. It writes nothing through TLS.
+func (w *Writer) tryWrite(head, tail []byte) int {
+	c := w.conn
+	if !c.isSocket || w.err != nil || len(head)+len(tail) == 0 {
+		return 0
+	}
+	if w.transfer.Overridden() && w.transfer.Overdue(c.group.clock) { // TryWrite knows no deadline
+		w.fail(os.ErrDeadlineExceeded)
+		return 0
+	}
+	n, err := c.loop.TryWrite(head, tail)
+	if err != nil {
+		w.fail(err)
+	}
+	c.sent += int64(n)
+	w.Memory.NoteProgress(int64(n))
+	return n
+}
+
+// writeSome waits for the client to take some of p, and returns how much it took.
+func (w *Writer) writeSome(p []byte, held int64) int {
+	c := w.conn
+	var retryFor time.Duration
+	if !c.isSocket {
+		if c.wakeup != wakesEarly {
+			retryFor = w.prepareWrapped(len(p))
+		}
+		p = p[:min(len(p), wrappedPiece)]
+	}
+	clock := c.group.clock
+	start := clock.Coarse()
+	listed := held > ordinaryHeld || w.Memory.Contested()
+	evictable := listed && w.beginWait(held)
+	end := start + w.writeTime(evictable)
+	if end != w.armed || w.transfer.Overridden() {
+		w.arm(end, retryFor)
+	}
+	n, err := c.Net.Write(p)
+	if err != nil {
+		n, err = retryWrite(c.Net, w.extend, p, n, err, retryFor)
+	}
+	c.sent += int64(n)
+	if listed {
+		w.endWait(int64(n))
+	}
+	// A write that ends within the clock's grain, and has no lag to make up, changes nothing.
+	if err != nil || w.transfer.Lag != 0 || clock.Coarse() != start {
+		w.record(start, int64(n), err)
+	}
+	return n
+}
+
+// A writerWakeup says when the kernel wakes a writer that waits beneath a wrapper.
+type writerWakeup uint8
+
+const (
+	notAsked writerWakeup = iota
+	wakesLate
+	wakesEarly
+)
+
+// prepareWrapped has the kernel wake the writer after a few kilobytes, once the connection
+// sends enough to fill a buffer. Until that is so, it returns what retryWrite needs.
+func (w *Writer) prepareWrapped(size int) (retryFor time.Duration) {
+	c := w.conn
+	if c.wakeup == notAsked && c.sent+int64(size) >= 2*wrappedPiece {
+		c.askForEarlyWakeup()
+	}
+	if c.wakeup == wakesEarly || w.transfer.Overridden() {
+		return 0
+	}
+	return c.group.config.MinRate.Stall
+}
+
+func (c *Conn) askForEarlyWakeup() {
+	c.wakeup = wakesLate
+	if socket.LimitUnsent(raw(c.Net), 2*wrappedPiece) {
+		c.wakeup = wakesEarly
+	}
+}
+
+// writeTime returns how long one write may wait.
+func (w *Writer) writeTime(evictable bool) time.Duration {
+	stall := w.conn.group.config.MinRate.Stall
+	left := max(stall-w.transfer.Lag, 0)
+	switch {
+	case !w.conn.isSocket:
+		return left
+	case evictable:
+		left = min(left, limit.ProgressInterval)
+	}
+	return min(left, stall/triesPerStall)
+}
+
+// arm has the next write end at end, or at the handler's own deadline.
+func (w *Writer) arm(end limit.Instant, retryFor time.Duration) {
+	c := w.conn
+	g := c.group
+	w.deadlineMu.Lock()
+	defer w.deadlineMu.Unlock()
+	if w.transfer.Overridden() {
+		w.armed = 0
+		setWriteDeadline(c.Net, w.transfer.Deadline(g.clock, g.config.MinRate, end))
+		return
+	}
+	w.armed = end
+	setWriteDeadline(c.Net, g.clock.Deadline(end))
+	if c.tls != nil {
+		c.tls.ownDeadline(end, retryFor)
+	}
+}
+
+// extend moves the write deadline, unless the handler has set its own.
+func (w *Writer) extend(deadline time.Time) bool {
+	w.deadlineMu.Lock()
+	defer w.deadlineMu.Unlock()
+	return !w.transfer.Overridden() && w.conn.Net.SetWriteDeadline(deadline) == nil
+}
+
+// beginWait reports whether the request holds enough to be evicted.
+func (w *Writer) beginWait(held int64) (evictable bool) {
+	w.conn.MarkWaiting()
+	return w.wait.Begin(w.Memory, held, w.conn.Resetter())
+}
+
+func (w *Writer) endWait(n int64) {
+	w.conn.markResumed(n)
+	if evicted := w.wait.End(n); evicted {
+		w.fail(fields.ErrNoMemory)
+	}
+}
+
+// record accounts for a write that began at start, and keeps its error unless it is worth another try.
+func (w *Writer) record(start limit.Instant, n int64, err error) {
+	g := w.conn.group
+	if err != nil {
+		w.armed = 0
+		g.clock.Refresh()
+	}
+	w.transfer.Record(g.config.MinRate, g.clock.Coarse()-start, n)
+	if err == nil {
+		return
+	}
+	if !w.conn.isSocket || !isTimeout(err) || !w.transfer.HasTime(g.clock, g.config.MinRate) {
+		w.fail(err)
+	}
+}
+
+func (w *Writer) fail(err error) {
+	if w.err != nil {
+		return
+	}
+	w.err = err
+	counts := w.conn.group.config.Stats
+	if isTimeout(err) {
+		counts.Refused(stats.Stall)
+	} else if errors.Is(err, fields.ErrNoMemory) {
+		counts.Refused(stats.BufferedBytes)
+	}
+}
+
+// CanSendFile reports whether SendFile can send anything.
+func (w *Writer) CanSendFile() bool { return w.conn.loop != nil && w.conn.isSocket }
+
+// SendFile has the kernel send up to size bytes of file. It leaves the rest to be copied
+// if the file ends early or the kernel cannot send it.
+func (w *Writer) SendFile(file *os.File, size, held int64) (sent int64, _ error) {
+	c := w.conn
+	for w.err == nil && sent < size {
+		start := c.group.clock.Coarse()
+		w.arm(start+w.writeTime(w.beginWait(held)), 0)
+		n, err := c.loop.SendFile(file, size-sent)
+		w.endWait(n)
+		sent += n
+		c.sent += n
+		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, io.EOF) {
+			break
+		}
+		if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
+			return sent, fmt.Errorf("read the response body: %w", err)
+		}
+		w.record(start, n, err)
+	}
+	return sent, w.err
+}
+
+// Override replaces the rate until EndOverride, also for a write that is waiting. The zero
+// time means no bound. Any goroutine may call it.
+func (w *Writer) Override(deadline time.Time) error {
+	w.deadlineMu.Lock()
+	defer w.deadlineMu.Unlock()
+	w.transfer.Override(w.conn.group.clock, deadline)
+	return w.conn.Net.SetWriteDeadline(deadline)
+}
+
+// Overridden reports whether Override is in force. Any goroutine may call it.
+func (w *Writer) Overridden() bool { return w.transfer.Overridden() }
+
+// EndOverride goes back to the rate.
+func (w *Writer) EndOverride() {
+	w.transfer.Reset()
+	w.armed = 0
+}
+
+// ForgetDeadline says that someone else may have set the connection's write deadline.
+func (w *Writer) ForgetDeadline() { w.armed = 0 }
+
+// Lend lifts the server's write deadline, for a handler that uses the connection directly.
+func (w *Writer) Lend() {
+	w.ForgetDeadline()
+	w.conn.forgetReadDeadline()
+	w.extend(time.Time{})
+}
+
+// retryWrite takes up a write of p that has ended in n and err. If that is a timeout
+// and another try shows that the client has read some, the rest gets retryFor. extend
+// moves the deadline, or reports that it is no longer the server's to move.
+func retryWrite(conn net.Conn, extend func(time.Time) bool, p []byte, n int, err error, retryFor time.Duration) (int, error) {
+	for retryFor > 0 && isTimeout(err) {
+		isOwn := extend(time.Now().Add(limit.Grain))
+		var moved int
+		moved, err = conn.Write(p[n:])
+		n += moved
+		if !isOwn || moved == 0 {
+			break
+		}
+		extend(time.Now().Add(retryFor))
+		if err != nil {
+			moved, err = conn.Write(p[n:])
+			n += moved
+		}
+	}
+	return n, err
+}
