@@ -10,8 +10,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/poison"
+	"github.com/tinehttp/tine/internal/stream"
 )
 
 // RequestCtx is one request and the response to it. The server reuses it, so
@@ -23,39 +25,40 @@ type RequestCtx struct {
 	Request  Request
 	Response Response
 
-	session    *session    // nil without a server
-	connection *connection // likewise
-	conn       net.Conn
-	logger     Logger
-	remoteAddr net.Addr // in place of the connection's
-	requestNum uint64
-	began      instant
-	time       time.Time // made from began on first use
+	// These are nil without a server.
+	exchange *exchange // also once the request has ended
+	service  *service
+	served   *stream.Conn // the connection that the request came on
 
+	conn         net.Conn // in place of served.Net: from Init2, or after a hijack
+	logger       Logger
+	requestNum   uint64
+	began        limit.Instant
+	beganExactly bool // or else it is a coarse reading
+
+	handlerState
 	life            lifetime
-	connLent        bool
-	flushed         bool
-	aborted         bool
-	hijackAwaited   bool
-	hijackSilently  bool
-	hijack          HijackHandler
-	flushHook       FlushHook
-	timeoutFields   *Response // see PrepareTimeout
 	timeoutResponse atomic.Pointer[Response]
 }
 
-// reset empties ctx, and closes its streams and user values. The values stay for the
-// contexts that show them, so a ctx that has any cannot serve another request.
-func (ctx *RequestCtx) reset() {
-	ctx.Response.Reset()
-	msgops.ResetKeepingUserValues(&ctx.Request)
-	ctx.flushHook, ctx.timeoutFields, ctx.aborted, ctx.hijackAwaited = nil, nil, false, false
-	ctx.remoteAddr, ctx.connLent, ctx.flushed, ctx.hijack, ctx.hijackSilently = nil, false, false, nil, false
+// handlerState is what a handler's calls leave in a RequestCtx, besides the messages.
+type handlerState struct {
+	remoteAddr     net.Addr  // in place of the connection's
+	time           time.Time // made from began on first use
+	flushHook      FlushHook
+	timeoutFields  *Response // see PrepareTimeout
+	hijack         HijackHandler
+	hijackAwaited  bool
+	hijackSilently bool
+	detached       bool // the server has given up the connection
+	flushed        bool
+	aborted        bool
+
+	acceptsPartialBody bool
 }
 
-// retire is reset for a ctx that goroutines may go on using as a context.
+// retire closes the streams and user values of a ctx that goroutines may go on using as a context.
 func (ctx *RequestCtx) retire() {
-	ctx.session = nil
 	if poison.Enabled {
 		defer msgops.Poison(&ctx.Request, &ctx.Response)
 	}
@@ -76,8 +79,12 @@ func (ctx *RequestCtx) Init(req *Request, remoteAddr net.Addr, logger Logger) {
 // Init2 readies ctx for a handler without a server. conn, which may be nil, gives
 // the addresses and the TLS state. The last argument has no effect.
 func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
-	ctx.session, ctx.connection, ctx.conn, ctx.logger, ctx.remoteAddr = nil, nil, conn, logger, nil
-	ctx.requestNum, ctx.time = 0, time.Now()
+	ctx.exchange, ctx.service, ctx.served = nil, nil, nil
+	ctx.conn = conn
+	ctx.logger = logger
+	ctx.remoteAddr = nil
+	ctx.requestNum = 0
+	ctx.time = time.Now()
 }
 
 // Time returns when the request had been read, just before the handler was called.
@@ -85,18 +92,25 @@ func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
 func (ctx *RequestCtx) Time() time.Time {
 	switch {
 	case !ctx.time.IsZero():
-	case ctx.connection != nil:
-		ctx.time = ctx.connection.service.clock.wall(ctx.began)
+	case ctx.served != nil:
+		ctx.time = ctx.service.clock.Wall(ctx.exactBeginning())
 	case !ctx.hasQuirks():
 		ctx.time = time.Now()
 	}
 	return ctx.time
 }
 
-// ID returns ConnID in the high 32 bits and ConnRequestNum in the low ones.
-func (ctx *RequestCtx) ID() uint64 { return requestID(ctx.ConnID(), ctx.requestNum) }
+// exactBeginning has the server read the clock for each later request, if it did not for this one.
+func (ctx *RequestCtx) exactBeginning() limit.Instant {
+	if ctx.beganExactly {
+		return ctx.began
+	}
+	ctx.service.server.timed.Store(true)
+	return min(ctx.service.clock.Now(), ctx.began+limit.Grain)
+}
 
-func requestID(connID, requestNum uint64) uint64 { return connID<<32 | requestNum&(1<<32-1) }
+// ID returns ConnID in the high 32 bits and ConnRequestNum in the low ones.
+func (ctx *RequestCtx) ID() uint64 { return ctx.ConnID()<<32 | ctx.requestNum&(1<<32-1) }
 
 // String describes the request on one line, for a log.
 func (ctx *RequestCtx) String() string {
@@ -110,7 +124,8 @@ func (ctx *RequestCtx) Logger() Logger { return (*requestLogger)(ctx) }
 type requestLogger RequestCtx
 
 func (l *requestLogger) Printf(format string, args ...any) {
-	ctx, logger := (*RequestCtx)(l), l.logger
+	ctx := (*RequestCtx)(l)
+	logger := ctx.logger
 	if logger == nil {
 		logger = log.Default()
 	}

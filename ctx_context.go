@@ -26,34 +26,49 @@ func (ctx *RequestCtx) context(keep bool) context.Context {
 	if l.context != nil {
 		return l.context
 	}
+	parent := context.Background()
+	if svc := l.service.Load(); svc != nil {
+		parent = svc.requests
+	}
 	c := new(requestContext)
-	c.Context, c.cancel = context.WithCancelCause(context.Background())
+	c.Context, c.cancel = context.WithCancelCause(parent)
 	c.request.Store(&ctx.Request)
 	l.context = c
 	switch {
 	case ended || l.cause != nil:
 		c.cancel(l.cause)
-	case !l.unwatched && ctx.connection != nil:
-		l.watched = ctx.connection
-		l.watched.watchHangup(func() { c.cancel(nil) })
+	case !l.unwatched && ctx.exchange != nil:
+		l.watched = ctx.stream()
+		l.watched.OnCancel(func() { c.cancel(nil) })
 	}
 	return c
+}
+
+// cancelOn has the request's context cancelled with cause when step ends, and then
+// calls then. It holds nothing once the request is over.
+func (ctx *RequestCtx) cancelOn(step context.Context, cause error, then func()) {
+	life := ctx.hold()
+	stop := context.AfterFunc(step, func() {
+		life.cancelEarly(cause)
+		then()
+	})
+	life.afterEnd(stop)
 }
 
 // Draining returns a channel that is closed when the server begins to shut down or
 // its worker is being replaced: the time for an endless stream to end, so that its
 // client reconnects. It may be kept. Without a server it is nil.
 func (ctx *RequestCtx) Draining() <-chan struct{} {
-	if ctx.connection == nil {
+	if ctx.service == nil {
 		return nil
 	}
-	return ctx.connection.service.begun.Done()
+	return ctx.service.drainBegun.Done()
 }
 
-// dialectContext returns Dialect.Context, or nil. Any goroutine may call it.
-func (ctx *RequestCtx) dialectContext() context.Context {
+// replacedContext returns what ctx stands for in place of Context, or nil. Any goroutine may call it.
+func (ctx *RequestCtx) replacedContext() context.Context {
 	if svc := ctx.life.service.Load(); svc != nil {
-		return svc.dialect.Context
+		return svc.context
 	}
 	return nil
 }
@@ -62,7 +77,7 @@ func (ctx *RequestCtx) dialectContext() context.Context {
 // keep their contexts, so a RequestCtx whose Done has been called is not reused,
 // which costs more than passing Context.
 func (ctx *RequestCtx) Done() <-chan struct{} {
-	if other := ctx.dialectContext(); other != nil {
+	if other := ctx.replacedContext(); other != nil {
 		ctx.life.keep()
 		return other.Done()
 	}
@@ -71,7 +86,7 @@ func (ctx *RequestCtx) Done() <-chan struct{} {
 
 // Err returns context.Canceled once Done is closed, and nil before.
 func (ctx *RequestCtx) Err() error {
-	if other := ctx.dialectContext(); other != nil {
+	if other := ctx.replacedContext(); other != nil {
 		return other.Err()
 	}
 	return ctx.Context().Err()
@@ -97,14 +112,14 @@ func (ctx *RequestCtx) Value(key any) any {
 	if value == nil || !ctx.life.reused.Load() { // in this order, since ctx may be reused in between
 		return value
 	}
-	ctx.life.service.Load().complain("tine: ctx.Value hides the server's first user values, " +
+	ctx.life.service.Load().warn("tine: ctx.Value hides the server's first user values, " +
 		"because an earlier request may still hold this ctx; ctx.Context() shows them")
 	return nil
 }
 
 // cancelContext returns the context behind Done, which has no user values, or nil.
 func (ctx *RequestCtx) cancelContext() context.Context {
-	if other := ctx.dialectContext(); other != nil {
+	if other := ctx.replacedContext(); other != nil {
 		return other
 	}
 	l := &ctx.life

@@ -11,8 +11,8 @@ var diskGate = files.NewGate()
 // The path is taken literally and is not confined, so never build it from a client's
 // text: package static does that safely, and has a cache.
 func (ctx *RequestCtx) SendFile(path string) {
-	if other := ctx.dialect().SendFile; other != nil {
-		other(ctx, path)
+	if ctx.service != nil && ctx.service.sendFile != nil {
+		ctx.service.sendFile(ctx, path)
 		return
 	}
 	ctx.SendFileLiteral(path)

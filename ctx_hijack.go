@@ -16,13 +16,17 @@ type HijackHandler func(conn net.Conn)
 // request's body.
 //
 // Over HTTP/2 the client is told, in place of the response, to use HTTP/1.1.
-func (ctx *RequestCtx) Hijack(handler HijackHandler) { ctx.hijack, ctx.hijackAwaited = handler, false }
+func (ctx *RequestCtx) Hijack(handler HijackHandler) {
+	ctx.hijack = handler
+	ctx.hijackAwaited = false
+}
 
-// HijackAwaited is Hijack for a protocol that takes its leave when Draining is
-// closed. A drain waits for handler to return, and so does ServeConn. If the
-// context of Shutdown ends first, the connection is closed.
+// HijackAwaited is like Hijack, but Shutdown and ServeConn wait for handler to return,
+// which it should do when Draining is closed. If the context of Shutdown ends first,
+// the connection is closed.
 func (ctx *RequestCtx) HijackAwaited(handler HijackHandler) {
-	ctx.hijack, ctx.hijackAwaited = handler, true
+	ctx.hijack = handler
+	ctx.hijackAwaited = true
 }
 
 // HijackNow takes the connection from the server at once. Of the response, only
@@ -32,26 +36,10 @@ func (ctx *RequestCtx) HijackAwaited(handler HijackHandler) {
 // The caller closes the connection, and may keep it after the handler has returned.
 // ctx lasts only until then, and a drain waits for the handler as for any other.
 func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
-	s := ctx.session
-	switch {
-	case s == nil:
+	if ctx.exchange == nil {
 		return nil, ErrNilConnection
-	case s.stream != nil:
-		return nil, ErrCannotHijack
-	case ctx.timeoutResponse.Load() != nil || s.ending == hijack:
-		return nil, ErrRequestEnded
 	}
-	s.ending = hijack
-	conn, err := s.letGo()
-	s.out.mu.Lock()
-	s.reply.state, s.reply.owesContinue = finished, false
-	s.out.mu.Unlock()
-	s.uncountHandler()
-	ctx.hijack, ctx.hijackSilently = func(net.Conn) {}, true // so that no response follows
-	if err != nil {
-		s.close()
-	}
-	return conn, err
+	return ctx.exchange.hijackNow(ctx)
 }
 
 // HijackSetNoResponse leaves it to the HijackHandler to respond, if given true.

@@ -100,11 +100,32 @@ func (ctx *RequestCtx) RequestBodyStream() io.Reader {
 	return bytes.NewReader(ctx.Request.Body())
 }
 
+// StopRequestBody ends the reading of a streamed body: a read that waits in another
+// goroutine fails with ErrRequestEnded, as do all later ones. The server deals with
+// the rest as with any body that was left unread. Any goroutine may call it while
+// the handler runs.
+func (ctx *RequestCtx) StopRequestBody() {
+	if ctx.exchange != nil {
+		ctx.exchange.stopBody()
+	}
+}
+
+// AcceptPartialBody has the handler's response sent although a read of the streamed body
+// has failed. Without it, a status below 400 gives way to the refusal, since the handler
+// may have taken part of a body for the whole. Call it after the failed read, as for an
+// upload that can be resumed. An HTTP/1 connection closes after the response.
+func (ctx *RequestCtx) AcceptPartialBody() {
+	if e := ctx.exchange; e != nil && e.streamFault() != nil {
+		e.stopBody()
+		ctx.acceptsPartialBody = true
+	}
+}
+
 // FormValue returns the first value of key in the query, a URL-encoded body or a
 // multipart body, in that order. It is empty if there is none.
 func (ctx *RequestCtx) FormValue(key string) []byte {
-	if other := ctx.dialect().FormValue; other != nil {
-		return other(ctx, key)
+	if ctx.service != nil && ctx.service.formValue != nil {
+		return ctx.service.formValue(ctx, key)
 	}
 	return ctx.Request.FormValue(key)
 }

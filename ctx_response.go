@@ -8,6 +8,9 @@ import (
 	"github.com/tinehttp/tine/internal/msgops"
 )
 
+// flushSize is how much Write gathers once Flush has been called.
+const flushSize = 32 << 10
+
 // SetStatusCode sets the response's status, which is 200 until then.
 func (ctx *RequestCtx) SetStatusCode(statusCode int) { ctx.Response.SetStatusCode(statusCode) }
 
@@ -47,7 +50,7 @@ func (ctx *RequestCtx) WriteString(s string) (int, error) {
 }
 
 func (ctx *RequestCtx) flushIfFull() error {
-	if !ctx.flushed || len(ctx.Response.Body()) < outputSize {
+	if !ctx.flushed || len(ctx.Response.Body()) < flushSize {
 		return nil
 	}
 	return ctx.Flush()
@@ -59,7 +62,7 @@ func (ctx *RequestCtx) flushIfFull() error {
 //
 // Without a server it does nothing, so that a test finds the whole body.
 func (ctx *RequestCtx) Flush() error {
-	if ctx.session == nil {
+	if ctx.exchange == nil {
 		return nil
 	}
 	if ctx.flushHook != nil {
@@ -68,7 +71,7 @@ func (ctx *RequestCtx) Flush() error {
 		}
 	}
 	ctx.flushed = true
-	return ctx.session.flushResponse(&ctx.Response)
+	return ctx.exchange.flush(ctx)
 }
 
 // Flushed reports whether Flush has fixed the response's status and header.
@@ -83,7 +86,8 @@ type FlushHook func(ctx *RequestCtx) error
 // hook that it replaces, or nil. A wrapper calls that one at the end of its own,
 // and puts it back once its handler has returned.
 func (ctx *RequestCtx) SwapFlushHook(hook FlushHook) (previous FlushHook) {
-	previous, ctx.flushHook = ctx.flushHook, hook
+	previous = ctx.flushHook
+	ctx.flushHook = hook
 	return previous
 }
 
@@ -122,10 +126,10 @@ func (ctx *RequestCtx) SendInterim(head *ResponseHeader) error {
 	switch status := head.StatusCode(); {
 	case status/100 != 1 || status == StatusSwitchingProtocols:
 		return fmt.Errorf("tine: %d is not the status code of an interim response", status)
-	case ctx.session == nil:
+	case ctx.exchange == nil:
 		return nil
 	}
-	return ctx.session.sendInterim(head)
+	return ctx.exchange.sendInterim(head)
 }
 
 // Abort gives the response up, so that the client cannot take it for a whole one.
@@ -133,7 +137,25 @@ func (ctx *RequestCtx) SendInterim(head *ResponseHeader) error {
 // or over HTTP/2 the stream is reset. Wrappers and tests see status 500.
 func (ctx *RequestCtx) Abort() {
 	ctx.SetStatusCode(StatusInternalServerError)
-	ctx.aborted, ctx.flushed = true, true
+	ctx.aborted = true
+	ctx.flushed = true
+}
+
+// AfterResponse has f called once the response has ended, whole or not, with the
+// status that the client was given (zero if none) and the bytes of body that the
+// connection took. Those are the server's own if it answered in the handler's
+// place, as after a panic. f must not use ctx, and the response's last write waits
+// for it.
+//
+// Only the handler's goroutine may call AfterResponse. Without a server it does
+// nothing, and reports false.
+func (ctx *RequestCtx) AfterResponse(f func(status int, bodyBytes int64)) bool {
+	if ctx.exchange == nil {
+		return false
+	}
+	r := &ctx.exchange.response
+	r.observers = append(r.observers, f)
+	return true
 }
 
 // Success sets the response's Content-Type and a copy of its body.

@@ -56,61 +56,38 @@ type Dialect struct {
 	WrapHijacked func(served, hijacked net.Conn) net.Conn
 }
 
-var noDialect Dialect
-
-// dialect is never nil.
-func (ctx *RequestCtx) dialect() *Dialect {
-	if ctx.connection == nil {
-		return &noDialect
-	}
-	return &ctx.connection.service.dialect
-}
-
 // hasQuirks reports whether ctx behaves as fasthttp's does. In a program that imports
 // compat that is so, but for the requests of a Server without a Dialect.
 func (ctx *RequestCtx) hasQuirks() bool { return msgops.HasQuirks(&ctx.Response) }
 
-func (s *settings) speak(d *Dialect) {
-	s.dialect = *d
-	handler, timeout := s.handler, d.WriteTimeout
-	s.handler = func(ctx *RequestCtx) {
+// applyDialect resolves d into settings and functions, so that no request has to ask for it.
+func (s *settings) applyDialect(d *Dialect) {
+	s.native = false
+	s.context = d.Context
+	s.formValue = d.FormValue
+	s.sendFile = d.SendFile
+	s.wrapHijacked = d.WrapHijacked
+	s.omitDate = d.OmitDate
+	s.chunksWin = d.ChunksWin
+	s.plainConnect = d.PlainConnect
+	s.lenient = d.Lenient
+	s.refuseSilence = d.RefuseSilence
+	s.keepHijacked = d.KeepHijacked
+	s.handler = withWriteTimeout(s.handler, d.WriteTimeout)
+}
+
+// withWriteTimeout gives a response the dialect's deadline, unless its handler has set one.
+// A deadline cannot fail but on a closed connection, where the write does too.
+func withWriteTimeout(handler RequestHandler, timeout time.Duration) RequestHandler {
+	return func(ctx *RequestCtx) {
 		handler(ctx)
-		switch resp := &ctx.Response; {
-		case ctx.timeoutResponse.Load() != nil:
+		resp := &ctx.Response
+		switch {
+		case ctx.timeoutResponse.Load() != nil, ctx.detached, ctx.exchange.response.deadlineOf.Load() == ctx.ID():
 		case timeout > 0:
-			ctx.session.defaultWriteDeadline(time.Now().Add(timeout))
+			_ = ctx.stream().SetWriteDeadline(time.Now().Add(timeout))
 		case resp.IsBodyStream() && resp.Header.ContentLength() < 0:
-			ctx.session.defaultWriteDeadline(time.Time{})
+			_ = ctx.stream().SetWriteDeadline(time.Time{})
 		}
 	}
-}
-
-// defaultWriteDeadline takes effect with the next write.
-func (s *session) defaultWriteDeadline(deadline time.Time) {
-	s.out.mu.Lock()
-	defer s.out.mu.Unlock()
-	s.out.arming.Lock()
-	defer s.out.arming.Unlock()
-	if s.out.pace.override.Load() == nil {
-		s.reply.deadline = deadline
-		if s.out.pace.override.Store(&s.reply.deadline); s.stream != nil {
-			s.stream.SetWriteDeadline(deadline)
-		}
-	}
-}
-
-// opensTunnel reports whether a 2xx to CONNECT is the end of HTTP on the connection.
-func (s *session) opensTunnel() bool {
-	return s.stream == nil && (!s.service.dialect.PlainConnect || s.ctx.timeoutResponse.Load() != nil || s.ctx.hijack != nil)
-}
-
-// mayHaveTunnelData reports whether what follows the request could be meant for a
-// tunnel, and so must not be read as HTTP even if none is opened (RFC 9931).
-func (s *session) mayHaveTunnelData() bool {
-	return s.request.isConnect && !s.service.dialect.PlainConnect
-}
-
-// refusesSilence reports whether a wait that has expired calls for serveInput(0).
-func (c *connection) refusesSilence() bool {
-	return c.service.dialect.RefuseSilence && c.requests == 0 && !c.secure && !c.service.draining.Load()
 }

@@ -6,17 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/tinehttp/tine/internal/http2"
 	"github.com/tinehttp/tine/internal/worker"
-)
-
-const (
-	// drainGrace is what an idle connection gets once a drain closes those.
-	drainGrace = 500 * time.Millisecond
-	// handshakeGrace is the same for a TLS handshake, which takes several trips.
-	handshakeGrace = 3 * time.Second
 )
 
 // drainState is how far a service has come towards its end. A drain has up to four
@@ -27,31 +18,33 @@ const (
 type drainState struct {
 	draining    atomic.Bool
 	drainedFrom atomic.Int64 // the instant at which the drain began
-	closingIdle atomic.Bool
-	overdue     atomic.Bool // requests have been cancelled
 
-	begun      context.Context
-	markDrain  context.CancelFunc
-	idleClosed context.Context
-	markIdle   context.CancelFunc
-	aborted    context.Context
-	markAbort  context.CancelFunc
-	drained    chan struct{} // closed when no connection is left, or on abort
+	// Each of these contexts ends with its step.
+	drainBegun     context.Context
+	beginDrain     context.CancelFunc
+	requests       context.Context // the parent of the requests' contexts
+	cancelRequests context.CancelFunc
+	aborted        context.Context
+	markAborted    context.CancelFunc
 
-	worker   *worker.Drain  // nil without prefork
-	requests cancelSet      // used only with prefork
-	awaited  sync.WaitGroup // the handlers of HijackAwaited
+	drained chan struct{}  // closed when no connection is left, or on abort
+	worker  *worker.Drain  // nil without prefork
+	awaited sync.WaitGroup // the handlers of HijackAwaited
 }
 
 func (svc *service) initDrain() {
-	svc.begun, svc.markDrain = context.WithCancel(context.Background())
-	svc.idleClosed, svc.markIdle = context.WithCancel(context.Background())
-	svc.aborted, svc.markAbort = context.WithCancel(context.Background())
+	svc.drainBegun, svc.beginDrain = context.WithCancel(context.Background())
+	svc.aborted, svc.markAborted = context.WithCancel(context.Background())
 	svc.drained = make(chan struct{})
+	svc.requests = context.Background() // which keeps no list of its children
 	svc.worker = worker.CurrentDrain()
-	if svc.worker != nil && svc.ln != nil && svc.dialect.Context != nil {
+	if svc.worker == nil {
+		return
+	}
+	svc.requests, svc.cancelRequests = context.WithCancel(context.Background())
+	if svc.ln != nil && svc.context != nil {
 		var cancel context.CancelFunc
-		svc.dialect.Context, cancel = context.WithCancel(svc.dialect.Context)
+		svc.context, cancel = context.WithCancel(svc.context)
 		context.AfterFunc(svc.worker.Cancelled, cancel)
 	}
 }
@@ -70,7 +63,7 @@ func (svc *service) initDrain() {
 // A connection taken with HijackAwaited, as a WebSocket is, is waited for and closed
 // like any other. Shutdown leaves the other hijacked connections alone.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.takeLeave(ctx)
+	s.endReadiness(ctx)
 	s.mu.Lock()
 	s.shutDown = true
 	services := slices.Collect(maps.Keys(s.services))
@@ -105,38 +98,25 @@ func (svc *service) drain() {
 	if svc.draining.Swap(true) {
 		return
 	}
-	svc.drainedFrom.Store(int64(svc.clock.exact()))
-	svc.markDrain()
+	svc.drainedFrom.Store(int64(svc.clock.Now()))
+	if svc.worker.KeepsIdle() {
+		svc.group.Drain()
+	} else {
+		svc.group.CloseIdle()
+	}
+	svc.beginDrain()
 	if svc.ln != nil {
 		svc.ln.Close()
-	}
-	svc.crew.retireSpares()
-	if svc.worker.KeepsIdle() {
-		svc.loops.wakeAll() // for HTTP/2 to say GOAWAY
-	} else {
-		svc.closeIdle()
 	}
 	if svc.worker != nil {
 		go svc.followWorker()
 	}
 }
 
-// closeIdle leaves each connection that is idle, now or later, only drainGrace.
-func (svc *service) closeIdle() {
-	if svc.closingIdle.Swap(true) {
-		return
-	}
-	svc.markIdle()
-	svc.loops.wakeAll()
-	svc.crew.closeIdle()
-}
-
-// cancelRequests cancels their contexts, and leaves idle connections no more time.
-func (svc *service) cancelRequests() {
-	svc.overdue.Store(true)
-	svc.requests.cancelAll()
-	svc.loops.wakeAll()
-	svc.crew.closeIdle()
+// cancel ends the requests' contexts, and leaves idle connections no more time.
+func (svc *service) cancel() {
+	svc.cancelRequests()
+	svc.group.EndGrace()
 }
 
 // followWorker takes the later steps of a drain when the worker does.
@@ -145,8 +125,8 @@ func (svc *service) followWorker() {
 		due  context.Context
 		take func()
 	}{
-		{svc.worker.IdleClosed, svc.closeIdle},
-		{svc.worker.Cancelled, svc.cancelRequests},
+		{svc.worker.IdleClosed, svc.group.CloseIdle},
+		{svc.worker.Cancelled, svc.cancel},
 		{svc.worker.Aborted, svc.abort},
 	} {
 		select {
@@ -158,52 +138,10 @@ func (svc *service) followWorker() {
 	}
 }
 
-// drainedBy returns when an idle connection with the given grace has to go.
-func (svc *service) drainedBy(grace time.Duration) instant {
-	if svc.overdue.Load() {
-		grace = 0
-	}
-	return svc.clock.coarse() + grace
-}
-
-// heedDrain shortens the wait for the next request, if idle connections are being closed.
-func (c *connection) heedDrain() {
-	if !c.service.closingIdle.Load() {
-		return
-	}
-	grace := drainGrace
-	if c.loop != nil && c.secure && !c.carrier.shaken {
-		grace = handshakeGrace
-	}
-	c.idleUntil = min(c.idleUntil, c.service.drainedBy(grace))
-}
-
-// http2Drain returns the step of the drain as an HTTP/2 connection knows it.
-func (svc *service) http2Drain() http2.Drain {
-	switch {
-	case svc.closingIdle.Load():
-		return http2.ClosingIdle
-	case svc.draining.Load():
-		return http2.KeepingIdle
-	}
-	return http2.NotDraining
-}
-
-// wakeOnDrain has wake called at each step of a drain, until stop is called.
-func (svc *service) wakeOnDrain(wake func()) (stop func()) {
-	stopBegun := context.AfterFunc(svc.begun, wake)
-	stopIdle := context.AfterFunc(svc.idleClosed, wake)
-	return func() {
-		stopBegun()
-		stopIdle()
-	}
-}
-
 // abort closes every connection. Handlers that are still running are left to it.
 func (svc *service) abort() {
-	svc.markAbort()
-	svc.loops.closeAll()
-	svc.crew.abort()
+	svc.markAborted()
+	svc.group.Abort()
 }
 
 // finish drains, and waits for the last connection. None is added any more.
@@ -212,18 +150,9 @@ func (svc *service) finish() {
 		svc.awaitHijacked()
 	}
 	svc.drain()
-	for _, done := range []<-chan struct{}{svc.loops.stop(), svc.crew.stop()} {
-		if done == nil {
-			continue
-		}
-		select {
-		case <-done:
-		case <-svc.aborted.Done():
-			svc.abort() // again, for a connection that was being accepted meanwhile
-		}
-	}
+	svc.group.Wait(svc.aborted.Done())
 	svc.awaitHijacked()
-	svc.runners.retire()
+	svc.http2.Close()
 	if svc.ln != nil { // the program may exit as soon as Serve returns
 		svc.server.flushers.Flush(svc.aborted)
 	}

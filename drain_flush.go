@@ -13,10 +13,10 @@ type Flusher interface {
 // Shutdown returns. The server keeps f, which must be comparable, for good; a second
 // call with it changes nothing. Without a server it does nothing.
 func (ctx *RequestCtx) FlushOnShutdown(f Flusher) {
-	if ctx.connection == nil {
+	svc := ctx.service
+	if svc == nil {
 		return
 	}
-	svc := ctx.connection.service
 	if svc.server.flushers.Add(f) && svc.worker != nil {
 		svc.worker.Flushers.Add(f) // nothing shuts down a server that runs inside another
 	}

@@ -1,4 +1,6 @@
 package tine
 
+import "github.com/tinehttp/tine/internal/transport"
+
 // Listen is the listener of ListenAndServe, whose port a test needs to learn.
-var Listen = listen
+var Listen = transport.Listen

@@ -12,12 +12,12 @@ import (
 const module = "github.com/tinehttp/tine"
 
 // Any package may import a leaf, and a leaf imports only leaves.
-var leaves = []string{"internal/buffers", "internal/fields", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/sched", "internal/socket", "internal/spares"}
+var leaves = []string{"internal/buffers", "internal/fields", "internal/limit", "internal/cgroup", "internal/poison", "internal/quirks", "internal/race", "internal/sched", "internal/socket"}
 
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                             {"message", "internal/engine", "internal/files", "internal/http1", "internal/http2", "internal/proxied", "internal/stats", "internal/worker"},
+	"":                             {"message", "internal/files", "internal/h1server", "internal/h2server", "internal/proxied", "internal/stats", "internal/stream", "internal/transport", "internal/worker"},
 	"message":                      {"internal/http1", "internal/codec", "internal/msgops/hook"},
 	"internal/msgops":              {"message", "internal/codec", "internal/msgops/hook"},
 	"internal/msgops/hook":         {},
@@ -37,7 +37,7 @@ var arrows = map[string][]string{
 	"internal/servertest":          {"", "tinetest", "internal/testcert"},
 	"internal/stream":              {},
 	"internal/h1server":            {"internal/http1", "internal/stream", "internal/transport"},
-	"internal/h2server":            {},
+	"internal/h2server":            {"internal/http2", "internal/stats", "internal/stream", "internal/transport"},
 	"internal/transport":           {"internal/engine", "internal/proxied", "internal/stats", "internal/stream"},
 	"internal/oneimport":           {},
 	"reuseport":                    {},
@@ -52,7 +52,7 @@ var arrows = map[string][]string{
 	"cmd/tine":                     {"", "prefork", "static", "compress", "metrics", "accesslog", "internal/admin"},
 	"internal/admin":               {},
 	"internal/files":               {"message", "internal/http1", "internal/codec"},
-	"internal/http2":               {"internal/http1"},
+	"internal/http2":               {},
 	"internal/proxied":             {},
 	"internal/codec":               {},
 	"internal/engine":              {},

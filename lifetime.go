@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/internal/stream"
 )
 
 // A lifetime is all that a RequestCtx needs to be a context. Any goroutine may use it
@@ -18,9 +19,10 @@ type lifetime struct {
 	mu        sync.Mutex
 	context   *requestContext // made on first use, so a handler that wants none pays for none
 	cause     error           // of cancelEarly
-	watched   *connection
-	unwatched bool // the connection is no longer the server's to watch
-	kept      bool // other goroutines may go on using the RequestCtx
+	watched   stream.Stream
+	unwatched bool          // the connection is no longer the server's to watch
+	stops     []func() bool // see afterEnd
+	kept      bool          // other goroutines may go on using the RequestCtx
 }
 
 // The bits of lifetime.state. With both, the RequestCtx cannot serve another request.
@@ -88,6 +90,17 @@ func (l *lifetime) cancelEarly(cause error) {
 	}
 }
 
+// afterEnd has stop called at the end of the request. It is for the result of hold.
+func (l *lifetime) afterEnd(stop func() bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ended := l.use(); ended {
+		stop()
+	} else {
+		l.stops = append(l.stops, stop)
+	}
+}
+
 // unwatch lets the context outlive the server's hold on the connection.
 func (l *lifetime) unwatch() {
 	l.mu.Lock()
@@ -98,7 +111,7 @@ func (l *lifetime) unwatch() {
 
 func (l *lifetime) stopWatching() {
 	if l.watched != nil {
-		l.watched.watchHangup(nil)
+		l.watched.OnCancel(nil)
 		l.watched = nil
 	}
 }
@@ -108,8 +121,16 @@ func (l *lifetime) end() (kept bool) {
 	if l.state.CompareAndSwap(0, lifeEnded) {
 		return false
 	}
+	return l.endUsed()
+}
+
+func (l *lifetime) endUsed() (kept bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, stop := range l.stops {
+		stop()
+	}
+	l.stops = nil
 	c := l.context
 	if c != nil {
 		l.stopWatching()

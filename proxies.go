@@ -25,7 +25,9 @@ type proxyRule struct {
 func (s *Server) proxyRule() (proxyRule, error) {
 	trusted, err := proxied.ParseNetworks(s.TrustedProxies)
 	field := strings.TrimSpace(s.ForwardedHeader)
-	switch used, listed := s.ProxyProtocol || field != "", len(s.TrustedProxies) > 0; {
+	used := s.ProxyProtocol || field != ""
+	listed := len(s.TrustedProxies) > 0
+	switch {
 	case err != nil:
 		err = fmt.Errorf("tine: Server.TrustedProxies: %w", err)
 	case used && !listed:
@@ -38,29 +40,29 @@ func (s *Server) proxyRule() (proxyRule, error) {
 	return proxyRule{trusted, s.ProxyProtocol, field, strings.EqualFold(field, "Forwarded")}, err
 }
 
-// sendsHeader reports whether conn has to begin with a PROXY header.
-func (r *proxyRule) sendsHeader(conn net.Conn) bool {
-	return r.protocol && r.trusted.Holds(conn.RemoteAddr())
-}
-
 // believeForwarded gives the request the address that a trusted peer names.
-func (s *session) believeForwarded() {
-	r := &s.service.proxies
-	s.forwarded = netip.Addr{}
-	if !r.trusted.Holds(s.remoteAddr()) || r.protocol && hidesClient(s.conn) {
-		return
+func (e *exchange) believeForwarded() {
+	rule, conn := &e.service.proxies, e.request.Conn
+	var forwarded *net.TCPAddr
+	// Behind a PROXY header that names nobody, a stranger may be writing the requests.
+	if rule.trusted.Holds(conn.RemoteAddr()) && !conn.Anonymous {
+		if client := rule.trusted.Client(e.ctx.Request.Header.PeekAll(rule.field), rule.standard); client.IsValid() {
+			forwarded = sharedAddr(client)
+			e.ctx.remoteAddr = forwarded
+		}
 	}
-	if client := r.trusted.Client(s.ctx.Request.Header.PeekAll(r.field), r.standard); client.IsValid() {
-		s.ctx.remoteAddr, s.forwarded = sharedAddr(client), client.Addr()
-	}
+	e.request.Forwarded.Store(forwarded)
 }
 
 // isMisdirected reports whether the target claims a security that the connection lacks
 // (RFC 9110 7.4). A trusted proxy may have provided it.
-func (s *session) isMisdirected() bool {
-	scheme, _, _ := bytes.Cut(s.ctx.RequestURI(), []byte("://"))
-	return !s.secure && fields.EqualFold(scheme, "https") && !s.service.dialect.Lenient &&
-		!beganWithHeader(s.conn) && !s.service.proxies.trusted.Holds(s.remoteAddr())
+func (e *exchange) isMisdirected() bool {
+	svc, conn := e.service, e.request.Conn
+	scheme, _, _ := bytes.Cut(e.ctx.RequestURI(), []byte("://"))
+	if conn.Secure || svc.lenient || !fields.EqualFold(scheme, "https") {
+		return false
+	}
+	return !conn.Proxied && !svc.proxies.trusted.Holds(conn.RemoteAddr())
 }
 
 // A handler may keep an address, so none can be reused for another client. These

@@ -24,7 +24,7 @@ func (s *Server) Ready() bool {
 // serving needs s.mu.
 func (s *Server) serving() bool {
 	for svc := range s.services {
-		if !svc.draining.Load() {
+		if !svc.group.Draining() {
 			return true
 		}
 	}
@@ -47,14 +47,15 @@ func isWorker() bool {
 	return line != nil
 }
 
-// takeLeave ends readiness, and waits out ShutdownDelay from its first call. In a
+// endReadiness ends readiness, and waits out ShutdownDelay from its first call. In a
 // worker the master does that, since only it can tell a stop from a reload.
-func (s *Server) takeLeave(ctx context.Context) {
+func (s *Server) endReadiness(ctx context.Context) {
 	s.mu.Lock()
 	if s.closesAt.IsZero() {
 		s.closesAt = time.Now().Add(s.ShutdownDelay)
 	}
-	left, serving := time.Until(s.closesAt), s.serving()
+	left := time.Until(s.closesAt)
+	serving := s.serving()
 	s.mu.Unlock()
 	if left > 0 && serving && !isWorker() {
 		select {

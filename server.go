@@ -2,13 +2,13 @@ package tine
 
 import (
 	"crypto/tls"
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/transport"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -21,8 +21,27 @@ type Logger interface {
 	Printf(format string, args ...any)
 }
 
-// ErrServerClosed is returned by a Serve method that is called after Shutdown.
-var ErrServerClosed = errors.New("tine: server is shut down")
+// ConnState is a stage in the life of a connection, for Server.ConnState.
+type ConnState int
+
+// A connection starts as StateNew, alternates between StateActive and StateIdle,
+// and ends as StateHijacked or StateClosed.
+const (
+	StateNew      = ConnState(transport.New)
+	StateActive   = ConnState(transport.Active)
+	StateIdle     = ConnState(transport.Idle)
+	StateHijacked = ConnState(transport.Hijacked)
+	StateClosed   = ConnState(transport.Closed)
+)
+
+// String returns the state's name in lower case.
+func (s ConnState) String() string {
+	names := [...]string{"new", "active", "idle", "hijacked", "closed"}
+	if s < 0 || int(s) >= len(names) {
+		return "unknown"
+	}
+	return names[s]
+}
 
 // Server serves HTTP/1.0, HTTP/1.1 and HTTP/2. With nothing but a Handler it is
 // safe on the open internet. For each limit, zero means the stated default and a
@@ -137,12 +156,11 @@ type Server struct {
 	// Dialect is set by a package that offers another server's API on tine.
 	Dialect *Dialect
 
-	clock       clock
-	sessions    sync.Pool
+	shared      transport.Shared
 	handlers    limit.Inflight
 	multiplexed atomic.Bool // there has been an HTTP/2 connection
 	memory      limit.Budget
-	connIDs     atomic.Uint64
+	timed       atomic.Bool     // a handler has asked for RequestCtx.Time
 	flushers    worker.Flushers // what FlushOnShutdown has been given
 	reuse       reusePolicy
 
@@ -167,7 +185,7 @@ type Admission struct {
 // ListenAndServe listens on a TCP address and calls Serve. ":8080" listens on
 // IPv4 and IPv6; an IPv4 literal, 0.0.0.0 too, listens on IPv4 only.
 func (s *Server) ListenAndServe(addr string) error {
-	ln, err := listen(addr)
+	ln, err := transport.Listen(addr)
 	if err != nil {
 		return err
 	}
@@ -183,27 +201,24 @@ func (s *Server) ListenAndServe(addr string) error {
 func (s *Server) Serve(ln net.Listener) error { return s.serve(ln, nil) }
 
 func (s *Server) serve(ln net.Listener, config *tls.Config) error {
-	svc, err := s.startService(ln)
+	svc, err := s.startService(ln, config)
 	if err != nil {
 		ln.Close()
 		return err
 	}
 	defer svc.finish()
-	svc.tls = config
-	return svc.accept()
+	return svc.group.Serve(ln)
 }
 
 // ServeConn answers the requests of conn on the calling goroutine, and closes it.
 // It returns the *RequestError or the I/O error that ended the connection, or
 // nil if it ended between two requests or was hijacked.
 func (s *Server) ServeConn(conn net.Conn) error {
-	svc, err := s.startService(nil)
+	svc, err := s.startService(nil, nil)
 	if err != nil {
 		conn.Close()
 		return err
 	}
 	defer svc.finish()
-	p := svc.crew.enlist(svc, svc.expectHeader(conn))
-	defer svc.crew.dismiss(p)
-	return p.serve()
+	return svc.group.ServeConn(conn)
 }

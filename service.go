@@ -1,54 +1,43 @@
 package tine
 
 import (
-	"context"
+	"bytes"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
+	"runtime/debug"
 	"sync"
-	"syscall"
 	"time"
 
-	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/h1server"
+	"github.com/tinehttp/tine/internal/h2server"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stats"
+	"github.com/tinehttp/tine/internal/stream"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
-const (
-	acceptPause     = 20 * time.Millisecond
-	complaintPeriod = 10 * time.Second
-)
+const warningPeriod = 10 * time.Second
 
-// A service is one call to Serve or ServeConn: its listener and its connections.
+// A service is one call to Serve or ServeConn. It joins the layers: a transport.Group
+// serves the connections by the protocols, and those pass each request to an exchange.
 type service struct {
 	settings
 	drainState
 	server  *Server
 	ln      net.Listener // nil for ServeConn
-	tls     *tls.Config  // nil for plain HTTP
 	proxies proxyRule
-	clock   *clock
+	clock   *limit.Clock
 	stats   *stats.Block
-	loops   loopDriver
-	crew    crew
-	runners runners
-	shedder shedder
+	group   *transport.Group
+	http2   *h2server.Server
 
-	mu            sync.Mutex
-	lastComplaint time.Time
+	mu          sync.Mutex
+	lastWarning time.Time
 }
 
-func listen(addr string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false) // it costs each accept, and few clients speak it
-	ln, err := config.Listen(context.Background(), socket.Network("tcp", addr), addr)
-	if err != nil {
-		return nil, fmt.Errorf("tine: %w", err)
-	}
-	return forLoop(ln)
-}
-
-func (s *Server) startService(ln net.Listener) (*service, error) {
+// startService takes a nil ln for ServeConn, and a nil config for plain HTTP.
+func (s *Server) startService(ln net.Listener, config *tls.Config) (*service, error) {
 	if s.Handler == nil {
 		return nil, errors.New("tine: Server.Handler is nil")
 	}
@@ -57,13 +46,14 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 		return nil, err
 	}
 	svc := &service{
-		proxies:  proxies,
 		settings: s.settings(),
 		server:   s,
 		ln:       ln,
-		clock:    &s.clock,
+		proxies:  proxies,
+		clock:    &s.shared.Clock,
 		stats:    stats.Counting(),
 	}
+	svc.joinLayers(config)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.shutDown {
@@ -71,7 +61,7 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 	}
 	if s.services == nil {
 		s.services = make(map[*service]struct{})
-		s.clock.init()
+		s.shared.Init()
 	}
 	s.memory.SetLimit(svc.maxBuffered)
 	svc.initDrain()
@@ -79,49 +69,89 @@ func (s *Server) startService(ln net.Listener) (*service, error) {
 	return svc, nil
 }
 
-// accept returns when the listener is closed or broken.
-func (svc *service) accept() error {
-	svc.shedder.readLimit()
-	if direct, err := svc.loops.acceptDirectly(svc); direct {
-		return err
+func (svc *service) joinLayers(config *tls.Config) {
+	server := svc.server
+	svc.http2 = h2server.New(h2server.Config{
+		NewExchange: func() stream.Exchange { return svc.newExchange(nil) },
+		Clock:       svc.clock,
+		Budget:      &server.memory,
+		Stats:       svc.stats,
+		MaxHeadSize: svc.maxHead,
+		MaxFields:   svc.maxFields,
+		HeadTimeout: svc.headTimeout,
+		IdleTimeout: svc.idleTimeout,
+		MinRate:     svc.minRate,
+	})
+	http1 := &h1server.Server{
+		NewExchange:   svc.newExchange,
+		Upgrade:       svc.upgrade,
+		Clock:         svc.clock,
+		Budget:        &server.memory,
+		MaxHeadSize:   svc.maxHead,
+		MaxFields:     svc.maxFields,
+		HeadTimeout:   svc.headTimeout,
+		IdleTimeout:   svc.idleTimeout,
+		ChunksWin:     svc.chunksWin,
+		RefuseSilence: svc.refuseSilence,
+		PlainConnect:  svc.plainConnect,
 	}
-	for {
-		conn, err := svc.ln.Accept()
-		switch {
-		case err == nil && svc.loops.adopt(svc, conn):
-		case err == nil && svc.tls != nil:
-			svc.crew.serve(svc, tls.Server(&carrier{Conn: svc.expectHeader(conn), service: svc}, svc.tls))
-		case err == nil:
-			svc.crew.serve(svc, svc.expectHeader(conn))
-		case svc.draining.Load() || errors.Is(err, net.ErrClosed):
-			return nil
-		case mayPass(err):
-			svc.cannotAccept(err)
-			time.Sleep(acceptPause)
-		default:
-			return fmt.Errorf("tine: %w", err)
-		}
+	group := transport.Config{
+		Protocol:    http1,
+		Shared:      &server.shared,
+		Stats:       svc.stats,
+		TLS:         config,
+		HeadTimeout: svc.headTimeout,
+		MinRate:     svc.minRate,
+		OnPanic:     svc.logPanic,
+		Warn:        svc.warn,
 	}
+	if svc.proxies.protocol {
+		group.ProxyPeers = &svc.proxies.trusted
+	}
+	if hook := svc.connState; hook != nil {
+		group.OnState = func(conn net.Conn, state transport.State) { hook(conn, ConnState(state)) }
+	}
+	svc.group = transport.NewGroup(group)
 }
 
-func mayPass(err error) bool {
-	var passing interface{ Temporary() bool }
-	return (errors.As(err, &passing) && passing.Temporary()) || errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM)
+// upgrade offers the other protocols a connection whose first input is not HTTP/1.
+func (svc *service) upgrade(c *transport.Conn, input []byte, fault error) bool {
+	if !svc.startsHTTP2(c, input, fault) {
+		return false
+	}
+	svc.server.multiplexed.Store(true)
+	svc.http2.Adopt(c, input)
+	return true
 }
 
-func (svc *service) cannotAccept(err error) {
-	svc.stats.Refused(stats.Descriptors)
-	svc.complain("tine: new connections have to wait: %v", err)
-	svc.shedder.exhausted.Store(true)
-	svc.startShedding()
+func (svc *service) startsHTTP2(c *transport.Conn, input []byte, fault error) bool {
+	refusal, _ := errors.AsType[*RequestError](fault)
+	if refusal == nil || (refusal.Status != StatusBadRequest && refusal.Status != StatusHTTPVersionNotSupported) {
+		return false
+	}
+	if state, secure := transport.TLSState(c.Net); secure {
+		return state.NegotiatedProtocol == protocolHTTP2
+	}
+	// What looks like neither a request nor TLS may be a damaged preface (RFC 9113 3.4).
+	line, _, _ := bytes.Cut(input, []byte("\n"))
+	isRequest := bytes.Contains(line, []byte("HTTP/1")) || bytes.Contains(line, []byte(" /"))
+	isTLS := bytes.HasPrefix(line, []byte{0x16, 0x03})
+	return svc.cleartextHTTP2 && !isRequest && !isTLS
 }
 
-// complain logs a state of overload, which peers can bring about at any rate.
-func (svc *service) complain(format string, args ...any) {
+// logPanic is for a deferred function that has recovered value. It returns a *PanicError.
+func (svc *service) logPanic(peer net.Addr, value any) error {
+	err := &PanicError{Value: value, Stack: debug.Stack()}
+	svc.logger.Printf("tine: serving %v: %v\n%s", orUnknown(peer), err, err.Stack)
+	return err
+}
+
+// warn logs a state of overload, which peers can bring about at any rate.
+func (svc *service) warn(format string, args ...any) {
 	svc.mu.Lock()
-	due := svc.lastComplaint.IsZero() || time.Since(svc.lastComplaint) >= complaintPeriod
+	due := svc.lastWarning.IsZero() || time.Since(svc.lastWarning) >= warningPeriod
 	if due {
-		svc.lastComplaint = time.Now()
+		svc.lastWarning = time.Now()
 	}
 	svc.mu.Unlock()
 	if due {

@@ -2,6 +2,7 @@ package tine
 
 import (
 	"cmp"
+	"context"
 	"log"
 	"math"
 	"net"
@@ -9,13 +10,12 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/cgroup"
-	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/limit"
 )
 
 // The defaults of the Server fields of the same names.
 const (
-	DefaultMaxHeaderBytes        = http1.DefaultMaxHeadSize
+	DefaultMaxHeaderBytes        = 64 << 10
 	DefaultMaxHeaderFields       = 1000
 	DefaultMaxRequestBodySize    = 4 << 20
 	DefaultMaxStreamedBodySize   = 16 << 30
@@ -52,9 +52,20 @@ type settings struct {
 
 	headTimeout time.Duration
 	idleTimeout time.Duration
-	pace        paceRule
+	minRate     limit.MinRate
 
-	dialect Dialect
+	// A Dialect changes these. Its fields of the same names say what they mean.
+	native        bool // there is none
+	context       context.Context
+	formValue     func(*RequestCtx, string) []byte
+	sendFile      func(*RequestCtx, string)
+	wrapHijacked  func(served, hijacked net.Conn) net.Conn
+	omitDate      bool
+	chunksWin     bool
+	plainConnect  bool
+	lenient       bool
+	refuseSilence bool
+	keepHijacked  bool
 }
 
 func (s *Server) settings() settings {
@@ -77,14 +88,15 @@ func (s *Server) settings() settings {
 
 		headTimeout: orDefault(s.ReadHeaderTimeout, DefaultReadHeaderTimeout, forever),
 		idleTimeout: orDefault(s.IdleTimeout, DefaultIdleTimeout, forever),
-		pace: paceRule{
-			stall:   orDefault(s.StallTimeout, DefaultStallTimeout, forever),
-			minRate: max(cmp.Or(s.MinTransferRate, DefaultMinTransferRate), 0),
+		minRate: limit.MinRate{
+			Stall:          orDefault(s.StallTimeout, DefaultStallTimeout, forever),
+			BytesPerSecond: max(cmp.Or(s.MinTransferRate, DefaultMinTransferRate), 0),
 		},
+		native: true,
 	}
 	made.untrackedHandlers = limit.TrackedAbove(made.maxHandlers)
 	if s.Dialect != nil {
-		made.speak(s.Dialect)
+		made.applyDialect(s.Dialect)
 	}
 	return made
 }

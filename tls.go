@@ -4,17 +4,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
-	"time"
 
-	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 // ListenAndServeTLS is ListenAndServe over TLS; see ServeTLS.
 func (s *Server) ListenAndServeTLS(addr, certFile, keyFile string) error {
-	ln, err := listen(addr)
+	ln, err := transport.Listen(addr)
 	if err != nil {
 		return err
 	}
@@ -23,7 +21,7 @@ func (s *Server) ListenAndServeTLS(addr, certFile, keyFile string) error {
 
 // ListenAndServeTLSEmbed is ListenAndServe over TLS; see ServeTLSEmbed.
 func (s *Server) ListenAndServeTLSEmbed(addr string, certData, keyData []byte) error {
-	ln, err := listen(addr)
+	ln, err := transport.Listen(addr)
 	if err != nil {
 		return err
 	}
@@ -91,61 +89,4 @@ func offeredProtocols(listed []string) []string {
 		}
 	}
 	return protocols
-}
-
-// tlsConn is a *tls.Conn, or a wrapper that passes these methods on.
-type tlsConn interface {
-	Handshake() error
-	ConnectionState() tls.ConnectionState
-}
-
-// bare returns the connection beneath TLS and any PROXY header.
-func bare(conn net.Conn) net.Conn { return withoutPreamble(beneathTLS(conn)) }
-
-func beneathTLS(conn net.Conn) net.Conn {
-	if hijacked, ok := conn.(*hijackedConn); ok {
-		conn = hijacked.Conn
-	}
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
-	if t, ok := conn.(*carrier); ok {
-		conn = t.Conn
-	}
-	return conn
-}
-
-const plainOnTLSPort = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" +
-	"received plain HTTP on a port that speaks TLS\n"
-
-// handshake runs under the read deadline that the caller has set.
-func (c *connection) handshake() (err error) {
-	defer func() {
-		if value := recover(); value != nil { // in a callback of the tls.Config
-			err = c.logPanic(value)
-		}
-	}()
-	_ = c.conn.SetWriteDeadline(c.service.clock.deadline(c.idleUntil)) // a closed connection fails the handshake too
-	if c.carrier != nil {
-		c.carrier.handshakeDue.Store(int64(c.idleUntil))
-		defer c.carrier.handshakeDue.Store(0)
-	}
-	err = c.conn.(tlsConn).Handshake()
-	if record, ok := errors.AsType[tls.RecordHeaderError](err); ok && record.Conn != nil && fields.IsTokenByte(record.RecordHeader[0]) {
-		plain := bare(record.Conn)
-		_, _ = io.WriteString(plain, plainOnTLSPort) // a courtesy before the close
-		briefLinger.discard(plain, func(p []byte, deadline time.Time) (int, error) {
-			_ = plain.SetReadDeadline(deadline)
-			return plain.Read(p)
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("tine: TLS handshake: %w", err)
-	}
-	if c.carrier != nil {
-		c.carrier.ownDeadline(c.idleUntil, 0)
-	}
-	// A drain gives the request a grace of its own.
-	c.idleUntil = max(c.opened+c.service.headTimeout, c.service.answerDue())
-	return nil
 }

@@ -1,198 +1,167 @@
 package http2
 
 import (
-	"strings"
-	"time"
-
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/tinehttp/tine/internal/fields"
-	"github.com/tinehttp/tine/internal/http1"
 )
 
-// maxKeptText is the largest buffer for a head that stays with a connection or a spare stream.
-const maxKeptText = 8 << 10
-
-// A fieldBlock turns the fields of a HEADERS frame and its continuations into HTTP/1.1 text.
-// It checks what RFC 9113 8.2 and 8.3 ask, and that no field can pass for several. The
-// rest is for the parser, which also notices text that was cut off for being over the limit.
-type fieldBlock struct {
-	decoder *hpack.Decoder
-	limit   int
-	local   bool          // see Limits
-	began   time.Duration // when the wait for the rest began; zero if there is none
-	text    []byte
-	cookies []byte
-
-	// gathered is a block that comes in several frames. The decoder could take them one by
-	// one, but would keep a field that spans two in a buffer that never shrinks.
-	gathered []byte
-
-	blockState
-}
-
-type blockState struct {
-	id                  uint32
-	isHead, endsStream  bool
-	malformed, tooLarge bool
-	started             bool // the request line has been written
-	encoded             int
-	length              int64 // the Content-Length, or -1
-	pseudo              [len(pseudoNames)]string
-	seen                [len(pseudoNames)]bool
-}
-
+// The first bits of a field's representation (RFC 7541 6), and of a string.
 const (
-	method = iota
-	scheme
-	authority
-	path
+	indexedField    = 0x80
+	indexingLiteral = 0x40
+	sizeUpdate      = 0x20
+	secretLiteral   = 0x10 // no intermediary may index it either
+	plainLiteral    = 0x00
+	huffmanString   = 0x80
 )
 
-var pseudoNames = [...]string{method: ":method", scheme: ":scheme", authority: ":authority", path: ":path"}
+// maxKeptLine is the largest buffer that a Scratch keeps.
+const maxKeptLine = 8 << 10
 
-func (b *fieldBlock) init(limit int) {
-	b.decoder, b.limit = hpack.NewDecoder(tableSize, b.add), limit
+// A Scratch is where a Decoder puts a literal field together. One may serve many
+// connections, one call at a time. The zero value is ready for use.
+type Scratch struct{ line lineWriter }
+
+type lineWriter []byte
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	*w = append(*w, p...)
+	return len(p), nil
 }
 
-func (b *fieldBlock) begin(id uint32, isHead, endsStream bool) {
-	b.blockState = blockState{id: id, isHead: isHead, endsStream: endsStream, started: !isHead, length: -1}
-	b.text, b.cookies = b.text[:0], b.cookies[:0]
-	b.decoder.SetEmitEnabled(true)
+// A Decoder reads the blocks of fields that one peer sends. Call Init first.
+type Decoder struct{ table dynamicTable }
+
+// Init readies d for a new connection.
+func (d *Decoder) Init() { d.table.maxSize = maxTableSize }
+
+// Decode adds the fields of a whole block to b. It keeps no reference to block.
+func (d *Decoder) Decode(block []byte, b *fields.Builder, scratch *Scratch) *ConnError {
+	for len(block) > 0 && block[0]&(indexedField|indexingLiteral|sizeUpdate) == sizeUpdate {
+		size, rest := readInteger(block, 5)
+		if size < 0 || size > maxTableSize {
+			return errCompression
+		}
+		d.table.resize(size)
+		block = rest
+	}
+	for i := 0; i < len(block); i++ {
+		index := int(block[i]) - indexedField
+		if index < 0 || index == 0x7f { // it is not all in one byte
+			rest, ok := d.decodeLong(block[i:], b, scratch)
+			if !ok {
+				return errCompression
+			}
+			i = len(block) - len(rest) - 1
+			continue
+		}
+		text, e := d.lookUp(index)
+		switch {
+		case e == nil:
+			return errCompression
+		case e.class.IsPseudo():
+			b.AddPseudo(e.class, e.value(text))
+		default:
+			b.Add(e.line(text), int(e.nameSize), e.class)
+		}
+	}
+	return nil
 }
 
-// decode reports whether block is valid HPACK.
-func (b *fieldBlock) decode(block []byte) bool {
-	_, err := b.decoder.Write(block)
-	return err == nil && b.decoder.Close() == nil
+// lookUp returns an entry and the text of its table. The entry is nil if there is no such index.
+func (d *Decoder) lookUp(index int) ([]byte, *entry) {
+	if uint(index-1) < uint(firstDynamicIndex-1) {
+		return staticText, &staticEntries[index]
+	}
+	return d.table.text, d.table.newest(index - firstDynamicIndex)
 }
 
-// forgetInput replaces the decoder's reference to its last input, by a block that is
-// one field of the static table.
-func (b *fieldBlock) forgetInput() {
-	b.decoder.SetEmitEnabled(false)
-	b.decode(staticField)
+func (d *Decoder) decodeLong(block []byte, b *fields.Builder, scratch *Scratch) (rest []byte, ok bool) {
+	if block[0]&indexedField == 0 {
+		return d.decodeLiteral(block, b, scratch)
+	}
+	index, rest := readInteger(block, 7)
+	text, e := d.lookUp(index)
+	if e == nil {
+		return nil, false
+	}
+	b.Add(e.line(text), int(e.nameSize), e.class)
+	return rest, true
 }
 
-var staticField = []byte{0x82}
-
-func (b *fieldBlock) add(f hpack.HeaderField) {
+func (d *Decoder) decodeLiteral(block []byte, b *fields.Builder, scratch *Scratch) (rest []byte, ok bool) {
+	indexes := block[0]&indexingLiteral != 0
+	var index int
 	switch {
-	case !isOneLine(f.Value):
-		b.malformed = true
-	case f.IsPseudo():
-		b.addPseudo(f.Name, f.Value)
+	case indexes:
+		index, block = readInteger(block, 6)
+	case block[0]&sizeUpdate != 0: // it may only begin a block
+		return nil, false
 	default:
-		b.start()
-		b.addField(f.Name, f.Value)
+		index, block = readInteger(block, 4)
 	}
-	if b.tooLarge = len(b.text)+len(b.cookies) > b.limit; b.tooLarge || b.malformed {
-		b.decoder.SetEmitEnabled(false)
-	}
-}
 
-func (b *fieldBlock) addPseudo(name, value string) {
-	for i := range pseudoNames {
-		if name == pseudoNames[i] && !b.seen[i] && !b.started {
-			b.pseudo[i], b.seen[i] = value, true
-			return
+	line := &scratch.line
+	*line = (*line)[:0]
+	var class fields.Class
+	if index == 0 {
+		block, ok = readString(block, line)
+		class = fields.ClassOfName(*line)
+	} else if text, e := d.lookUp(index); e != nil {
+		*line = append(*line, text[e.start:e.start+e.nameSize]...)
+		class, ok = e.class, true
+	}
+	if !ok {
+		return nil, false
+	}
+	nameSize := len(*line)
+	*line = append(*line, fields.Separator...)
+	block, ok = readString(block, line)
+	if ok {
+		class = class.WithValue((*line)[nameSize+len(fields.Separator):])
+		*line = append(*line, fields.LineEnd...)
+		b.Add(*line, nameSize, class)
+		if indexes {
+			d.table.insert(*line, nameSize, class)
 		}
 	}
-	b.malformed = true
-}
-
-// start writes the request line and Host, once.
-func (b *fieldBlock) start() {
-	if b.started {
-		return
+	if cap(*line) > maxKeptLine {
+		*line = nil
 	}
-	b.started = true
-	target := b.pseudo[path]
-	valid := b.pseudo[scheme] != "" && (strings.HasPrefix(target, "/") || target == "*")
-	if b.pseudo[method] == "CONNECT" {
-		target = b.pseudo[authority]
-		valid = target != "" && !b.seen[scheme] && !b.seen[path]
+	return block, ok
+}
+
+// readInteger reads an integer that starts in the low bits of in[0] (RFC 7541 5.1). It
+// returns -1 if that is cut off, or takes more bytes than any valid one needs.
+func readInteger(in []byte, bits uint) (n int, rest []byte) {
+	mask := 1<<bits - 1
+	n = int(in[0]) & mask
+	if n < mask {
+		return n, in[1:]
 	}
-	b.malformed = b.malformed || !valid || !fields.IsToken(b.pseudo[method])
-	b.text = append(append(append(append(b.text, b.pseudo[method]...), ' '), target...), " HTTP/1.1\r\n"...)
-	if b.seen[authority] {
-		b.appendLine("host", b.host())
-	}
-}
-
-// host returns the authority. Over a Unix socket some gRPC clients give the socket's name
-// for it, which is no host.
-func (b *fieldBlock) host() string {
-	if b.local && strings.ContainsAny(b.pseudo[authority], "/@") {
-		return "localhost"
-	}
-	return b.pseudo[authority]
-}
-
-func (b *fieldBlock) addField(name, value string) {
-	switch {
-	case !fields.IsToken(name), hasUpperCase(name), isConnectionSpecific(name), name == "te" && !strings.EqualFold(value, "trailers"):
-		b.malformed = true
-	case name == "host" && b.seen[authority]:
-		b.malformed = b.malformed || !strings.EqualFold(value, b.pseudo[authority])
-	case name == "cookie" && b.isHead:
-		if len(b.cookies) > 0 {
-			b.cookies = append(b.cookies, "; "...)
-		}
-		b.cookies = append(b.cookies, value...)
-	case name == "content-length":
-		if length, ok := fields.ParseLength([]byte(strings.Trim(value, " \t"))); ok {
-			b.length = length
-		}
-		fallthrough
-	default:
-		b.appendLine(name, value)
-	}
-}
-
-// appendLine does not clean the value: what HTTP/1.1 refuses has to reach the parser.
-func (b *fieldBlock) appendLine(name, value string) {
-	b.text = append(append(append(append(b.text, name...), ": "...), value...), http1.CRLF...)
-}
-
-func (b *fieldBlock) finish() {
-	b.start()
-	if len(b.cookies) > 0 {
-		b.text = append(append(append(b.text, "cookie: "...), b.cookies...), http1.CRLF...)
-	}
-	b.text, b.began = append(b.text, http1.CRLF...), 0
-}
-
-func (b *fieldBlock) release() {
-	b.pseudo = [len(pseudoNames)]string{}
-	b.text, b.cookies = keepIfSmall(b.text), keepIfSmall(b.cookies)
-}
-
-func keepIfSmall(text []byte) []byte {
-	if cap(text) > maxKeptText {
-		return nil
-	}
-	return text[:0]
-}
-
-func isOneLine(value string) bool {
-	return strings.IndexByte(value, '\n') < 0 && strings.IndexByte(value, '\r') < 0 && strings.IndexByte(value, 0) < 0
-}
-
-func hasUpperCase(name string) bool {
-	for i := range len(name) {
-		if name[i]-'A' <= 'Z'-'A' {
-			return true
+	for i := 1; i < min(len(in), 5); i++ {
+		n += int(in[i]&0x7f) << (7 * (i - 1))
+		if in[i]&0x80 == 0 {
+			return n, in[i+1:]
 		}
 	}
-	return false
+	return -1, nil
 }
 
-// isConnectionSpecific reports whether a name in lower case is one of RFC 9113 8.2.2.
-func isConnectionSpecific(name string) bool {
-	switch name {
-	case "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade":
-		return true
+// readString appends a string (RFC 7541 5.2) to line.
+func readString(in []byte, line *lineWriter) (rest []byte, ok bool) {
+	if len(in) == 0 {
+		return nil, false
 	}
-	return false
+	size, rest := readInteger(in, 7)
+	if size < 0 || size > len(rest) {
+		return nil, false
+	}
+	if in[0]&huffmanString == 0 {
+		*line = append(*line, rest[:size]...)
+		return rest[size:], true
+	}
+	_, err := hpack.HuffmanDecode(line, rest[:size])
+	return rest[size:], err == nil
 }

@@ -1,109 +1,327 @@
 package http2
 
 import (
-	"bytes"
 	"hash/maphash"
-	"strings"
-	"unsafe"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 
-	"github.com/tinehttp/tine/internal/http1"
-	frame "golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
-// An encoder turns HTTP/1.1 text that the server has composed into HPACK.
+const dateSize = len("Mon, 02 Jan 2006 15:04:05 GMT")
+
+// An Encoder writes the blocks of fields for one peer, as whole frames. Call Init first.
 //
-// A field enters the dynamic table when it comes for the second time. The table keeps its
-// strings, so that takes an allocation, which is wasted on the likes of a request's ID.
-type encoder struct {
-	hpack  *hpack.Encoder
-	block  bytes.Buffer
-	line   []byte
-	recent [64]recentLine
+// A field enters the dynamic table when it comes for the second time, so that the likes of
+// a request's ID push nothing out. The table has each name as the handler spells it, which
+// lets a later field be found without changing its case.
+type Encoder struct {
+	table dynamicTable
+
+	// Most responses have the fields of the last one. For each place in a block, lastAt has
+	// the low bits of table.inserted after the insertion of the field that stood there.
+	lastAt [64]uint8
+	place  uint8
+
+	// The last Date that was found in the table, and table.inserted after its insertion.
+	date   [dateSize]byte
+	dateAt int
+
+	seenOnce [64]uint16 // hashes of fields that are not in the table
+
+	resized      bool // the next block must say so
+	smallestSize int  // since the last block
 }
 
-type recentLine struct {
-	hash uint64
-	line string // empty until it has come twice; its name is in lower case
-}
+// Init readies e for a new connection.
+func (e *Encoder) Init() { e.table.maxSize = maxTableSize }
 
-var seed = maphash.MakeSeed()
-
-func (e *encoder) init() { e.hpack = hpack.NewEncoder(&e.block) }
-
-// encode leaves the first section of text in e.block, and returns the text after it.
-func (e *encoder) encode(text []byte, isHead bool) (rest []byte) {
-	const statusStart = len("HTTP/1.1 ")
-	e.block.Reset()
-	if isHead {
-		var line [len(":status: 200")]byte
-		e.add(append(append(line[:0], ":status: "...), text[statusStart:statusStart+3]...))
-		text = text[bytes.IndexByte(text, '\n')+1:]
-	}
-	for {
-		end := bytes.IndexByte(text, '\r')
-		if end == 0 {
-			return text[len(http1.CRLF):]
-		}
-		e.add(text[:end])
-		text = text[end+len(http1.CRLF):]
-	}
-}
-
-func (e *encoder) add(line []byte) {
-	colon := 1 + bytes.IndexByte(line[1:], ':')
-	e.line = append(e.line[:0], line...)
-	for i, c := range e.line[:colon] {
-		if c-'A' <= 'Z'-'A' {
-			e.line[i] = c | 0x20
-		}
-	}
-	// The encoder keeps no field that is marked sensitive, so that may borrow its bytes.
-	text := unsafe.String(unsafe.SliceData(e.line), len(e.line))
-	if name := text[:colon]; isConnectionSpecific(name) || name == "te" {
+// SetTableSize applies the peer's SETTINGS_HEADER_TABLE_SIZE.
+func (e *Encoder) SetTableSize(limit uint32) {
+	size := int(min(limit, maxTableSize))
+	if size == e.table.maxSize {
 		return
 	}
-	text, kept := e.intern(text, text[:colon] == "set-cookie")
-	_ = e.hpack.WriteField(hpack.HeaderField{Name: text[:colon], Value: strings.Trim(text[colon+1:], " \t"), Sensitive: !kept})
+	if !e.resized || size < e.smallestSize {
+		e.resized, e.smallestSize = true, size
+	}
+	e.table.resize(size)
 }
 
-// intern returns a lasting copy of a line that has come before, or else the line itself.
-func (e *encoder) intern(line string, secret bool) (_ string, kept bool) {
-	if secret || len(line) > tableSize/4 {
-		return line, false
+// AppendResponse appends the head of a response, whose status has three digits.
+func (e *Encoder) AppendResponse(dst []byte, streamID uint32, r *fields.Response, f *fields.Framing, endsStream bool) []byte {
+	var layout fields.Layout
+	r.Layout(f, &layout)
+	start := len(dst)
+	dst = e.beginBlock(dst)
+	if status := r.StatusCode(); status == 200 {
+		dst = append(dst, indexedField|indexStatus200)
+	} else {
+		dst = appendStatus(dst, status)
 	}
-	// Either of two slots, so that two usual lines with one hash do not push each other out.
-	hash := maphash.String(seed, line)
-	first, second := &e.recent[hash%uint64(len(e.recent))], &e.recent[hash>>32%uint64(len(e.recent))]
-	for _, slot := range [...]*recentLine{first, second} {
-		if slot.hash == hash {
-			if slot.line != line {
-				slot.line = strings.Clone(line)
-			}
-			return slot.line, true
+	for i := range r.Fields {
+		switch {
+		case !layout.Verbatim && !r.Sends(i, &layout):
+		case layout.Verbatim && e.repeatsLine(r.Text[r.Fields[i].Name.Start:r.Fields[i].Value.End]):
+			dst = e.appendRepeated(dst)
+		default:
+			dst = e.appendField(dst, asString(r.Name(i)), asString(r.Value(i)))
 		}
 	}
-	if first.hash != 0 && (second.hash == 0 || first.line != "") {
-		first = second
+	if layout.AddsServer {
+		dst = e.appendField(dst, "server", f.Server)
 	}
-	*first = recentLine{hash: hash}
-	return line, false
+	if layout.AddsDate {
+		dst = e.appendDate(dst, f.Date)
+	}
+	if layout.AddsContentType {
+		dst = e.appendField(dst, "content-type", fields.DefaultContentType)
+	}
+	if f.Length >= 0 {
+		dst = appendNumber(dst, indexContentLength, f.Length)
+	}
+	if len(layout.Trailer) > 0 {
+		var list [128]byte
+		dst = e.appendField(dst, "trailer", asString(fields.AppendList(list[:0], layout.Trailer)))
+	}
+	return frameBlock(dst, start, streamID, endsStream)
 }
 
-// writeFields adds the first section of text to the output, and returns the text after it.
-func (c *Conn) writeFields(id uint32, text []byte, isHead, endsStream bool) (rest []byte) {
-	e := &c.encoder
-	rest = e.encode(text, isHead)
-	fragment := e.block.Next(maxFrameSize)
-	_ = c.framer.WriteHeaders(frame.HeadersFrameParam{
-		StreamID: id, BlockFragment: fragment, EndHeaders: e.block.Len() == 0, EndStream: endsStream && len(rest) == 0,
+// AppendTrailer appends the trailer of h, which ends the stream. Some browsers fail on a
+// trailer with no fields, so an empty DATA frame takes the place of one.
+func (e *Encoder) AppendTrailer(dst []byte, streamID uint32, h *fields.Header) []byte {
+	start := len(dst)
+	resized := e.resized
+	dst = e.beginBlock(dst)
+	empty := len(dst)
+	h.EachSentInTrailer(func(name, value []byte) {
+		dst = e.appendField(dst, asString(name), asString(value))
 	})
-	for e.block.Len() > 0 {
-		fragment = e.block.Next(maxFrameSize)
-		_ = c.framer.WriteContinuation(id, e.block.Len() == 0, fragment)
+	if len(dst) == empty {
+		e.resized = resized
+		return AppendData(dst[:start], streamID, nil, true)
 	}
-	if e.line = keepIfSmall(e.line); e.block.Cap() > maxKeptText {
-		e.block = bytes.Buffer{}
+	return frameBlock(dst, start, streamID, true)
+}
+
+// beginBlock leaves room for the frame's header.
+func (e *Encoder) beginBlock(dst []byte) []byte {
+	e.place = 0
+	dst = append(dst, "\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+	if e.resized {
+		dst = e.appendResize(dst)
 	}
-	return rest
+	return dst
+}
+
+func (e *Encoder) appendResize(dst []byte) []byte {
+	e.resized = false
+	if e.smallestSize < e.table.maxSize { // RFC 7541 4.2
+		dst = appendInteger(dst, sizeUpdate, 5, e.smallestSize)
+	}
+	return appendInteger(dst, sizeUpdate, 5, e.table.maxSize)
+}
+
+var staticStatuses = [...]int{200, 204, 206, 304, 400, 404, 500}
+
+func appendStatus(dst []byte, status int) []byte {
+	if i := slices.Index(staticStatuses[:], status); i >= 0 {
+		return append(dst, indexedField|byte(indexStatus200+i))
+	}
+	return appendNumber(dst, indexStatus200, int64(status))
+}
+
+// appendNumber appends a field that has a name of the static table.
+func appendNumber(dst []byte, nameIndex int, n int64) []byte {
+	dst = appendInteger(dst, plainLiteral, 4, nameIndex)
+	if 10 <= n && n < 100 {
+		return append(dst, 2, '0'+byte(n)/10, '0'+byte(n)%10)
+	}
+	sizeAt := len(dst)
+	dst = strconv.AppendInt(append(dst, 0), n, 10)
+	dst[sizeAt] = byte(len(dst) - sizeAt - 1)
+	return dst
+}
+
+// lastAge returns the age of the entry that stood in this place of the last block. It is
+// only a guess.
+func (e *Encoder) lastAge() int {
+	return int(uint8(e.table.inserted) - e.lastAt[e.place%uint8(len(e.lastAt))])
+}
+
+// repeatsLine reports whether the guess is right for a line without its end.
+func (e *Encoder) repeatsLine(line []byte) bool {
+	guess := e.table.newest(e.lastAge())
+	return guess != nil && string(e.table.text[guess.start:int(guess.end)-len(fields.LineEnd)]) == string(line)
+}
+
+// appendRepeated appends the field that has been guessed.
+func (e *Encoder) appendRepeated(dst []byte) []byte {
+	age := e.lastAge()
+	e.place++
+	return appendIndex(dst, age)
+}
+
+func appendIndex(dst []byte, age int) []byte {
+	index := firstDynamicIndex + age
+	if index >= 0x7f { // a table has 128 entries at most, so one more byte does
+		return append(dst, indexedField|0x7f, byte(index-0x7f))
+	}
+	return append(dst, indexedField|byte(index))
+}
+
+func (e *Encoder) appendDate(dst, date []byte) []byte {
+	t := &e.table
+	if len(date) != dateSize {
+		return e.appendField(dst, "date", asString(date))
+	}
+	if age := t.inserted - e.dateAt; t.newest(age) != nil && string(date[:dateSize]) == string(e.date[:]) {
+		e.place++
+		return appendIndex(dst, age)
+	}
+	dst = e.appendField(dst, "date", asString(date))
+	if age := t.search("date", asString(date)); age >= 0 {
+		e.date = [dateSize]byte(date)
+		e.dateAt = t.inserted - age
+	}
+	return dst
+}
+
+func (e *Encoder) appendField(dst []byte, name, value string) []byte {
+	t, age := &e.table, e.lastAge()
+	last := &e.lastAt[e.place%uint8(len(e.lastAt))]
+	e.place++
+	if guess := t.newest(age); guess == nil || !t.holds(*guess, name, value) {
+		age = t.search(name, value)
+		if age < 0 {
+			return e.appendLiteral(dst, name, value, last)
+		}
+		*last = uint8(t.inserted - age)
+	}
+	return appendIndex(dst, age)
+}
+
+func (t *dynamicTable) holds(e entry, name, value string) bool {
+	line := t.text[e.start:e.end]
+	return len(line) == len(name)+len(value)+punctuation &&
+		string(line[len(name)+len(fields.Separator):][:len(value)]) == value && string(line[:e.nameSize]) == name
+}
+
+// search returns the age of the entry for a field, or -1.
+func (t *dynamicTable) search(name, value string) int {
+	size := len(name) + len(value) + punctuation
+	live := t.entries[t.evicted:]
+	for i, e := range slices.Backward(live) {
+		if int(e.end-e.start) == size && t.holds(e, name, value) {
+			return len(live) - 1 - i
+		}
+	}
+	return -1
+}
+
+// appendLiteral appends a field that is not in the table, unless HTTP/2 forbids it.
+func (e *Encoder) appendLiteral(dst []byte, name, value string, last *uint8) []byte {
+	var nameBuffer [64]byte
+	wireName := appendLower(nameBuffer[:0], name)
+	fields.CleanName(wireName)
+	if name == "" || fields.IsConnectionSpecific(wireName) || string(wireName) == "te" {
+		return dst
+	}
+	wireValue := cleanValue(value)
+	nameIndex := int(staticNames[string(wireName)])
+	switch {
+	case nameIndex == indexSetCookie:
+		dst = appendInteger(dst, secretLiteral, 4, nameIndex)
+	case len(wireValue) == len(value) && e.isWorthIndexing(name, value):
+		dst = appendInteger(dst, indexingLiteral, 6, nameIndex)
+		e.insert(name, value)
+		*last = uint8(e.table.inserted)
+	default:
+		dst = appendInteger(dst, plainLiteral, 4, nameIndex)
+	}
+	if nameIndex == 0 {
+		dst = appendString(dst, asString(wireName))
+	}
+	return appendString(dst, wireValue)
+}
+
+func appendLower(dst []byte, name string) []byte {
+	dst = append(dst, name...)
+	for i, c := range dst {
+		if c-'A' <= 'Z'-'A' {
+			dst[i] = c | 0x20
+		}
+	}
+	return dst
+}
+
+// cleanValue replaces control characters, and trims whitespace (RFC 9113 8.2.1).
+func cleanValue(value string) string {
+	text := asBytes(value)
+	if fields.HasControl(text) {
+		text = slices.Clone(text)
+		fields.CleanValue(text)
+	}
+	return asString(fields.TrimSpace(text))
+}
+
+// maxIndexedLine keeps one field from taking over the table.
+const maxIndexedLine = maxTableSize / 4
+
+var hashSeed = maphash.MakeSeed()
+
+// isWorthIndexing reports whether a field fits the table, and has come before.
+func (e *Encoder) isWorthIndexing(name, value string) bool {
+	size := len(name) + len(value) + punctuation
+	if size > min(maxIndexedLine, e.table.maxSize-lineOverhead) {
+		return false
+	}
+	hash := 31*maphash.String(hashSeed, name) + maphash.String(hashSeed, value)
+	tag := uint16(hash>>32) | 1
+	// A field has two slots, so that two usual ones cannot push each other out for ever.
+	slots := e.seenOnce[hash%uint64(len(e.seenOnce))&^1:][:2]
+	if i := slices.Index(slots, tag); i >= 0 {
+		slots[i] = 0
+		return true
+	}
+	i := slices.Index(slots, 0)
+	if i < 0 {
+		i = rand.N(len(slots))
+	}
+	slots[i] = tag
+	return false
+}
+
+func (e *Encoder) insert(name, value string) {
+	var buffer [maxIndexedLine]byte
+	line := append(buffer[:0], name...)
+	line = append(line, fields.Separator...)
+	line = append(line, value...)
+	line = append(line, fields.LineEnd...)
+	e.table.insert(line, len(name), 0)
+}
+
+// appendInteger appends n in the low bits of first, and in more bytes if needed (RFC 7541 5.1).
+func appendInteger(dst []byte, first byte, bits uint, n int) []byte {
+	mask := 1<<bits - 1
+	if n < mask {
+		return append(dst, first|byte(n))
+	}
+	dst = append(dst, first|byte(mask))
+	for n -= mask; n >= 0x80; n >>= 7 {
+		dst = append(dst, byte(n)|0x80)
+	}
+	return append(dst, byte(n))
+}
+
+func appendString(dst []byte, s string) []byte {
+	if size := int(hpack.HuffmanEncodeLength(s)); size < len(s) {
+		dst = appendInteger(dst, huffmanString, 7, size)
+		return hpack.AppendHuffmanString(dst, s)
+	}
+	dst = appendInteger(dst, 0, 7, len(s))
+	return append(dst, s...)
 }

@@ -1,0 +1,264 @@
+package tine
+
+import (
+	"sync/atomic"
+
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/internal/stats"
+	"github.com/tinehttp/tine/internal/stream"
+)
+
+// An exchange takes a request from its head to the end of its response: admission, the body,
+// the handler, and a refusal in its place. It implements stream.Exchange, and knows neither
+// the protocol nor the driver beneath it.
+type exchange struct {
+	service  *service
+	handlers *atomic.Int64 // its part of Server.handlers
+
+	// ctx outlasts a request if it can be reused. It is charged to memory.
+	ctx    *RequestCtx
+	memory *limit.Reservation
+
+	// The request in progress, which is nil between two.
+	request  *stream.Request
+	method   method
+	http11   bool
+	body     requestBody
+	response responseState
+	counted  bool // towards MaxConcurrentHandlers
+	plain    bool // Serve has left the response to the protocol
+}
+
+// A method is what the response depends on of the request's method, which a handler may change.
+type method uint8
+
+const (
+	methodGet method = iota
+	methodOther
+	methodHead
+	methodConnect
+)
+
+func methodOf(head *fields.Head) method {
+	switch string(head.Method.Of(head.Bytes)) {
+	case MethodGet:
+		return methodGet
+	case MethodHead:
+		return methodHead
+	case MethodConnect:
+		return methodConnect
+	}
+	return methodOther
+}
+
+// newExchange reuses old, which is nil or has served the same Server.
+func (svc *service) newExchange(old stream.Exchange) stream.Exchange {
+	e, _ := old.(*exchange)
+	if e == nil {
+		e = &exchange{handlers: svc.server.handlers.Part()}
+	}
+	e.service = svc
+	e.response.out.Framing.Server = svc.name
+	e.response.dateUntil = 0
+	if e.ctx != nil {
+		e.adoptCtx(e.ctx)
+	}
+	return e
+}
+
+// Serve implements stream.Exchange.
+func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Response, body []byte) {
+	e.request = req
+	e.response.begin()
+	ctx := e.beginCtx()
+	if fault == nil && len(req.Head.Bytes) > msgops.SmallText {
+		fault = e.reserveFields(&req.Head.Section)
+	}
+	if fault == nil {
+		fault = e.handle(ctx)
+	} else {
+		e.beginRefused(fault)
+	}
+	if fault == nil && e.mayBePlain(ctx) {
+		head, body := msgops.PlainResponse(&ctx.Request, &ctx.Response)
+		if head != nil && len(body) <= stream.MaxPlainBody {
+			return e.plainResponse(head, len(body)), body
+		}
+	}
+	e.plain = false
+	e.respond(fault)
+	e.countResponse()
+	return nil, nil
+}
+
+// handle takes a request from its head to the end of its handler.
+func (e *exchange) handle(ctx *RequestCtx) (fault error) {
+	defer func() {
+		if value := recover(); value != nil {
+			fault = e.logPanic(value)
+		}
+	}()
+	svc, head := e.service, e.request.Head
+	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
+	e.method = methodOf(head)
+	e.http11 = head.HTTP11
+	e.body.begin(head.Length)
+	if svc.proxies.field != "" {
+		e.believeForwarded()
+	}
+	if head.Authority.End != 0 && e.isMisdirected() {
+		return errNotSecured
+	}
+	if fields.HidesDotSegment(head.Target.Of(head.Bytes)) && !svc.lenient {
+		return errHiddenDotSegment
+	}
+	var verdict Admission
+	if svc.admit != nil {
+		if !e.countHandler() {
+			return errTooManyHandlers
+		}
+		verdict = svc.admit(ctx)
+		if verdict.Refuse {
+			if ctx.Response.StatusCode() == StatusOK {
+				ctx.SetStatusCode(StatusForbidden)
+			}
+			return nil
+		}
+	}
+	if !e.body.done {
+		if err := e.receiveBody(verdict); err != nil {
+			return err
+		}
+	}
+	// A response to GET can still be refused once its size is known; see reserveResponse.
+	if e.method != methodGet && e.method != methodHead && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
+		return fields.ErrNoMemory
+	}
+	if !e.countHandler() {
+		return errTooManyHandlers
+	}
+	svc.handler(ctx)
+	return nil
+}
+
+// beginRefused takes the place of handle for a request whose head cannot be used.
+func (e *exchange) beginRefused(fault error) {
+	e.method = methodOther
+	if e.request.RefusedHEAD {
+		e.method = methodHead
+	}
+	e.http11 = true
+	e.body.begin(0)
+	e.failBody(fault)
+}
+
+// mayBePlain reports whether nothing but the response itself can keep it from being plain.
+func (e *exchange) mayBePlain(ctx *RequestCtx) bool {
+	return ctx.timeoutResponse.Load() == nil && !ctx.flushed && ctx.hijack == nil &&
+		e.method <= methodOther && e.body.stream == nil && e.body.done
+}
+
+func (e *exchange) plainResponse(head *fields.Response, length int) *stream.Response {
+	r := &e.response
+	r.status = head.StatusCode()
+	r.sent = int64(length)
+	r.out.Head = head
+	r.out.Framing.Length = int64(length)
+	e.updateDate()
+	if length > smallBuffers/2 {
+		r.grown = true
+	}
+	e.countResponse()
+	r.stage = finished
+	e.plain = true
+	return &r.out
+}
+
+// countResponse follows each response, whole or not, before its last write.
+func (e *exchange) countResponse() {
+	e.uncountHandler()
+	svc, r := e.service, &e.response
+	switch {
+	case r.status == 0:
+	case stats.Shown:
+		svc.stats.Answered(r.status, svc.clock.Now()-r.began)
+	case stats.Supervised:
+		svc.stats.AnsweredUntimed()
+	}
+	if len(r.observers) > 0 {
+		e.tellObservers()
+	}
+}
+
+// tellObservers calls what AfterResponse was given, the latest first.
+func (e *exchange) tellObservers() {
+	r := &e.response
+	status, sent := r.status, r.sent
+	if status == 0 {
+		sent = 0 // it is an earlier response's
+	}
+	for last := len(r.observers) - 1; last >= 0; last-- {
+		f := r.observers[last]
+		r.observers[last] = nil
+		r.observers = r.observers[:last]
+		_ = e.protect(func() error { // a panic is logged
+			f(status, sent)
+			return nil
+		})
+	}
+}
+
+// End implements stream.Exchange.
+func (e *exchange) End() (grown bool) {
+	ctx := e.ctx
+	switch {
+	case e.plain:
+		e.recycleCtx(ctx.life.end())
+	case e.response.abandoned:
+		e.abandonCtx()
+		return false
+	case e.response.hijacks:
+		e.endHijacked()
+	default:
+		kept := ctx.life.end()
+		e.stopBody()
+		e.closeAndRecycleCtx(kept)
+	}
+	if e.body.buffer != nil {
+		e.releaseBodyBuffer()
+	}
+	e.request = nil
+	return e.body.grown || e.response.grown
+}
+
+// countHandler reports false if the request is one too many.
+func (e *exchange) countHandler() bool {
+	if !e.counted {
+		e.counted = true
+		e.handlers.Add(1)
+		// Most connections have one handler at most, which mostly spares the sum.
+		svc := e.service
+		if int64(svc.stats.Open()) > svc.untrackedHandlers || svc.server.multiplexed.Load() {
+			e.admitHandler()
+		}
+	}
+	return e.counted
+}
+
+func (e *exchange) admitHandler() {
+	svc := e.service
+	inflight := svc.server.handlers.Sum()
+	if inflight > svc.untrackedHandlers && !e.memory.AdmitHandler(inflight, svc.maxHandlers) {
+		e.uncountHandler()
+	}
+}
+
+func (e *exchange) uncountHandler() {
+	if e.counted {
+		e.counted = false
+		e.handlers.Add(-1)
+		e.memory.ReleaseHandler()
+	}
+}

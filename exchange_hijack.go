@@ -1,0 +1,113 @@
+package tine
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/tinehttp/tine/internal/transport"
+)
+
+// hijackNow is RequestCtx.HijackNow.
+func (e *exchange) hijackNow(ctx *RequestCtx) (net.Conn, error) {
+	switch {
+	case ctx.timeoutResponse.Load() != nil || ctx.detached:
+		return nil, ErrRequestEnded
+	case !e.request.CanHijack:
+		return nil, ErrCannotHijack
+	}
+	conn, err := e.detach()
+	e.response.mu.Lock()
+	e.response.stage = finished
+	e.response.mu.Unlock()
+	e.uncountHandler()
+	ctx.hijack = func(net.Conn) {}
+	ctx.hijackSilently = true // so that no response follows
+	return conn, err
+}
+
+// detach ends the server's part in the connection, and returns it.
+func (e *exchange) detach() (net.Conn, error) {
+	ctx, svc := e.ctx, e.service
+	ctx.detached = true
+	e.stopBody()
+	ctx.life.unwatch()
+	conn, err := e.request.Stream.Hijack()
+	if err != nil {
+		return nil, err
+	}
+	if svc.worker != nil {
+		// Just before its worker exits, a hijacker loses its context and its reads. It can
+		// still write a last message.
+		reader := conn
+		ctx.cancelOn(svc.worker.Cancelled, context.Canceled, func() {
+			_ = reader.SetReadDeadline(time.Now()) // fails only when closed
+		})
+	}
+	if svc.wrapHijacked != nil {
+		conn = svc.wrapHijacked(e.request.Conn.Net, conn)
+	}
+	return conn, nil
+}
+
+// endHijacked passes the connection and the ctx on to the HijackHandler.
+func (e *exchange) endHijacked() {
+	ctx, svc := e.ctx, e.service
+	if ctx.hijackAwaited { // a drain must not end between the connection and its handler
+		svc.awaited.Add(1)
+		defer svc.awaited.Done()
+	}
+	var conn net.Conn
+	if !ctx.detached { // or HijackNow has taken it
+		conn, _ = e.detach() // the protocol closes the connection after a failure
+	}
+	if conn == nil {
+		ctx.life.end()
+		e.retireCtx()
+		return
+	}
+	ctx.Request.ResetBody()
+	ctx.conn = conn
+	e.disownCtx()
+	if !ctx.hijackAwaited {
+		go ctx.serveHijacked()
+		return
+	}
+	svc.awaited.Go(func() {
+		stop := context.AfterFunc(svc.aborted, func() { transport.Abort(conn) })
+		defer stop()
+		ctx.serveHijacked()
+	})
+}
+
+func (ctx *RequestCtx) serveHijacked() {
+	defer func() {
+		if value := recover(); value != nil {
+			_ = ctx.service.logPanic(ctx.served.RemoteAddr(), value) // the connection has ended
+		}
+	}()
+	defer ctx.retire()
+	defer ctx.life.end()
+	keep := false
+	defer func() {
+		if !keep {
+			ctx.conn.Close()
+		}
+	}()
+	ctx.hijack(ctx.conn)
+	keep = ctx.service.keepHijacked
+}
+
+// awaitHijacked returns after the last handler of HijackAwaited, or on abort. No
+// request is in progress any more, unless the service has been aborted.
+func (svc *service) awaitHijacked() {
+	if svc.aborted.Err() != nil {
+		return
+	}
+	waiting, stop := context.WithCancel(svc.aborted)
+	go func() {
+		defer stop()
+		svc.awaited.Wait()
+	}()
+	<-waiting.Done()
+}

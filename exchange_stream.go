@@ -1,0 +1,232 @@
+package tine
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/files"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/worker"
+)
+
+// This file sends the responses whose bodies are still being made: flushed ones, body
+// streams and files.
+
+const (
+	// copySize is the buffer that a body stream is read into.
+	copySize = 32 << 10
+
+	// fileWindow is how much of a file is fetched from the disk at a time.
+	fileWindow = 2 << 20
+)
+
+// startGradually writes the head, unless that has been done. The caller holds the lock.
+func (e *exchange) startGradually(ctx *RequestCtx) error {
+	switch e.response.stage {
+	case started:
+		return nil
+	case finished:
+		return ErrRequestEnded
+	}
+	if e.isEventStream(&ctx.Response) {
+		ctx.cancelOn(e.service.drainBegun, errDraining, func() {})
+	}
+	return e.writeHead(&ctx.Response, declaredLength(&ctx.Response, fields.Chunked), true)
+}
+
+// flush is RequestCtx.Flush.
+func (e *exchange) flush(ctx *RequestCtx) error {
+	r, resp := &e.response, &ctx.Response
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if ctx.timeoutResponse.Load() != nil || ctx.aborted {
+		return ErrRequestEnded
+	}
+	if err := e.startGradually(ctx); err != nil {
+		return err
+	}
+	if !resp.IsBodyStream() {
+		e.reserveResponse(resp) // it has begun, and so cannot be refused
+		if err := e.writeBody(resp.Body()); err != nil {
+			return err
+		}
+		e.releaseFlushed(resp)
+	}
+	if err := e.request.Stream.Flush(); err != nil {
+		return err
+	}
+	if r.out.NoBody { // or an endless stream would go on writing for nothing
+		return ErrNoResponseBody
+	}
+	return nil
+}
+
+// streamWriter is the stream that SetBodyStreamWriter sets.
+type streamWriter interface {
+	RunStreamWriter(w io.Writer) error
+}
+
+// sendStream sends ctx.Response, whose body is a stream.
+func (e *exchange) sendStream(resp *Response) error {
+	r := &e.response
+	if _, writes := resp.BodyStream().(streamWriter); !writes {
+		e.memory.Charge(copySize)
+	}
+	r.mu.Lock()
+	err := e.startGradually(e.ctx)
+	if err == nil && resp.ImmediateHeaderFlush {
+		err = e.request.Stream.Flush()
+	}
+	noBody := r.out.NoBody
+	r.mu.Unlock()
+
+	if err == nil && !noBody {
+		err = e.sendStreamBody(resp)
+	}
+	if err == nil {
+		err = e.streamFault()
+	}
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return e.finish(resp)
+}
+
+func (e *exchange) sendStreamBody(resp *Response) (err error) {
+	size, isEvents := declaredLength(resp, -1), e.isEventStream(resp)
+	var w io.Writer = (*flushingWriter)(e)
+	if isEvents {
+		w = &eventWriter{exchange: e, began: e.service.clock.Coarse()}
+	}
+	switch stream := resp.BodyStream().(type) {
+	case streamWriter:
+		err = stream.RunStreamWriter(w)
+	case *os.File:
+		err = e.sendFile(stream, size)
+	default:
+		err = buffers.Copy(w, stream, size)
+	}
+	if isEvents && e.eventStreamCancelled() {
+		return nil // if it was the connection that failed, so does the end of the response
+	}
+	return err
+}
+
+// A flushingWriter sends each write to the client at once.
+type flushingWriter exchange
+
+func (w *flushingWriter) Write(p []byte) (int, error) {
+	e := (*exchange)(w)
+	e.response.mu.Lock()
+	defer e.response.mu.Unlock()
+	if err := e.writeBody(p); err != nil {
+		return 0, err
+	}
+	if err := e.request.Stream.Flush(); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// sendFile sends the next size bytes of file, and waits for a disk off the loop. It
+// leaves it to finish to notice that there were fewer.
+func (e *exchange) sendFile(file *os.File, size int64) error {
+	w := (*flushingWriter)(e)
+	offset, err := file.Seek(0, io.SeekCurrent)
+	if err != nil || size < 0 { // a pipe, or its like
+		return buffers.Copy(w, file, size)
+	}
+	for end := offset + size; offset < end; offset += fileWindow {
+		window := min(end-offset, fileWindow)
+		files.Warm(file, offset, window)
+		sent, err := e.sendByKernel(file, window)
+		if err != nil {
+			return err
+		}
+		if sent < window {
+			rest := &io.LimitedReader{R: file, N: window - sent}
+			if err := buffers.Copy(w, rest, rest.N); err != nil || rest.N > 0 {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sendByKernel returns how many of size bytes it has sent. The rest is left to be copied.
+func (e *exchange) sendByKernel(file *os.File, size int64) (int64, error) {
+	r := &e.response
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.remaining < size {
+		return 0, nil
+	}
+	sent, err := e.request.Stream.SendFile(file, size)
+	r.advance(sent)
+	return sent, err
+}
+
+// A drain ends each event stream that a GET opened. It would otherwise hold the server
+// for as long as that may wait, and its client reconnects by itself.
+const (
+	// lastEventsTime is how long the writer of an event stream may go on in a drain.
+	lastEventsTime = time.Second
+	// eventEndWait is how long it may then take to complete an event.
+	eventEndWait = 250 * time.Millisecond
+)
+
+func (e *exchange) isEventStream(resp *Response) bool {
+	return e.method == methodGet && declaredLength(resp, -1) < 0 && worker.IsEventStream(resp.Header.ContentType())
+}
+
+// eventStreamCancelled reports whether a drain has ended the response. A failure that
+// follows from that, as of a proxy's upstream request, is no reason to cut it.
+func (e *exchange) eventStreamCancelled() bool {
+	life := &e.ctx.life
+	life.mu.Lock()
+	defer life.mu.Unlock()
+	return errors.Is(life.cause, errDraining)
+}
+
+// An eventWriter ends a body stream that watches no context, as those written for
+// fasthttp do not: it fails a write, after sending it, that completes an event. Where
+// it sees no such end, as in a compressed stream, any later write will do. A client
+// drops an incomplete event, and asks for it again.
+type eventWriter struct {
+	exchange  *exchange
+	began     limit.Instant
+	breaks    int           // how many line breaks the stream ends in; two end an event
+	lateSince limit.Instant // of the first write after lastEventsTime; zero before
+}
+
+func (w *eventWriter) Write(p []byte) (int, error) {
+	n, err := (*flushingWriter)(w.exchange).Write(p)
+	ending := p[len(bytes.TrimRight(p, "\r\n")):]
+	if len(ending) < len(p) {
+		w.breaks = 0
+	}
+	w.breaks += bytes.Count(ending, []byte("\n"))
+	if err == nil && w.exchange.eventStreamCancelled() && w.isOver() {
+		return n, errDraining
+	}
+	return n, err
+}
+
+// isOver is asked after each write in a drain.
+func (w *eventWriter) isOver() bool {
+	svc := w.exchange.service
+	now := svc.clock.Coarse()
+	if now < max(w.began, limit.Instant(svc.drainedFrom.Load()))+lastEventsTime {
+		return false
+	}
+	w.lateSince = cmp.Or(w.lateSince, now)
+	return w.breaks >= 2 || now >= w.lateSince+eventEndWait
+}

@@ -1,0 +1,121 @@
+package h2server
+
+import (
+	"github.com/tinehttp/tine/internal/http2"
+	"github.com/tinehttp/tine/internal/transport"
+)
+
+// controlSize is room for any frame that has no fields and no data.
+const controlSize = 128
+
+type outputState struct {
+	encoder      http2.Encoder
+	writer       transport.Writer // for whoever has set writing, or holds mu while that is zero
+	pending      []byte           // frames that wait for the socket
+	writing      int              // bytes that a worker is writing
+	written      int64
+	controls     int  // frames in pending that wait for no window
+	outputClosed bool // nothing is added any more
+
+	window       int64     // what the client lets us send, over all streams
+	streamWindow int64     // what a new stream starts with
+	sent         int64     // bytes of body, over all streams
+	waiting      []*Stream // for a window or for room in pending, longest first
+	promised     int       // of the room in pending, to the streams that have a turn
+}
+
+// output returns the pending frames with room for about n more bytes. The caller appends
+// to them, and passes the result to setOutput.
+func (c *conn) output(n int) []byte {
+	if n > cap(c.pending)-len(c.pending) {
+		c.pending = c.grow(c.pending, n)
+	}
+	return c.pending
+}
+
+func (c *conn) setOutput(frames []byte) {
+	if c.outputClosed {
+		return
+	}
+	if cap(frames) != cap(c.pending) {
+		c.memory.Charge(int64(cap(frames) - cap(c.pending)))
+	}
+	c.pending = frames
+}
+
+// addControl is setOutput for a frame that the client has made us send.
+func (c *conn) addControl(frames []byte) {
+	c.controls++
+	c.setOutput(frames)
+}
+
+func (c *conn) writeWindowUpdate(id uint32, increment int) {
+	c.addControl(http2.AppendWindowUpdate(c.output(controlSize), id, increment))
+}
+
+func (c *conn) writePing(flags http2.Flags, data [8]byte) {
+	c.addControl(http2.AppendPing(c.output(controlSize), flags, data))
+}
+
+// write sends the pending frames, and lets go of mu while it waits for the client.
+func (c *conn) write() {
+	frames := c.pending
+	c.pending = nil
+	c.controls = 0
+	c.writing = len(frames)
+	c.grantTurns()
+	c.startWorkerIfNeeded()
+	c.mu.Unlock()
+
+	c.writer.ForgetDeadline() // a handler may have set one on ctx.Conn
+	err := c.writer.Write(frames, nil, 0)
+	c.recycle(frames)
+
+	c.mu.Lock()
+	c.writing = 0
+	c.wrote(len(frames), err)
+}
+
+// tryWrite sends what the socket takes without a wait, which spares a stream's goroutine
+// the switch to a worker. The stream may be closed afterwards.
+func (c *conn) tryWrite() {
+	if !c.canWrite() {
+		return
+	}
+	n, err := c.writer.TryWrite(c.pending)
+	if n == 0 && err == nil {
+		return
+	}
+	if n == len(c.pending) {
+		c.recycle(c.pending)
+		c.pending = nil
+		c.controls = 0
+	} else {
+		c.pending = c.pending[:copy(c.pending, c.pending[n:])]
+	}
+	c.wrote(n, err)
+	c.grantTurns()
+}
+
+func (c *conn) wrote(n int, err error) {
+	c.written += int64(n)
+	if err != nil {
+		c.lose()
+		c.transport.Wake()
+	}
+	c.settled.Broadcast()
+}
+
+// awaitOutput returns when the output so far has been written or lost. It takes mu itself.
+func (c *conn) awaitOutput() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	end := c.written + int64(c.writing+len(c.pending))
+	for c.written < end && c.outcome != lost {
+		if c.canWrite() {
+			c.write()
+		} else {
+			c.settled.Wait()
+		}
+	}
+}

@@ -1,0 +1,241 @@
+package h2server
+
+import (
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/stream"
+)
+
+// batchSize is how much output is gathered for one write while more streams are queued.
+const batchSize = 32 << 10
+
+type workState struct {
+	inline   *worker // the one on the loop's goroutine, until it ends or blocks
+	starting bool    // a goroutine has been asked to work, and has not begun
+	starving bool    // a stream waits for memory or is being refused, and the queue with it
+	serving  int
+	waiters  int // streams' goroutines that wait for the client
+}
+
+// A worker serves the queued streams of one connection and writes its output, until there
+// is neither. Before each step, which may block, it sees to it that another would take over.
+// That one gets to run when this one blocks, or on an idle core. So the handlers of one
+// read mostly run one after another and share a write, and none holds up the others.
+type worker struct {
+	conn     *conn
+	stream   *Stream         // that is being served
+	exchange stream.Exchange // nil until it is needed
+	grown    bool            // the exchange keeps buffers that count
+	run      func()          // work, bound once so that passing it allocates nothing
+}
+
+func (srv *Server) newWorker(c *conn) *worker {
+	w, _ := srv.workers.Get().(*worker)
+	if w == nil {
+		w = new(worker)
+		w.run = w.work
+	}
+	w.conn = c
+	return w
+}
+
+func (c *conn) canWrite() bool { return len(c.pending) > 0 && c.writing == 0 }
+
+// A stream that was reset counts until its handler returns, or resets would start any number of them.
+func (c *conn) canServe() bool { return c.firstQueued != nil && c.serving < maxStreams && !c.starving }
+
+// A stream that has to wait for its body would only cost the loop a takeover.
+func (c *conn) canServeInline() bool { return c.canServe() && c.firstQueued.requestEnded }
+
+// startWorkerIfNeeded does nothing beside an inline worker: if that blocks, OnReadable is
+// called and ends its special role.
+func (c *conn) startWorkerIfNeeded() {
+	if c.inline == nil && !c.starting && (c.canWrite() || c.canServe()) {
+		c.starting = true
+		c.server.goroutines.Go(workOnGoroutine, c)
+	}
+}
+
+func workOnGoroutine(c *conn) {
+	w := c.server.newWorker(c)
+	c.mu.Lock()
+	c.starting = false
+	w.workAndUnlock()
+}
+
+// endInline ends the loop's part in a batch of requests. What is left of it is charged, and
+// goes to other goroutines. An inline worker that is still running becomes an ordinary one.
+func (c *conn) endInline() {
+	c.endCredit()
+	c.inline = nil
+	c.releaseSpares()
+	c.startWorkerIfNeeded()
+}
+
+// work takes mu itself.
+func (w *worker) work() {
+	w.conn.mu.Lock()
+	w.workAndUnlock()
+}
+
+func (w *worker) workAndUnlock() {
+	c := w.conn
+	// Output that an ordinary worker finds at its start was left by one that blocks.
+	if c.inline != w && c.canWrite() {
+		c.write()
+	}
+	for w.step() {
+	}
+	if c.inline == w {
+		c.endInline()
+	}
+	c.releaseSpares()
+	c.mu.Unlock()
+	w.conn = nil
+	c.server.workers.Put(w)
+}
+
+// step reports false if there is nothing to do.
+func (w *worker) step() bool {
+	c := w.conn
+	canServe := c.canServe() && (c.inline != w || c.firstQueued.requestEnded)
+	switch {
+	case c.canWrite() && (!canServe || len(c.pending) >= batchSize):
+		c.write()
+	case canServe:
+		w.serveNext()
+	default:
+		return false
+	}
+	return true
+}
+
+// serveNext lets go of mu meanwhile. It is not held if the handler calls runtime.Goexit.
+func (w *worker) serveNext() {
+	c := w.conn
+	s := c.firstQueued
+	c.dequeue(s)
+	c.serving++
+	w.stream = s
+	w.reserveToServe(s)
+	c.startWorkerIfNeeded()
+	c.mu.Unlock()
+	w.serve(s)
+}
+
+// serve begins without mu, and returns with it.
+func (w *worker) serve(s *Stream) {
+	c := w.conn
+	if w.exchange == nil {
+		w.exchange = c.config.NewExchange()
+	}
+	reports := c.transport.Reports()
+	returned := false
+	defer func() {
+		if !returned {
+			w.recoverStream(s, recover(), reports)
+		}
+	}()
+	if reports {
+		c.reportStream(+1)
+	}
+	plain, body := w.exchange.Serve(&s.request, s.refusal())
+	if plain != nil {
+		s.sendPlain(plain, body)
+	} else {
+		s.endResponse()
+	}
+	w.grown = w.exchange.End()
+	if w.grown && !c.config.Budget.Plentiful() {
+		w.exchange.DropBuffers() // or the next small request would be charged for them
+		w.grown = false
+	}
+	returned = true
+	if reports {
+		c.reportStream(-1)
+	}
+	c.mu.Lock()
+	w.release(s)
+}
+
+// refusal returns the fault that the exchange is to answer, if any. It needs no lock.
+func (s *Stream) refusal() error {
+	if s.fault == nil {
+		return nil
+	}
+	s.request.RefusedHEAD = string(s.head.Method.Of(s.head.Bytes)) == "HEAD"
+	return s.fault
+}
+
+// recoverStream answers for a handler that has panicked beyond the exchange's reach, or has
+// called runtime.Goexit. It returns with mu held only after a panic, when the worker goes on.
+func (w *worker) recoverStream(s *Stream, value any, reports bool) {
+	c := w.conn
+	recovered := false
+	defer func() { // Recover calls users' code too
+		s.endResponse()
+		if reports {
+			c.reportStream(-1)
+		}
+		c.mu.Lock()
+		s.abandoned = true
+		w.release(s)
+		if value == nil || !recovered {
+			c.endInline()
+			c.mu.Unlock()
+		}
+	}()
+	w.exchange.Recover(value)
+	recovered = true
+}
+
+// release follows the serving of s.
+func (w *worker) release(s *Stream) {
+	c := w.conn
+	if s.starved {
+		c.starving = false
+	}
+	if s.abandoned {
+		w.exchange = nil
+		w.grown = false
+	}
+	w.stream = nil
+	s.recycle()
+	c.serving--
+	if c.serving == 0 && c.phase == closing {
+		c.settled.Broadcast()
+	}
+}
+
+// reserveToServe reserves what serving s takes, or marks it starved. While it waits for
+// that, and while a starved stream is refused, no other stream of the connection starts.
+// So a connection has one goroutine at most that nothing is charged for.
+func (w *worker) reserveToServe(s *Stream) {
+	c := w.conn
+	size := int64(servedStreamSize)
+	if w.grown {
+		size += w.exchange.BufferSize()
+	}
+	if c.inline == w && s.takeCredit(size) {
+		return
+	}
+	s.chargeCredit()
+	if s.memory.TryReserve(size) {
+		return
+	}
+	if w.grown {
+		w.exchange.DropBuffers()
+		w.grown = false
+	}
+	c.starving = true
+	s.beforeWait()
+	left := s.opened + limit.MaxWait - c.config.Clock.Coarse()
+	c.mu.Unlock()
+	granted := s.memory.ReserveWithin(servedStreamSize, left)
+	c.mu.Lock()
+	c.starving = !granted
+	if !granted {
+		s.starved = true
+		s.fault = fields.ErrNoMemory
+	}
+}
