@@ -227,3 +227,55 @@ func TestAdmit(t *testing.T) {
 		s.Dial().Send(st.Head("POST", "/login", "Expect: 100-continue", "Content-Length: 1")).ExpectLast(401, "who are you")
 	})
 }
+
+func TestPanicInTheStateHookHarmsNoRequest(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ConnState: func(net.Conn, tine.ConnState) { panic("in the hook") }})
+		c := s.Dial()
+		c.Send(st.Get("/a")).Expect(200, "/a")
+		c.Send(st.Get("/b", "Connection: close")).ExpectLast(200, "/b")
+		_ = s.Drain() // the cleanup of Serve repeats it
+		if lines := s.Log.Take(); len(lines) == 0 || !strings.Contains(lines[0], "in the hook") {
+			t.Errorf("logged %q", lines)
+		}
+	})
+}
+
+func TestAfterResponseTellsWhatWasSent(t *testing.T) {
+	cases := []struct{ method, path, want string }{
+		{"GET", "/plain", "200 4"}, {"HEAD", "/plain", "200 0"}, {"GET", "/large", "200 40004"}, {"GET", "/unchanged", "304 0"},
+		{"GET", "/flushed", "200 8"}, {"GET", "/stream", "200 6"}, {"GET", "/panic", "500 22"}, {"GET", "/plain", "200 4"},
+	}
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		reports := make(chan string, len(cases))
+		s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			ctx.AfterResponse(func(status int, bodyBytes int64) { reports <- fmt.Sprint(status, bodyBytes) })
+			ctx.WriteString("body")
+			switch string(ctx.Path()) {
+			case "/large":
+				ctx.Write(make([]byte, 40_000))
+			case "/unchanged":
+				ctx.SetStatusCode(tine.StatusNotModified)
+			case "/flushed":
+				_ = ctx.Flush()
+				ctx.WriteString("more")
+			case "/stream":
+				ctx.SetBodyStream(strings.NewReader("stream"), -1)
+			case "/panic":
+				panic("oops")
+			}
+		}})
+		c := s.Dial()
+		p := s.DialHTTP2()
+		for _, test := range cases {
+			st.Must(io.ReadAll(c.Send(st.Head(test.method, test.path)).ReceiveHead(test.method).Body))
+			overHTTP1 := st.Await(t, "a report", reports)
+			p.Receive(p.Open(true, st.H2Request(test.method, test.path)))
+			overHTTP2 := st.Await(t, "a report", reports)
+			if overHTTP1 != test.want || overHTTP2 != test.want {
+				t.Errorf("%v: got %s over HTTP/1 and %s over HTTP/2", test, overHTTP1, overHTTP2)
+			}
+		}
+		s.Log.Take()
+	})
+}

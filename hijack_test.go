@@ -116,3 +116,24 @@ func TestHijack(t *testing.T) {
 		}
 	})
 }
+
+func TestHijackedConnectionCanBeHalfClosed(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		rest := make(chan string, 1)
+		c := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			ctx.Hijack(func(conn net.Conn) {
+				_ = conn.(interface{ CloseWrite() error }).CloseWrite()
+				got, _ := io.ReadAll(conn)
+				rest <- string(got)
+			})
+		}).Dial()
+		c.Send(st.Get("/")+"early").Expect(200, "")
+		if _, err := c.R.ReadByte(); !errors.Is(err, io.EOF) {
+			t.Errorf("got %v, want the end", err)
+		}
+		c.Send("late").HalfClose()
+		if got := st.Await(t, "the hijacker", rest); got != "earlylate" {
+			t.Errorf("the hijacker read %q", got)
+		}
+	})
+}

@@ -146,3 +146,14 @@ func TestTLSFromFiles(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+type brokenListener struct{ net.Listener }
+
+func (brokenListener) Accept() (net.Conn, error) { return nil, io.ErrNoProgress }
+
+func TestServeReturnsTheErrorOfABrokenListener(t *testing.T) {
+	server := &tine.Server{Handler: st.Echo}
+	if err := server.Serve(brokenListener{tinetest.NewListener()}); !errors.Is(err, io.ErrNoProgress) {
+		t.Errorf("got %v", err)
+	}
+}

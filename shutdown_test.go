@@ -12,6 +12,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
+	"github.com/tinehttp/tine/internal/worker"
 )
 
 func TestShutdownLosesNoRequest(t *testing.T) {
@@ -198,4 +199,65 @@ func TestClosingTheListenerEndsReadiness(t *testing.T) {
 	s.Dial().Send(st.Get("/")).Expect(200, "ready\n")
 	s.Listener.Close()
 	st.Eventually(t, "the server is unready", func() bool { return !s.Ready() })
+}
+
+// This test is not parallel, because a worker's drain is the whole process's.
+func TestWorkerCancelsRequestsAtTheEndOfItsDrain(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		steps := worker.PrepareDrain()
+		defer steps.End()
+		entered := make(chan struct{}, 3)
+		s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			switch string(ctx.Path()) {
+			case "/poll":
+				cancelled := ctx.Context().Done()
+				entered <- struct{}{}
+				<-cancelled
+				ctx.WriteString("cancelled")
+			case "/hijack":
+				ctx.Hijack(func(conn net.Conn) {
+					entered <- struct{}{}
+					_, err := conn.Read(make([]byte, 1))
+					fmt.Fprint(conn, st.IsTimeout(err))
+				})
+			}
+		}})
+		idle := s.Dial()
+		idle.Send(st.Get("/")).Expect(200, "")
+		polling := s.Dial().Send(st.Get("/poll"))
+		hijacked := s.Dial().Send(st.Get("/hijack"))
+		p := s.DialHTTP2()
+		id := p.Get("/poll")
+		for range 3 {
+			st.Await(t, "a handler", entered)
+		}
+
+		steps.Begin()
+		ended := make(chan error, 1)
+		go func() { ended <- s.Drain() }()
+		p.ReadUntil(func() bool { return len(p.GoAways) > 0 })
+		steps.Cancel()
+		polling.ExpectLast(200, "cancelled")
+		p.Expect(id, 200, "cancelled")
+		p.Conn.Close()
+		hijacked.Expect(200, "")
+		st.ExpectText(t, hijacked.R, "true")
+		idle.ExpectClosed()
+		if err := st.Await(t, "Shutdown", ended); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestShutdownGivesAnIdleConnectionHalfASecond(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) {
+		s := st.ServeFunc(t, st.Memory, st.Echo)
+		s.Dial().Send(st.Get("/")).Expect(200, "/")
+		time.Sleep(time.Second)
+		start := time.Now()
+		err := s.Drain()
+		if took := time.Since(start); err != nil || took < 500*time.Millisecond || took > time.Second {
+			t.Errorf("Shutdown gave %v after %v", err, took)
+		}
+	})
 }

@@ -262,3 +262,19 @@ func TestClientThatLeavesAStreamIsNotLogged(t *testing.T) {
 		}
 	})
 }
+
+func TestAcceptPartialBodyKeepsTheHandlersResponse(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeHTTP2(t, d, &tine.Server{StreamRequestBody: true, MaxStreamedBodySize: 10, Handler: func(ctx *tine.RequestCtx) {
+			if _, err := io.ReadAll(ctx.RequestBodyStream()); err != nil {
+				ctx.AcceptPartialBody()
+				ctx.SetStatusCode(tine.StatusAccepted)
+			}
+		}})
+		s.Dial().Send(st.Head("POST", "/", "Content-Length: 9")+"part").HalfClose().ExpectLast(202, "")
+		p := s.DialHTTP2()
+		id := p.Open(false, st.H2Request("POST", "/"))
+		p.Check(p.WriteData(id, true, make([]byte, 11)))
+		p.Expect(id, 202, "")
+	})
+}

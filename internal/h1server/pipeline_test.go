@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
@@ -81,6 +82,58 @@ func TestCuttingTheInputChangesNothing(t *testing.T) {
 			}()
 			for _, body := range bodies {
 				c.Expect(200, body)
+			}
+		}
+	})
+}
+
+func TestFinishedAnswerDoesNotWaitForTheNextBody(t *testing.T) {
+	body := strings.Repeat("b", 100<<10)
+	upload := st.Post("/b", body)
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		for _, streamed := range []bool{false, true} {
+			c := st.Serve(t, d, &tine.Server{Handler: st.Echo, StreamRequestBody: streamed}).Dial()
+			c.Send(st.Get("/a")+upload[:1000]).Expect(200, "/a")
+			c.Send(upload[1000:]).Expect(200, "/b"+body)
+		}
+	})
+}
+
+// Responses take different ways out by their size and kind, and none may overtake another.
+func TestResponsesOfEveryKindStayInOrder(t *testing.T) {
+	text := st.Numbered(20_000, "%d,")
+	handler := func(ctx *tine.RequestCtx) {
+		body := text[:ctx.QueryArgs().GetUintOrZero("size")]
+		switch string(ctx.Path()) {
+		case "/raw":
+			ctx.Response.SetBodyRaw([]byte(body))
+		case "/stream":
+			ctx.SetBodyStream(strings.NewReader(body), -1)
+		case "/flush":
+			ctx.WriteString(body[:len(body)/2])
+			_ = ctx.Flush()
+			ctx.WriteString(body[len(body)/2:])
+		case "/sleep":
+			time.Sleep(time.Millisecond)
+			fallthrough
+		default:
+			ctx.WriteString(body)
+		}
+	}
+	paths := []string{"/", "/", "/", "/", "/raw", "/stream", "/flush", "/sleep"}
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		random := rand.New(rand.NewPCG(3, 4))
+		c := st.ServeFunc(t, d, handler).Dial()
+		for range 20 {
+			sizes := make([]int, 1+random.IntN(30))
+			var wire strings.Builder
+			for i := range sizes {
+				sizes[i] = random.IntN(1 << random.IntN(17))
+				wire.WriteString(st.Get(fmt.Sprint(paths[random.IntN(len(paths))], "?size=", sizes[i])))
+			}
+			c.Send(wire.String())
+			for _, size := range sizes {
+				c.Expect(200, text[:size])
 			}
 		}
 	})

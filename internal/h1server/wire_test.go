@@ -99,6 +99,7 @@ func TestWire(t *testing.T) {
 		{"stream longer than its size", st.Get("/stream?size=6"), body("stream") + end},
 		{"stream of size 0", st.Get("/stream?size=0"), body("") + end},
 		{"early hints", st.Get("/hints"), "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + ok + "Link: </a>\r\nContent-Length: 0\r\n\r\n" + end},
+		{"no early hints for HTTP/1.0", "GET /hints HTTP/1.0\r\n\r\n", ok + "Link: </a>\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"},
 		{"line breaks in a header", st.Get("/set?name=A%0D%0AB&value=c%0D%0AD:%00e"), ok + "A__b: c  D: e\r\nContent-Length: 4\r\n\r\nbody" + end},
 	}
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
@@ -194,4 +195,17 @@ func TestDateIsThatOfTheResponse(t *testing.T) {
 	if date.Before(returned.Truncate(time.Second)) || date.After(time.Now()) {
 		t.Errorf("Date is %v for a handler that returned at %v", date, returned)
 	}
+}
+
+func TestDateFollowsTheClockFromRequestToRequest(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) {
+		c := dialDefault(t, st.Echo)
+		for range 10 {
+			time.Sleep(370 * time.Millisecond)
+			got := c.Send(st.Get("/")).Receive().Header.Get("Date")
+			if want := time.Now().UTC().Format(http.TimeFormat); got != want {
+				t.Errorf("Date is %s, want %s", got, want)
+			}
+		}
+	})
 }

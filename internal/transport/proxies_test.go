@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -256,4 +257,16 @@ func TestHTTPSTargetNeedsTLSOrATrustedProxy(t *testing.T) {
 		dialProxied(proxied, textHeader).Send(request).Expect(200, "/a")
 		st.Serve(t, d, &tine.Server{Handler: st.Echo, Dialect: &tine.Dialect{Lenient: true}}).Dial().Send(request).Expect(200, "/a")
 	})
+}
+
+func TestProxyHeaderBeneathATLSListenerIsExplained(t *testing.T) {
+	ln := st.Adopted.Listen()
+	defer ln.Close()
+	st.Attach(t, st.Adopted, ln.Addr().String()).Dial().Send(textHeader)
+	var log st.Log
+	server := &tine.Server{TrustedProxies: loopback, ProxyProtocol: true, Handler: writeRemoteIP, Logger: &log}
+	err := server.ServeConn(tls.Server(st.Must(ln.Accept()), new(tls.Config)))
+	if lines := log.Take(); err == nil || len(lines) != 1 || !strings.Contains(lines[0], "comes before TLS") {
+		t.Errorf("got %v, and logged %q", err, lines)
+	}
 }
