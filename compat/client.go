@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/tinehttp/tine/message"
 )
 
 // Client sends each request to the host that its URL names, through a HostClient that it
@@ -60,7 +58,7 @@ const sweepInterval = 10 * time.Second
 
 // Do sends req and fills in resp, which may be nil. It follows no redirect.
 func (c *Client) Do(req *Request, resp *Response) error {
-	u, err := message.RequestURL(req)
+	u, err := req.CheckedURI()
 	if err != nil {
 		return err
 	}
@@ -90,15 +88,18 @@ func (c *Client) hold(host []byte, isTLS bool) (*HostClient, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := origin{string(host), isTLS}
-	if hc = c.hosts[key]; hc == nil {
+	hc = c.hosts[key]
+	if hc == nil {
 		var err error
-		if hc, err = c.newHost(key); err != nil {
+		hc, err = c.newHost(key)
+		if err != nil {
 			return nil, err
 		}
 		if c.hosts == nil {
 			c.hosts = make(map[origin]*HostClient)
 		}
-		if c.hosts[key] = hc; !c.sweeping {
+		c.hosts[key] = hc
+		if !c.sweeping {
 			c.sweeping = true
 			time.AfterFunc(sweepInterval, c.sweep)
 		}
@@ -149,7 +150,8 @@ func (c *Client) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.hosts, func(_ origin, hc *HostClient) bool { return hc.holders.Load() == 0 && hc.ConnsCount() == 0 })
-	if c.sweeping = len(c.hosts) > 0; c.sweeping {
+	c.sweeping = len(c.hosts) > 0
+	if c.sweeping {
 		time.AfterFunc(sweepInterval, c.sweep)
 	}
 }

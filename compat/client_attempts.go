@@ -83,13 +83,15 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 	if err := c.prepare(req, resp); err != nil {
 		return err
 	}
-	start, timeout := time.Now(), req.GetTimeOut()
+	start := time.Now()
+	timeout := req.GetTimeOut()
 	defer req.SetTimeout(timeout)
 	c.lastUse.Store(start.Unix())
 	holdShortStream(req)
-	roundTripper, isStream := cmp.Or(c.Transport, DefaultTransport), req.IsBodyStream()
+	roundTripper := cmp.Or(c.Transport, DefaultTransport)
+	isStream := req.IsBodyStream()
 	for attempts := 1; ; attempts++ {
-		message.ClearResponse(resp)
+		quirks.Clear(resp)
 		retry, err := roundTripper.RoundTrip(c, req, resp)
 		if err == nil {
 			return nil
@@ -105,7 +107,8 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 			start = time.Now()
 		}
 		if timeout > 0 {
-			if req.SetTimeout(timeout - time.Since(start)); req.GetTimeOut() <= 0 {
+			req.SetTimeout(timeout - time.Since(start))
+			if req.GetTimeOut() <= 0 {
 				return ErrTimeout
 			}
 		}

@@ -116,7 +116,8 @@ func (cc *LBClient) leastLoaded() (best *backend) {
 	for _, b := range cc.backends {
 		load := b.PendingRequests() + int(b.penalty.Load())
 		if best == nil || load < least || (load == least && b.total.Load() < best.total.Load()) {
-			best, least = b, load
+			best = b
+			least = load
 		}
 	}
 	return best

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/client"
-	"github.com/tinehttp/tine/message"
 )
 
 // DefaultMaxRedirectsCount is how many redirects Get and Post follow.
@@ -17,10 +16,13 @@ type doer interface {
 	Do(req *Request, resp *Response) error
 }
 
+// shortStream is the size up to which a streamed request is worth keeping.
+const shortStream = 8 << 10
+
 // holdShortStream reads in a short body that a Server streams, so that it can be sent again.
 func holdShortStream(req *Request) {
 	if _, fromPeer := req.BodyStream().(interface{ ReadAll() ([]byte, error) }); fromPeer {
-		if length := req.Header.ContentLength(); length > 0 && length <= message.ShortStream {
+		if length := req.Header.ContentLength(); length > 0 && length <= shortStream {
 			req.Body() // a failure stays with req
 		}
 	}
@@ -46,7 +48,8 @@ func doRedirects(c doer, req *Request, resp *Response, maxRedirects int) error {
 		defer ReleaseResponse(resp)
 	}
 	holdShortStream(req)
-	start, timeout := time.Now(), req.GetTimeOut()
+	start := time.Now()
+	timeout := req.GetTimeOut()
 	for followed := 0; ; followed++ {
 		isStream := req.IsBodyStream()
 		var err error
@@ -97,7 +100,8 @@ func HasNonHTTPSchemeWithoutAuthority(location []byte) bool {
 }
 
 func fetch(c doer, dst []byte, url string, prepare func(*Request)) (statusCode int, body []byte, err error) {
-	req, resp := AcquireRequest(), AcquireResponse()
+	req := AcquireRequest()
+	resp := AcquireResponse()
 	defer ReleaseRequest(req)
 	defer ReleaseResponse(resp)
 	req.SetRequestURI(url)
@@ -119,7 +123,8 @@ func getTimeout(c doer, dst []byte, url string, timeout time.Duration) (statusCo
 		body       []byte
 		err        error
 	}
-	done, url := make(chan result, 1), strings.Clone(url)
+	done := make(chan result, 1)
+	url = strings.Clone(url)
 	go func() {
 		statusCode, body, err := fetch(c, nil, url, func(req *Request) { req.SetTimeout(timeout) })
 		done <- result{statusCode, body, err}

@@ -41,7 +41,8 @@ func (c *HostClient) AcquireConn(reqTimeout time.Duration, _ bool) (*clientConn,
 		ctx, cancel := context.WithTimeout(ctx, c.WriteTimeout)
 		defer cancel()
 		if err := loan.Handshake(ctx); err != nil {
-			if loan.Discard(); isDeadline(err) {
+			loan.Discard()
+			if isDeadline(err) {
 				err = ErrTLSHandshakeTimeout
 			}
 			return nil, err

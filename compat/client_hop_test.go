@@ -37,7 +37,8 @@ func TestProxyCredentialsEnterNoTunnel(t *testing.T) {
 		"secret": nil, // Addr may be a proxy
 	} {
 		c := &fasthttp.HostClient{Addr: origin.Listener.Addr().String(), Dial: dial}
-		req, resp := requestFor(origin.URL), new(fasthttp.Response)
+		req := requestFor(origin.URL)
+		resp := new(fasthttp.Response)
 		req.Header.Set("Proxy-Authorization", "secret")
 		if err := c.Do(req, resp); err != nil || string(resp.Body()) != want {
 			t.Errorf("got %q, %v; want %q", resp.Body(), err, want)
@@ -57,7 +58,8 @@ func (s *deadlineSpy) DoDeadline(_ *fasthttp.Request, _ *fasthttp.Response, dead
 func (*deadlineSpy) PendingRequests() int { return 0 }
 
 func TestRequestsTimeoutOutranksTheBalancersDefault(t *testing.T) {
-	spy, req := new(deadlineSpy), requestFor("http://h.test/")
+	spy := new(deadlineSpy)
+	req := requestFor("http://h.test/")
 	req.SetTimeout(time.Hour)
 	if err := (&fasthttp.LBClient{Clients: []fasthttp.BalancingClient{spy}}).Do(req, nil); err != nil || spy.given < time.Minute {
 		t.Errorf("the call was given %v, %v", spy.given, err)

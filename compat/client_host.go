@@ -139,7 +139,8 @@ func (c *HostClient) core() *client.Client {
 	case old.limits == limits:
 		return &old.Client
 	default:
-		if old.CloseIdleConnections(); old.limits.conns != limits.conns {
+		old.CloseIdleConnections()
+		if old.limits.conns != limits.conns {
 			c.maxConns = 0
 		}
 	}
@@ -161,20 +162,30 @@ func (c *HostClient) splitAddr() {
 
 func (c *HostClient) configure(p *client.Client) {
 	// The address only names the one pool: dial chooses for itself.
-	p.Address, p.Proxy = cmp.Or(strings.TrimPrefix(c.Addr, "unix:"), "localhost"), client.ProxyURL(nil)
+	p.Address = cmp.Or(strings.TrimPrefix(c.Addr, "unix:"), "localhost")
+	p.Proxy = client.ProxyURL(nil)
 	p.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		conn, _, err := c.dial(ctx)
 		return conn, err
 	}
-	p.DialTLS, p.TLSConfig, p.DialTimeout = c.dialTLS, c.TLSConfig, noLimit
-	p.NoUserAgent, p.AllowCutTLS = true, true
+	p.DialTLS = c.dialTLS
+	p.TLSConfig = c.TLSConfig
+	p.DialTimeout = noLimit
+	p.NoUserAgent = true
+	p.AllowCutTLS = true
 	p.DialsProxy = !c.IsTLS // Addr or Dial may name one, but TLS ends at the origin
-	p.ReadTimeout, p.WholeRead = positiveOr(c.ReadTimeout, noLimit), c.ReadTimeout > 0
-	p.WriteTimeout, p.WholeWrite = positiveOr(c.WriteTimeout, noLimit), c.WriteTimeout > 0
-	p.MaxResponseBodySize, p.MaxHeaderBytes = cmp.Or(c.MaxResponseBodySize, defaultBufferedLimit), max(c.ReadBufferSize, 0)
-	p.MaxConnsPerHost, p.MaxIdleConns = cmp.Or(c.maxConns, positiveOr(c.MaxConns, DefaultMaxConnsPerHost)), noLimit
-	p.WaitTimeout, p.NoWait = c.MaxConnWaitTimeout, c.MaxConnWaitTimeout <= 0
-	p.IdleTimeout, p.MaxConnAge = positiveOr(c.MaxIdleConnDuration, DefaultMaxIdleConnDuration), c.MaxConnDuration
+	p.ReadTimeout = positiveOr(c.ReadTimeout, noLimit)
+	p.WholeRead = c.ReadTimeout > 0
+	p.WriteTimeout = positiveOr(c.WriteTimeout, noLimit)
+	p.WholeWrite = c.WriteTimeout > 0
+	p.MaxResponseBodySize = cmp.Or(c.MaxResponseBodySize, defaultBufferedLimit)
+	p.MaxHeaderBytes = max(c.ReadBufferSize, 0)
+	p.MaxConnsPerHost = cmp.Or(c.maxConns, positiveOr(c.MaxConns, DefaultMaxConnsPerHost))
+	p.MaxIdleConns = noLimit
+	p.WaitTimeout = c.MaxConnWaitTimeout
+	p.NoWait = c.MaxConnWaitTimeout <= 0
+	p.IdleTimeout = positiveOr(c.MaxIdleConnDuration, DefaultMaxIdleConnDuration)
+	p.MaxConnAge = c.MaxConnDuration
 }
 
 func positiveOr[T int | time.Duration](value, otherwise T) T {
@@ -186,7 +197,8 @@ func positiveOr[T int | time.Duration](value, otherwise T) T {
 
 // soleAddress returns where every connection goes, or "" if there is a choice.
 func (c *HostClient) soleAddress() string {
-	if c.core(); len(c.addresses) > 1 {
+	c.core()
+	if len(c.addresses) > 1 {
 		return ""
 	}
 	return c.addresses[0]
@@ -197,7 +209,8 @@ func (c *HostClient) dial(ctx context.Context) (conn net.Conn, address string, e
 	first := int((c.turn.Add(1) - 1) % uint32(len(c.addresses)))
 	for i := range c.addresses {
 		address = c.addresses[(first+i)%len(c.addresses)]
-		if conn, err = c.dialOne(address, timeLeft(ctx)); err == nil && conn == nil {
+		conn, err = c.dialOne(address, timeLeft(ctx))
+		if err == nil && conn == nil {
 			err = errors.New("fasthttp: the dialler returned neither a connection nor an error")
 		}
 		if err == nil || ctx.Err() != nil {

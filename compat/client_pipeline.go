@@ -76,7 +76,8 @@ func (c *PipelineClient) Do(req *Request, resp *Response) error {
 	}
 	resp.StreamBody = false
 	err := c.host.Do(req, resp)
-	if resp.StreamBody = true; err == nil {
+	resp.StreamBody = true
+	if err == nil {
 		body := bytes.Clone(resp.Body())
 		resp.SetBodyStream(bytes.NewReader(body), len(body))
 	}

@@ -47,7 +47,8 @@ func expectErr(t *testing.T, what string, got, want error) {
 }
 
 func TestClientNormalizesWithoutChangingTheRequest(t *testing.T) {
-	req, resp := requestFor(upstream(t, (*httptest.Server).Start).URL+"/a//b/../c?q"), fasthttp.AcquireResponse()
+	req := requestFor(upstream(t, (*httptest.Server).Start).URL + "/a//b/../c?q")
+	resp := fasthttp.AcquireResponse()
 	for _, want := range []string{"/a/c?q", "/a//b/../c?q", "/a/c?q"} {
 		expectErr(t, want, (&fasthttp.Client{DisablePathNormalizing: want != "/a/c?q"}).Do(req, resp), nil)
 		if string(resp.Body()) != want {
@@ -63,23 +64,28 @@ func TestClientAllocatesNothing(t *testing.T) {
 	defer ln.Close()
 	go func() {
 		conn, err := ln.Accept()
-		reply, buf := []byte("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"), make([]byte, 4096)
+		reply := []byte("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+		buf := make([]byte, 4096)
 		for err == nil {
-			if _, err = conn.Read(buf); err == nil {
+			_, err = conn.Read(buf)
+			if err == nil {
 				_, err = conn.Write(reply)
 			}
 		}
 	}()
 	var c fasthttp.Client
 	defer c.CloseIdleConnections()
-	req, resp := requestFor("http://"+ln.Addr().String()+"/a/b.txt?c"), fasthttp.AcquireResponse()
+	req := requestFor("http://" + ln.Addr().String() + "/a/b.txt?c")
+	resp := fasthttp.AcquireResponse()
 	if n := testing.AllocsPerRun(200, func() { err = errors.Join(err, c.DoTimeout(req, resp, time.Minute)) }); n != 0 || err != nil {
 		t.Errorf("%v allocations, %v", n, err)
 	}
 }
 
 func TestEveryRedirectMeetsConfigureClient(t *testing.T) {
-	first, second, refusal := upstream(t, (*httptest.Server).Start), upstream(t, (*httptest.Server).Start), errors.New("refused")
+	first := upstream(t, (*httptest.Server).Start)
+	second := upstream(t, (*httptest.Server).Start)
+	refusal := errors.New("refused")
 	c := &fasthttp.Client{ConfigureClient: func(hc *fasthttp.HostClient) error {
 		if hc.Addr == second.Listener.Addr().String() {
 			return refusal
@@ -140,7 +146,9 @@ func (c *countingClient) DoDeadline(*fasthttp.Request, *fasthttp.Response, time.
 }
 
 func TestLBClientAvoidsAFailingClient(t *testing.T) {
-	bad, a, b := &countingClient{err: io.EOF}, &countingClient{}, &countingClient{}
+	bad := &countingClient{err: io.EOF}
+	a := &countingClient{}
+	b := &countingClient{}
 	lb := &fasthttp.LBClient{Clients: []fasthttp.BalancingClient{bad, a}}
 	lb.AddClient(b)
 	for range 11 {
@@ -154,7 +162,9 @@ func TestLBClientAvoidsAFailingClient(t *testing.T) {
 }
 
 func TestPipelineClientQueuesUpToItsLimit(t *testing.T) {
-	address, proceed, results := upstream(t, (*httptest.Server).Start).Listener.Addr().String(), make(chan struct{}), make(chan error)
+	address := upstream(t, (*httptest.Server).Start).Listener.Addr().String()
+	proceed := make(chan struct{})
+	results := make(chan error)
 	var dials atomic.Int32
 	c := &fasthttp.PipelineClient{MaxPendingRequests: 2, Dial: func(string) (net.Conn, error) {
 		dials.Add(1)
@@ -190,7 +200,8 @@ func TestTCPDialerCachesNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if conn.Close(); i == 2 {
+		conn.Close()
+		if i == 2 {
 			d.FlushDNSCache()
 		}
 	}

@@ -120,9 +120,11 @@ func (d *TCPDialer) dial(addr string, dualStack bool, timeout time.Duration) (ne
 	if dualStack {
 		network = "tcp"
 	}
-	candidates, err := []string{addr}, error(nil)
+	candidates := []string{addr}
+	err := error(nil)
 	if !d.DisableDNSResolution {
-		if candidates, err = d.resolve(ctx, addr, dualStack); err != nil {
+		candidates, err = d.resolve(ctx, addr, dualStack)
+		if err != nil {
 			return nil, err
 		}
 	}

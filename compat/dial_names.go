@@ -68,7 +68,8 @@ func (d *TCPDialer) resolve(ctx context.Context, addr string, dualStack bool) ([
 		if d.Resolver != nil {
 			resolver = d.Resolver
 		}
-		if addresses, err = resolver.LookupIPAddr(ctx, host); err != nil {
+		addresses, err = resolver.LookupIPAddr(ctx, host)
+		if err != nil {
 			return nil, err
 		}
 		d.names.put(host, addresses, positiveOr(d.DNSCacheDuration, DefaultDNSCacheDuration))

@@ -131,7 +131,8 @@ func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCo
 
 func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, compressor *fileCompressor) {
 	header := &ctx.Response.Header
-	hadTag, hadType := len(header.Peek(HeaderETag)) > 0, header.HasContentType()
+	hadTag := len(header.Peek(HeaderETag)) > 0
+	hadType := header.HasContentType()
 	ctx.SetStatusCode(StatusOK)
 	if compressor != nil {
 		compressor.prepare(ctx, name)
@@ -152,7 +153,8 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	weakTag := room[:0]
 	if tag := header.Peek(HeaderETag); !hadTag && len(tag) > 0 {
 		weakTag = append(append(weakTag, "W/"...), tag...)
-		if header.Del(HeaderETag); h.etags {
+		header.Del(HeaderETag)
+		if h.etags {
 			header.SetBytesV(HeaderETag, weakTag)
 		}
 	}

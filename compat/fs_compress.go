@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/compress"
-	"github.com/tinehttp/tine/message"
 	"github.com/tinehttp/tine/static"
 )
 
@@ -52,7 +51,8 @@ func newFileCompressor(f *FS) *fileCompressor {
 		codings = append(codings, zstdCoding(CompressZstdDefault))
 	}
 	codings = append(codings, compress.Gzip(CompressDefaultCompression))
-	nothing, never := func(*RequestCtx) {}, func([]byte) bool { return false }
+	nothing := func(*RequestCtx) {}
+	never := func([]byte) bool { return false }
 	return &fileCompressor{
 		compress:  compressWith(nothing, codings...),
 		dropRange: compress.Config{Codings: codings, Compressible: never, KeepETags: true}.Handler(nothing),
@@ -76,7 +76,8 @@ func (c *fileCompressor) prepare(ctx *RequestCtx, name []byte) {
 
 // apply compresses the response, which holds the version tag of the named file.
 func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
-	resp, accepted := &ctx.Response, message.RequestValues(&ctx.Request.Header, HeaderAcceptEncoding)
+	resp := &ctx.Response
+	accepted := ctx.Request.Header.AppendValues(make([][]byte, 0, 2), HeaderAcceptEncoding)
 	if !c.keeps || len(tag) == 0 || len(accepted) != 1 || !ctx.IsGet() || !isPlainFile(resp) {
 		c.compress(ctx)
 		return
@@ -138,7 +139,7 @@ func (c *fileCompressor) choose(accepted []byte) string {
 func isPlainFile(resp *Response) bool {
 	h := &resp.Header
 	return h.StatusCode() == StatusOK && h.ContentLength() <= maxCopiedFile && isCompressible(h.ContentType()) &&
-		len(h.ContentEncoding()) == 0 && !message.ResponseListHas(h, HeaderCacheControl, "no-transform")
+		len(h.ContentEncoding()) == 0 && !h.ListHas(HeaderCacheControl, "no-transform")
 }
 
 // makeRoom reports whether there is room for another copy, which may go past the limit.
@@ -146,7 +147,9 @@ func (c *fileCompressor) makeRoom() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.copies == nil || c.size >= maxCopyMemory && time.Since(c.cleared) >= clearEvery {
-		c.copies, c.size, c.cleared = make(map[string]compressedCopy), 0, time.Now()
+		c.copies = make(map[string]compressedCopy)
+		c.size = 0
+		c.cleared = time.Now()
 	}
 	return c.size < maxCopyMemory
 }

@@ -55,7 +55,8 @@ func stripSegments(path []byte, count int) []byte {
 func ParseByteRange(byteRange []byte, contentLength int) (startPos, endPos int, err error) {
 	spec, isBytes := bytes.CutPrefix(byteRange, []byte("bytes="))
 	first, last, hasDash := bytes.Cut(spec, []byte{'-'})
-	startPos, endPos = parsePosition(first), contentLength-1
+	startPos = parsePosition(first)
+	endPos = contentLength - 1
 	switch n := parsePosition(last); {
 	case len(first) == 0 && n > 0:
 		startPos = max(contentLength-n, 0)

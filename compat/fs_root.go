@@ -51,7 +51,8 @@ func newFileRoot(f *FS) *fileRoot {
 		r.opened.Store(&mount{site, prefix})
 	case f.Root != "" || !f.AllowEmptyRoot:
 		dir, err := filepath.Abs(f.Root)
-		if r.dir = dir; err != nil {
+		r.dir = dir
+		if err != nil {
 			r.dir = cmp.Or(f.Root, ".")
 		}
 	}
@@ -65,7 +66,8 @@ func (r *fileRoot) locate(requested []byte) (site *static.Site, name []byte) {
 		return r.locateOnDisk(requested)
 	}
 	if m == nil {
-		if m = r.open(); m == nil {
+		m = r.open()
+		if m == nil {
 			return nil, nil
 		}
 		r.opened.Store(m)
@@ -81,9 +83,12 @@ func (r *fileRoot) open() *mount {
 	if err != nil {
 		return nil
 	}
-	config, dir, prefix := r.config, r.dir, ""
+	config := r.config
+	dir := r.dir
+	prefix := ""
 	isVolume := filepath.Dir(dir) == dir
-	if config.Dotfiles = isVolume || !info.IsDir(); !info.IsDir() {
+	config.Dotfiles = isVolume || !info.IsDir()
+	if !info.IsDir() {
 		dir, prefix = filepath.Split(dir)
 	}
 	if r.unconfined || isVolume || prefix != "" { // a Root that is a link is the program's own choice

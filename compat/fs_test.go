@@ -124,7 +124,8 @@ func lastModified(t *testing.T, handler fasthttp.RequestHandler, target string) 
 }
 
 func TestACompressedCopyIsOfOneContent(t *testing.T) {
-	root, stamp := t.TempDir(), time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
+	root := t.TempDir()
+	stamp := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
 	inMemory := fstest.MapFS{}
 	for name, handler := range map[string]fasthttp.RequestHandler{
 		"Root":    (&fasthttp.FS{Root: root, Compress: true}).NewRequestHandler(),
@@ -153,7 +154,8 @@ func TestSpellingsOfOneCodingShareACopy(t *testing.T) {
 }
 
 func TestAFullSetOfCopiesIsNotReplacedAtWill(t *testing.T) {
-	noise, tree := make([]byte, 1<<20), fstest.MapFS{}
+	noise := make([]byte, 1<<20)
+	tree := fstest.MapFS{}
 	rand.Read(noise)
 	content := []byte(hex.EncodeToString(noise)) // it shrinks back to over 1 MiB
 	handler := (&fasthttp.FS{FS: tree, Compress: true}).NewRequestHandler()
@@ -193,7 +195,8 @@ func TestNoRangeContinuesACompressedFile(t *testing.T) {
 		field, value, _ := strings.Cut(condition, ": ")
 		ctx.Request.Header.Set(field, value)
 		ctx.Response.Header.Set("ETag", `"v"`)
-		if handler(ctx); ctx.Response.StatusCode() != want {
+		handler(ctx)
+		if ctx.Response.StatusCode() != want {
 			t.Errorf("%s, %s in %s, %s: got %d, want %d", name, path, coding, condition, ctx.Response.StatusCode(), want)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 
 func TestLoopsAllocateNothing(t *testing.T) {
 	skipIfInstrumented(t)
-	req, resp := new(fasthttp.Request), new(fasthttp.Response)
+	req := new(fasthttp.Request)
+	resp := new(fasthttp.Response)
 	req.SetRequestURI("/?a=1")
 	req.Header.Set("Cookie", "a=1")
 	req.Header.Set("Trailer", "X-A")

@@ -16,10 +16,13 @@ import (
 
 func TestAHijackedConnectionCountsForItsAddressUntilItCloses(t *testing.T) {
 	for _, keep := range []bool{false, true} {
-		taken, release, closed := make(chan net.Conn, 2), make(chan struct{}), make(chan struct{}, 3)
+		taken := make(chan net.Conn, 2)
+		release := make(chan struct{})
+		closed := make(chan struct{}, 3)
 		s := &fasthttp.Server{MaxConnsPerIP: 1, KeepHijackedConns: keep, Handler: func(ctx *fasthttp.RequestCtx) {
 			ctx.Hijack(func(conn net.Conn) {
-				if taken <- conn; !keep {
+				taken <- conn
+				if !keep {
 					<-release
 				}
 			})
@@ -32,11 +35,13 @@ func TestAHijackedConnectionCountsForItsAddressUntilItCloses(t *testing.T) {
 		addr := startServer(t, s, s.Serve)
 		first := dialPeer(t, addr)
 		first.ask(wireGet, 200, "")
-		conn, second := <-taken, dialPeer(t, addr)
+		conn := <-taken
+		second := dialPeer(t, addr)
 		second.ask(wireGet, 429, "")
 		second.Close()
 		<-closed
-		if close(release); keep {
+		close(release)
+		if keep {
 			conn.Close()
 			conn.Close()
 		}
@@ -97,7 +102,8 @@ func TestGetTimeoutDoesNotWaitForADialler(t *testing.T) {
 }
 
 func TestPipelineCallsWithATimeoutWaitForRoom(t *testing.T) {
-	address, results := upstream(t, (*httptest.Server).Start).Listener.Addr().String(), make(chan error, 8)
+	address := upstream(t, (*httptest.Server).Start).Listener.Addr().String()
+	results := make(chan error, 8)
 	c := &fasthttp.PipelineClient{MaxPendingRequests: 1}
 	c.Dial = func(string) (net.Conn, error) {
 		for c.PendingRequests() < cap(results) && t.Context().Err() == nil {

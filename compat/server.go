@@ -165,10 +165,10 @@ type Server struct {
 	// body, of any size, from RequestCtx.RequestBodyStream.
 	StreamRequestBody bool
 
-	census census
+	conns connCounter
 
 	mu         sync.Mutex
-	term       *term   // nil before the first Serve, and after Shutdown
-	ending     []*term // shut down, and not known to have drained
+	run        *run   // nil before the first Serve, and after Shutdown
+	draining   []*run // shut down, and not known to have drained
 	nextProtos map[string]ServeHandler
 }

@@ -13,18 +13,18 @@ import (
 	"time"
 )
 
-// turnAwayTime is what a refused client gets to take its answer.
-const turnAwayTime = 250 * time.Millisecond
+// rejectTimeout is what a refused client gets to take its answer.
+const rejectTimeout = 250 * time.Millisecond
 
-// A census counts a Server's connections, for its limits and its getters.
-type census struct {
+// A connCounter counts a Server's connections, for its limits and its getters.
+type connCounter struct {
 	open     atomic.Int32
 	rejected atomic.Uint32
 	timed    atomic.Int64 // handlers that a TimeoutHandler is running
-	crowded  atomic.Bool  // Concurrency has refused a connection since the last pause
+	limitHit atomic.Bool  // Concurrency has refused a connection since the last pause
 
-	// refused holds the connections that are being turned away. They are not counted, or
-	// a crowd of them would keep out everyone else.
+	// refused holds the connections that are being rejected. They are not counted, or
+	// many of them would keep out everyone else.
 	refused  sync.Map
 	refusing atomic.Int32 // how many those are
 
@@ -34,7 +34,7 @@ type census struct {
 
 // add counts conn in or out, and returns the limit that the new count exceeds. A
 // change of zero only asks whether one more would.
-func (c *census) add(s *Server, conn net.Conn, change int) error {
+func (c *connCounter) add(s *Server, conn net.Conn, change int) error {
 	asked := 0
 	if change == 0 {
 		asked = 1
@@ -50,7 +50,7 @@ func (c *census) add(s *Server, conn net.Conn, change int) error {
 }
 
 // refuse counts conn out ahead of its StateClosed.
-func (c *census) refuse(s *Server, conn net.Conn) {
+func (c *connCounter) refuse(s *Server, conn net.Conn) {
 	if reflect.ValueOf(conn).Comparable() {
 		c.refusing.Add(1)
 		c.refused.Store(conn, nil)
@@ -58,17 +58,17 @@ func (c *census) refuse(s *Server, conn net.Conn) {
 	}
 }
 
-func (c *census) leave(s *Server, conn net.Conn) {
+func (c *connCounter) leave(s *Server, conn net.Conn) {
 	if c.refusing.Load() > 0 && reflect.ValueOf(conn).Comparable() {
 		if _, was := c.refused.LoadAndDelete(conn); was {
 			c.refusing.Add(-1)
 			return
 		}
 	}
-	_ = c.add(s, conn, -1) // as above
+	_ = c.add(s, conn, -1) // no limit keeps a connection from leaving
 }
 
-func (c *census) addByIP(addr net.Addr, change int) int {
+func (c *connCounter) addByIP(addr net.Addr, change int) int {
 	tcp, ok := addr.(*net.TCPAddr)
 	if !ok {
 		return 0
@@ -80,7 +80,8 @@ func (c *census) addByIP(addr net.Addr, change int) int {
 		c.byIP = make(map[netip.Addr]int)
 	}
 	count := c.byIP[ip] + change
-	if c.byIP[ip] = count; count <= 0 {
+	c.byIP[ip] = count
+	if count <= 0 {
 		delete(c.byIP, ip)
 	}
 	return count
@@ -94,14 +95,15 @@ func (s *Server) noteState(conn net.Conn, state ConnState) {
 	var excess error
 	switch state {
 	case StateNew:
-		if excess = s.census.add(s, conn, +1); excess != nil {
-			s.census.refuse(s, conn)
-			defer s.turnAway(conn, excess) // also if the program's hook panics
+		excess = s.conns.add(s, conn, +1)
+		if excess != nil {
+			s.conns.refuse(s, conn)
+			defer s.reject(conn, excess) // also if the program's hook panics
 		}
 	case StateClosed:
-		s.census.leave(s, conn)
+		s.conns.leave(s, conn)
 	case StateHijacked:
-		s.census.open.Add(-1) // countHijacked keeps it in the count of its address
+		s.conns.open.Add(-1) // countHijacked keeps it in the count of its address
 	}
 	if s.ConnState != nil {
 		s.ConnState(conn, state)
@@ -117,7 +119,7 @@ func (s *Server) countHijacked(served, hijacked net.Conn) net.Conn {
 		return hijacked
 	}
 	addr := served.RemoteAddr()
-	conn := &countedConn{hijacked, sync.OnceFunc(func() { s.census.addByIP(addr, -1) })}
+	conn := &countedConn{hijacked, sync.OnceFunc(func() { s.conns.addByIP(addr, -1) })}
 	// A program may close the connection beneath, and drop this one.
 	runtime.AddCleanup(conn, func(uncount func()) { uncount() }, conn.uncount)
 	return conn
@@ -144,20 +146,21 @@ func (c *countedConn) CloseWrite() error {
 	return errors.ErrUnsupported
 }
 
-// turnAway answers a connection that is over a limit, and closes it.
-func (s *Server) turnAway(conn net.Conn, limit error) {
+// reject answers a connection that is over a limit, and closes it.
+func (s *Server) reject(conn net.Conn, limit error) {
 	defer conn.Close()
 	var resp Response
-	if resp.SetStatusCode(StatusTooManyRequests); errors.Is(limit, ErrConcurrencyLimit) {
+	resp.SetStatusCode(StatusTooManyRequests)
+	if errors.Is(limit, ErrConcurrencyLimit) {
 		resp.SetStatusCode(StatusServiceUnavailable)
-		s.census.rejected.Add(1)
-		s.census.crowded.Store(true)
+		s.conns.rejected.Add(1)
+		s.conns.limitHit.Store(true)
 	}
 	resp.SetConnectionClose()
 	resp.SetBodyString(limit.Error())
 	// Whatever fails from here on, the connection ends. A close over an unread
 	// request would reset it, and the answer with it.
-	_ = conn.SetDeadline(time.Now().Add(turnAwayTime))
+	_ = conn.SetDeadline(time.Now().Add(rejectTimeout))
 	_, err := resp.WriteTo(conn)
 	if half, ok := conn.(interface{ CloseWrite() error }); ok && err == nil && half.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, conn)
@@ -165,13 +168,13 @@ func (s *Server) turnAway(conn net.Conn, limit error) {
 }
 
 // GetOpenConnectionsCount returns the number of open connections that are not hijacked.
-func (s *Server) GetOpenConnectionsCount() int32 { return s.census.open.Load() }
+func (s *Server) GetOpenConnectionsCount() int32 { return s.conns.open.Load() }
 
 // GetCurrentConcurrency returns the same as GetOpenConnectionsCount.
-func (s *Server) GetCurrentConcurrency() uint32 { return uint32(s.census.open.Load()) }
+func (s *Server) GetCurrentConcurrency() uint32 { return uint32(s.conns.open.Load()) }
 
 // GetRejectedConnectionsCount returns how many connections Concurrency has refused.
-func (s *Server) GetRejectedConnectionsCount() uint32 { return s.census.rejected.Load() }
+func (s *Server) GetRejectedConnectionsCount() uint32 { return s.conns.rejected.Load() }
 
 // needsTuning reports whether a field bears on accepting. Otherwise a listener
 // stays as it is, so that the event loop can accept from one of tine's own.
@@ -193,7 +196,7 @@ type tunedListener struct {
 
 func (l *tunedListener) Accept() (net.Conn, error) {
 	s := l.server
-	if s.census.crowded.Swap(false) {
+	if s.conns.limitHit.Swap(false) {
 		time.Sleep(s.SleepWhenConcurrencyLimitsExceeded)
 	}
 	conn, err := l.Listener.Accept()

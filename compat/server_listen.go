@@ -21,8 +21,8 @@ func (s *Server) ListenAndServe(addr string) error {
 	if local.IP == nil {
 		local.IP = net.IPv4zero
 	}
-	engine, t := s.engine(nil)
-	return t.await(func() error { return engine.ListenAndServe(local.String()) })
+	engine, r := s.engine(nil)
+	return r.await(func() error { return engine.ListenAndServe(local.String()) })
 }
 
 func listenAnd(addr string, serve func(net.Listener) error) error {

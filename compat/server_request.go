@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
-	"github.com/tinehttp/tine/message"
 )
 
 // writeTimeoutKey carries RequestConfig.WriteTimeout from admit to handle.
@@ -15,14 +14,12 @@ type writeTimeoutKey struct{}
 // admit applies the fields that bear on a request before its body is read.
 func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 	header := &ctx.Request.Header
-	if s.DisableHeaderNamesNormalizing {
-		message.KeepSpelling(header)
-	}
 	if header.ContentLength() == -1 {
 		header.Del(HeaderContentLength) // whoever forwards the request must not send both
 	}
-	if message.Imitate(header); !s.NoDefaultDate {
-		message.IgnoreDate(&ctx.Response.Header)
+	quirks.Adopt(header, s.DisableHeaderNamesNormalizing)
+	if !s.NoDefaultDate {
+		quirks.IgnoreDate(&ctx.Response.Header)
 	}
 	s.prepareResponse(ctx)
 
@@ -44,7 +41,8 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 			s.reportUnread(ctx, ErrGetOnly)
 			return tine.Admission{Refuse: true}
 		}
-		if head := cmp.Or(max(s.ReadBufferSize, 0), tine.DefaultMaxHeaderBytes); config.MaxRequestBodySize <= 0 {
+		head := cmp.Or(max(s.ReadBufferSize, 0), tine.DefaultMaxHeaderBytes)
+		if config.MaxRequestBodySize <= 0 {
 			verdict.MaxBodySize = int64(min(head, cmp.Or(max(s.MaxRequestBodySize, 0), head)))
 		}
 	}

@@ -237,7 +237,8 @@ func TestServerEndsConnectionsAsTold(t *testing.T) {
 		}
 	}
 	p = peerOf(t, &fasthttp.Server{IdleTimeout: 20 * time.Millisecond})
-	if p.ask(wireGet, 200, "ok"); p.rest() != "" {
+	p.ask(wireGet, 200, "ok")
+	if p.rest() != "" {
 		t.Error("an idle connection got a response")
 	}
 }
@@ -306,7 +307,8 @@ func TestOnlyShutdownCancelsARequestCtx(t *testing.T) {
 }
 
 func TestServerServesAgainAfterAShutdownThatGaveUp(t *testing.T) {
-	entered, release := make(chan struct{}, 2), make(chan struct{})
+	entered := make(chan struct{}, 2)
+	release := make(chan struct{})
 	s := &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
 		entered <- struct{}{}
 		<-release
@@ -356,7 +358,8 @@ func TestClosingTheListenerDrainsWithoutCancelling(t *testing.T) {
 
 func TestServerTLS(t *testing.T) {
 	cert, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
-	roots, s := x509.NewCertPool(), new(fasthttp.Server)
+	roots := x509.NewCertPool()
+	s := new(fasthttp.Server)
 	if err != nil || !roots.AppendCertsFromPEM(cert) || s.AppendCertEmbed(cert, key) != nil {
 		t.Fatalf("no certificate: %v", err)
 	}
@@ -374,7 +377,8 @@ func TestServerTLS(t *testing.T) {
 
 func TestARefusalLeavesAnHTTP2ConnectionOpen(t *testing.T) {
 	cert, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
-	roots, s := x509.NewCertPool(), &fasthttp.Server{MaxRequestBodySize: 1, TLSConfig: &tls.Config{NextProtos: []string{"h2"}}}
+	roots := x509.NewCertPool()
+	s := &fasthttp.Server{MaxRequestBodySize: 1, TLSConfig: &tls.Config{NextProtos: []string{"h2"}}}
 	if err != nil || !roots.AppendCertsFromPEM(cert) || s.AppendCertEmbed(cert, key) != nil {
 		t.Fatalf("no certificate: %v", err)
 	}
@@ -405,7 +409,8 @@ func TestServerListensOnAUnixSocket(t *testing.T) {
 	if err := os.WriteFile(path, nil, 0o666); err != nil {
 		t.Fatal(err)
 	}
-	s, served := &fasthttp.Server{Handler: sayOK, DisableKeepalive: true}, make(chan error, 1)
+	s := &fasthttp.Server{Handler: sayOK, DisableKeepalive: true}
+	served := make(chan error, 1)
 	go func() { served <- s.ListenAndServeUNIX(path, 0o600) }()
 	conn, err := net.Dial("unix", path)
 	for ; err != nil && len(served) == 0; conn, err = net.Dial("unix", path) {
@@ -459,7 +464,8 @@ func TestServerAllocatesNothing(t *testing.T) {
 		ReadTimeout: time.Minute, WriteTimeout: time.Minute, NoDefaultDate: true,
 		HeaderReceived: func(*fasthttp.RequestHeader) fasthttp.RequestConfig { return fasthttp.RequestConfig{} },
 	})
-	request, response := []byte(wireGet), make([]byte, 1024)
+	request := []byte(wireGet)
+	response := make([]byte, 1024)
 	allocations := testing.AllocsPerRun(500, func() {
 		_, _ = p.Write(request)
 		if n, err := p.Read(response); err != nil || string(response[n-2:n]) != "ok" {
@@ -488,7 +494,8 @@ func TestServerFramesAmbiguousRequestsSafely(t *testing.T) {
 	}}
 	addr := startServer(t, s, s.Serve)
 	p := dialPeer(t, addr)
-	if p.ask(chunked+"Content-Length: 99\r\n\r\n1\r\na\r\n0\r\n\r\n"+wireGet, 200, "a[]"); p.rest() != "" {
+	p.ask(chunked+"Content-Length: 99\r\n\r\n1\r\na\r\n0\r\n\r\n"+wireGet, 200, "a[]")
+	if p.rest() != "" {
 		t.Error("a request behind one with both framings was answered")
 	}
 	dialPeer(t, addr).ask(chunked+"\r\n0\r\nContent-Length: 1\r\n\r\n", 400, "")
@@ -506,7 +513,8 @@ func (claimedTLS) Handshake() error                     { return errors.ErrUnsup
 func (claimedTLS) ConnectionState() tls.ConnectionState { return tls.ConnectionState{} }
 
 func TestServeConnTakesAConnectionThatOnlyClaimsTLS(t *testing.T) {
-	pipe, served := fasthttputil.NewPipeConns(), make(chan error)
+	pipe := fasthttputil.NewPipeConns()
+	served := make(chan error)
 	go func() {
 		served <- fasthttp.ServeConn(claimedTLS{pipe.Conn2()}, func(ctx *fasthttp.RequestCtx) { fmt.Fprint(ctx, ctx.IsTLS()) })
 	}()

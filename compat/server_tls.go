@@ -35,7 +35,8 @@ func (s *Server) NextProto(key string, nph ServeHandler) {
 		if s.nextProtos == nil {
 			s.nextProtos = make(map[string]ServeHandler)
 		}
-		s.nextProtos[key], config.NextProtos = nph, append(config.NextProtos, key)
+		s.nextProtos[key] = nph
+		config.NextProtos = append(config.NextProtos, key)
 	})
 }
 
@@ -80,7 +81,7 @@ func (s *Server) serveNextProto(conn net.Conn) {
 
 // tlsEngine offers HTTP/2 only on request: handlers that were written for HTTP/1
 // hijack, and write to ctx.Conn.
-func (s *Server) tlsEngine() (*tine.Server, *term) {
+func (s *Server) tlsEngine() (*tine.Server, *run) {
 	s.mu.Lock()
 	config := s.TLSConfig.Clone()
 	s.mu.Unlock()
@@ -96,12 +97,12 @@ func (s *Server) tlsEngine() (*tine.Server, *term) {
 // ServeTLS is Serve over TLS, with a certificate chain and its key from PEM files.
 // Both names may be empty if TLSConfig provides the certificates.
 func (s *Server) ServeTLS(ln net.Listener, certFile, keyFile string) error {
-	engine, t := s.tlsEngine()
-	return t.await(func() error { return engine.ServeTLS(s.tuned(ln), certFile, keyFile) })
+	engine, r := s.tlsEngine()
+	return r.await(func() error { return engine.ServeTLS(s.tuned(ln), certFile, keyFile) })
 }
 
 // ServeTLSEmbed is ServeTLS with the PEM text in place of file names.
 func (s *Server) ServeTLSEmbed(ln net.Listener, certData, keyData []byte) error {
-	engine, t := s.tlsEngine()
-	return t.await(func() error { return engine.ServeTLSEmbed(s.tuned(ln), certData, keyData) })
+	engine, r := s.tlsEngine()
+	return r.await(func() error { return engine.ServeTLSEmbed(s.tuned(ln), certData, keyData) })
 }

@@ -8,8 +8,6 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-
-	"github.com/tinehttp/tine/message"
 )
 
 var (
@@ -46,7 +44,8 @@ func AppendUint(dst []byte, n int) []byte {
 
 // AppendIPv4 appends ip in dotted form, or a complaint if it is not IPv4.
 func AppendIPv4(dst []byte, ip net.IP) []byte {
-	if ip = ip.To4(); ip == nil {
+	ip = ip.To4()
+	if ip == nil {
 		return append(dst, "non-v4 ip passed to AppendIPv4"...)
 	}
 	return netip.AddrFrom4([4]byte(ip)).AppendTo(dst)
@@ -61,7 +60,8 @@ func ParseIPv4(dst net.IP, ipStr []byte) (net.IP, error) {
 		if err != nil || n > math.MaxUint8 || more != (i < len(ip)-1) {
 			return dst, errNotIPv4
 		}
-		ip[i], ipStr = byte(n), rest
+		ip[i] = byte(n)
+		ipStr = rest
 	}
 	return append(dst[:0], ip[:]...), nil
 }
@@ -86,19 +86,31 @@ func appendHTMLEscape[T string | []byte](dst []byte, s T) []byte {
 }
 
 // AppendQuotedArg appends src, encoded as an argument of a query.
-func AppendQuotedArg(dst, src []byte) []byte { return message.AppendQuotedArg(dst, src) }
+func AppendQuotedArg(dst, src []byte) []byte {
+	args := AcquireArgs()
+	defer ReleaseArgs(args)
+	args.AddBytesKNoValue(src)
+	return args.AppendBytes(dst)
+}
 
 // AppendUnquotedArg undoes AppendQuotedArg. dst may be src[:0].
-func AppendUnquotedArg(dst, src []byte) []byte { return message.AppendUnquotedArg(dst, src) }
+func AppendUnquotedArg(dst, src []byte) []byte { return quirks.AppendUnquotedArg(dst, src) }
 
 // AppendNormalizedHeaderKey appends key in the form Content-Type.
 func AppendNormalizedHeaderKey(dst []byte, key string) []byte {
-	return message.AppendNormalizedName(dst, key)
+	return appendNormalizedName(dst, key)
 }
 
 // AppendNormalizedHeaderKeyBytes is AppendNormalizedHeaderKey for bytes.
 func AppendNormalizedHeaderKeyBytes(dst, key []byte) []byte {
-	return message.AppendNormalizedName(dst, key)
+	return appendNormalizedName(dst, key)
+}
+
+func appendNormalizedName[T string | []byte](dst []byte, name T) []byte {
+	start := len(dst)
+	dst = append(dst, name...)
+	quirks.NormalizeName(dst[start:])
+	return dst
 }
 
 // VisitHeaderParams calls f with each parameter of a header value (RFC 9110 5.6.6),

@@ -24,8 +24,8 @@ func TimeoutWithCodeHandler(h RequestHandler, timeout time.Duration, msg string,
 		if !ok {
 			s = fallback
 		}
-		if s.census.timed.Add(1) > int64(s.concurrency()) {
-			s.census.timed.Add(-1)
+		if s.conns.timed.Add(1) > int64(s.concurrency()) {
+			s.conns.timed.Add(-1)
 			ctx.Error(msg, StatusTooManyRequests)
 			return
 		}
@@ -36,7 +36,7 @@ func TimeoutWithCodeHandler(h RequestHandler, timeout time.Duration, msg string,
 				if value := recover(); value != nil {
 					(*serverLogger)(s).Printf("panic under a TimeoutHandler: %q\n%s", fmt.Sprint(value), debug.Stack())
 				}
-				s.census.timed.Add(-1)
+				s.conns.timed.Add(-1)
 				returned <- whole
 			}()
 			h(ctx)

@@ -88,7 +88,8 @@ var argStops = setOf("&=%+")
 // decodeArg decodes in place from start to the next '&' or stop, which it leaves as
 // it is. It returns the result, and the offset after that byte.
 func decodeArg(text []byte, start int, stop byte) (_ fields.Span, next int) {
-	end, escaped := uint(start), false
+	end := uint(start)
+	escaped := false
 	for ; end < uint(len(text)); end++ {
 		if c := text[end]; argStops[c] {
 			if c == '&' || c == stop {
@@ -276,7 +277,8 @@ func (a *Args) AppendBytes(dst []byte) []byte {
 		if i > 0 {
 			dst = append(dst, '&')
 		}
-		if dst = appendArg(dst, a.list.Name(i)); field.Value != noValue {
+		dst = appendArg(dst, a.list.Name(i))
+		if field.Value != noValue {
 			dst = appendArg(append(dst, '='), a.list.Value(i))
 		}
 	}

@@ -84,7 +84,8 @@ func (b *body) reset(keepBuffer bool) {
 	b.ResetBody()
 	if cap(b.buffer) > maxKeptBody && !keepBuffer {
 		buffers.Put(b.buffer)
-		b.buffer, b.small = b.small, nil
+		b.buffer = b.small
+		b.small = nil
 	}
 }
 
@@ -147,7 +148,9 @@ func (b *body) drain() (err error) {
 // body later does not take it for an empty one.
 func (b *body) fail(err error) {
 	_ = b.CloseBodyStream()
-	b.buffer, b.raw, b.stream = b.buffer[:0], nil, failedStream{err}
+	b.buffer = b.buffer[:0]
+	b.raw = nil
+	b.stream = failedStream{err}
 }
 
 type failedStream struct{ err error }
@@ -219,7 +222,8 @@ func (b *body) SetBodyString(content string) {
 // unchanged for as long as it is the body; no method writes to it.
 func (b *body) SetBodyRaw(content []byte) {
 	b.ResetBody()
-	if b.raw = content; fields.PointsInto(asString(content), b.buffer) {
+	b.raw = content
+	if fields.PointsInto(asString(content), b.buffer) {
 		b.buffer = nil
 	}
 }
@@ -272,8 +276,9 @@ func (b *body) ReleaseBody(size int) {
 // SwapBody makes content the body and returns the previous one. Each changes its
 // owner: the caller may keep the result, and must not use content again.
 func (b *body) SwapBody(content []byte) []byte {
-	if previous := b.Body(); b.raw != nil {
-		b.buffer = slices.Clone(previous)
+	held := b.Body()
+	if b.raw != nil {
+		b.buffer = slices.Clone(held)
 	}
 	previous := b.buffer
 	if fields.PointsInto(asString(content), previous) {
@@ -294,7 +299,8 @@ func (b *body) BodyStream() io.Reader { return b.stream }
 // CloseBodyStream drops the body's stream, and closes it if it is an io.Closer.
 func (b *body) CloseBodyStream() error {
 	closer, ok := b.stream.(io.Closer)
-	if b.stream = nil; ok {
+	b.stream = nil
+	if ok {
 		return closer.Close()
 	}
 	return nil

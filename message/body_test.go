@@ -30,10 +30,12 @@ func TestBodyAgreesWithModel(t *testing.T) {
 	var model string
 	for range 5000 {
 		piece := []byte(randomText(rng, 4, "a", "bc", strings.Repeat("0123456", 5000)))
-		if own := resp.Body(); rng.IntN(2) == 0 {
+		own := resp.Body()
+		if rng.IntN(2) == 0 {
 			piece = own[rng.IntN(len(own)+1):]
 		}
-		switch text := string(piece); rng.IntN(6) {
+		text := string(piece)
+		switch rng.IntN(6) {
 		case 0:
 			resp.SetBody(piece)
 			model = text
@@ -189,7 +191,8 @@ func TestCompression(t *testing.T) {
 		for _, streamed := range []bool{false, true} {
 			var resp, back Response
 			stream := streamOf(text)
-			if resp.SetBodyString(text); streamed {
+			resp.SetBodyString(text)
+			if streamed {
 				resp.SetBodyStream(stream, len(text))
 			}
 			var wire bytes.Buffer

@@ -2,7 +2,6 @@ package message
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"io"
 	"slices"
@@ -10,24 +9,13 @@ import (
 
 	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/fields"
-	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/msgops/hook"
 )
 
 // This file is what a client needs of a message beyond what its caller does.
+// Package msgops offers its functions, and documents them.
 
 var errStreamSent = errors.New("tine: the body stream has been sent; set the body again")
-
-func requestURL(req *Request) (*URI, error) {
-	u := req.URI()
-	switch {
-	case req.uriErr != nil:
-		return nil, req.uriErr
-	case len(u.host) == 0:
-		return nil, errNoHost
-	}
-	return u, nil
-}
 
 func requestContent(req *Request) (content []byte, length int64, err error) {
 	h := &req.Header
@@ -35,7 +23,9 @@ func requestContent(req *Request) (content []byte, length int64, err error) {
 	if failed, ok := req.stream.(failedStream); ok {
 		return nil, 0, failed.err
 	}
-	if content, length = req.held(), int64(h.length); req.stream == nil {
+	content = req.held()
+	length = int64(h.length)
+	if req.stream == nil {
 		if req.sendsPostArgs() {
 			content = req.postArgs.QueryString()
 		}
@@ -59,62 +49,41 @@ func takeRequestStream(req *Request) io.Reader {
 	return stream
 }
 
-func appendRequestHead(dst []byte, req *Request, sending hook.Sending) []byte {
-	h, u, s := &req.Header, req.URI(), &sending
-	dst = append(append(dst, h.Method()...), ' ')
-	dst = append(appendTarget(dst, req, s), " HTTP/1.1\r\n"...)
+func appendRequestHead(dst []byte, req *Request, s hook.Sending) []byte {
+	h := &req.Header
+	dst = append(dst, h.Method()...)
+	dst = append(dst, ' ')
+	dst = appendTarget(dst, req, &s)
+	dst = append(dst, " HTTP/1.1\r\n"...)
+
 	h.joinCookies()
-	if h.noSpecialFields {
-		dst, _ = h.appendForHop(dst, 0, nil, s)
-		dst = h.appendDefault(dst, HeaderProxyAuthorization, s.ProxyAuthorization)
-		return append(dst, http1.CRLF...)
+	layout := requestLayout{hidesProxyFields: !s.ToProxy, proxyAuthorization: s.ProxyAuthorization}
+	if !h.noSpecialFields {
+		req.layOutForClient(&layout, &s)
 	}
+	return h.appendFields(dst, &layout)
+}
+
+// layOutForClient adds to layout all that a client sends besides the stored fields.
+func (req *Request) layOutForClient(layout *requestLayout, s *hook.Sending) {
+	h := &req.Header
+	layout.userAgent = s.UserAgent
+	layout.acceptEncoding = s.AcceptEncoding
+	layout.authorization = req.basicCredentials()
 	host := s.Host
 	if req.UseHostHeader && len(h.Host()) > 0 {
 		host = h.Host()
 	}
-	dst = http1.AppendField(dst, HeaderHost, u.withoutZone(host))
-	inTrailer := h.stored.TrailerNames()
-	dst, written := h.appendForHop(dst, 1<<fields.RoleHost|1<<fields.RoleContentLength|1<<fields.RoleTransferEncoding|1<<fields.RoleTrailer, inTrailer, s)
-	dst = h.appendDefault(dst, HeaderUserAgent, s.UserAgent)
-	dst = h.appendDefault(dst, HeaderAcceptEncoding, s.AcceptEncoding)
-	dst = h.appendDefault(dst, HeaderProxyAuthorization, s.ProxyAuthorization)
-	if len(u.username)+len(u.password) > 0 && !h.stored.Has(HeaderAuthorization) {
-		u.scratch = append(append(append(u.scratch[:0], u.username...), ':'), u.password...)
-		dst = append(base64.StdEncoding.AppendEncode(append(dst, "Authorization: Basic "...), u.scratch), http1.CRLF...)
+	layout.host = req.uri.withoutZone(host)
+	layout.skipped = 1<<fields.RoleHost | 1<<fields.RoleTrailer | 1<<fields.RoleContentLength | 1<<fields.RoleTransferEncoding
+	layout.trailer = h.stored.TrailerNames()
+	layout.length = s.Length
+	layout.declaresLength = s.Length != 0 || h.expectsContent()
+	if s.Length != 0 && req.sendsPostArgs() {
+		layout.contentType = urlEncodedType
+	} else if s.Length != 0 && !h.stored.NoDefaultContentType {
+		layout.contentType = binaryType
 	}
-	switch {
-	case s.Length == 0 || written.Has(fields.RoleContentType):
-	case req.sendsPostArgs():
-		dst = http1.AppendField(dst, HeaderContentType, urlEncodedType)
-	case !h.stored.NoDefaultContentType:
-		dst = http1.AppendField(dst, HeaderContentType, "application/octet-stream")
-	}
-	if s.Length != 0 || h.expectsContent() {
-		dst = http1.AppendTrailerNames(http1.AppendFraming(dst, s.Length), inTrailer)
-	}
-	if h.impliesClose() {
-		dst = http1.AppendField(dst, HeaderConnection, "close")
-	}
-	return append(dst, http1.CRLF...)
-}
-
-// appendForHop is appendFields, without the fields for a proxy unless one gets them
-// (RFC 9110 11.7.2).
-func (h *header) appendForHop(dst []byte, skipped fields.RoleSet, inTrailer [][]byte, s *hook.Sending) (_ []byte, written fields.RoleSet) {
-	start := len(dst)
-	dst, written = h.appendFields(dst, skipped, inTrailer)
-	if s.ToProxy || (!h.stored.Has(HeaderProxyAuthorization) && !h.stored.Has(HeaderProxyConnection)) {
-		return dst, written
-	}
-	kept := dst[:start]
-	for line := range bytes.Lines(dst[start:]) {
-		name, _, _ := bytes.Cut(line, []byte{':'})
-		if !fields.EqualFold(name, HeaderProxyAuthorization) && !fields.EqualFold(name, HeaderProxyConnection) {
-			kept = append(kept, line...)
-		}
-	}
-	return kept, written
 }
 
 // withoutZone returns an IPv6 host without the name of this machine's interface, for
@@ -123,7 +92,8 @@ func (u *URI) withoutZone(host []byte) []byte {
 	if len(host) == 0 || host[0] != '[' {
 		return host
 	}
-	start, end := bytes.IndexByte(host, '%'), bytes.IndexByte(host, ']')
+	start := bytes.IndexByte(host, '%')
+	end := bytes.IndexByte(host, ']')
 	if start < 0 || end < start {
 		return host
 	}
@@ -141,12 +111,15 @@ func (h *RequestHeader) expectsContent() bool {
 }
 
 func appendTarget(dst []byte, req *Request, s *hook.Sending) []byte {
-	h, u := &req.Header, req.URI()
+	h := &req.Header
+	u := req.URI()
 	if h.IsConnect() {
 		return appendHostAndPort(dst, u, u.withoutZone(s.Host))
 	}
 	if s.Absolute {
-		dst = append(append(append(dst, u.Scheme()...), "://"...), u.withoutZone(s.Host)...)
+		dst = append(dst, u.Scheme()...)
+		dst = append(dst, "://"...)
+		dst = append(dst, u.withoutZone(s.Host)...)
 	}
 	if string(u.pathOriginal) == "*" && h.IsOptions() { // RFC 9112 3.2.4
 		if s.Absolute {
@@ -173,7 +146,8 @@ func appendTarget(dst []byte, req *Request, s *hook.Sending) []byte {
 // appendHostAndPort names even a default port, as CONNECT has none (RFC 9110 9.3.6).
 func appendHostAndPort(dst []byte, u *URI, host []byte) []byte {
 	host = bytes.TrimSuffix(host, []byte(":"))
-	switch dst = append(dst, host...); {
+	dst = append(dst, host...)
+	switch {
 	case bytes.LastIndexByte(host, ':') > bytes.LastIndexByte(host, ']'):
 		return dst
 	case string(u.Scheme()) == "https":
@@ -188,13 +162,6 @@ var visibleASCII = func() byteSet {
 	return set
 }()
 
-func (h *header) appendDefault(dst []byte, name, value string) []byte {
-	if value == "" || h.stored.Has(name) {
-		return dst
-	}
-	return http1.AppendField(dst, name, value)
-}
-
 func hasRequestTrailer(h *RequestHeader) bool {
 	return !h.noSpecialFields && len(h.stored.TrailerNames()) > 0
 }
@@ -204,7 +171,8 @@ func appendRequestTrailer(dst []byte, h *RequestHeader) []byte { return h.append
 func clearResponse(resp *Response) {
 	resp.ResetBody()
 	resp.Header.resetKeepingSettings()
-	resp.localAddr, resp.remoteAddr = nil, nil
+	resp.localAddr = nil
+	resp.remoteAddr = nil
 }
 
 func loadResponseHead(resp *Response, head *fields.Head) { resp.Header.load(head) }
@@ -218,16 +186,4 @@ func loadResponseStream(resp *Response, stream io.Reader) { resp.setStream(strea
 func responseCoding(resp *Response) codec.Coding {
 	coding, _ := resp.Header.coding()
 	return coding
-}
-
-func (h *header) appendFields(dst []byte, skipped fields.RoleSet, inTrailer [][]byte) (_ []byte, written fields.RoleSet) {
-	h.stored.NormalizeReceivedNames()
-	for i := range h.stored.Fields {
-		name := h.stored.Name(i)
-		if r := fields.RoleOf(asString(name)); !skipped.Has(r) && (inTrailer == nil || !h.stored.BelongsInTrailer(i, inTrailer)) {
-			dst = http1.AppendField(dst, name, h.stored.Value(i))
-			written |= 1 << r
-		}
-	}
-	return dst, written
 }

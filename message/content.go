@@ -21,7 +21,8 @@ var (
 
 func dropContent(resp *Response, status int) {
 	resp.ResetBody()
-	resp.ImmediateHeaderFlush, resp.SkipBody = false, false
+	resp.ImmediateHeaderFlush = false
+	resp.SkipBody = false
 	h := &resp.Header
 	if h.stored.Status == StatusSwitchingProtocols {
 		h.Del(HeaderUpgrade)
@@ -82,7 +83,8 @@ func (h *header) removeFromList(name string, unwanted func(element string) bool)
 	if first < 0 {
 		return
 	}
-	kept, found := h.scratch(), false
+	kept := h.scratch()
+	found := false
 	for i := first; i >= 0; i = h.stored.Index(name, i+1) {
 		for list := asString(h.stored.Value(i)); list != ""; {
 			var element string

@@ -111,7 +111,9 @@ func appendCookiePair(dst []byte, name, value string, quoted bool) []byte {
 	}
 	start = len(dst)
 	if quoted {
-		dst = append(append(append(dst, '"'), value...), '"')
+		dst = append(dst, '"')
+		dst = append(dst, value...)
+		dst = append(dst, '"')
 	} else {
 		dst = append(dst, value...)
 	}
@@ -211,7 +213,10 @@ func (c *Cookie) Secure() bool {
 }
 
 // SetSecure decides whether the cookie is sent over TLS only.
-func (c *Cookie) SetSecure(secure bool) { c.secure, c.secureIsSet = secure, true }
+func (c *Cookie) SetSecure(secure bool) {
+	c.secure = secure
+	c.secureIsSet = true
+}
 
 // SameSite returns the SameSite mode.
 func (c *Cookie) SameSite() CookieSameSite { return c.sameSite }
@@ -307,7 +312,8 @@ func (c *Cookie) Parse(src string) error {
 	c.quoted = len(value) < len(trim(pair[strings.IndexByte(pair, '=')+1:]))
 	c.SetSecure(false)
 	for attributes != "" {
-		if pair, attributes = cut(attributes, ';'); !fields.HasControl(asBytes(pair)) {
+		pair, attributes = cut(attributes, ';')
+		if !fields.HasControl(asBytes(pair)) {
 			name, value = cut(pair, '=')
 			c.parseAttribute(name, trim(value))
 		}
@@ -326,7 +332,8 @@ func (c *Cookie) parseAttribute(name, text string) {
 		}
 	case equalFold(name, "Max-Age"):
 		if digits := strings.TrimPrefix(text, "-"); digits != "" && strings.Trim(digits, "0123456789") == "" {
-			if c.maxAge, _ = strconv.Atoi(text); c.maxAge <= 0 { // out of range, it is the nearest int
+			c.maxAge, _ = strconv.Atoi(text)
+			if c.maxAge <= 0 { // out of range, it is the nearest int
 				c.maxAge = -1
 			}
 		}

@@ -122,7 +122,8 @@ func TestRequestCookiesAgreeWithModel(t *testing.T) {
 	var h RequestHeader
 	model := map[string]string{}
 	for range 5000 {
-		name, value := "a"+randomText(rng, 2, "a", "b"), randomText(rng, 3, "a", "b", "=")
+		name := "a" + randomText(rng, 2, "a", "b")
+		value := randomText(rng, 3, "a", "b", "=")
 		if rng.IntN(3) == 0 {
 			h.DelCookie(name)
 			delete(model, name)

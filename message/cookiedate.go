@@ -27,12 +27,15 @@ func appendCookieDate(dst []byte, date time.Time) []byte {
 func parseCookieDate(text string) (_ time.Time, ok bool) {
 	var clock [3]int
 	var month time.Month
-	hasClock, day, year := false, -1, -1
+	hasClock := false
+	day := -1
+	year := -1
 	for token := range strings.FieldsFuncSeq(text, isDateDelimiter) {
 		number, digits := leadingNumber(token)
 		switch read, isClock := parseClock(token); {
 		case !hasClock && isClock:
-			clock, hasClock = read, true
+			clock = read
+			hasClock = true
 		case day < 0 && (digits == 1 || digits == 2):
 			day = number
 		case month == 0 && digits == 0:

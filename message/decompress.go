@@ -1,7 +1,6 @@
 package message
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -15,7 +14,8 @@ import (
 func (h *header) coding() (found codec.Coding, _ error) {
 	for i := h.stored.Index(HeaderContentEncoding, 0); i >= 0; i = h.stored.Index(HeaderContentEncoding, i+1) {
 		for name := range strings.SplitSeq(asString(h.stored.Value(i)), ",") {
-			if name = trim(name); name == "" || equalFold(name, "identity") {
+			name = trim(name)
+			if name == "" || equalFold(name, "identity") {
 				continue
 			}
 			coding := codingNamed(name)
@@ -80,20 +80,11 @@ func (b *body) decodeMetered(coding codec.Coding, content []byte, maxSize int) (
 		return nil, ErrNoMemory
 	}
 	defer b.memory.Shrink(working)
-	decoder, err := coding.NewReader(bytes.NewReader(content), maxSize+1)
-	if err != nil {
-		return nil, err
-	}
-	defer decoder.Close()
-
-	output := &meter{source: io.LimitReader(decoder, int64(maxSize)+1), memory: b.memory}
-	decoded, err = io.ReadAll(output)
-	if len(decoded) > maxSize {
-		err = ErrBodyTooLarge
-	}
-	if err != nil {
-		decoded = nil
-	}
+	output := &meter{memory: b.memory}
+	decoded, err = coding.DecodeWith(content, maxSize, func(decoder io.Reader) ([]byte, error) {
+		output.source = decoder
+		return io.ReadAll(output)
+	})
 	output.settle(int64(cap(decoded)))
 	return decoded, err
 }

@@ -52,7 +52,8 @@ func TestSendFile(t *testing.T) {
 
 // RFC 9110 8.8.2.1.
 func TestSendFileIsNotModifiedInTheFuture(t *testing.T) {
-	path, later := filepath.Join(t.TempDir(), "file"), time.Now().Add(time.Hour)
+	path := filepath.Join(t.TempDir(), "file")
+	later := time.Now().Add(time.Hour)
 	var resp message.Response
 	defer resp.Reset()
 	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, later, later), resp.SendFile(path)); err != nil {

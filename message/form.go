@@ -38,7 +38,8 @@ func (req *Request) PostArgs() *Args {
 	req.postArgs.discard()
 	if req.Header.announcesPostArgs() {
 		req.postArgs.ParseBytes(req.Body())
-		req.parsed.args, req.postArgs.edited = true, false
+		req.parsed.args = true
+		req.postArgs.edited = false
 	}
 	return &req.postArgs
 }
@@ -92,7 +93,8 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 	if errors.Is(err, ErrBodyTooLarge) {
 		return nil, ErrBodyTooLarge // not kept: the next call may allow more
 	}
-	if req.parsed.form = true; err != nil {
+	req.parsed.form = true
+	if err != nil {
 		req.formErr = fmt.Errorf("tine: read multipart form: %w", err)
 	}
 	return req.form, req.formErr
@@ -128,7 +130,8 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 	form, err := readForm(limited, boundary, req.memory)
 	if err == nil {
 		// The body may yet prove cut short, and a trailer follows its end.
-		if _, err = io.Copy(io.Discard, limited); err != nil {
+		_, err = io.Copy(io.Discard, limited)
+		if err != nil {
 			_ = form.RemoveAll()
 		}
 	}
@@ -143,7 +146,8 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 	if req.Header.length == fields.Chunked && len(req.Header.stored.TrailerNames()) == 0 { // RFC 9112 7.1.3
 		req.Header.setLength(intLength(maxSize - limited.room))
 	}
-	req.buffer, req.parsed.onlyForm = req.buffer[:0], true
+	req.buffer = req.buffer[:0]
+	req.parsed.onlyForm = true
 	req.spilled = new(spilledFiles)
 	req.spilled.cleanup = runtime.AddCleanup(req.spilled, func(form *multipart.Form) { _ = form.RemoveAll() }, form)
 	return form, nil
@@ -179,7 +183,10 @@ func (req *Request) RemoveMultipartFormFiles() {
 		req.spilled.cleanup.Stop()
 		req.spilled = nil
 	}
-	req.form, req.formErr, req.parsed.form, req.parsed.onlyForm = nil, nil, false, false
+	req.form = nil
+	req.formErr = nil
+	req.parsed.form = false
+	req.parsed.onlyForm = false
 }
 
 // IsBodyStream reports whether the body is a stream, also one that MultipartForm has read.
@@ -202,7 +209,8 @@ type formStream struct {
 
 func (s *formStream) Read(p []byte) (int, error) {
 	if s.encoded == nil {
-		if s.encoded = bytes.NewReader(s.req.Body()); s.req.stream != nil {
+		s.encoded = bytes.NewReader(s.req.Body())
+		if s.req.stream != nil {
 			s.encoded = s.req.stream // it has the error
 		}
 	}

@@ -162,7 +162,8 @@ func (r *formReader) readFile(part *multipart.Part) error {
 	if err != nil {
 		return err
 	}
-	file.Filename, file.Header = part.FileName(), part.Header
+	file.Filename = part.FileName()
+	file.Header = part.Header
 	r.form.File[part.FormName()] = append(r.form.File[part.FormName()], file)
 	r.fileMemory -= inMemory
 	r.room -= inMemory
@@ -225,7 +226,8 @@ func (f *fileRest) Read(p []byte) (int, error) {
 
 // beginCopying stops the meter, and turns it back to kept.
 func (r *formReader) beginCopying(kept int64) {
-	r.paused, r.kept = true, kept
+	r.paused = true
+	r.kept = kept
 	if !r.buffered { // package multipart reads only 4 KiB at a time
 		r.source = bufio.NewReaderSize(r.source, copyBufferSize)
 		r.buffered = true

@@ -34,7 +34,8 @@ func randomForm(random *rand.Rand) string {
 	}
 	form.WriteString("--x--" + pick(eol, "", eol+"epilogue"))
 	text := form.String()
-	switch at := random.IntN(len(text)); random.IntN(8) {
+	at := random.IntN(len(text))
+	switch random.IntN(8) {
 	case 0:
 		return text[:at]
 	case 1:

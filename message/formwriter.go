@@ -88,7 +88,8 @@ func guardPart(part io.Writer, boundary string) io.Writer {
 }
 
 func (g *partGuard) Write(p []byte) (int, error) {
-	if g.seen = append(g.seen, p...); bytes.Contains(g.seen, g.delimiter) {
+	g.seen = append(g.seen, p...)
+	if bytes.Contains(g.seen, g.delimiter) {
 		return 0, errBoundaryInPart
 	}
 	g.seen = slices.Delete(g.seen, 0, max(len(g.seen)-len(g.delimiter), 0))

@@ -24,7 +24,8 @@ func TestAWrittenFormCannotGainAPart(t *testing.T) {
 				t.Errorf("%q came back as %v, %v", value, form, err)
 			}
 		}
-		guard, bytewise := guardPart(io.Discard, "edge"), error(nil)
+		guard := guardPart(io.Discard, "edge")
+		bytewise := error(nil)
 		for i := 0; i < len(value) && bytewise == nil; i++ {
 			_, bytewise = guard.Write([]byte{value[i]})
 		}

@@ -33,7 +33,8 @@ func TestARequestCookieKeepsItsSpacesAndItsOneLine(t *testing.T) {
 	if got := h.PeekAll("Cookie"); len(got) != 1 || string(got[0]) != "a=1; b=2" {
 		t.Errorf("PeekAll: %q", got)
 	}
-	if h.SetCookie("c", " x "); string(h.Cookie("c")) != " x " {
+	h.SetCookie("c", " x ")
+	if string(h.Cookie("c")) != " x " {
 		t.Errorf("got %q", h.Cookie("c"))
 	}
 }
@@ -67,9 +68,10 @@ func TestAStreamedFormIsStillAStream(t *testing.T) {
 func TestWhatCompatAsksOfHeaders(t *testing.T) {
 	var req RequestHeader
 	var resp ResponseHeader
-	Imitate(&req)
-	IgnoreDate(&resp)
-	if resp.Set("Date", "x"); resp.Peek("Date") != nil || req.ContentLength() != -2 {
+	FasthttpQuirks{}.Adopt(&req, false)
+	FasthttpQuirks{}.IgnoreDate(&resp)
+	resp.Set("Date", "x")
+	if resp.Peek("Date") != nil || req.ContentLength() != -2 {
 		t.Errorf("Date %q, length %d", resp.Peek("Date"), req.ContentLength())
 	}
 	req.SetContentLength(-1)

@@ -70,7 +70,8 @@ func FuzzArgs(f *testing.F) {
 		}
 		theirs, err := url.ParseQuery(text)
 		delete(theirs, "") // it keeps a lone "="
-		if delete(ours, ""); err == nil && !maps.EqualFunc(ours, theirs, slices.Equal) {
+		delete(ours, "")
+		if err == nil && !maps.EqualFunc(ours, theirs, slices.Equal) {
 			t.Fatalf("%q is %q, and for net/url %q", text, ours, theirs)
 		}
 	})
@@ -113,7 +114,8 @@ func FuzzSetCookie(f *testing.F) {
 		var c, again Cookie
 		if c.Parse(text) == nil && c.String() != "" {
 			must(t, again.Parse(c.String()))
-			if c.expire = c.expire.Truncate(time.Second); c.maxAge != 0 {
+			c.expire = c.expire.Truncate(time.Second)
+			if c.maxAge != 0 {
 				c.expire = again.expire // it is not written
 			}
 			if string(again.key) != string(c.key) || again.cookieFlags != c.cookieFlags {

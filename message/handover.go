@@ -2,6 +2,7 @@ package message
 
 // This file is how a server leaves a request to the contexts that show its user values,
 // and goes on with its buffers.
+// Package msgops offers its functions, and documents them.
 
 func resetKeepingUserValues(req *Request) { req.resetMessage() }
 

@@ -22,9 +22,9 @@ type headerState struct {
 	length          int // what ContentLength returns
 	http10          bool
 	noSpecialFields bool
-	ignoresDate     bool // see IgnoreDate
-	tellsUnframed   bool // see Imitate
-	screensCookies  bool // see Imitate; it ends with the screening
+	ignoresDate     bool // see FasthttpQuirks.IgnoreDate
+	tellsUnframed   bool // see FasthttpQuirks.Adopt
+	screensCookies  bool // see FasthttpQuirks.Adopt; it ends with the screening
 }
 
 // headerExtra is the storage that most messages never use.
@@ -98,10 +98,12 @@ func (e *headerExtra) reset() {
 	if len(e.views)+len(e.values) > 0 {
 		clear(e.views)
 		clear(e.values)
-		e.views, e.values = e.views[:0], e.values[:0]
+		e.views = e.views[:0]
+		e.values = e.values[:0]
 	}
 	if max(cap(e.views), cap(e.values)) > fields.MaxKeptFields {
-		e.views, e.values = nil, nil
+		e.views = nil
+		e.values = nil
 	}
 	empty(&e.rendered)
 	empty(&e.setCookies)
@@ -110,9 +112,12 @@ func (e *headerExtra) reset() {
 
 // resetKeepingSettings prepares h for reading a head.
 func (h *header) resetKeepingSettings() {
-	was, noSpecialFields := h.stored.Flags, h.noSpecialFields
+	was := h.stored.Flags
+	noSpecialFields := h.noSpecialFields
 	h.reset()
-	h.stored.KeepsSpelling, h.stored.NoDefaultContentType, h.noSpecialFields = was.KeepsSpelling, was.NoDefaultContentType, noSpecialFields
+	h.stored.KeepsSpelling = was.KeepsSpelling
+	h.stored.NoDefaultContentType = was.NoDefaultContentType
+	h.noSpecialFields = noSpecialFields
 }
 
 func (h *header) load(head *fields.Head) {

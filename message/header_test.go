@@ -138,12 +138,14 @@ func TestHeaderAgreesWithModel(t *testing.T) {
 		for range 100 {
 			name := names[rng.IntN(len(names))]
 			value := []byte(randomText(rng, 20, "v", "w", "0123456789"))
-			if own := h.Peek(names[rng.IntN(len(names))]); rng.IntN(2) == 0 {
+			own := h.Peek(names[rng.IntN(len(names))])
+			if rng.IntN(2) == 0 {
 				value = own[rng.IntN(len(own)+1):]
 			}
 			entry := name + "=" + string(value)
 			same := func(e string) bool { return strings.HasPrefix(e, name+"=") }
-			switch first := slices.IndexFunc(model, same); rng.IntN(4) {
+			first := slices.IndexFunc(model, same)
+			switch rng.IntN(4) {
 			case 0:
 				h.Del(strings.ToLower(name))
 				model = slices.DeleteFunc(model, same)
@@ -151,7 +153,8 @@ func TestHeaderAgreesWithModel(t *testing.T) {
 				h.AddBytesV(strings.ToUpper(name), value)
 				model = append(model, entry)
 			default:
-				if h.SetBytesV(strings.ToLower(name), value); first < 0 {
+				h.SetBytesV(strings.ToLower(name), value)
+				if first < 0 {
 					first = len(model)
 				}
 				model = slices.Insert(slices.DeleteFunc(model, same), first, entry)
@@ -197,7 +200,8 @@ func TestResultsHaveNoSpareCapacity(t *testing.T) {
 	req := received(t, "/a/b?x=1&y=2#h", "Cookie: a=1; b=2", "Content-Type: multipart/form-data; boundary=b; x=y")
 	req.Header.Set("X-A", "1")
 	req.SetBodyString("body")
-	h, u := &req.Header, req.URI()
+	h := &req.Header
+	u := req.URI()
 	for i, b := range [][]byte{
 		h.Method(), h.RequestURI(), h.Protocol(), h.Host(), h.Peek("X-A"), h.Cookie("a"), h.MultipartFormBoundary(),
 		h.RawHeaders(), h.Header(), u.Scheme(), u.Host(), u.Path(), u.PathOriginal(), u.LastPathSegment(), u.Hash(),

@@ -73,7 +73,8 @@ func (h *header) putOrdinary(name, value string, another bool) {
 		fields.CleanName(*cleaned)
 		name = asString(*cleaned)
 	}
-	i, added := 0, true
+	i := 0
+	added := true
 	if another {
 		i = h.stored.Add(name, value)
 	} else {
@@ -137,7 +138,8 @@ func (h *header) setLength(length int) {
 }
 
 func (h *header) clearLength() {
-	if h.length = 0; !h.noSpecialFields {
+	h.length = 0
+	if !h.noSpecialFields {
 		h.stored.Remove(HeaderContentLength, 0)
 		h.stored.Remove(HeaderTransferEncoding, 0)
 	}

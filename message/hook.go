@@ -38,7 +38,7 @@ func init() {
 		"ResponseCapacity": responseCapacity,
 		"RecycleBody":      recycleBody,
 
-		"RequestURL":           requestURL,
+		"RequestURL":           (*Request).CheckedURI,
 		"RequestContent":       requestContent,
 		"TakeRequestStream":    takeRequestStream,
 		"IsReceived":           cameFromPeer,
@@ -51,10 +51,11 @@ func init() {
 		"LoadResponseStream":   loadResponseStream,
 		"ResponseCoding":       responseCoding,
 
-		"RequestValues":   requestValues,
-		"ResponseValues":  responseValues,
-		"ResponseListHas": responseListHas,
-		"NamesCoding":     namesCoding,
+		"RequestValues":     requestValues,
+		"ResponseValues":    responseValues,
+		"ResponseListHas":   (*ResponseHeader).ListHas,
+		"NamesCoding":       namesCoding,
+		"AppendUnquotedArg": FasthttpQuirks{}.AppendUnquotedArg,
 
 		"userValuesLock": userValuesLock,
 	}

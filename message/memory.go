@@ -11,6 +11,7 @@ import (
 )
 
 // This file tells a server's memory budget what messages hold, or can come to hold.
+// Package msgops offers its functions, and documents them.
 
 // ErrNoMemory is returned when decoding or parsing a server's request would exceed its
 // memory budget. Its status is 503.
@@ -33,7 +34,8 @@ const (
 )
 
 func setReservation(req *Request, resp *Response, memory *limit.Reservation) {
-	req.memory, resp.memory = memory, memory
+	req.memory = memory
+	resp.memory = memory
 }
 
 func reservationOf(req *Request) *limit.Reservation { return req.memory }

@@ -30,8 +30,10 @@ func acquireWireReader(r *bufio.Reader) *wireReader {
 
 func (w *wireReader) release() {
 	w.machine.Reset()
-	w.machine.Responses, w.machine.NoBody = false, false
-	w.r, w.begun = nil, false
+	w.machine.Responses = false
+	w.machine.NoBody = false
+	w.r = nil
+	w.begun = false
 	empty(&w.pending)
 	wireReaderPool.Put(w)
 }
@@ -41,7 +43,8 @@ func (w *wireReader) release() {
 func (w *wireReader) next() (http1.Event, error) {
 	for {
 		in, _ := w.r.Peek(w.r.Buffered())
-		fresh, held := len(in), len(w.pending)
+		fresh := len(in)
+		held := len(w.pending)
 		if held > 0 {
 			w.pending = append(w.pending, in...)
 			in = w.pending
@@ -90,7 +93,8 @@ func (h *ResponseHeader) read(r *bufio.Reader, noBody bool) error {
 	h.resetKeepingSettings()
 	w := acquireWireReader(r)
 	defer w.release()
-	w.machine.Responses, w.machine.NoBody = true, noBody
+	w.machine.Responses = true
+	w.machine.NoBody = noBody
 	_, err := w.next()
 	if err == nil {
 		h.load(&w.machine.Head)
@@ -112,7 +116,8 @@ func (h *header) ReadTrailer(r *bufio.Reader) error {
 }
 
 func (w *wireReader) expectBody(length int, ofResponse bool) {
-	w.machine.Responses, w.machine.Head.Close = ofResponse, false
+	w.machine.Responses = ofResponse
+	w.machine.Head.Close = false
 	w.machine.ExpectBody(int64(max(length, fields.UntilClose)))
 	w.begun = true
 }
@@ -133,7 +138,8 @@ func (w *wireReader) nextPiece(h *header) ([]byte, error) {
 
 // read replaces b with a body from r. Memory follows the bytes that arrive.
 func (b *body) read(r *bufio.Reader, h *header, length, limit int, ofResponse bool) error {
-	if b.ResetBody(); length > limit {
+	b.ResetBody()
+	if length > limit {
 		return ErrBodyTooLarge
 	}
 	w := acquireWireReader(r)
@@ -185,7 +191,8 @@ func (s *wireStream) ReadAll() ([]byte, error) {
 
 // Close keeps a stream that outlives its message from touching the next one.
 func (s *wireStream) Close() error {
-	s.piece, s.err = nil, errStreamClosed
+	s.piece = nil
+	s.err = errStreamClosed
 	return nil
 }
 
@@ -211,21 +218,21 @@ func (req *Request) ContinueReadBody(r *bufio.Reader, maxBodySize int, _ ...bool
 
 // ContinueReadBodyStream is ContinueReadBody, but makes the body a stream over r,
 // whatever its size. Nothing else may read r until that ends. One that declares up
-// to ShortStream bytes is read at once, and is still the body when its stream has ended.
+// to 8 KiB is read at once, and is still the body when its stream has ended.
 func (req *Request) ContinueReadBodyStream(r *bufio.Reader, _ int, _ ...bool) error {
-	if length := req.Header.length; length <= 0 || length > ShortStream {
+	if length := req.Header.length; length <= 0 || length > shortStream {
 		req.setStream(newWireStream(r, &req.Header.header, false))
 		return nil
 	}
-	err := req.ContinueReadBody(r, ShortStream)
+	err := req.ContinueReadBody(r, shortStream)
 	if err == nil {
 		req.stream = &heldStream{req.buffer}
 	}
 	return err
 }
 
-// ShortStream is the size up to which a streamed request is worth keeping, to send it again.
-const ShortStream = 8 << 10
+// shortStream is the size up to which a streamed request is worth keeping, to send it again.
+const shortStream = 8 << 10
 
 // A heldStream reads a body that is in memory.
 type heldStream struct{ rest []byte }

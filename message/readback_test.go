@@ -57,7 +57,8 @@ func TestArgsReadBack(t *testing.T) {
 		var args, read Args
 		var pairs []string
 		for range rng.IntN(4) {
-			key, value := awkwardText(rng), awkwardText(rng)
+			key := awkwardText(rng)
+			value := awkwardText(rng)
 			args.Add(key, value)
 			pairs = append(pairs, key+"="+value)
 		}
@@ -105,7 +106,8 @@ func TestFieldsReadBack(t *testing.T) {
 		resp.Header.SetNoDefaultContentType(true)
 		respRead.Header.SetNoDefaultContentType(true)
 		for range 6 {
-			name, value := names[rng.IntN(len(names))], "<"+strings.ReplaceAll(awkwardText(rng), "\x00", "")+">"
+			name := names[rng.IntN(len(names))]
+			value := "<" + strings.ReplaceAll(awkwardText(rng), "\x00", "") + ">"
 			step := rng.IntN(3)
 			for _, h := range []*header{&req.Header.header, &resp.Header.header} {
 				switch step {

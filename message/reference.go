@@ -29,7 +29,9 @@ func (u *URI) parse(host, uri string) error {
 	scheme, rest := cutScheme(uri)
 	authority, target, hasAuthority := cutAuthority(rest)
 	if !hasAuthority || (scheme == "" && host != "") {
-		scheme, authority, target = "", host, uri
+		scheme = ""
+		authority = host
+		target = uri
 		if first := uri[:indexAnyOrEnd(uri, "/?#")]; strings.HasSuffix(first, ":") && strings.HasPrefix(uri[len(first):], "//") {
 			return ErrInvalidURI // meant as a scheme, but not one
 		}
@@ -62,7 +64,8 @@ func (u *URI) setAuthority(authority string) {
 	username, password, _ := strings.Cut(authority[:max(at, 0)], ":")
 	u.SetUsername(username)
 	u.SetPassword(password)
-	u.username, u.password = unescape(u.username, '+'), unescape(u.password, '+')
+	u.username = unescape(u.username, '+')
+	u.password = unescape(u.password, '+')
 	u.SetHost(authority[at+1:])
 	u.hostSource = hostOfURL
 }
@@ -90,7 +93,8 @@ func cutScheme(s string) (scheme, rest string) {
 }
 
 func cutAuthority(s string) (authority, rest string, found bool) {
-	if s, found = strings.CutPrefix(s, "//"); !found {
+	s, found = strings.CutPrefix(s, "//")
+	if !found {
 		return "", s, false
 	}
 	end := indexAnyOrEnd(s, "/?#")

@@ -101,13 +101,16 @@ func (req *Request) CopyTo(dst *Request) {
 	req.copyBodyTo(&dst.body, dst.Header.hasQuirks())
 	if req.uriParsed {
 		dst.SetURI(&req.uri)
-		dst.uriErr, dst.uri.hostSource = req.uriErr, req.uri.hostSource
+		dst.uriErr = req.uriErr
+		dst.uri.hostSource = req.uri.hostSource
 	}
 	if req.postArgs.edited {
 		req.postArgs.CopyTo(&dst.postArgs)
 	}
-	dst.UseHostHeader, dst.DisableRedirectPathNormalizing = req.UseHostHeader, req.DisableRedirectPathNormalizing
-	dst.isTLS, dst.timeout = req.isTLS, req.timeout
+	dst.UseHostHeader = req.UseHostHeader
+	dst.DisableRedirectPathNormalizing = req.DisableRedirectPathNormalizing
+	dst.isTLS = req.isTLS
+	dst.timeout = req.timeout
 }
 
 // ConnectionClose reports whether the connection ends after this request.
@@ -132,7 +135,8 @@ func (req *Request) GetTimeOut() time.Duration { return req.timeout }
 // any number if that is negative. If it is an io.Closer, it is closed once it has
 // been read, or when the body is replaced or reset.
 func (req *Request) SetBodyStream(bodyStream io.Reader, bodySize int) {
-	if req.setStream(bodyStream); bodySize != req.Header.length {
+	req.setStream(bodyStream)
+	if bodySize != req.Header.length {
 		req.Header.SetContentLength(bodySize)
 	}
 }

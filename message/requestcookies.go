@@ -12,7 +12,8 @@ import (
 // splitCookie parses name=value. Text without '=' is a value with no name.
 func splitCookie(pair string) (name, value string) {
 	if i := strings.IndexByte(pair, '='); i >= 0 {
-		name, pair = trim(pair[:i]), pair[i+1:]
+		name = trim(pair[:i])
+		pair = pair[i+1:]
 	}
 	return name, unquote(trim(pair))
 }
@@ -69,13 +70,14 @@ func (h *header) joinCookies() {
 }
 
 func appendToCookieList(list []byte, pairs string) []byte {
-	if pairs = strings.Trim(pairs, "; "); len(list) > 0 && pairs != "" {
+	pairs = strings.Trim(pairs, "; ")
+	if len(list) > 0 && pairs != "" {
 		list = append(list, "; "...)
 	}
 	return append(list, pairs...)
 }
 
-// screenCookies does what Imitate has asked for. It waits for the first use, so that a
+// screenCookies does what FasthttpQuirks.Adopt has asked for. It waits for the first use, so that a
 // request which is only passed on keeps all its cookies.
 func (h *RequestHeader) screenCookies() {
 	if h.screensCookies {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tinehttp/tine/internal/fields"
-	"github.com/tinehttp/tine/internal/http1"
 )
 
 // RequestHeader is a request line with its fields and trailer. The zero value is
@@ -190,7 +189,8 @@ func (h *RequestHeader) SetByteRange(startPos, endPos int) {
 	value := h.scratch()
 	*value = strconv.AppendInt(append(*value, "bytes="...), int64(startPos), 10)
 	if startPos >= 0 {
-		if *value = append(*value, '-'); endPos >= 0 {
+		*value = append(*value, '-')
+		if endPos >= 0 {
 			*value = strconv.AppendInt(*value, int64(endPos), 10)
 		}
 	}
@@ -227,7 +227,8 @@ func (h *RequestHeader) MultipartFormBoundary() []byte {
 // SetMultipartFormBoundary sets Content-Type to multipart/form-data with this boundary.
 func (h *RequestHeader) SetMultipartFormBoundary(boundary string) {
 	value := h.scratch()
-	if *value = append(*value, multipartType+"; boundary="...); boundary == "" || fields.IsToken(boundary) {
+	*value = append(*value, multipartType+"; boundary="...)
+	if boundary == "" || fields.IsToken(boundary) {
 		*value = append(*value, boundary...)
 	} else {
 		*value = strconv.AppendQuote(*value, unquote(boundary))
@@ -244,13 +245,15 @@ func (h *RequestHeader) SetMultipartFormBoundaryBytes(boundary []byte) {
 // from adding any field, until the next Reset: the caller then sets Host and frames
 // the body. It reports whether that was so already.
 func (h *RequestHeader) DisableSpecialHeader() (was bool) {
-	was, h.noSpecialFields = h.noSpecialFields, true
+	was = h.noSpecialFields
+	h.noSpecialFields = true
 	return was
 }
 
 // EnableSpecialHeader undoes DisableSpecialHeader, and reports whether that was in force.
 func (h *RequestHeader) EnableSpecialHeader() (was bool) {
-	was, h.noSpecialFields = h.noSpecialFields, false
+	was = h.noSpecialFields
+	h.noSpecialFields = false
 	return was
 }
 
@@ -271,6 +274,9 @@ func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
 	})
 }
 
+// AppendValues is PeekAll into a list of the caller's. The values are borrowed.
+func (h *RequestHeader) AppendValues(dst [][]byte, key string) [][]byte { return h.appendAll(dst, key) }
+
 // AllInOrder is All without the Connection field that only the version or
 // SetConnectionClose implies.
 func (h *RequestHeader) AllInOrder() iter.Seq2[[]byte, []byte] {
@@ -284,42 +290,6 @@ func (h *RequestHeader) VisitAllInOrder(f func(key, value []byte)) { h.eachStore
 // nil if h was not received. Setters do not change them; iterating normalizes their names.
 func (h *RequestHeader) RawHeaders() []byte {
 	return lend(h.stored.Text[h.fieldsStart:h.stored.Received])
-}
-
-// AppendBytes appends the head as it is written.
-func (h *RequestHeader) AppendBytes(dst []byte) []byte {
-	dst = append(append(dst, h.Method()...), ' ')
-	dst = append(appendEscaped(dst, h.RequestURI(), &targetBytes), ' ')
-	dst = append(append(dst, h.Protocol()...), http1.CRLF...)
-	h.joinCookies()
-	h.stored.NormalizeReceivedNames()
-	var inTrailer [][]byte
-	if h.length == fields.Chunked {
-		inTrailer = h.stored.TrailerNames()
-	}
-	if host := h.Host(); host != nil && !h.noSpecialFields { // first, as RFC 9110 7.2 advises
-		dst = http1.AppendField(dst, HeaderHost, host)
-	}
-	for i := range h.stored.Fields {
-		r := fields.RoleOf(asString(h.stored.Name(i)))
-		if (h.noSpecialFields || (r != fields.RoleHost && r != fields.RoleTrailer)) && !h.stored.BelongsInTrailer(i, inTrailer) {
-			dst = http1.AppendField(dst, h.stored.Name(i), h.stored.Value(i))
-		}
-	}
-	if !h.noSpecialFields {
-		dst = http1.AppendTrailerNames(h.appendImplied(dst), inTrailer)
-	}
-	return append(dst, http1.CRLF...)
-}
-
-func (h *RequestHeader) appendImplied(dst []byte) []byte {
-	if h.length != 0 && !h.stored.NoDefaultContentType && h.ContentType() == nil {
-		dst = http1.AppendField(dst, HeaderContentType, "application/octet-stream")
-	}
-	if h.impliesClose() {
-		dst = http1.AppendField(dst, HeaderConnection, "close")
-	}
-	return dst
 }
 
 // Header returns the head as it is written. The bytes last until the next call of

@@ -16,13 +16,29 @@ func (req *Request) URI() *URI {
 	return &req.uri
 }
 
+// CheckedURI is URI, or the reason why that names no host: the target or Host is malformed, or
+// neither has one.
+func (req *Request) CheckedURI() (*URI, error) {
+	u := req.URI()
+	switch {
+	case req.uriErr != nil:
+		return nil, req.uriErr
+	case len(u.host) == 0:
+		return nil, errNoHost
+	}
+	return u, nil
+}
+
 func (req *Request) parseURI() {
-	h, u := &req.Header, &req.uri
+	h := &req.Header
+	u := &req.uri
 	req.markURIParsed()
-	host, target := asString(h.Host()), asString(h.RequestURI())
+	host := asString(h.Host())
+	target := asString(h.RequestURI())
 	isReceived := h.target.Received.End > 0
 	if h.hasQuirks() && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received { // it counts as parsed since then
-		target, isReceived = asString(req.shownTarget.Of(h.stored.Text)), true
+		target = asString(req.shownTarget.Of(h.stored.Text))
+		isReceived = true
 	}
 	isPath := strings.HasPrefix(target, "/")
 	if isPath && (isReceived || (host == "" && !h.hasQuirks() && !hasControl(target))) { // even if it starts with "//"
@@ -42,7 +58,8 @@ func (req *Request) parseURI() {
 }
 
 func (req *Request) markURIParsed() {
-	req.uriParsed, req.uriErr = true, nil
+	req.uriParsed = true
+	req.uriErr = nil
 	if !req.Header.hasQuirks() {
 		req.Header.owner = req
 	}
@@ -56,14 +73,18 @@ func (req *Request) followHost() {
 	case u.hostSource == hostOfField && !equalFold(asString(host), asString(u.host)):
 		u.host, u.formerHost = u.formerHost, u.host
 		assign(&u.host, asString(host))
-		u.username, u.password = u.username[:0], u.password[:0] // they were for the other host
+		// they were for the other host
+		u.username = u.username[:0]
+		u.password = u.password[:0]
 	}
 }
 
 // followTarget updates the parsed URI after a change to the target. A path replaces only
 // the path, the query and the fragment, but then the Host field outranks an earlier URL.
 func (req *Request) followTarget() {
-	u, target, host := &req.uri, asString(req.Header.RequestURI()), asString(req.Header.Host())
+	u := &req.uri
+	target := asString(req.Header.RequestURI())
+	host := asString(req.Header.Host())
 	isPath := (target[0] == '/' || target == "*") && !hasControl(target)
 	if req.uriErr != nil || u.malformed || !isPath {
 		req.reparseURI()
@@ -138,7 +159,9 @@ func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
 func (req *Request) forgetURI() {
 	req.shownTarget = fields.Span{}
 	if req.uriParsed {
-		req.uriParsed, req.uriErr, req.Header.owner = false, nil, nil
+		req.uriParsed = false
+		req.uriErr = nil
+		req.Header.owner = nil
 		req.uri.Reset()
 	}
 }

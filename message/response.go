@@ -34,11 +34,14 @@ func (resp *Response) Reset() {
 		resp.Header.resetStorage()
 	}
 	if resp.localAddr != nil || resp.remoteAddr != nil {
-		resp.localAddr, resp.remoteAddr = nil, nil
+		resp.localAddr = nil
+		resp.remoteAddr = nil
 	}
 	resp.body.clear()
 	resp.Header.clear()
-	resp.ImmediateHeaderFlush, resp.StreamBody, resp.SkipBody = false, false, false
+	resp.ImmediateHeaderFlush = false
+	resp.StreamBody = false
+	resp.SkipBody = false
 }
 
 // CopyTo makes dst a copy of resp that shares no memory with it. A body stream is
@@ -50,7 +53,9 @@ func (resp *Response) CopyTo(dst *Response) {
 	dst.Reset()
 	resp.Header.CopyTo(&dst.Header)
 	resp.copyBodyTo(&dst.body, dst.Header.hasQuirks())
-	dst.SkipBody, dst.localAddr, dst.remoteAddr = resp.SkipBody, resp.localAddr, resp.remoteAddr
+	dst.SkipBody = resp.SkipBody
+	dst.localAddr = resp.localAddr
+	dst.remoteAddr = resp.remoteAddr
 }
 
 // StatusCode returns the status code, by default 200.
@@ -83,7 +88,8 @@ func (resp *Response) SetBodyStreamWriter(sw StreamWriter) {
 
 // ParseNetConn records the addresses of the connection that resp arrived on.
 func (resp *Response) ParseNetConn(conn net.Conn) {
-	resp.localAddr, resp.remoteAddr = conn.LocalAddr(), conn.RemoteAddr()
+	resp.localAddr = conn.LocalAddr()
+	resp.remoteAddr = conn.RemoteAddr()
 }
 
 // LocalAddr returns the local address that ParseNetConn recorded, or nil. It is shared.

@@ -2,6 +2,7 @@ package message
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"iter"
 	"slices"
@@ -52,7 +53,8 @@ func (h *ResponseHeader) SetStatusCode(statusCode int) {
 	if h.stored.Reason.Received.End > 0 && statusCode != h.stored.Status && !h.hasQuirks() {
 		h.stored.Reason.Reset()
 	}
-	if h.stored.Status = statusCode; statusCode != 0 && (statusCode < 100 || statusCode > 999) {
+	h.stored.Status = statusCode
+	if statusCode != 0 && (statusCode < 100 || statusCode > 999) {
 		h.stored.Status = StatusInternalServerError
 	}
 }
@@ -81,7 +83,8 @@ func (h *ResponseHeader) SetServerBytes(server []byte) { h.SetServer(asString(se
 // SetContentLength declares the length of the body. -1 makes it chunked, and -2
 // makes it end with the connection.
 func (h *ResponseHeader) SetContentLength(contentLength int) {
-	if h.setLength(max(contentLength, fields.UntilClose)); h.length == fields.UntilClose {
+	h.setLength(max(contentLength, fields.UntilClose))
+	if h.length == fields.UntilClose {
 		h.stored.Closes = true
 	}
 }
@@ -215,4 +218,27 @@ func (h *ResponseHeader) AddVary(name string) {
 	if !h.stored.ListHas(HeaderVary, name) && !h.stored.ListHas(HeaderVary, "*") {
 		h.Add(HeaderVary, name)
 	}
+}
+
+// ListHas reports whether any field of this name lists token, in any case and outside
+// quotes, as Cache-Control may list no-store.
+func (h *ResponseHeader) ListHas(name, token string) bool {
+	for _, list := range h.values(name) {
+		start := 0
+		quoted := false
+		for i := 0; i <= len(list); i++ {
+			switch {
+			case i == len(list) || (list[i] == ',' && !quoted):
+				if fields.EqualFold(bytes.TrimSpace(list[start:i]), token) {
+					return true
+				}
+				start = i + 1
+			case list[i] == '"':
+				quoted = !quoted
+			case list[i] == '\\' && quoted:
+				i++
+			}
+		}
+	}
+	return false
 }

@@ -7,6 +7,7 @@ import (
 )
 
 // This file is what a server needs of a message beyond what a handler does.
+// Package msgops offers its functions, and documents them.
 
 func loadRequestHead(req *Request, head *fields.Head, isTLS bool) {
 	h := &req.Header

@@ -91,7 +91,8 @@ func TestReceivedTrailerIsKeptApart(t *testing.T) {
 func TestUserValues(t *testing.T) {
 	type ownKey string
 	var req Request
-	kept, removed := new(closeCounter), new(closeCounter)
+	kept := new(closeCounter)
+	removed := new(closeCounter)
 	key := []byte("a")
 	req.SetUserValueBytes(key, 1)
 	key[0] = 'z'
@@ -115,7 +116,8 @@ func TestUserValues(t *testing.T) {
 
 func TestReleaseResourcesLeavesValuesReadable(t *testing.T) {
 	var req Request
-	value, stream := new(closeCounter), streamOf("")
+	value := new(closeCounter)
+	stream := streamOf("")
 	req.SetUserValue("a", value)
 	req.SetBodyStream(stream, 0)
 	read := make(chan any)

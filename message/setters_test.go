@@ -98,7 +98,8 @@ func TestAStrippedPathIsNotDecodedTwice(t *testing.T) {
 
 func TestALoopThatDeletesMissesNothing(t *testing.T) {
 	req := received(t, "/?x1=1&x2=2&a=3&x1=4&x3=5&b=6", "X1: 1", "X2: 2", "A: 3", "X1: 4", "X3: 5")
-	args, seen := req.URI().QueryArgs(), ""
+	args := req.URI().QueryArgs()
+	seen := ""
 	for key := range args.All() {
 		seen += string(key)
 		if key[0] == 'x' {

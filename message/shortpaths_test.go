@@ -19,7 +19,8 @@ func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
 	for range 20000 {
 		h.Reset()
 		for range random.IntN(5) {
-			name, value := names[random.IntN(len(names))], fmt.Sprint("a=\n", strings.Repeat("1", random.IntN(1<<random.IntN(10))))
+			name := names[random.IntN(len(names))]
+			value := fmt.Sprint("a=\n", strings.Repeat("1", random.IntN(1<<random.IntN(10))))
 			switch random.IntN(6) {
 			case 0:
 				h.Del(name)
@@ -52,7 +53,8 @@ func TestParseForgetsWhatWasAdded(t *testing.T) {
 	a.Add("a", "1")
 	a.Parse("role=admin")
 	wantText(t, "Peek", a.Peek("role"), "admin")
-	if a.Del("role"); a.Len() != 0 {
+	a.Del("role")
+	if a.Len() != 0 {
 		t.Errorf("Del left %s", &a)
 	}
 }

@@ -54,9 +54,12 @@ func TestNothingAllocatesWhenWarm(t *testing.T) {
 	if race.Enabled || poison.Enabled {
 		t.Skip("pools drop items under the race detector and in the check mode")
 	}
-	form, large, key := []byte("a=1&b=%20"), make([]byte, 1<<20), []byte("key")
+	form := []byte("a=1&b=%20")
+	large := make([]byte, 1<<20)
+	key := []byte("key")
 	source := strings.NewReader("")
-	r, w := bufio.NewReader(source), bufio.NewWriter(io.Discard)
+	r := bufio.NewReader(source)
+	w := bufio.NewWriter(io.Discard)
 	for name, handle := range map[string]func(*Request, *Response){
 		"hello": hello,
 		"app":   app,

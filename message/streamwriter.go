@@ -26,7 +26,8 @@ type writerStream struct {
 // panics reach the caller. After a Read it copies what is left.
 func (s *writerStream) RunStreamWriter(w io.Writer) error {
 	first := false
-	if s.once.Do(func() { first = true }); first {
+	s.once.Do(func() { first = true })
+	if first {
 		return s.run(w)
 	}
 	_, err := io.Copy(w, s)
@@ -58,7 +59,8 @@ func (s *writerStream) start() {
 
 // Read returns what the function writes. Its panic becomes the error.
 func (s *writerStream) Read(p []byte) (int, error) {
-	if s.once.Do(s.start); s.pipe == nil {
+	s.once.Do(s.start)
+	if s.pipe == nil {
 		return 0, errStreamClosed
 	}
 	return s.pipe.Read(p)
@@ -67,7 +69,8 @@ func (s *writerStream) Read(p []byte) (int, error) {
 // Close makes the function's writes fail. It starts one that has not run, for the
 // sake of its deferred calls, and does not wait for it.
 func (s *writerStream) Close() error {
-	if s.once.Do(s.start); s.pipe == nil {
+	s.once.Do(s.start)
+	if s.pipe == nil {
 		return nil
 	}
 	return s.pipe.CloseWithError(errStreamClosed)

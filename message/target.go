@@ -36,4 +36,8 @@ func (req *Request) appendPassedQuery(dst []byte) []byte {
 	return appendEncodedPath(append(dst, '?'), query, &passedQueryBytes)
 }
 
+func targetIsUnseen(req *Request) bool {
+	return !req.uriParsed && req.shownTarget.End == 0 && req.Header.target.Received.End > 0
+}
+
 func cameFromPeer(req *Request) bool { return req.Header.stored.Received > 0 || req.uri.received }

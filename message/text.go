@@ -78,12 +78,15 @@ func parameter(list, name string) string {
 		if end < 0 {
 			break
 		}
-		key, hasValue := trim(list[:end]), list[end] == '='
-		if list = list[end+1:]; !hasValue {
+		key := trim(list[:end])
+		hasValue := list[end] == '='
+		list = list[end+1:]
+		if !hasValue {
 			continue
 		}
 		var value string
-		if value, list = cutParameterValue(trim(list)); equalFold(key, name) {
+		value, list = cutParameterValue(trim(list))
+		if equalFold(key, name) {
 			return value
 		}
 	}

@@ -82,8 +82,11 @@ func (u *URI) clearTarget() {
 	if u.argsParsed {
 		u.args.discard()
 	}
-	u.pathState, u.pathShown = pathUnread, false
-	u.argsParsed, u.hasQuery, u.hasHash = false, false, false
+	u.pathState = pathUnread
+	u.pathShown = false
+	u.argsParsed = false
+	u.hasQuery = false
+	u.hasHash = false
 	empty(&u.pathOriginal)
 	empty(&u.query)
 	empty(&u.hash)
@@ -104,8 +107,12 @@ func (u *URI) CopyTo(dst *URI) {
 	dst.SetUsernameBytes(u.username)
 	dst.SetPasswordBytes(u.password)
 	dst.SetHashBytes(u.hash)
-	dst.malformed, dst.hasHash, dst.received = u.malformed, u.hasHash, u.received
-	dst.hasQuery, dst.opaque, dst.DisablePathNormalizing = u.hasQuery, u.opaque, u.DisablePathNormalizing
+	dst.malformed = u.malformed
+	dst.hasHash = u.hasHash
+	dst.received = u.received
+	dst.hasQuery = u.hasQuery
+	dst.opaque = u.opaque
+	dst.DisablePathNormalizing = u.DisablePathNormalizing
 }
 
 // Scheme returns the borrowed scheme in lower case, by default http.
@@ -135,7 +142,9 @@ func (u *URI) Host() []byte {
 // SetHost sets the host, which may have a port.
 func (u *URI) SetHost(host string) {
 	assign(&u.host, host)
-	u.opaque, u.malformed, u.hostSource = false, false, hostOfSetter
+	u.opaque = false
+	u.malformed = false
+	u.hostSource = hostOfSetter
 }
 
 // SetHostBytes is SetHost with bytes.
@@ -192,7 +201,8 @@ func (u *URI) readPath() {
 	}
 	assign(&u.path, asString(u.pathOriginal))
 	decoded := unescape(rooted(u.path), '+')
-	u.path, u.pathState = removeDotSegments(decoded, mergeDoubledSlashes), pathDecoded
+	u.path = removeDotSegments(decoded, mergeDoubledSlashes)
+	u.pathState = pathDecoded
 	if len(u.path) < len(decoded) {
 		u.pathState = pathResolved
 	}
@@ -219,7 +229,8 @@ func (u *URI) SetPathBytes(path []byte) { u.SetPath(asString(path)) }
 // SetEncodedPath sets the path from the form that PathOriginal returns.
 func (u *URI) SetEncodedPath(path string) {
 	assign(&u.pathOriginal, path)
-	u.pathState, u.pathShown = pathUnread, false
+	u.pathState = pathUnread
+	u.pathShown = false
 }
 
 // SetDecodedPath sets the path from the form that Path returns, in which '%' is data.
@@ -238,7 +249,9 @@ func (u *URI) LastPathSegment() []byte {
 // anew only if QueryArgs has been changed.
 func (u *URI) QueryString() []byte {
 	if u.argsParsed && u.args.edited {
-		u.query, u.hasQuery, u.args.edited = u.args.AppendBytes(u.query[:0]), false, false
+		u.query = u.args.AppendBytes(u.query[:0])
+		u.hasQuery = false
+		u.args.edited = false
 	}
 	return lend(u.query)
 }
@@ -246,7 +259,8 @@ func (u *URI) QueryString() []byte {
 // SetQueryString sets the query from its encoded form.
 func (u *URI) SetQueryString(queryString string) {
 	assign(&u.query, queryString)
-	if u.hasQuery = false; u.argsParsed {
+	u.hasQuery = false
+	if u.argsParsed {
 		u.parseArgs()
 	}
 }
@@ -264,7 +278,8 @@ func (u *URI) QueryArgs() *Args {
 
 func (u *URI) parseArgs() {
 	u.args.ParseBytes(u.query)
-	u.argsParsed, u.args.edited = true, false
+	u.argsParsed = true
+	u.args.edited = false
 }
 
 // appendPath appends a spelling of Path that is as close to the original as can be.
@@ -309,7 +324,8 @@ func (u *URI) AppendBytes(dst []byte) []byte {
 	if u.malformed {
 		return append(dst, "://"...)
 	}
-	if dst = append(append(dst, u.Scheme()...), ':'); u.opaque {
+	dst = append(append(dst, u.Scheme()...), ':')
+	if u.opaque {
 		dst = appendEscaped(dst, u.pathOriginal, &verbatimPath)
 	} else {
 		dst = u.appendPath(appendEscaped(append(dst, "//"...), u.Host(), &hostBytes), &encodedPathBytes)

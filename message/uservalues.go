@@ -54,14 +54,16 @@ func (req *Request) userValue(key any, name string) any {
 }
 
 func (req *Request) setUserValue(key any, name string, value any) {
-	i, v := req.userValueIndex(key, name), &req.userValues
+	i := req.userValueIndex(key, name)
+	v := &req.userValues
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if i >= 0 {
 		v.list[i].value = value
 	} else if value != nil {
 		entry := v.add()
-		entry.key, entry.value = key, value
+		entry.key = key
+		entry.value = value
 		assign(&entry.name, name)
 	}
 }
@@ -87,7 +89,8 @@ func (req *Request) removeUserValue(key any, name string) {
 	if i := req.userValueIndex(key, name); i >= 0 {
 		req.userValues.mu.Lock()
 		defer req.userValues.mu.Unlock()
-		values, last := req.userValues.list, len(req.userValues.list)-1
+		values := req.userValues.list
+		last := len(req.userValues.list) - 1
 		buffer := values[i].name
 		copy(values[i:], values[i+1:])
 		values[last] = userValue{name: buffer}
@@ -159,7 +162,8 @@ func (req *Request) ResetUserValues() {
 		entry := &req.userValues.list[last]
 		value := entry.value
 		req.userValues.mu.Lock()
-		entry.key, entry.value = nil, nil
+		entry.key = nil
+		entry.value = nil
 		req.userValues.list = req.userValues.list[:last]
 		req.userValues.mu.Unlock()
 		closeIfCloser(value)

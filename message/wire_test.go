@@ -151,7 +151,8 @@ func TestRequestRoundTrip(t *testing.T) {
 	rng := seeded()
 	for range 300 {
 		var req, copied, back Request
-		content, value := randomText(rng, 9, "0\r\n\r\n", "x", strings.Repeat("y", 3000)), "v"+randomText(rng, 40, "w", " w")
+		content := randomText(rng, 9, "0\r\n\r\n", "x", strings.Repeat("y", 3000))
+		value := "v" + randomText(rng, 40, "w", " w")
 		req.Header.SetMethod("POST")
 		req.SetRequestURI("http://h/p")
 		req.URI().QueryArgs().Set("q", value)

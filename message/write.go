@@ -2,7 +2,6 @@ package message
 
 import (
 	"bufio"
-	"encoding/base64"
 	"io"
 	"strings"
 
@@ -23,11 +22,13 @@ func (req *Request) Write(w *bufio.Writer) error {
 	content := req.held()
 	if req.stream == nil {
 		if len(content) == 0 && req.postArgs.Len() > 0 && req.postArgs.edited {
-			if content = req.postArgs.QueryString(); h.ContentType() == nil && !h.noSpecialFields {
+			content = req.postArgs.QueryString()
+			if h.ContentType() == nil && !h.noSpecialFields {
 				h.SetContentType(urlEncodedType)
 			}
 		}
-		if h.frame(content); h.length == 0 && (h.IsGet() || h.IsHead()) {
+		h.frame(content)
+		if h.length == 0 && (h.IsGet() || h.IsHead()) {
 			h.clearLength()
 		}
 	} else if !h.noSpecialFields {
@@ -61,11 +62,8 @@ func (req *Request) applyURI() error {
 	default:
 		h.SetRequestURIBytes(u.RequestURI())
 	}
-	if len(u.username)+len(u.password) > 0 {
-		u.scratch = append(append(append(u.scratch[:0], u.username...), ':'), u.password...)
-		value := h.scratch()
-		*value = base64.StdEncoding.AppendEncode(append(*value, "Basic "...), u.scratch)
-		h.setKnown(HeaderAuthorization, asString(*value))
+	if credentials := req.basicCredentials(); credentials != "" {
+		h.setKnown(HeaderAuthorization, credentials)
 	}
 	return nil
 }
@@ -82,7 +80,8 @@ func (h *header) frame(content []byte) {
 // Write writes resp to w, and closes its body stream. It flushes only after each chunk
 // of a stream, and for ImmediateHeaderFlush. It first brings Header in line with the body.
 func (resp *Response) Write(w *bufio.Writer) error {
-	h, content := &resp.Header, resp.held()
+	h := &resp.Header
+	content := resp.held()
 	switch {
 	case resp.stream == nil && (resp.hasBody() || (resp.SkipBody && len(content) > 0)):
 		h.frame(content)

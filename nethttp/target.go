@@ -10,7 +10,6 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/msgops"
-	"github.com/tinehttp/tine/message"
 )
 
 // net/http's handlers see a path as it was sent, and tine's see it resolved. This file
@@ -101,7 +100,7 @@ func isAmbiguousQuery(query string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		_, err := url.ParseQuery(pair)
 		isValid := err == nil
-		isShown := values.Has(string(message.AppendUnquotedArg(nil, []byte(name))))
+		isShown := values.Has(string(msgops.AppendUnquotedArg(nil, []byte(name))))
 		if pair != "" && isValid != isShown {
 			return true
 		}

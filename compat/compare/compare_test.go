@@ -14,7 +14,8 @@ import (
 )
 
 func TestOnlyTheListedDifferences(t *testing.T) {
-	theirs, ours := probe(t), probe(t, "-mod=mod", "-modfile="+dropInModFile(t))
+	theirs := probe(t)
+	ours := probe(t, "-mod=mod", "-modfile="+dropInModFile(t))
 	if len(theirs) < 2000 || len(ours) != len(theirs) {
 		t.Fatalf("%d results from fasthttp, and %d from the drop-in", len(theirs), len(ours))
 	}
@@ -35,7 +36,8 @@ func run(t *testing.T, program string, args ...string) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOWORK=off"), &stderr
+	cmd.Env = append(os.Environ(), "GOWORK=off")
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", cmd, err, &stderr)

@@ -25,11 +25,13 @@ func ExpvarHandler(ctx *fasthttp.RequestCtx) {
 		ctx.Error("the argument r: "+err.Error(), fasthttp.StatusBadRequest)
 		return
 	}
-	body, separator := []byte("{\n"), ""
+	body := []byte("{\n")
+	separator := ""
 	expvar.Do(func(v expvar.KeyValue) {
 		if pattern.MatchString(v.Key) {
 			name, _ := json.Marshal(v.Key) // a string never fails
-			body, separator = fmt.Appendf(body, "%s\t%s: %s", separator, name, v.Value), ",\n"
+			body = fmt.Appendf(body, "%s\t%s: %s", separator, name, v.Value)
+			separator = ",\n"
 		}
 	})
 	ctx.Success("application/json; charset=utf-8", append(body, "\n}\n"...))

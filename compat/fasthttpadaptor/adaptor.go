@@ -55,19 +55,29 @@ func ConvertRequest(ctx *fasthttp.RequestCtx, r *http.Request, forServer bool) e
 		return err
 	}
 	body := ctx.PostBody()
-	r.Method, r.URL, r.Host, r.Proto = string(ctx.Method()), u, string(ctx.Host()), string(ctx.Request.Header.Protocol())
+	r.Method = string(ctx.Method())
+	r.URL = u
+	r.Host = string(ctx.Host())
+	r.Proto = string(ctx.Request.Header.Protocol())
 	var known bool
-	if r.ProtoMajor, r.ProtoMinor, known = http.ParseHTTPVersion(r.Proto); r.Proto == "HTTP/2" {
+	r.ProtoMajor, r.ProtoMinor, known = http.ParseHTTPVersion(r.Proto)
+	if r.Proto == "HTTP/2" {
 		r.ProtoMajor = 2
 	} else if !known {
-		r.ProtoMajor, r.ProtoMinor = 1, 1
+		r.ProtoMajor = 1
+		r.ProtoMinor = 1
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	r.RemoteAddr, r.TLS, r.Close = ctx.RemoteAddr().String(), ctx.TLSConnectionState(), ctx.Request.ConnectionClose()
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.ContentLength = int64(len(body))
+	r.RemoteAddr = ctx.RemoteAddr().String()
+	r.TLS = ctx.TLSConnectionState()
+	r.Close = ctx.Request.ConnectionClose()
 	if forServer {
 		r.RequestURI = target
 	}
-	r.Header, r.Trailer, r.TransferEncoding = make(http.Header), trailerOf(&ctx.Request.Header), nil
+	r.Header = make(http.Header)
+	r.Trailer = trailerOf(&ctx.Request.Header)
+	r.TransferEncoding = nil
 	for name, value := range ctx.Request.Header.All() {
 		switch key := http.CanonicalHeaderKey(string(name)); key {
 		case fasthttp.HeaderHost, fasthttp.HeaderTrailer:

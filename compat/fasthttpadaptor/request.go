@@ -38,7 +38,8 @@ func ConvertNetHTTPRequestToFastHTTPRequest(r *http.Request, req *fasthttp.Reque
 
 func copyTarget(r *http.Request, req *fasthttp.Request) {
 	u := cmp.Or(r.URL, &url.URL{})
-	host, target := cmp.Or(r.Host, u.Host), r.RequestURI
+	host := cmp.Or(r.Host, u.Host)
+	target := r.RequestURI
 	switch {
 	case target != "" && u.User == nil: // a target must not hold credentials
 	case r.Method == http.MethodConnect && u.Path == "":
@@ -67,7 +68,8 @@ func attachBody(r *http.Request, req *fasthttp.Request) (chunked bool) {
 	}
 	body := &requestBody{Reader: r.Body, Closer: r.Body, from: r, to: &req.Header}
 	size := int(r.ContentLength)
-	if chunked = size <= 0 || int64(size) != r.ContentLength || len(r.Trailer) > 0 || slices.Contains(r.TransferEncoding, "chunked"); chunked {
+	chunked = size <= 0 || int64(size) != r.ContentLength || len(r.Trailer) > 0 || slices.Contains(r.TransferEncoding, "chunked")
+	if chunked {
 		size = -1
 	}
 	req.SetBodyStream(body, size)

@@ -41,7 +41,8 @@ func expect(t *testing.T, dial fasthttp.DialFunc, address, want string) {
 }
 
 func TestTheProxyIsChosenAndGivenCredentials(t *testing.T) {
-	plain, secure := proxy(t, "plain"), proxy(t, "secure")
+	plain := proxy(t, "plain")
+	secure := proxy(t, "secure")
 	expect(t, fasthttpproxy.FasthttpHTTPDialer("u:p@"+plain), secure, "plain "+secure+" Basic dTpw")
 	d := &fasthttpproxy.Dialer{Config: httpproxy.Config{HTTPProxy: plain, HTTPSProxy: secure}}
 	byPort, _ := d.GetDialFunc(false)

@@ -14,7 +14,8 @@ import (
 
 func TestAPipeBuffersTimesOutAndCloses(t *testing.T) {
 	pipe := fasthttputil.NewPipeConns()
-	first, second := pipe.Conn1(), pipe.Conn2()
+	first := pipe.Conn1()
+	second := pipe.Conn2()
 	_ = first.SetReadDeadline(time.Now())
 	if _, err := first.Read(make([]byte, 1)); !errors.Is(err, fasthttputil.ErrTimeout) || !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("a late read: %v", err)

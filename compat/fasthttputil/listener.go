@@ -56,7 +56,8 @@ func (ln *InmemoryListener) Dial() (net.Conn, error) { return ln.DialWithLocalAd
 
 // DialWithLocalAddr is Dial for a client that has the address local.
 func (ln *InmemoryListener) DialWithLocalAddr(local net.Addr) (net.Conn, error) {
-	pipe, own := NewPipeConns(), ln.Addr()
+	pipe := NewPipeConns()
+	own := ln.Addr()
 	pipe.SetAddresses(local, own, own, local)
 	select {
 	case ln.conns <- pipe.Conn2():

@@ -51,8 +51,10 @@ func (pc *PipeConns) Conn2() net.Conn { return &pc.ends[1] }
 func (pc *PipeConns) SetAddresses(localAddr1, remoteAddr1, localAddr2, remoteAddr2 net.Addr) {
 	pc.mu.Lock()
 	defer pc.mu.Unlock()
-	pc.ends[0].local, pc.ends[0].remote = localAddr1, remoteAddr1
-	pc.ends[1].local, pc.ends[1].remote = localAddr2, remoteAddr2
+	pc.ends[0].local = localAddr1
+	pc.ends[0].remote = remoteAddr1
+	pc.ends[1].local = localAddr2
+	pc.ends[1].remote = remoteAddr2
 }
 
 // Close ends both directions, as the Close of either end does. What has been

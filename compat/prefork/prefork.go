@@ -10,8 +10,9 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/tinehttp/tine/prefork"
 	"github.com/valyala/fasthttp"
+
+	"github.com/tinehttp/tine/prefork"
 )
 
 // Errors to test for with errors.Is; tine's package prefork says what each means.
@@ -122,7 +123,8 @@ func (p *Prefork) supervisor() *prefork.Prefork {
 		CommandProducer:     p.CommandProducer,
 	}
 	if p.CommandProducer != nil && p.OnMasterReady != nil {
-		supervisor.OnChildSpawn, supervisor.OnMasterReady = p.readyOnceSpawned(), nil
+		supervisor.OnChildSpawn = p.readyOnceSpawned()
+		supervisor.OnMasterReady = nil
 	}
 	if hook := p.OnChildRecover; hook != nil {
 		supervisor.OnChildRecover = func(oldPID, newPID int) error {
@@ -147,7 +149,8 @@ func (p *Prefork) readyOnceSpawned() func(pid int) error {
 		if announced {
 			return nil
 		}
-		if pids = append(pids, pid); len(pids) < prefork.WorkerCount() {
+		pids = append(pids, pid)
+		if len(pids) < prefork.WorkerCount() {
 			return nil
 		}
 		announced = true

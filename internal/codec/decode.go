@@ -26,13 +26,18 @@ const maxPooledOutput = 1 << 20
 // Decode returns what src decodes to, in new memory. It stops with ErrTooLarge
 // as soon as that exceeds limit bytes, and returns no part on any error.
 func (c Coding) Decode(src []byte, limit int) ([]byte, error) {
+	return c.DecodeWith(src, limit, io.ReadAll)
+}
+
+// DecodeWith is Decode with readAll in the place of io.ReadAll.
+func (c Coding) DecodeWith(src []byte, limit int, readAll func(io.Reader) ([]byte, error)) ([]byte, error) {
 	tooMany := min(limit, math.MaxInt-1) + 1
 	r, err := c.NewReader(bytes.NewReader(src), tooMany)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	decoded, err := io.ReadAll(io.LimitReader(r, int64(tooMany)))
+	decoded, err := readAll(io.LimitReader(r, int64(tooMany)))
 	switch {
 	case len(decoded) > limit:
 		return nil, ErrTooLarge

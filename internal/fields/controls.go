@@ -41,7 +41,9 @@ func (c *Controls) Gather(h *Head) *Error {
 }
 
 func (c *Controls) add(h *Head, field *Field) *Error {
-	switch name, value := field.Name.Of(h.Bytes), field.Value.Of(h.Bytes); {
+	name := field.Name.Of(h.Bytes)
+	value := field.Value.Of(h.Bytes)
+	switch {
 	case EqualFold(name, "Host"):
 		c.Hosts++
 		h.Host = field.Value
@@ -92,7 +94,8 @@ func (c *Controls) AddLength(value []byte) *Error {
 	if c.HasLength && length != c.Length {
 		return ErrManyLengths
 	}
-	c.Length, c.HasLength = length, true
+	c.Length = length
+	c.HasLength = true
 	return nil
 }
 

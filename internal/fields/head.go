@@ -54,10 +54,21 @@ func (h *Head) Clear() {
 	// One assignment of the whole would pass the pointers through a write barrier.
 	h.Bytes = h.Bytes[:0]
 	h.Fields = h.Fields[:0]
-	h.Method, h.Target, h.PlainPath, h.Authority = Span{}, Span{}, Span{}, Span{}
-	h.Host, h.Reason, h.Version = Span{}, Span{}, Span{}
-	h.Status, h.FieldsStart, h.Length = 0, 0, 0
-	h.HTTP11, h.Close, h.IsHead, h.IsConnect, h.ExpectContinue = false, false, false, false, false
+	h.Method = Span{}
+	h.Target = Span{}
+	h.PlainPath = Span{}
+	h.Authority = Span{}
+	h.Host = Span{}
+	h.Reason = Span{}
+	h.Version = Span{}
+	h.Status = 0
+	h.FieldsStart = 0
+	h.Length = 0
+	h.HTTP11 = false
+	h.Close = false
+	h.IsHead = false
+	h.IsConnect = false
+	h.ExpectContinue = false
 }
 
 // Drop removes the fields of a name, so that whoever passes s on does not repeat them.

@@ -33,7 +33,8 @@ func validHostField(b []byte) bool {
 	if colon < 0 {
 		return false
 	}
-	host, port := b[:colon], b[colon+1:]
+	host := b[:colon]
+	port := b[colon+1:]
 	if leading(&digitBytes, port) == len(port) && (len(host) == 0 || isIPv6(host)) {
 		return true
 	}

@@ -123,7 +123,8 @@ func (t *Table) Value(i int) []byte { return t.Fields[i].Value.Of(t.Text) }
 // Each yields the entries, and reports whether it reached the end. yield may remove entries.
 func (t *Table) Each(yield func(name, value []byte) bool) bool {
 	for i := 0; i < len(t.Fields); {
-		count, start := len(t.Fields), t.Fields[i].Name.Start
+		count := len(t.Fields)
+		start := t.Fields[i].Name.Start
 		if !yield(t.Name(i), t.Value(i)) {
 			return false
 		}
@@ -223,7 +224,8 @@ func (t *Table) remove(name string, from int, m match) {
 	kept := t.Fields[:gap]
 	for gap >= 0 {
 		start := gap + 1
-		if gap = t.index(name, start, m); gap >= 0 {
+		gap = t.index(name, start, m)
+		if gap >= 0 {
 			kept = append(kept, t.Fields[start:gap]...)
 		} else {
 			kept = append(kept, t.Fields[start:]...)
@@ -239,7 +241,8 @@ func (t *Table) Set(name, value string) (i int, added bool) { return t.set(name,
 func (t *Table) SetExact(name, value string) (i int, added bool) { return t.set(name, value, exactly) }
 
 func (t *Table) set(name, value string, m match) (i int, added bool) {
-	if i = t.index(name, 0, m); i < 0 {
+	i = t.index(name, 0, m)
+	if i < 0 {
 		return t.Add(name, value), true
 	}
 	t.remove(name, i+1, m)

@@ -27,12 +27,16 @@ func (t *Table) endLine(role Role, bit uint64, nameSize, size int) {
 	t.lines++
 	t.names |= bit
 	t.roles |= 1 << (role % 16)
-	start, count := len(t.Text), len(t.Fields)
-	colon, end := start+nameSize, start+size-len("\r\n")
+	start := len(t.Text)
+	count := len(t.Fields)
+	colon := start + nameSize
+	end := start + size - len("\r\n")
 	text := t.Text[:start+size]
 	t.Text = t.Text[:start+size]
-	text[colon], text[colon+1] = ':', ' '
-	text[end], text[end+1] = '\r', '\n'
+	text[colon] = ':'
+	text[colon+1] = ' '
+	text[end] = '\r'
+	text[end+1] = '\n'
 	t.Fields = t.Fields[:count+1]
 	t.Fields[count] = Field{Name: SpanOf(start, colon), Value: SpanOf(colon+len(": "), end)}
 }
@@ -41,7 +45,8 @@ func (t *Table) endLine(role Role, bit uint64, nameSize, size int) {
 // the name in the form Content-Type if normalize is set. It reports false and changes
 // nothing unless the name is new and usual, the value is printable, and there is room.
 func (t *Table) AddIfNew(role Role, name, value string, normalize bool) bool {
-	size, bit := lineSize(name, value), nameBit(name)
+	size := lineSize(name, value)
+	bit := nameBit(name)
 	if !t.isLines() || name == "" || len(t.Fields) == cap(t.Fields) || size > cap(t.Text)-len(t.Text) {
 		return false
 	}
@@ -65,7 +70,9 @@ func (t *Table) AddContentTypeIfNew(value string) bool {
 		valueStart = len(name + ": ")
 		room       = valueStart + 32 + len("\r\n")
 	)
-	size, start, count := len(value), len(t.Text), len(t.Fields)
+	size := len(value)
+	start := len(t.Text)
+	count := len(t.Fields)
 	if size < 16 || size > 32 || uint(start+room) > uint(cap(t.Text)) || uint(count+1) > uint(cap(t.Fields)) {
 		return false
 	}
@@ -76,7 +83,9 @@ func (t *Table) AddContentTypeIfNew(value string) bool {
 		return false
 	}
 	line := (*[room]byte)(t.Text[start : start+room])
-	first, last := *blockAt(value, 0), *blockAt(value, size-16) // before line changes, where they may lie
+	// A value that was borrowed before a Reset may lie within line, so it is read first.
+	first := *blockAt(value, 0)
+	last := *blockAt(value, size-16)
 	*(*[16]byte)(line[:]) = contentTypePrefix
 	*(*[16]byte)(line[valueStart:]) = first
 	*(*[16]byte)(line[valueStart+size-16:]) = last

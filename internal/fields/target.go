@@ -8,7 +8,8 @@ import (
 // CheckMethodAndTarget validates h.Method and h.Target, which locate their text in text.
 // It sets all that h says about them, so every protocol must call it for each request.
 func (h *Head) CheckMethodAndTarget(text []byte) *Error {
-	method, target := h.Method.Of(text), h.Target.Of(text)
+	method := h.Method.Of(text)
+	target := h.Target.Of(text)
 	if string(method) != "GET" && (len(method) == 0 || TokenLength(method) < len(method)) {
 		return ErrMethod
 	}
@@ -55,7 +56,8 @@ func (h *Head) parseTarget(method, target []byte) *Error {
 	if string(target) == "*" && string(method) == "OPTIONS" {
 		return nil
 	}
-	start, end := 0, len(target)
+	start := 0
+	end := len(target)
 	if string(method) != "CONNECT" {
 		scheme := leading(&schemeBytes, target)
 		if scheme == 0 || (target[0]|0x20)-'a' > 'z'-'a' || !bytes.HasPrefix(target[scheme:], []byte("://")) {

@@ -73,7 +73,8 @@ func validExtensions(b []byte) bool {
 		return false
 	}
 	for len(b) > 0 {
-		if b = fields.SkipSpace(b); len(b) == 0 || b[0] != ';' {
+		b = fields.SkipSpace(b)
+		if len(b) == 0 || b[0] != ';' {
 			return false
 		}
 		b = fields.SkipSpace(b[1:])
@@ -84,7 +85,8 @@ func validExtensions(b []byte) bool {
 		b = b[n:]
 		if value := fields.SkipSpace(b); len(value) > 0 && value[0] == '=' {
 			value = fields.SkipSpace(value[1:])
-			if n = max(fields.TokenLength(value), quotedLength(value)); n == 0 {
+			n = max(fields.TokenLength(value), quotedLength(value))
+			if n == 0 {
 				return false
 			}
 			b = value[n:]

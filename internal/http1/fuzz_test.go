@@ -22,7 +22,8 @@ func frameAll(m *Machine, wire string) (messages []framed) {
 		event, n, err := m.Next(in)
 		in = in[n:]
 		next.end = len(wire) - len(in)
-		switch h := &m.Head; {
+		h := &m.Head
+		switch {
 		case err != nil:
 			return messages
 		case event == GotHead && m.Responses:
@@ -126,7 +127,8 @@ func FuzzChunksCarryTheirData(f *testing.F) {
 		for rest := data; rest != ""; {
 			n := min(len(rest), int(size)+1)
 			wire = AppendChunkSize(wire, n)
-			wire, rest = append(wire[:len(wire)-len(CRLF)], extension+CRLF+rest[:n]+CRLF...), rest[n:]
+			wire = append(wire[:len(wire)-len(CRLF)], extension+CRLF+rest[:n]+CRLF...)
+			rest = rest[n:]
 		}
 		wire = append(wire, LastChunk+CRLF...)
 		got := frameAll(new(Machine), string(wire))

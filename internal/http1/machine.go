@@ -68,7 +68,10 @@ type Machine struct {
 
 // Reset makes m ready for another connection. It keeps its settings and storage.
 func (m *Machine) Reset() {
-	m.Head.Bytes, m.Data, m.Trailer.Bytes, m.err = nil, nil, nil, nil
+	m.Head.Bytes = nil
+	m.Data = nil
+	m.Trailer.Bytes = nil
+	m.err = nil
 	m.enter(inStartLine)
 }
 
@@ -91,7 +94,8 @@ func (m *Machine) Next(in []byte) (Event, int, error) {
 	size := end + len(CRLF)
 	if size <= len(head) && string(head[end:size]) == CRLF && found.host.End > 0 && !m.exceedsMaxFields(len(h.Fields)) {
 		// A Host that was valid before, alone or with a length, leaves nothing to decide.
-		length, isUsual := int64(0), found.count == 1
+		length := int64(0)
+		isUsual := found.count == 1
 		if found.count == 2 {
 			length, isUsual = fields.ParseLength(found.length.Of(head))
 		}
@@ -106,7 +110,8 @@ func (m *Machine) Next(in []byte) (Event, int, error) {
 	}
 	m.state = inFields
 	m.bareLF = false
-	m.lineStart, m.searched = end, end
+	m.lineStart = end
+	m.searched = end
 	return m.steps(in)
 }
 
@@ -118,7 +123,8 @@ func (m *Machine) steps(in []byte) (Event, int, error) {
 		event, n, err := m.step(in[consumed:])
 		consumed += n
 		if err != nil {
-			m.state, m.err = failed, err
+			m.state = failed
+			m.err = err
 		} else if event != NeedMore || (n == 0 && m.state == before) {
 			return event, consumed, nil
 		}
@@ -157,7 +163,11 @@ func (m *Machine) step(in []byte) (Event, int, *fields.Error) {
 	}
 }
 
-func (m *Machine) enter(s state) { m.state, m.lineStart, m.searched = s, 0, 0 }
+func (m *Machine) enter(s state) {
+	m.state = s
+	m.lineStart = 0
+	m.searched = 0
+}
 
 func (m *Machine) data(in []byte) (Event, int, *fields.Error) {
 	n := int(min(int64(len(in)), m.remaining))

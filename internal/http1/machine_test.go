@@ -20,7 +20,8 @@ func transcript(m *Machine, pieces ...string) (string, error) {
 		in = append(slices.Clone(in), piece...) // unconsumed input may move
 		for {
 			event, n, err := m.Next(in)
-			if in = in[n:]; err != nil {
+			in = in[n:]
+			if err != nil {
 				return out.String(), err
 			}
 			if event == NeedMore {
@@ -38,7 +39,8 @@ func describe(out *strings.Builder, m *Machine, event Event) {
 			fmt.Fprintf(out, " %s=%s", f.Name.Of(s.Bytes), f.Value.Of(s.Bytes))
 		}
 	}
-	switch h := &m.Head; event {
+	h := &m.Head
+	switch event {
 	case GotHead:
 		if m.Responses {
 			fmt.Fprintf(out, "%d %s", h.Status, h.Reason.Of(h.Bytes))
@@ -243,7 +245,8 @@ func TestFieldsAreLimitedInNumber(t *testing.T) {
 			"head":    func(n int) string { return get + strings.Repeat(line, n-1) + CRLF },
 			"trailer": func(n int) string { return chunked + LastChunk + strings.Repeat(line, n) + CRLF },
 		} {
-			fresh, grown := &Machine{MaxFields: limit}, &Machine{MaxFields: -1}
+			fresh := &Machine{MaxFields: limit}
+			grown := &Machine{MaxFields: -1}
 			if _, err := transcript(grown, wire(5000)); err != nil {
 				t.Errorf("%s of %q without a limit: %v", name, line, err)
 			}
@@ -300,7 +303,8 @@ func TestCuttingAnywhereChangesNothing(t *testing.T) {
 		var pieces []string
 		for len(wire) > 0 {
 			n := 1 + random.IntN(min(len(wire), 40))
-			pieces, wire = append(pieces, string(wire[:n])), wire[n:]
+			pieces = append(pieces, string(wire[:n]))
+			wire = wire[n:]
 		}
 		checkCuts(t, random.IntN(200), pieces...)
 	}
@@ -336,7 +340,8 @@ func TestParsingAllocatesNothing(t *testing.T) {
 	if n := testing.AllocsPerRun(100, func() {
 		for in := wire; len(in) > 0; {
 			_, n, err := m.Next(in)
-			if in = in[n:]; err != nil {
+			in = in[n:]
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -18,7 +18,8 @@ func parseStatusLine(h *fields.Head, line []byte) *fields.Error {
 	h.Version = fields.SpanOf(0, versionEnd)
 	switch err := parseVersion(h, h.Version.Of(line)); {
 	case err == errMajorVersion: // a gateway that passes on the version of its upstream
-		h.HTTP11, h.Close = line[len("HTTP/")] != '0', true
+		h.HTTP11 = line[len("HTTP/")] != '0'
+		h.Close = true
 	case err != nil:
 		return err
 	}
@@ -31,7 +32,8 @@ func parseStatusLine(h *fields.Head, line []byte) *fields.Error {
 		fields.CleanValue(reason)
 		h.Close = true
 	}
-	h.Status, h.Reason = int(status), fields.SpanOf(len(line)-len(reason), len(line))
+	h.Status = int(status)
+	h.Reason = fields.SpanOf(len(line)-len(reason), len(line))
 	return nil
 }
 
@@ -96,7 +98,8 @@ func (m *Machine) frameResponse() *fields.Error {
 		// No field can give it a body, but its sender may think so.
 		h.Close = h.Close || err != nil || c.Length > 0 || c.Codings > 0
 	case m.Connect && h.Status/100 == 2:
-		h.Length, h.Close = fields.UntilClose, true
+		h.Length = fields.UntilClose
+		h.Close = true
 	case err != nil:
 		return err
 	case c.ChunkedCount > 0 || (c.Codings > 0 && h.HTTP11):
@@ -112,7 +115,8 @@ func (m *Machine) frameResponse() *fields.Error {
 		}
 		h.Length = c.Length
 		if !c.HasLength {
-			h.Length, h.Close = fields.UntilClose, true
+			h.Length = fields.UntilClose
+			h.Close = true
 		}
 	}
 	return nil

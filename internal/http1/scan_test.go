@@ -33,7 +33,9 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 		room := random.IntN(6)
 
 		empty := func() []fields.Field { return make([]fields.Field, 0, room) }
-		got, want, clipped := empty(), empty(), empty()
+		got := empty()
+		want := empty()
+		clipped := empty()
 		end, found := plainFields(in, 0, &got)
 		wantEnd, wantFound := plainFieldsGo(in, 0, &want)
 		if end != wantEnd || found != wantFound || !slices.Equal(got, want) {
@@ -65,7 +67,8 @@ func TestPlainFieldsAgreeOnEveryByteInEveryPlace(t *testing.T) {
 			for c := range 256 {
 				in := append(make([]byte, 0, 256), line...)
 				in[i] = byte(c)
-				got, want := make([]fields.Field, 0, 1), make([]fields.Field, 0, 1)
+				got := make([]fields.Field, 0, 1)
+				want := make([]fields.Field, 0, 1)
 				_, found := plainFields(in, 0, &got)
 				_, wantFound := plainFieldsGo(in, 0, &want)
 				if !slices.Equal(got, want) || found != wantFound {

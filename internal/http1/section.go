@@ -20,7 +20,8 @@ func (m *Machine) findLine(in []byte) int {
 // takeLine moves past the line that ends at lf and returns its bounds.
 func (m *Machine) takeLine(in []byte, lf int) (start, end int, bareLF bool) {
 	start = m.lineStart
-	m.lineStart, m.searched = lf+1, lf+1
+	m.lineStart = lf + 1
+	m.searched = lf + 1
 	if lf > start && in[lf-1] == '\r' {
 		return start, lf - 1, false
 	}
@@ -34,7 +35,8 @@ func (m *Machine) fieldLines(in []byte, s *fields.Section) (complete bool, _ *fi
 	for {
 		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
 			end, _ := plainFields(in, m.lineStart, &s.Fields)
-			m.lineStart, m.searched = end, end
+			m.lineStart = end
+			m.searched = end
 		}
 		lf := m.findLine(in)
 		if lf < 0 {
@@ -58,7 +60,8 @@ func (m *Machine) fieldLines(in []byte, s *fields.Section) (complete bool, _ *fi
 		}
 		field, err := parseField(in[:end], start)
 		if err != nil {
-			if err = m.mendField(in[:end], start, s, err); err != nil {
+			err = m.mendField(in[:end], start, s, err)
+			if err != nil {
 				return false, err
 			}
 			continue

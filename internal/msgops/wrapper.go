@@ -22,3 +22,6 @@ var ResponseListHas = hook.Func[func(h *message.ResponseHeader, name, token stri
 
 // NamesCoding reports whether Content-Encoding names any coding, known or not.
 var NamesCoding = hook.Func[func(h *message.RequestHeader) bool]("NamesCoding")
+
+// AppendUnquotedArg appends src as Args decodes it. dst may be src[:0].
+var AppendUnquotedArg = hook.Func[func(dst, src []byte) []byte]("AppendUnquotedArg")

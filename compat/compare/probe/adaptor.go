@@ -42,7 +42,8 @@ func probeAdaptor() {
 		must(req.WriteTo(&written))
 		report("adaptor/from-http/"+name, describe(must(http.ReadRequest(bufio.NewReader(strings.NewReader(written.String()))))))
 	}
-	variables, profiles := serve(expvarhandler.ExpvarHandler), serve(pprofhandler.PprofHandler)
+	variables := serve(expvarhandler.ExpvarHandler)
+	profiles := serve(pprofhandler.PprofHandler)
 	a := ask(variables, "GET", "/?r=^expvar")
 	report("expvar", a.header.Get("Content-Type"), strings.Join(strings.Fields(a.body), ""), ask(variables, "GET", "/?r=(").status)
 	for _, path := range []string{"", "cmdline", "heap", "heap/", "none"} {

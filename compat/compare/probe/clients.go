@@ -39,7 +39,8 @@ func (u *upstream) serve(conn net.Conn) {
 	body, _ := io.ReadAll(r.Body)
 	u.hits.Add(1)
 	const ending = "Connection: close\r\nContent-Length: %d\r\n\r\n%s"
-	switch query := r.URL.Query(); r.URL.Path {
+	query := r.URL.Query()
+	switch r.URL.Path {
 	case "/close":
 	case "/silent":
 		_, _ = io.Copy(io.Discard, conn)
@@ -79,10 +80,14 @@ func (u *upstream) call(name string, req *fasthttp.Request, do func(*fasthttp.Re
 }
 
 func probeClients() {
-	u, d := newUpstream(), newDice(3)
-	c, verbatim := &fasthttp.Client{Dial: u.dial}, &fasthttp.Client{Dial: u.dial, DisablePathNormalizing: true, Name: "probe"}
+	u := newUpstream()
+	d := newDice(3)
+	c := &fasthttp.Client{Dial: u.dial}
+	verbatim := &fasthttp.Client{Dial: u.dial, DisablePathNormalizing: true, Name: "probe"}
 	for i := range samples {
-		method, url, body := d.pick("POST", "PUT", "PATCH"), "http://"+d.pick("a.test", "u:p@B.test:81")+d.path()+"?q"+d.query(), "b"+d.query()
+		method := d.pick("POST", "PUT", "PATCH")
+		url := "http://" + d.pick("a.test", "u:p@B.test:81") + d.path() + "?q" + d.query()
+		body := "b" + d.query()
 		u.call(fmt.Sprint("seeded/", i), request(method, url, body), c.Do)
 		u.call(fmt.Sprint("verbatim/", i), request(method, url, body), verbatim.Do)
 	}

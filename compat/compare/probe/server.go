@@ -50,12 +50,14 @@ func echo(ctx *fasthttp.RequestCtx) {
 }
 
 func probeServer() {
-	address, d := serve(echo), newDice(2)
+	address := serve(echo)
+	d := newDice(2)
 	for i := range samples {
 		wire := d.pick("GET", "POST", "PUT", "DELETE", "PATCH", "HEAD") + " " + d.path() + "?" + d.query() + " HTTP/1.1\r\n" +
 			d.pick("Host: a.test", "host:A.TEST:80") + "\r\n" + d.pick("", "Content-Type: application/x-www-form-urlencoded\r\n") +
 			d.pick("", "Cookie: c=1; d=2\r\n", "cookie: d=2;c=\"q\"\r\n") + d.text(2, "X-One: a\r\n", "x-ONE:\t b \r\n", "X-Empty:\r\n")
-		if body := "a=b" + d.query(); d.IntN(2) == 0 {
+		body := "a=b" + d.query()
+		if d.IntN(2) == 0 {
 			wire += fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body)
 		} else {
 			wire += fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(body), body)

@@ -83,7 +83,9 @@ func probeHeader(i int, d dice) {
 	names := []string{"x-one", "X-ONE", "X-Two", "accept", "content-type", "etag"}
 	steps := ""
 	for range 6 {
-		step, name, value := d.pick("set", "add", "del"), d.pick(names...), d.pick("a", "b, c", "text/html")
+		step := d.pick("set", "add", "del")
+		name := d.pick(names...)
+		value := d.pick("a", "b, c", "text/html")
 		if name == "content-type" && step == "add" {
 			step = "set"
 		}

@@ -17,13 +17,13 @@ import (
 	"github.com/tinehttp/tine"
 )
 
-// A term lasts from a Server's first Serve to its Shutdown. A tine.Server serves
-// one term only, while a Server may start again.
-type term struct {
+// A run lasts from a Server's first Serve to its Shutdown. A tine.Server serves
+// one run only, while a Server may start again.
+type run struct {
 	context context.Context // of every RequestCtx
 	cancel  context.CancelFunc
-	over    chan struct{} // closed when a Shutdown returns
-	end     func()
+	stopped chan struct{} // closed when a Shutdown returns
+	stop    func()
 
 	settings settings       // of the last engine
 	engines  []*tine.Server // more than one only if settings changed between calls
@@ -61,24 +61,27 @@ func (s *Server) settings() settings {
 }
 
 // engine returns the tine.Server to serve with now. config is nil without TLS.
-func (s *Server) engine(config *tls.Config) (*tine.Server, *term) {
+func (s *Server) engine(config *tls.Config) (*tine.Server, *run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.term == nil {
-		over := make(chan struct{})
-		s.term = &term{over: over, end: sync.OnceFunc(func() { close(over) })}
-		s.term.context, s.term.cancel = context.WithCancel(context.WithValue(context.Background(), serverKey{}, s))
+	if s.run == nil {
+		stopped := make(chan struct{})
+		s.run = &run{stopped: stopped, stop: sync.OnceFunc(func() { close(stopped) })}
+		s.run.context, s.run.cancel = context.WithCancel(context.WithValue(context.Background(), serverKey{}, s))
 	}
-	t, wanted := s.term, s.settings()
-	if wanted.tls = config; len(t.engines) == 0 || wanted != t.settings {
-		t.settings, t.engines = wanted, append(t.engines, s.newEngine(t, wanted))
+	r := s.run
+	wanted := s.settings()
+	wanted.tls = config
+	if len(r.engines) == 0 || wanted != r.settings {
+		r.settings = wanted
+		r.engines = append(r.engines, s.newEngine(r, wanted))
 	}
-	return t.engines[len(t.engines)-1], t
+	return r.engines[len(r.engines)-1], r
 }
 
-func (s *Server) newEngine(t *term, set settings) *tine.Server {
+func (s *Server) newEngine(r *run, set settings) *tine.Server {
 	dialect := &tine.Dialect{
-		Context:       t.context,
+		Context:       r.context,
 		SendFile:      ServeFile,
 		ChunksWin:     true, // frameworks' test helpers send both
 		PlainConnect:  true,
@@ -125,14 +128,14 @@ func (l *serverLogger) Printf(format string, args ...any) {
 
 // await runs one of an engine's Serve methods, until it has drained or Shutdown
 // has given up on that.
-func (t *term) await(serve func() error) error {
+func (r *run) await(serve func() error) error {
 	served := make(chan error, 1)
 	go func() { served <- serve() }()
 	select {
-	case <-t.over:
+	case <-r.stopped:
 		return nil
 	case err := <-served:
-		if err == nil || t.context.Err() != nil || meansClosed(err) {
+		if err == nil || r.context.Err() != nil || meansClosed(err) {
 			return nil
 		}
 		return err
@@ -147,15 +150,15 @@ func meansClosed(err error) bool {
 // Serve answers the connections of ln until Shutdown is called or ln is closed. It
 // returns nil once they have drained, or Shutdown has given up on them.
 func (s *Server) Serve(ln net.Listener) error {
-	engine, t := s.engine(nil)
-	return t.await(func() error { return engine.Serve(s.tuned(ln)) })
+	engine, r := s.engine(nil)
+	return r.await(func() error { return engine.Serve(s.tuned(ln)) })
 }
 
 // ServeConn answers the requests of c and closes it. It returns the error that
 // ended the connection, or nil if it ended between two requests or was hijacked.
 func (s *Server) ServeConn(c net.Conn) error {
-	if err := s.census.add(s, c, 0); err != nil {
-		s.turnAway(c, err)
+	if err := s.conns.add(s, c, 0); err != nil {
+		s.reject(c, err)
 		return err
 	}
 	engine, _ := s.engine(nil)
@@ -178,17 +181,19 @@ func (s *Server) Shutdown() error { return s.ShutdownWithContext(context.Backgro
 // Server may serve again afterwards.
 func (s *Server) ShutdownWithContext(ctx context.Context) error {
 	s.mu.Lock()
-	if s.term != nil {
-		s.term.cancel()
-		s.ending, s.term = append(s.ending, s.term), nil
+	if s.run != nil {
+		s.run.cancel()
+		s.draining = append(s.draining, s.run)
+		s.run = nil
 	}
-	ending := slices.Clone(s.ending)
+	draining := slices.Clone(s.draining)
 	s.mu.Unlock()
 
-	results, calls := make(chan error), 0
-	for _, t := range ending {
-		defer t.end()
-		for _, engine := range t.engines {
+	results := make(chan error)
+	calls := 0
+	for _, r := range draining {
+		defer r.stop()
+		for _, engine := range r.engines {
 			calls++
 			go func() { results <- engine.Shutdown(ctx) }()
 		}
@@ -200,7 +205,7 @@ func (s *Server) ShutdownWithContext(ctx context.Context) error {
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.ending = slices.DeleteFunc(s.ending, func(t *term) bool { return slices.Contains(ending, t) })
+		s.draining = slices.DeleteFunc(s.draining, func(r *run) bool { return slices.Contains(draining, r) })
 	}
 	return err
 }

@@ -138,7 +138,8 @@ func always(f func(key, value []byte)) func(key, value []byte) bool {
 
 // Len returns how many fields All yields.
 func (h *header) Len() int {
-	if h.joinCookies(); h.impliesClose() {
+	h.joinCookies()
+	if h.impliesClose() {
 		return len(h.stored.Fields) + 1
 	}
 	return len(h.stored.Fields)
@@ -217,6 +218,7 @@ func (h *header) EnableNormalizing() bool { return h.keepSpelling(false) }
 func (h *header) NormalizingDisabled() bool { return h.stored.KeepsSpelling }
 
 func (h *header) keepSpelling(keep bool) (was bool) {
-	was, h.stored.KeepsSpelling = h.stored.KeepsSpelling, keep
+	was = h.stored.KeepsSpelling
+	h.stored.KeepsSpelling = keep
 	return was
 }
