@@ -1,13 +1,15 @@
 package tine
 
-import "context"
+import "github.com/tinehttp/tine/internal/worker"
 
 // A Flusher holds output that outlasts the requests that made it, as an access log does.
-type Flusher interface {
-	// FlushForExit returns when the output so far has been written, soon after ctx has
-	// ended, or when it gives up. It may be called several times, also at once.
-	FlushForExit(ctx context.Context)
-}
+// It has one method:
+//
+//	FlushForExit(ctx context.Context)
+//
+// That returns when the output so far has been written, soon after ctx has ended, or when
+// it gives up. It may be called several times, also at once.
+type Flusher = worker.Flusher
 
 // FlushOnShutdown has f flushed after the server's last request, before Serve or
 // Shutdown returns. The server keeps f, which must be comparable, for good; a second

@@ -17,7 +17,7 @@ var leaves = []string{"internal/buffers", "internal/fields", "internal/limit", "
 // arrows lists what else of ours each package may import. A new package fails the
 // test until it is given a place here and in docs/architecture.md.
 var arrows = map[string][]string{
-	"":                             {"message", "internal/files", "internal/h1server", "internal/h2server", "internal/proxied", "internal/stats", "internal/stream", "internal/transport", "internal/worker"},
+	"":                             {"message", "internal/external", "internal/files", "internal/h1server", "internal/h2server", "internal/proxied", "internal/stats", "internal/stream", "internal/transport", "internal/worker"},
 	"message":                      {"internal/http1", "internal/codec", "internal/msgops/hook"},
 	"internal/msgops":              {"message", "internal/codec", "internal/msgops/hook"},
 	"internal/msgops/hook":         {},
@@ -45,8 +45,9 @@ var arrows = map[string][]string{
 	"client":                       {"message", "internal/http1", "internal/codec"},
 	"static":                       {"", "message", "internal/files", "internal/codec"},
 	"compress":                     {"", "message", "internal/codec", "internal/files"},
-	"nethttp":                      {"", "message", "internal/http1"},
-	"websocket":                    {"", "message"},
+	"nethttp":                      {"", "message", "internal/external", "internal/stats", "internal/stream"},
+	"internal/external":            {"internal/stats", "internal/stream"},
+	"websocket":                    {"", "message", "internal/transport"},
 	"docs":                         {},
 	"accesslog":                    {""},
 	"cmd/tine":                     {"", "prefork", "static", "compress", "metrics", "accesslog", "internal/admin"},

@@ -16,11 +16,11 @@ import (
 // A link is a connection that is ready for requests.
 type link struct {
 	net.Conn
-	raw          net.Conn      // beneath any TLS
-	tlsTransport *tlsTransport // beneath the outermost TLS, if any
-	forwarded    bool          // it ends at an HTTP proxy, which wants whole URLs
-	tunnelled    bool          // it leads through a proxy to the origin
-	proxyAuth    string
+	raw       net.Conn      // beneath any TLS
+	belowTLS  *pausableConn // beneath the outermost TLS, if any
+	forwarded bool          // it ends at an HTTP proxy, which wants whole URLs
+	tunnelled bool          // it leads through a proxy to the origin
+	proxyAuth string
 }
 
 // connect dials for a caller that holds a slot in p. It releases the slot on failure.
@@ -159,8 +159,8 @@ func (l *link) setRaw(raw net.Conn) {
 func (c *Client) handshake(ctx context.Context, l *link, serverName string, lazy bool) error {
 	config := c.tlsConfig.Clone()
 	config.ServerName, _, _ = strings.Cut(serverName, "%") // no certificate names the zone of an address
-	l.tlsTransport = &tlsTransport{Conn: l.Conn}
-	secured := tls.Client(l.tlsTransport, config)
+	l.belowTLS = &pausableConn{Conn: l.Conn}
+	secured := tls.Client(l.belowTLS, config)
 	l.Conn = secured
 	if lazy {
 		return nil
@@ -194,22 +194,22 @@ func (l *link) closeNow() {
 	_ = raw.Close() // nothing more is wanted from it
 }
 
-// A tlsTransport is the connection beneath crypto/tls. Pausing it lets a read return what
+// A pausableConn is the connection beneath crypto/tls. Pausing it lets a read return what
 // TLS has buffered, without reading the socket.
-type tlsTransport struct {
+type pausableConn struct {
 	net.Conn
 	paused bool
 	sawEOF bool // the socket has ended, and no closure alert came first
 }
 
-// Read returns a timeout while t is paused. crypto/tls stays usable after a timeout.
-func (t *tlsTransport) Read(p []byte) (int, error) {
-	if t.paused {
+// Read returns a timeout while c is paused. crypto/tls stays usable after a timeout.
+func (c *pausableConn) Read(p []byte) (int, error) {
+	if c.paused {
 		return 0, os.ErrDeadlineExceeded
 	}
-	n, err := t.Conn.Read(p)
+	n, err := c.Conn.Read(p)
 	if n == 0 && err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure anyway
-		t.sawEOF = true
+		c.sawEOF = true
 	}
 	return n, err
 }
@@ -217,12 +217,12 @@ func (t *tlsTransport) Read(p []byte) (int, error) {
 // hasBufferedInput reports whether TLS has read records beyond the response. It overwrites
 // scratch.
 func (l *link) hasBufferedInput(scratch []byte) bool {
-	if l.tlsTransport == nil {
+	if l.belowTLS == nil {
 		return false
 	}
-	l.tlsTransport.paused = true
+	l.belowTLS.paused = true
 	_, err := l.Read(scratch)
-	l.tlsTransport.paused = false
+	l.belowTLS.paused = false
 	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 

@@ -108,7 +108,7 @@ func (c *conn) writeRequest(k *call, start limit.Instant) error {
 	}
 	unsent := c.out
 	check := c.reused && (!k.safe || start-c.idleSince > maxUncheckedIdle)
-	if inline && c.reused && c.socket != nil && c.tlsTransport == nil {
+	if inline && c.reused && c.socket != nil && c.belowTLS == nil {
 		c.watcher.readBy.Store(int64(start + c.timeouts.read))
 		var err error
 		unsent, err = c.socket.writeThenRead(check)
@@ -192,7 +192,7 @@ func (c *conn) nextPiece(resp *Response, wait bool) ([]byte, error) {
 		case errors.Is(err, io.EOF) && c.machine.Head.Length != fields.UntilClose:
 			return nil, io.ErrUnexpectedEOF
 		case err != nil:
-			if c.tlsTransport != nil && c.tlsTransport.sawEOF && !c.client.AllowCutTLS && errors.Is(err, io.EOF) {
+			if c.belowTLS != nil && c.belowTLS.sawEOF && !c.client.AllowCutTLS && errors.Is(err, io.EOF) {
 				err = errNoClosureAlert
 			}
 			return nil, err

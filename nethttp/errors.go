@@ -52,6 +52,9 @@ func (x *exchange) connError(op string, err error) error {
 // readError returns net/http's error for a failed read, and notes what follows from
 // the failure. It needs exchange.mu.
 func (b *requestBody) readError(err error) error {
+	if err == io.EOF { //nolint:errorlint // the usual end needs no search
+		return err
+	}
 	x := b.x
 	refusal, refused := errors.AsType[*tine.RequestError](err)
 	switch {

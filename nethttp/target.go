@@ -92,6 +92,9 @@ func hasSamePath(r *http.Request) bool {
 // isAmbiguousQuery reports whether net/url and a tine handler would read different values
 // for a name. net/url skips malformed pairs, and all pairs if there are too many.
 func isAmbiguousQuery(query string) bool {
+	if !strings.Contains(query, "&") { // with one pair at most, no name can come twice
+		return false
+	}
 	values, err := url.ParseQuery(query)
 	if err == nil {
 		return false

@@ -1,20 +1,16 @@
 package nethttp
 
 import (
-	"bufio"
-	"cmp"
-	"context"
 	"errors"
 	"net"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/external"
+	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/stream"
 )
-
-// lateReturn is how long a whole response waits for the tine handler that flushed it.
-const lateReturn = 5 * time.Millisecond
 
 // ToHTTP returns an http.Handler that calls handler, under the limits of a default
 // tine.Server.
@@ -31,86 +27,83 @@ func ToHTTP(handler tine.RequestHandler) http.Handler {
 	}})
 }
 
-// ServerToHTTP returns an http.Handler that passes each request to server, over a
-// connection in memory. So its limits and hooks apply, and flushes, streams,
-// cancellation and upgrades work. After server.Shutdown, requests get a 503.
+// ServerToHTTP returns an http.Handler that has server answer each request. So its limits
+// and hooks apply, and flushes, streams, cancellation and upgrades work. The fields of
+// server are read at the first request. After server.Shutdown, requests get a 503.
 func ServerToHTTP(server *tine.Server) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !hasSamePath(r) {
-			redirectOrRefuse(w, r)
-			return
-		}
-		if isAmbiguousQuery(r.URL.RawQuery) {
-			http.Error(w, "the query has too many arguments, or repeats one that has a ';' or a stray '%'", http.StatusBadRequest)
-			return
-		}
-		r = findAddedBody(r)
-		head, ok := encodeHead(r)
-		if !ok {
-			http.Error(w, "request line or host holds a line break", http.StatusBadRequest)
-			return
-		}
-		near, far := newPipe()
-		rel := &relay{w: w, r: r, control: http.NewResponseController(w), conn: near, upload: newUpload(r)}
-		rel.responses = bufio.NewReader(rel)
+	return &tineHandler{start: sync.OnceValues(func() (*external.Service, error) { return external.Start(server) })}
+}
 
-		var uploading sync.WaitGroup
-		served := make(chan error, 1)
-		go func() { served <- server.ServeConn(newInnerConn(far, r)) }()
-		uploading.Go(func() { rel.upload.send(near, head) })
-		whole := false
-		end := sync.OnceValue(func() error {
-			near.Close()
-			rel.upload.stop(rel.control)
-			uploading.Wait()
-			if whole {
-				select {
-				case err := <-served:
-					return err
-				case <-time.After(lateReturn):
-					_ = rel.control.Flush() // nothing is left to write
-				}
-			}
-			return <-served
-		})
-		defer end() //nolint:errcheck // it matters only where there is no response
-		// A half-close cancels the tine handler's context, and lets its answer through.
-		defer context.AfterFunc(r.Context(), func() { <-rel.upload.headSent; near.closeWrite() })()
+// A tineHandler is the http.Handler of ServerToHTTP.
+type tineHandler struct {
+	start     func() (*external.Service, error)
+	scratches sync.Pool
+}
 
-		resp, err := rel.awaitResponse()
-		if err == nil {
-			defer resp.Body.Close()
-			err = rel.pass(resp)
-		}
-		if err == nil {
-			whole = rel.passing
-			return
-		}
-		closed := errors.Is(end(), tine.ErrServerClosed)
-		status, reason := rel.upload.refusal()
-		if closed {
-			status = http.StatusServiceUnavailable
-			reason = ""
-		}
-		if resp != nil || status == 0 {
-			panic(http.ErrAbortHandler)
-		}
-		if r.ProtoMajor == 1 { // the body may have been cut off
-			w.Header().Set(tine.HeaderConnection, "close")
-		}
-		http.Error(w, cmp.Or(reason, http.StatusText(status)), status)
-	})
+// A scratch is the memory that one request leaves to the next.
+type scratch struct {
+	exchange stream.Exchange
+	head     fields.Head
+	hosts    fields.HostCache
+}
+
+func (h *tineHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !hasSamePath(r) {
+		redirectOrRefuse(w, r)
+		return
+	}
+	if isAmbiguousQuery(r.URL.RawQuery) {
+		http.Error(w, "the query has too many arguments, or repeats one that has a ';' or a stray '%'", http.StatusBadRequest)
+		return
+	}
+	service, err := h.start()
+	if errors.Is(err, tine.ErrServerClosed) {
+		refuseAfterShutdown(w, r)
+		return
+	}
+	if err != nil {
+		panic(err) // a wrong setting, which net/http logs
+	}
+
+	s := newHTTPStream(service, w, findAddedBody(r))
+	if !service.Open(&s.conn) {
+		refuseAfterShutdown(w, r)
+		return
+	}
+	own, _ := h.scratches.Get().(*scratch)
+	if own == nil {
+		own = &scratch{exchange: service.NewExchange(nil)}
+	}
+	if reusable := s.serve(own); reusable {
+		h.scratches.Put(own)
+	}
+	switch s.response.stage {
+	case finished:
+	case hijacked:
+		s.net.awaitClose()
+	default:
+		panic(http.ErrAbortHandler) // so that the client can tell that the response is cut
+	}
+}
+
+func refuseAfterShutdown(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 {
+		w.Header().Set(tine.HeaderConnection, "close")
+	}
+	http.Error(w, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
 }
 
 // Request returns the request that [ToHTTP] was given, for its path values and its
 // context, or nil if ctx did not come that way. Its body must not be read.
 func Request(ctx *tine.RequestCtx) *http.Request {
-	conn := ctx.Conn()
-	if hijacked, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = hijacked.NetConn()
+	for conn := ctx.Conn(); ; {
+		switch c := conn.(type) {
+		case interface{ origin() *http.Request }:
+			return c.origin()
+		case interface{ NetConn() net.Conn }:
+			conn = c.NetConn()
+		default:
+			return nil
+		}
 	}
-	if conn, ok := conn.(interface{ origin() *http.Request }); ok {
-		return conn.origin()
-	}
-	return nil
 }

@@ -76,7 +76,7 @@ func Handler(serve func(ctx context.Context, conn *Conn), options Options) tine.
 // A shutdown or a reload closes the connection with status 1001, and waits for
 // serve to return.
 func Upgrade(ctx *tine.RequestCtx, serve func(ctx context.Context, conn *Conn), options Options) error {
-	wire := &wireConn{stallTimeout: cmp.Or(options.StallTimeout, defaultStallTimeout), closeSent: make(chan struct{})}
+	wire := newWireConn(cmp.Or(options.StallTimeout, defaultStallTimeout))
 	accepted, err := handshake(ctx, wire, &coder.AcceptOptions{
 		Subprotocols:    options.Subprotocols,
 		OriginPatterns:  options.Origins,

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tinehttp/tine/internal/socket"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 // minProgress is how many bytes a client has to read, or to send, in each StallTimeout.
@@ -22,7 +22,6 @@ type wireConn struct {
 	net.Conn     // nil until the response has been sent
 	onClose      func()
 	stallTimeout time.Duration
-	sent         int // counted only up to minProgress
 	in, out      frameWatcher
 	pongs        heldPongs
 	refused      bool
@@ -30,11 +29,20 @@ type wireConn struct {
 	failed       atomic.Bool // nothing may follow the close, not even a pong (RFC 6455 7.1.7)
 
 	writing   sync.Mutex // held for each write, and for goAway
+	writer    transport.StallWriter
 	goingAway goAwayState
 
 	// The client's progress in the current StallTimeout.
 	received int
 	waited   time.Duration
+}
+
+func newWireConn(stallTimeout time.Duration) *wireConn {
+	return &wireConn{
+		stallTimeout: stallTimeout,
+		writer:       transport.StallWriter{Piece: minProgress, Stall: stallTimeout},
+		closeSent:    make(chan struct{}),
+	}
 }
 
 func (c *wireConn) Read(p []byte) (int, error) {
@@ -98,25 +106,7 @@ func (c *wireConn) Write(p []byte) (int, error) {
 	return written, err
 }
 
-func (c *wireConn) writeInTime(p []byte) (written int, err error) {
-	// Left alone, Linux wakes a writer only after a megabyte or so, and a slow reader
-	// would look like a stalled one. Most connections never send that much.
-	if before := c.sent; c.stallTimeout > 0 && before < minProgress {
-		c.sent += len(p)
-		if c.sent >= minProgress {
-			socket.LimitUnsent(c.socket(), minProgress)
-		}
-	}
-	for written < len(p) && err == nil {
-		if c.stallTimeout > 0 {
-			_ = c.SetWriteDeadline(time.Now().Add(c.stallTimeout)) // a closed connection fails the write too
-		}
-		var n int
-		n, err = c.Conn.Write(p[written:min(written+minProgress, len(p))])
-		written += n
-	}
-	return written, err
-}
+func (c *wireConn) writeInTime(p []byte) (int, error) { return c.writer.Write(c.Conn, p) }
 
 func (c *wireConn) Close() error {
 	if c.Conn == nil { // the response failed, and the library's finalizer is calling
@@ -130,15 +120,5 @@ func (c *wireConn) Close() error {
 // that does not read.
 func (c *wireConn) closeNow() {
 	defer c.onClose()
-	c.socket().Close()
-}
-
-func (c *wireConn) socket() net.Conn {
-	for conn := c.Conn; ; {
-		wrapper, ok := conn.(interface{ NetConn() net.Conn })
-		if !ok {
-			return conn
-		}
-		conn = wrapper.NetConn()
-	}
+	transport.Abort(c.Conn)
 }

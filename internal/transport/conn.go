@@ -81,7 +81,7 @@ const (
 func (c *Conn) init(g *Group, conn net.Conn) {
 	c.group = g
 	c.Net = conn
-	c.ID = g.config.Shared.ids.Add(1)
+	c.ID = g.config.Shared.NextID()
 	c.Opened = g.clock.Coarse()
 	c.deadline = c.Opened + g.config.HeadTimeout
 	c.status.set(statusAt(limit.Idle, c.Opened))

@@ -39,7 +39,7 @@ func (c *Conn) Detach(early []byte) (net.Conn, error) {
 }
 
 // Abort closes a detached connection beneath TLS, whose closure alert could block.
-func Abort(conn net.Conn) { raw(conn).Close() }
+func Abort(conn net.Conn) { innermost(conn).Close() }
 
 // A bufferedConn gives back the input that the server had already read.
 type bufferedConn struct {

@@ -63,6 +63,9 @@ func (s *Shared) Init() {
 	s.scratch.New = func() any { return new(scratch) }
 }
 
+// NextID returns an ID for a new connection.
+func (s *Shared) NextID() uint64 { return s.ids.Add(1) }
+
 // A scratch is the memory of a goroutine that serves connections.
 type scratch struct {
 	first    any // for Config.Protocol

@@ -166,20 +166,22 @@ const (
 // sends enough to fill a buffer. Until that is so, it returns what retryWrite needs.
 func (w *Writer) prepareWrapped(size int) (retryFor time.Duration) {
 	c := w.conn
-	if c.wakeup == notAsked && c.sent+int64(size) >= 2*wrappedPiece {
-		c.askForEarlyWakeup()
-	}
-	if c.wakeup == wakesEarly || w.transfer.Overridden() {
+	if c.wakeup.prepare(raw(c.Net), c.sent+int64(size)) || w.transfer.Overridden() {
 		return 0
 	}
 	return c.group.config.MinRate.Stall
 }
 
-func (c *Conn) askForEarlyWakeup() {
-	c.wakeup = wakesLate
-	if socket.LimitUnsent(raw(c.Net), 2*wrappedPiece) {
-		c.wakeup = wakesEarly
+// prepare asks the kernel to wake the writer of conn early, once total bytes may fill a
+// buffer. It reports whether the kernel does so.
+func (w *writerWakeup) prepare(conn net.Conn, total int64) (early bool) {
+	if *w == notAsked && total >= 2*wrappedPiece {
+		*w = wakesLate
+		if socket.LimitUnsent(conn, 2*wrappedPiece) {
+			*w = wakesEarly
+		}
 	}
+	return *w == wakesEarly
 }
 
 // writeTime returns how long one write may wait.

@@ -5,12 +5,13 @@ import (
 	"sync"
 )
 
-// Flusher is tine.Flusher.
+// A Flusher is flushed before its server or its worker ends. tine.Flusher is an alias
+// of it, and has the contract.
 type Flusher interface {
 	FlushForExit(ctx context.Context)
 }
 
-// Flushers is a set of them. The zero value is empty, and any goroutine may use it.
+// Flushers is a set of Flushers. The zero value is empty, and any goroutine may use it.
 type Flushers struct{ members sync.Map }
 
 // Add reports whether f is new. It allocates nothing otherwise.
