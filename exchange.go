@@ -81,21 +81,43 @@ func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Respon
 	} else {
 		e.beginRefused(fault)
 	}
+	var head *fields.Response
 	if fault == nil && e.mayBePlain(ctx) {
-		head, body := msgops.PlainResponse(&ctx.Request, &ctx.Response)
-		if head != nil && len(body) <= stream.MaxPlainBody {
-			return e.plainResponse(head, len(body)), body
-		}
+		head, body = msgops.PlainResponse(&ctx.Request, &ctx.Response)
 	}
-	e.plain = false
-	e.respond(fault)
-	e.countResponse()
-	return nil, nil
+	r := &e.response
+	e.plain = head != nil && len(body) <= stream.MaxPlainBody
+	if !e.plain {
+		e.respond(fault)
+		e.uncountHandler()
+		e.countResponse()
+		return nil, nil
+	}
+	r.status = head.StatusCode()
+	r.sent = int64(len(body))
+	r.out.Head = head
+	r.out.Framing.Length = r.sent
+	if len(body) > smallBuffers/2 {
+		r.grown = true
+	}
+	if e.service.clock.Coarse() >= r.dateUntil {
+		e.renewDate()
+	}
+	e.uncountHandler()
+	if stats.Shown || stats.Supervised || len(r.observers) > 0 {
+		e.countResponse()
+	}
+	r.stage = finished
+	return &r.out, body
 }
 
 // handle takes a request from its head to the end of its handler.
 func (e *exchange) handle(ctx *RequestCtx) (fault error) {
+	returned := false
 	defer func() {
+		if returned { // spares most requests the call of recover
+			return
+		}
 		if value := recover(); value != nil {
 			fault = e.logPanic(value)
 		}
@@ -140,6 +162,7 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 		return errTooManyHandlers
 	}
 	svc.handler(ctx)
+	returned = true
 	return nil
 }
 
@@ -160,25 +183,8 @@ func (e *exchange) mayBePlain(ctx *RequestCtx) bool {
 		e.method <= methodOther && e.body.stream == nil && e.body.done
 }
 
-func (e *exchange) plainResponse(head *fields.Response, length int) *stream.Response {
-	r := &e.response
-	r.status = head.StatusCode()
-	r.sent = int64(length)
-	r.out.Head = head
-	r.out.Framing.Length = int64(length)
-	e.updateDate()
-	if length > smallBuffers/2 {
-		r.grown = true
-	}
-	e.countResponse()
-	r.stage = finished
-	e.plain = true
-	return &r.out
-}
-
 // countResponse follows each response, whole or not, before its last write.
 func (e *exchange) countResponse() {
-	e.uncountHandler()
 	svc, r := e.service, &e.response
 	switch {
 	case r.status == 0:

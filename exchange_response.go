@@ -50,12 +50,6 @@ func (r *responseState) begin() {
 	r.hijacks = false
 }
 
-func (e *exchange) updateDate() {
-	if e.service.clock.Coarse() >= e.response.dateUntil {
-		e.renewDate()
-	}
-}
-
 func (e *exchange) renewDate() {
 	r, now := &e.response, time.Now()
 	date := r.out.Framing.Date[:0]
@@ -190,7 +184,9 @@ func (e *exchange) writeHead(resp *Response, length int64, gradual bool) error {
 	r.out.NoBody = noBody
 	r.out.Gradual = gradual
 	r.out.Switches = switches
-	e.updateDate()
+	if e.service.clock.Coarse() >= r.dateUntil {
+		e.renewDate()
+	}
 	return e.request.Stream.WriteHead(&r.out)
 }
 

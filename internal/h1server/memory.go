@@ -46,9 +46,7 @@ func (s *session) chargeGrownBuffers() {
 // releaseMemory ends the charges of a request.
 func (s *session) releaseMemory() {
 	s.buffersCharged = 0
-	if s.memory.InUse() { // spares most requests a call
-		s.memory.Release()
-	}
+	s.memory.Release()
 }
 
 // idleWithBuffers follows the last write, when the connection stays open.

@@ -22,6 +22,14 @@ func (in *readBuffer) isEmpty() bool  { return in.start == len(in.buf) }
 func (in *readBuffer) consume(n int)  { in.start += n }
 func (in *readBuffer) commit(n int)   { in.buf = in.buf[:len(in.buf)+n] }
 
+// all returns the whole buffer for a read, when nothing is unread. fill follows that read.
+func (in *readBuffer) all() []byte { return in.buf[:cap(in.buf)] }
+
+func (in *readBuffer) fill(n int) {
+	in.buf = in.buf[:n]
+	in.start = 0
+}
+
 // space returns where the next read goes; it is empty if the buffer has to grow.
 // It overwrites the bytes that were consumed.
 func (in *readBuffer) space() []byte {

@@ -41,7 +41,11 @@ func (r *responseState) begin(expectsContinue bool) {
 // writePlain adds a whole response, which no other goroutine knows of.
 func (s *session) writePlain(r *stream.Response, body []byte) {
 	o, head := &s.out, &s.parser.Head
-	locked := o.lockIfShared()
+	isPipelined := !s.in.isEmpty()
+	locks := isPipelined || o.isShared()
+	if locks {
+		o.mu.Lock()
+	}
 	if head.HTTP11 && !head.Close && !r.Head.ConnectionClose() && !s.conn.Group().Draining() {
 		r.Framing.Close = false
 		r.Framing.KeepAlive = false
@@ -51,14 +55,10 @@ func (s *session) writePlain(r *stream.Response, body []byte) {
 	}
 	o.writer.ResetLag()
 	o.buf = append(http1.AppendResponseHead(o.buf, r.Head, &r.Framing), body...)
-	if !s.in.isEmpty() { // the next handler may block
-		if !locked {
-			o.mu.Lock()
-			locked = true
+	if locks {
+		if isPipelined { // the next handler may block
+			s.flushOrHold()
 		}
-		s.flushOrHold()
-	}
-	if locked {
 		o.mu.Unlock()
 	}
 }
@@ -99,8 +99,9 @@ func (s *session) endResponse() {
 // flushLast sends the responses to all the input.
 func (s *session) flushLast() {
 	o := &s.out
-	if o.lockIfShared() {
-		defer o.mu.Unlock()
+	locks := o.isShared()
+	if locks {
+		o.mu.Lock()
 	}
 	if cap(o.buf) > smallBuffers/2 { // the response's own buffer is as large again
 		s.noteGrowth()
@@ -108,12 +109,17 @@ func (s *session) flushLast() {
 	closes := s.closeMode != keepOpen && s.closeMode != reset
 	if n := o.writer.TryWriteLast(o.buf, closes); n < len(o.buf) {
 		s.chargeBuffers()
-		o.stopTimer()
-		_ = o.writer.Write(o.buf[n:], nil, o.held()) // the writer keeps it
+		if locks {
+			o.stopTimer()
+		}
+		_ = o.writer.Write(o.buf[n:], o.held()) // the writer keeps it
 	}
 	o.clear()
 	if err := o.writer.Err(); err != nil {
 		s.loseOutput(err)
+	}
+	if locks {
+		o.mu.Unlock()
 	}
 }
 

@@ -50,10 +50,10 @@ func (srv *Server) OnReadable(c *transport.Conn, scratch *any) (keep bool) {
 	if s.conn != c {
 		s.bind(c)
 	}
-	n, err := c.Poll(s.in.space())
+	n, err := c.Poll(s.in.all())
 	switch {
 	case n > 0:
-		s.in.commit(n)
+		s.in.fill(n)
 	case err == nil:
 		return true
 	case !srv.refusesSilence(c, err):

@@ -76,7 +76,9 @@ func (s *session) bind(c *transport.Conn) {
 
 // unbind follows the end of HTTP/1 on a connection, and clears what that has left.
 func (s *session) unbind() {
-	s.releaseMemory()
+	if s.memory.InUse() {
+		s.releaseMemory()
+	}
 	if s.abandoned {
 		return
 	}
@@ -87,7 +89,9 @@ func (s *session) unbind() {
 	s.closeMode = keepOpen
 	s.cause = nil
 	s.conn, s.request.Conn, s.reader.Conn = nil, nil, nil
-	s.forgetClient()
+	if s.request.Forwarded.Load() != nil {
+		s.request.Forwarded.Store(nil)
+	}
 }
 
 // ClientIP implements limit.Client.
@@ -96,12 +100,6 @@ func (s *session) ClientIP() netip.Addr {
 		return stream.IPOf(addr)
 	}
 	return s.conn.ClientIP()
-}
-
-func (s *session) forgetClient() {
-	if s.request.Forwarded.Load() != nil {
-		s.request.Forwarded.Store(nil)
-	}
 }
 
 // serveInput answers the requests that have begun, or refuses the silence if there is no
@@ -150,7 +148,9 @@ func (s *session) serveInput() (keep bool) {
 	if s.grown.Load() {
 		s.idleWithBuffers()
 	}
-	s.forgetClient()
+	if s.request.Forwarded.Load() != nil {
+		s.request.Forwarded.Store(nil)
+	}
 	c.Report(transport.Idle)
 	if onlyEmptyLines {
 		c.RestoreStatus(before)
@@ -185,7 +185,9 @@ func (s *session) serveRequest(fault error) {
 	if s.out.writer.Overridden() && !s.abandoned {
 		s.endOverride()
 	}
-	s.releaseMemory()
+	if s.memory.InUse() {
+		s.releaseMemory()
+	}
 }
 
 func (s *session) beginRequest() {

@@ -36,14 +36,8 @@ type writeBuffer struct {
 	heldSince uint64 // flushes, when the timer was last set
 }
 
-// lockIfShared is for the session's goroutine between handlers. It reports whether it has locked.
-func (o *writeBuffer) lockIfShared() bool {
-	shared := o.timerSet.Load()
-	if shared {
-		o.mu.Lock()
-	}
-	return shared
-}
+// isShared is for the session's goroutine between handlers. It reports whether that needs mu.
+func (o *writeBuffer) isShared() bool { return o.timerSet.Load() }
 
 // hold comes before code that may block. If it does, buf is sent meanwhile.
 func (o *writeBuffer) hold() {
@@ -106,7 +100,7 @@ func (o *writeBuffer) lockAndFlush() error {
 // send writes buf and then tail, and waits for the client as the minimum rate allows.
 func (o *writeBuffer) send(tail []byte) error {
 	o.stopTimer()
-	err := o.writer.Write(o.buf, tail, o.held())
+	err := o.writer.WritePair(o.buf, tail, o.held())
 	o.clear()
 	return err
 }
@@ -122,7 +116,8 @@ func (o *writeBuffer) held() int64 { return o.responseSize + int64(cap(o.buf)) }
 
 // reset readies o for another connection. It locks.
 func (o *writeBuffer) reset() {
-	if o.lockIfShared() {
+	if o.isShared() {
+		o.mu.Lock()
 		defer o.mu.Unlock()
 	}
 	o.clear()

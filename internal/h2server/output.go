@@ -68,7 +68,7 @@ func (c *conn) write() {
 	c.mu.Unlock()
 
 	c.writer.ForgetDeadline() // a handler may have set one on ctx.Conn
-	err := c.writer.Write(frames, nil, 0)
+	err := c.writer.WritePair(frames, nil, 0)
 	c.recycle(frames)
 
 	c.mu.Lock()

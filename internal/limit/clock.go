@@ -39,6 +39,9 @@ func (c *Clock) Coarse() Instant {
 	return c.Refresh()
 }
 
+// Recent is Coarse, but zero where that would read the system's clock.
+func (c *Clock) Recent() Instant { return Instant(c.recent.Load()) }
+
 // Refresh is Now, and brings Coarse up to date.
 func (c *Clock) Refresh() Instant {
 	now := c.Now()

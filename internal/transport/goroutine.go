@@ -85,34 +85,60 @@ func (c *goroutineConn) poll(p []byte) (n int, err error) {
 	if c.group.ClosingIdle() {
 		c.applyDrain()
 	}
-	c.beginWait(DrainGrace)
-	if !c.woken.Load() {
-		n, err = c.ahead.Read(p)
-	}
-	c.endWait()
-	switch {
-	case n > 0 || (err != nil && !isTimeout(err)):
-		return n, err
-	case c.woken.Swap(false):
-		return 0, nil
-	}
-	return c.readUntil(p, c.group.retryDeadline())
-}
-
-// beginWait sets the read deadline of a wait in which no request is in progress.
-func (c *goroutineConn) beginWait(grace time.Duration) {
-	c.waitEnd, c.grace = c.deadline, grace
-	if limit.Instant(c.armed.Load()) != c.deadline || c.ahead.used.Load() {
-		c.armed.Store(int64(c.deadline))
-		setReadDeadline(c.Net, c.group.clock.Deadline(c.deadline))
+	watched := c.ahead.used.Load() // a watch lifts the deadline, and may have read ahead
+	if watched || limit.Instant(c.armed.Load()) != c.deadline {
+		c.arm(DrainGrace)
 	}
 	c.busy.Unlock()
 	if c.group.ClosingIdle() && !c.isMultiplexed() {
 		c.shortenWait()
 	}
+	switch {
+	case c.woken.Load():
+	case watched:
+		n, err = c.ahead.Read(p)
+	default:
+		n, err = c.Net.Read(p)
+	}
+	c.busy.Lock()
+	if n > 0 { // the next read finds an error that came with it
+		return n, nil
+	}
+	return c.pollAgain(p, err)
 }
 
-func (c *goroutineConn) endWait() { c.busy.Lock() }
+// pollAgain follows a read that has brought nothing but err.
+func (c *goroutineConn) pollAgain(p []byte, err error) (int, error) {
+	switch {
+	case err != nil && !isTimeout(err):
+		return 0, err
+	case c.woken.Swap(false) || err == nil:
+		return 0, nil
+	}
+	return c.readUntil(p, c.group.retryDeadline())
+}
+
+// arm sets the read deadline of a wait in which no request is in progress.
+func (c *goroutineConn) arm(grace time.Duration) {
+	c.waitEnd = c.deadline
+	c.grace = grace
+	c.armed.Store(int64(c.deadline))
+	setReadDeadline(c.Net, c.group.clock.Deadline(c.deadline))
+}
+
+// beginWait comes before a wait for the PROXY header or the handshake.
+func (c *goroutineConn) beginWait(grace time.Duration) {
+	c.arm(grace)
+	c.busy.Unlock()
+	if c.group.ClosingIdle() {
+		c.shortenWait()
+	}
+}
+
+func (c *goroutineConn) endWait() {
+	c.busy.Lock()
+	c.forgetReadDeadline()
+}
 
 // shortenWait applies the grace of a drain. If no wait is in progress, the next one does.
 func (c *goroutineConn) shortenWait() {
@@ -121,7 +147,7 @@ func (c *goroutineConn) shortenWait() {
 	}
 	defer c.busy.Unlock()
 	c.waitEnd = min(c.waitEnd, c.group.graceEnd(c.grace))
-	c.armed.Store(0)
+	c.forgetReadDeadline()
 	setReadDeadline(c.Net, c.group.clock.Deadline(c.waitEnd))
 }
 
@@ -132,8 +158,7 @@ func (c *goroutineConn) wake() {
 		return
 	}
 	defer c.busy.Unlock()
-	c.waitEnd = 1
-	c.armed.Store(0)
+	c.forgetReadDeadline()
 	setReadDeadline(c.Net, longAgo)
 }
 

@@ -40,7 +40,10 @@ type Writer struct {
 	err      error // the first failure; nothing is sent after it
 	transfer limit.Transfer
 	wait     limit.Wait
-	armed    limit.Instant // the write deadline that is known to be set
+
+	// The write deadline is known to be right for an ordinary write at this coarse time.
+	armedAt  limit.Instant
+	retryFor time.Duration // goes with that deadline; see retryWrite
 
 	// deadlineMu is held to set the write deadline, so that the server's never replaces
 	// the handler's. It is free while a write waits.
@@ -50,7 +53,7 @@ type Writer struct {
 // Bind has w write to c from now on.
 func (w *Writer) Bind(c *Conn) {
 	w.conn = c
-	w.armed = 0
+	w.armedAt = 0
 }
 
 // Err returns the error with which a write has failed, or nil.
@@ -65,29 +68,81 @@ func (w *Writer) Reset() {
 // ResetLag begins another response, which is not behind the rate yet.
 func (w *Writer) ResetLag() { w.transfer.Lag = 0 }
 
-// Write sends head and then tail, and may block. held is the memory that they and their
-// response take, which is charged if the client has to be waited for.
-func (w *Writer) Write(head, tail []byte, held int64) error {
+// WritePair is Write for head and then tail, which share a system call where they can.
+func (w *Writer) WritePair(head, tail []byte, held int64) error {
 	if w.conn.loop != nil {
 		n := w.tryWrite(head, tail)
 		ofHead := min(n, len(head))
 		head, tail = head[ofHead:], tail[n-ofHead:]
 	}
-	for len(head) > 0 && w.err == nil {
-		head = head[w.writeSome(head, held):]
-	}
-	for len(tail) > 0 && w.err == nil {
-		tail = tail[w.writeSome(tail, held):]
+	_ = w.Write(head, held) // the next returns it
+	return w.Write(tail, held)
+}
+
+// Write sends p, and may block. held is the memory that p and its response take, which is
+// charged if the client has to be waited for.
+func (w *Writer) Write(p []byte, held int64) error {
+	for len(p) > 0 && w.err == nil {
+		c := w.conn
+		start := c.group.clock.Coarse()
+		piece, listed := p, held > ordinaryHeld || w.Memory.Contested()
+		if start != w.armedAt || listed || len(p) > wrappedPiece || w.transfer.Overridden() {
+			piece = w.prepare(p, start, listed, held)
+		}
+		n, err := c.Net.Write(piece)
+		// A write that ends within the clock's grain, and has no lag to make up, changes nothing.
+		if err != nil || listed || w.armedAt == 0 || w.conn.group.clock.Recent() != start {
+			n = w.conclude(piece, n, err, start, listed)
+		}
+		w.conn.sent += int64(n)
+		if n == len(p) {
+			break
+		}
+		p = p[n:]
 	}
 	return w.err
+}
+
+// prepare sets the deadline for a write that begins at start, and returns how much of p it is for.
+func (w *Writer) prepare(p []byte, start limit.Instant, listed bool, held int64) []byte {
+	w.retryFor = 0
+	if !w.conn.isSocket {
+		w.retryFor = w.prepareWrapped(len(p))
+		p = p[:min(len(p), wrappedPiece)]
+	}
+	evictable := listed && w.beginWait(held)
+	w.arm(start + w.writeTime(evictable))
+	if !evictable && w.transfer.Lag == 0 && !w.transfer.Overridden() {
+		w.armedAt = start
+	}
+	return p
+}
+
+// conclude follows a write of p that has ended in n and err, and returns how much has left.
+func (w *Writer) conclude(p []byte, n int, err error, start limit.Instant, listed bool) int {
+	if err != nil {
+		n, err = retryWrite(w.conn.Net, w.extend, p, n, err, w.retryFor)
+	}
+	if listed {
+		w.endWait(int64(n))
+	}
+	w.record(start, int64(n), err)
+	return n
 }
 
 // TryWriteLast writes as much of p as goes without a wait, and returns how much that was.
 // It is for the last write of OnReadable: if that is all, nothing may block any more without
 // another Conn.BeginBlocking. closes promises that Conn.Close or Conn.Linger comes next.
 func (w *Writer) TryWriteLast(p []byte, closes bool) int {
+	if w.conn.loop == nil {
+		return 0
+	}
+	return w.tryWriteLast(p, closes)
+}
+
+func (w *Writer) tryWriteLast(p []byte, closes bool) int {
 	c := w.conn
-	if c.loop == nil || !c.isSocket {
+	if !c.isSocket {
 		return 0
 	}
 	c.loop.EndBlocking() // so that a slow system call is not taken for a blocked handler
@@ -117,39 +172,6 @@ func (w *Writer) tryWrite(head, tail []byte) int {
 	}
 	c.sent += int64(n)
 	w.Memory.NoteProgress(int64(n))
-	return n
-}
-
-// writeSome waits for the client to take some of p, and returns how much it took.
-func (w *Writer) writeSome(p []byte, held int64) int {
-	c := w.conn
-	var retryFor time.Duration
-	if !c.isSocket {
-		if c.wakeup != wakesEarly {
-			retryFor = w.prepareWrapped(len(p))
-		}
-		p = p[:min(len(p), wrappedPiece)]
-	}
-	clock := c.group.clock
-	start := clock.Coarse()
-	listed := held > ordinaryHeld || w.Memory.Contested()
-	evictable := listed && w.beginWait(held)
-	end := start + w.writeTime(evictable)
-	if end != w.armed || w.transfer.Overridden() {
-		w.arm(end, retryFor)
-	}
-	n, err := c.Net.Write(p)
-	if err != nil {
-		n, err = retryWrite(c.Net, w.extend, p, n, err, retryFor)
-	}
-	c.sent += int64(n)
-	if listed {
-		w.endWait(int64(n))
-	}
-	// A write that ends within the clock's grain, and has no lag to make up, changes nothing.
-	if err != nil || w.transfer.Lag != 0 || clock.Coarse() != start {
-		w.record(start, int64(n), err)
-	}
 	return n
 }
 
@@ -198,20 +220,19 @@ func (w *Writer) writeTime(evictable bool) time.Duration {
 }
 
 // arm has the next write end at end, or at the handler's own deadline.
-func (w *Writer) arm(end limit.Instant, retryFor time.Duration) {
+func (w *Writer) arm(end limit.Instant) {
 	c := w.conn
 	g := c.group
 	w.deadlineMu.Lock()
 	defer w.deadlineMu.Unlock()
+	w.armedAt = 0
 	if w.transfer.Overridden() {
-		w.armed = 0
 		setWriteDeadline(c.Net, w.transfer.Deadline(g.clock, g.config.MinRate, end))
 		return
 	}
-	w.armed = end
 	setWriteDeadline(c.Net, g.clock.Deadline(end))
 	if c.tls != nil {
-		c.tls.ownDeadline(end, retryFor)
+		c.tls.ownDeadline(end, w.retryFor)
 	}
 }
 
@@ -239,7 +260,7 @@ func (w *Writer) endWait(n int64) {
 func (w *Writer) record(start limit.Instant, n int64, err error) {
 	g := w.conn.group
 	if err != nil {
-		w.armed = 0
+		w.armedAt = 0
 		g.clock.Refresh()
 	}
 	w.transfer.Record(g.config.MinRate, g.clock.Coarse()-start, n)
@@ -273,7 +294,7 @@ func (w *Writer) SendFile(file *os.File, size, held int64) (sent int64, _ error)
 	c := w.conn
 	for w.err == nil && sent < size {
 		start := c.group.clock.Coarse()
-		w.arm(start+w.writeTime(w.beginWait(held)), 0)
+		w.arm(start + w.writeTime(w.beginWait(held)))
 		n, err := c.loop.SendFile(file, size-sent)
 		w.endWait(n)
 		sent += n
@@ -304,11 +325,11 @@ func (w *Writer) Overridden() bool { return w.transfer.Overridden() }
 // EndOverride goes back to the rate.
 func (w *Writer) EndOverride() {
 	w.transfer.Reset()
-	w.armed = 0
+	w.armedAt = 0
 }
 
 // ForgetDeadline says that someone else may have set the connection's write deadline.
-func (w *Writer) ForgetDeadline() { w.armed = 0 }
+func (w *Writer) ForgetDeadline() { w.armedAt = 0 }
 
 // Lend lifts the server's write deadline, for a handler that uses the connection directly.
 func (w *Writer) Lend() {
