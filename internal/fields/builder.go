@@ -151,7 +151,8 @@ func (b *Builder) enterFields() bool {
 	if b.stage == discarding {
 		return false
 	}
-	h, authority := b.head, b.words[classAuthority]
+	h := b.head
+	authority := b.words[classAuthority]
 	b.stage = inFields
 	if b.has(classAuthority) { // HTTP/1.1 would write it once
 		b.room += int(authority.End-authority.Start) + 1

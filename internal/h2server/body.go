@@ -53,7 +53,8 @@ func (s *Stream) expectBody() {
 
 // addData takes the data of a frame whose size, with padding, is within the window.
 func (s *Stream) addData(data []byte, size int, last bool) {
-	c, n := s.conn, int64(len(data))
+	c := s.conn
+	n := int64(len(data))
 	s.received += n
 	if s.declared >= 0 && (s.received > s.declared || (last && s.received < s.declared)) {
 		c.refuse(s.id, http2.CodeProtocol)
@@ -197,7 +198,8 @@ func (s *Stream) AwaitBody() error {
 // awaitBody returns nil if there is data to read. A client that sends its uploads one after
 // another has not stalled, so the data of other streams counts as progress.
 func (s *Stream) awaitBody() error {
-	c, transfer := s.conn, &s.reading.transfer
+	c := s.conn
+	transfer := &s.reading.transfer
 	s.sendContinue()
 	for hasTime := true; ; hasTime = transfer.HasTime(c.config.Clock, c.config.MinRate) {
 		switch {

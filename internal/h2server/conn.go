@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http2"
 	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/transport"
@@ -16,38 +15,37 @@ import (
 // A conn is one connection. Its methods, and those of its streams that are not exported,
 // need mu unless they say otherwise.
 type conn struct {
+	// What each request uses comes first, so that it shares few cache lines.
 	server    *Server
 	config    *Config
 	transport *transport.Conn
+	onLoop    bool
 	local     bool // it is a Unix socket
 
-	account   limit.Account
-	memory    limit.Reservation // for its own buffers
-	blockWait limit.Wait        // for the rest of a block of fields; only OnReadable uses it
+	mu sync.Mutex
+	workState
+	chargeState
+	flood      floodBudget
+	progressAt limit.Instant // for Activity
+	goAwayState
+	inputState
+	streamSet
+	outputState
+
+	account     limit.Account
+	memory      limit.Reservation // for its own buffers
+	blockWait   limit.Wait        // for the rest of a block of fields; only OnReadable uses it
+	settled     sync.Cond         // a stream or a write has ended
+	movedBefore int64             // for Activity
+	pendingResets
 
 	reportMu sync.Mutex // keeps the calls of the state hook in order
 	reported int        // streams that the hook knows to be active
-
-	mu      sync.Mutex
-	settled sync.Cond // a stream or a write has ended
-
-	inputState
-	outputState
-	streamSet
-	workState
-	chargeState
-	goAwayState
-	pendingResets
-	flood floodBudget
-
-	// For Activity.
-	progressAt  limit.Instant
-	movedBefore int64
 }
 
 // newConn returns a connection that expects the client's preface, and has its own in the output.
 func (srv *Server) newConn(t *transport.Conn) *conn {
-	c := &conn{server: srv, config: &srv.config, transport: t}
+	c := &conn{server: srv, config: &srv.config, transport: t, onLoop: t.OnLoop()}
 	_, c.local = t.RemoteAddr().(*net.UnixAddr)
 	now := c.config.Clock.Coarse()
 	c.settled.L = &c.mu
@@ -73,37 +71,32 @@ func (srv *Server) newConn(t *transport.Conn) *conn {
 	return c
 }
 
-// A reader is the memory for reading frames. A connection borrows one while it has input,
-// and not while its handlers run.
-type reader struct {
-	builder fields.Builder
-	scratch http2.Scratch
-	input   [32 << 10]byte
-}
-
-var readers = sync.Pool{New: func() any { return new(reader) }}
-
 // OnReadable implements transport.Protocol.
 func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
-	tookOver := c.readInput()
+	b := c.server.newBatch()
+	tookOver := c.readInput(b)
 	due, over := c.checkTimeouts()
 	if over {
-		c.endInline()
+		c.endBatch()
 		c.mu.Unlock()
 		c.end()
 		return false
 	}
 	t.SetDeadline(due)
 	if c.block.isOpen() {
-		c.blockWait.Begin(&c.memory, 0, t.Resetter())
+		c.block.listed = c.blockWait.Begin(&c.memory, 0, t.Resetter())
 	}
 	// After one handler has blocked, the next ones of its batch are likely to.
-	if !t.OnLoop() || tookOver || !(c.canWrite() || c.canServeInline()) {
-		c.endInline()
+	if !c.onLoop || tookOver || (!c.canServeInline() && !c.canWrite()) {
+		c.endBatch()
 		c.mu.Unlock()
 		return true
 	}
-	w := c.server.newWorker(c)
+	if b.worker == nil {
+		b.worker = c.server.newWorker()
+	}
+	w := b.worker
+	w.conn = c
 	c.inline = w
 	c.mu.Unlock()
 	return t.RunAside(w.run)
@@ -111,28 +104,29 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 
 // readInput receives all that has arrived, and returns with mu held. It reports whether
 // this call has taken over from one whose worker is still running.
-func (c *conn) readInput() (tookOver bool) {
-	r := readers.Get().(*reader)
-	for first := true; ; first = false {
-		n, err := c.transport.Poll(r.input[:])
-		c.blockWait.End(int64(n)) // an eviction has closed the connection
+func (c *conn) readInput(b *batch) (tookOver bool) {
+	for {
+		n, err := c.transport.Poll(b.input[:])
+		if c.block.listed {
+			c.block.listed = false
+			c.blockWait.End(int64(n)) // an eviction has closed the connection
+		}
 		c.mu.Lock()
-		if first {
-			tookOver = c.inline != nil
-			if tookOver {
-				c.endInline()
-			}
-			c.grantCredit()
+		if c.inline != nil {
+			tookOver = true
+			c.detachInline()
+		}
+		if c.batch == nil {
+			c.beginBatch(b)
 		}
 		receivedBefore := c.received
-		c.receive(r.input[:n], r)
+		c.receive(b.input[:n])
 		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			c.inputFailed(err)
 		}
 		// TLS returns one record at a time, so a short read does not show that an upload has paused.
 		midway := len(c.partial) > 0 || (c.received > receivedBefore && c.uploads > 0)
-		if n == 0 || c.stage == inputEnded || !c.transport.MayHaveMore(n == len(r.input) || midway) {
-			readers.Put(r)
+		if n == 0 || c.stage == inputEnded || !c.transport.MayHaveMore(n == len(b.input) || midway) {
 			return tookOver
 		}
 		c.mu.Unlock()

@@ -46,7 +46,8 @@ var goAwayPing = [8]byte([]byte("shutdown"))
 // checkTimeouts applies the timeouts and a drain. It returns when it is due again, or that
 // the connection is over.
 func (c *conn) checkTimeouts() (due limit.Instant, over bool) {
-	now, group := c.arrived, c.transport.Group()
+	now := c.arrived
+	group := c.transport.Group()
 	due = c.goAwayAt(now, group)
 	if now >= due {
 		c.warn()
@@ -162,8 +163,7 @@ func (c *conn) fail(err *http2.ConnError) {
 
 // lose ends a connection that can carry nothing more.
 func (c *conn) lose() {
-	c.recycle(c.pending)
-	c.pending = nil
+	c.dropOutput()
 	c.outcome = lost
 	c.settled.Broadcast()
 	c.abortAll()

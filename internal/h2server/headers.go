@@ -23,6 +23,7 @@ type fieldBlock struct {
 	id         uint32
 	isHead     bool
 	endsStream bool
+	listed     bool // conn.blockWait has begun
 	wireSize   int
 	began      limit.Instant // when the wait for the rest began; zero if there is none
 	gathered   []byte        // nil unless a CONTINUATION is due
@@ -30,7 +31,7 @@ type fieldBlock struct {
 
 func (b *fieldBlock) isOpen() bool { return b.gathered != nil }
 
-func (c *conn) onHeaders(f *http2.Frame, r *reader) *http2.ConnError {
+func (c *conn) onHeaders(f *http2.Frame) *http2.ConnError {
 	b := &c.block
 	b.id = f.StreamID
 	b.isHead = b.id > c.highestID
@@ -41,13 +42,13 @@ func (c *conn) onHeaders(f *http2.Frame, r *reader) *http2.ConnError {
 	}
 	c.highestID = max(c.highestID, b.id)
 	if f.Flags.Has(http2.FlagEndHeaders) {
-		return c.onBlock(f.Payload, r)
+		return c.onBlock(f.Payload)
 	}
-	return c.onFragment(f, r)
+	return c.onFragment(f)
 }
 
 // onFragment gathers a block that comes in several frames, so that no part of a field has to be kept.
-func (c *conn) onFragment(f *http2.Frame, r *reader) *http2.ConnError {
+func (c *conn) onFragment(f *http2.Frame) *http2.ConnError {
 	b := &c.block
 	b.wireSize += http2.FrameHeaderSize + len(f.Payload)
 	switch {
@@ -60,7 +61,7 @@ func (c *conn) onFragment(f *http2.Frame, r *reader) *http2.ConnError {
 		return errNoMemory
 	}
 	if f.Flags.Has(http2.FlagEndHeaders) {
-		err := c.onBlock(b.gathered, r)
+		err := c.onBlock(b.gathered)
 		c.recycle(b.gathered)
 		b.gathered = nil
 		return err
@@ -89,19 +90,17 @@ func (c *conn) gather(fragment []byte) bool {
 }
 
 // onBlock decodes a whole block into the next spare stream, which a head then opens.
-func (c *conn) onBlock(block []byte, r *reader) *http2.ConnError {
-	b, builder, spare := &c.block, &r.builder, c.nextSpare()
+func (c *conn) onBlock(block []byte) *http2.ConnError {
+	b := &c.block
+	builder := &c.batch.builder
+	spare := c.nextSpare()
 	b.began = 0
-	builder.Major = 2
-	builder.MaxSize = c.config.MaxHeadSize
-	builder.MaxFields = c.config.MaxFields
-	builder.Local = c.local
 	if b.isHead {
 		builder.BeginHead(&spare.head)
 	} else {
 		builder.BeginTrailer(&spare.head.Section)
 	}
-	err := c.decoder.Decode(block, builder, &r.scratch)
+	err := c.decoder.Decode(block, builder, &c.batch.scratch)
 	switch {
 	case err != nil:
 	case b.isHead:

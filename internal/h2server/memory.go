@@ -30,13 +30,14 @@ type chargeState struct {
 }
 
 func (c *conn) grantCredit() {
-	if budget := c.config.Budget; c.transport.OnLoop() && budget.Plentiful() {
+	if budget := c.config.Budget; budget.Plentiful() {
 		c.credit = min(maxCredit, budget.Limit()/16)
 	}
 }
 
 func (c *conn) endCredit() {
 	c.credit = 0
+	c.chargeOutput()
 	if c.inline != nil && c.inline.stream != nil {
 		c.inline.stream.chargeCredit() // it may be closed
 	}
@@ -85,8 +86,8 @@ func dropIfLarge(s *fields.Section) {
 	}
 }
 
-// grow makes room for n more bytes in one of the connection's own buffers. Flow control
-// and the size of a frame bound those, so they are charged whatever the limit.
+// grow makes room for n more bytes of a frame. Its size bounds the buffer, so that is
+// charged whatever the limit.
 func (c *conn) grow(buffer []byte, n int) []byte {
 	if n <= cap(buffer)-len(buffer) {
 		return buffer

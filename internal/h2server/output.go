@@ -1,6 +1,7 @@
 package h2server
 
 import (
+	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/http2"
 	"github.com/tinehttp/tine/internal/transport"
 )
@@ -9,10 +10,9 @@ import (
 const controlSize = 128
 
 type outputState struct {
-	encoder      http2.Encoder
-	writer       transport.Writer // for whoever has set writing, or holds mu while that is zero
-	pending      []byte           // frames that wait for the socket
-	writing      int              // bytes that a worker is writing
+	pending      []byte // frames that wait for the socket
+	charged      int    // for the capacity of pending
+	writing      int    // bytes that a worker is writing
 	written      int64
 	controls     int  // frames in pending that wait for no window
 	outputClosed bool // nothing is added any more
@@ -22,25 +22,49 @@ type outputState struct {
 	sent         int64     // bytes of body, over all streams
 	waiting      []*Stream // for a window or for room in pending, longest first
 	promised     int       // of the room in pending, to the streams that have a turn
+
+	encoder http2.Encoder
+	writer  transport.Writer // for whoever has set writing, or holds mu while that is zero
 }
 
 // output returns the pending frames with room for about n more bytes. The caller appends
 // to them, and passes the result to setOutput.
 func (c *conn) output(n int) []byte {
 	if n > cap(c.pending)-len(c.pending) {
-		c.pending = c.grow(c.pending, n)
+		c.growOutput(n)
 	}
 	return c.pending
+}
+
+//go:noinline
+func (c *conn) growOutput(n int) {
+	c.pending = buffers.Grow(c.pending, max(len(c.pending)+n, firstBuffer))
 }
 
 func (c *conn) setOutput(frames []byte) {
 	if c.outputClosed {
 		return
 	}
-	if cap(frames) != cap(c.pending) {
-		c.memory.Charge(int64(cap(frames) - cap(c.pending)))
-	}
 	c.pending = frames
+	if c.credit == 0 {
+		c.chargeOutput()
+	}
+}
+
+// chargeOutput charges whatever the limit, since flow control bounds the output.
+func (c *conn) chargeOutput() {
+	if change := cap(c.pending) - c.charged; change > 0 {
+		c.memory.Charge(int64(change))
+	} else if change < 0 {
+		c.memory.Shrink(int64(-change))
+	}
+	c.charged = cap(c.pending)
+}
+
+func (c *conn) dropOutput() {
+	buffers.Put(c.pending)
+	c.pending = nil
+	c.chargeOutput()
 }
 
 // addControl is setOutput for a frame that the client has made us send.
@@ -59,8 +83,16 @@ func (c *conn) writePing(flags http2.Flags, data [8]byte) {
 
 // write sends the pending frames, and lets go of mu while it waits for the client.
 func (c *conn) write() {
+	if c.inline != nil {
+		c.tryWrite()
+		if len(c.pending) == 0 {
+			return
+		}
+	}
+	c.chargeOutput()
 	frames := c.pending
 	c.pending = nil
+	c.charged = 0
 	c.controls = 0
 	c.writing = len(frames)
 	c.grantTurns()
@@ -86,12 +118,14 @@ func (c *conn) tryWrite() {
 	if n == 0 && err == nil {
 		return
 	}
-	if n == len(c.pending) {
-		c.recycle(c.pending)
-		c.pending = nil
-		c.controls = 0
-	} else {
+	if n < len(c.pending) {
 		c.pending = c.pending[:copy(c.pending, c.pending[n:])]
+	} else {
+		c.pending = c.pending[:0]
+		c.controls = 0
+		if c.batch == nil {
+			c.dropOutput()
+		}
 	}
 	c.wrote(n, err)
 	c.grantTurns()
@@ -103,7 +137,9 @@ func (c *conn) wrote(n int, err error) {
 		c.lose()
 		c.transport.Wake()
 	}
-	c.settled.Broadcast()
+	if c.phase == closing || c.transport.Reports() {
+		c.settled.Broadcast()
+	}
 }
 
 // awaitOutput returns when the output so far has been written or lost. It takes mu itself.

@@ -36,16 +36,16 @@ const (
 )
 
 // receive takes the next input, and keeps no reference to it.
-func (c *conn) receive(in []byte, r *reader) {
+func (c *conn) receive(in []byte) {
 	c.arrived = c.config.Clock.Coarse()
 	c.flood.refill(c.arrived)
 	for len(in) > 0 && c.stage != inputEnded {
 		var err *http2.ConnError
 		if size := c.unitSize(in); len(c.partial) == 0 && size <= min(len(in), maxWireFrame) {
-			err = c.receiveUnit(in[:size], r)
+			err = c.receiveUnit(in[:size])
 			in = in[size:]
 		} else {
-			in, err = c.receivePart(in, r)
+			in, err = c.receivePart(in)
 		}
 		if err == nil && c.isFlooded() {
 			err = errFlood
@@ -69,7 +69,7 @@ func (c *conn) unitSize(start []byte) int {
 }
 
 // receivePart gathers a unit that spans reads, and receives it once it is whole.
-func (c *conn) receivePart(in []byte, r *reader) (rest []byte, _ *http2.ConnError) {
+func (c *conn) receivePart(in []byte) (rest []byte, _ *http2.ConnError) {
 	size := c.unitSize(c.partial)
 	n := min(size-len(c.partial), len(in))
 	c.partial = append(c.grow(c.partial, size-len(c.partial)), in[:n]...)
@@ -80,13 +80,13 @@ func (c *conn) receivePart(in []byte, r *reader) (rest []byte, _ *http2.ConnErro
 	case size > len(c.partial):
 		return in[n:], nil
 	}
-	err := c.receiveUnit(c.partial, r)
+	err := c.receiveUnit(c.partial)
 	c.recycle(c.partial)
 	c.partial = nil
 	return in[n:], err
 }
 
-func (c *conn) receiveUnit(unit []byte, r *reader) *http2.ConnError {
+func (c *conn) receiveUnit(unit []byte) *http2.ConnError {
 	if c.stage == beforePreface {
 		if string(unit) != http2.Preface {
 			return errPreface
@@ -110,9 +110,9 @@ func (c *conn) receiveUnit(unit []byte, r *reader) *http2.ConnError {
 	}
 	switch f.Type {
 	case http2.FrameHeaders:
-		return c.onHeaders(&f, r)
+		return c.onHeaders(&f)
 	case http2.FrameContinuation:
-		return c.onFragment(&f, r)
+		return c.onFragment(&f)
 	case http2.FrameData:
 		return c.onData(&f)
 	case http2.FrameWindowUpdate:
@@ -137,7 +137,8 @@ func (c *conn) onData(f *http2.Frame) *http2.ConnError {
 		c.writeWindowUpdate(0, c.unreturned)
 		c.unreturned = 0
 	}
-	s, ends := c.find(f.StreamID), f.Flags.Has(http2.FlagEndStream)
+	s := c.find(f.StreamID)
+	ends := f.Flags.Has(http2.FlagEndStream)
 	if len(f.Payload) == 0 && (s == nil || !ends) {
 		c.flood.spend(idleFrameCost)
 	}

@@ -63,10 +63,13 @@ func (s *Stream) sendPlain(r *stream.Response, body []byte) {
 	if s.closed || len(c.pending) >= fullOutput || int64(len(body)) > s.frameLimit() || s.writing.transfer.Overridden() {
 		s.sendPlainSlowly(r, body)
 	} else {
-		s.writeHead(r.Head, &r.Framing, len(body) == 0)
+		frames := c.output(headRoom(r.Head) + len(body))
+		frames = c.encoder.AppendResponse(frames, s.id, r.Head, &r.Framing, len(body) == 0)
 		if len(body) > 0 {
-			s.writeFrame(body, true)
+			frames = http2.AppendData(frames, s.id, body, true)
+			s.countData(len(body))
 		}
+		c.setOutput(frames)
 		s.complete()
 	}
 	c.mu.Unlock()
@@ -171,9 +174,9 @@ func (s *Stream) WriteHead(r *stream.Response) error {
 	s.progress = headHeld
 	s.noBody = r.NoBody
 	held := s.hold(r.Head)
-	date := append(held.framing.Date[:0], r.Framing.Date...)
-	held.framing = r.Framing
-	held.framing.Date = date
+	held.framing.Length = r.Framing.Length
+	held.framing.Server = r.Framing.Server
+	held.framing.Date = append(held.framing.Date[:0], r.Framing.Date...)
 	if r.Gradual {
 		s.startHoldTimer()
 	}

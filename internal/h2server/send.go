@@ -1,6 +1,7 @@
 package h2server
 
 import (
+	"errors"
 	"os"
 	"slices"
 
@@ -32,8 +33,14 @@ func (s *Stream) writeHead(head *fields.Response, framing *fields.Framing, last 
 
 // writeFrame adds a DATA frame that the windows allow.
 func (s *Stream) writeFrame(data []byte, last bool) {
-	c, n := s.conn, int64(len(data))
+	c := s.conn
 	c.setOutput(http2.AppendData(c.output(http2.FrameHeaderSize+len(data)), s.id, data, last))
+	s.countData(len(data))
+}
+
+func (s *Stream) countData(size int) {
+	c := s.conn
+	n := int64(size)
 	s.window -= n
 	c.window -= n
 	c.sent += n
@@ -94,7 +101,8 @@ func (s *Stream) awaitRoom(size int, isData bool) error {
 
 // awaitTurn waits once. A stream that waits behind others has not stalled as long as they move.
 func (s *Stream) awaitTurn() error {
-	c, transfer := s.conn, &s.writing.transfer
+	c := s.conn
+	transfer := &s.writing.transfer
 	if s.closed || (c.stage == inputEnded && s.wantsWindow && s.frameLimit() <= 0) {
 		return errStreamClosed
 	}
@@ -133,11 +141,12 @@ func (s *Stream) checkWritable() error {
 // failWrite resets the stream, counts the limit that err stands for, and returns err.
 func (s *Stream) failWrite(err error) error {
 	s.writeErr = err
-	switch counts := s.conn.config.Stats; err { //nolint:errorlint // these are never wrapped
-	case os.ErrDeadlineExceeded:
+	counts := s.conn.config.Stats
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		counts.Refused(stats.Stall)
 		s.reset(http2.CodeCancel)
-	case fields.ErrNoMemory:
+	case errors.Is(err, fields.ErrNoMemory):
 		counts.Refused(stats.BufferedBytes)
 		s.reset(http2.CodeEnhanceYourCalm)
 	default:

@@ -44,6 +44,7 @@ type Config struct {
 // A Server serves the HTTP/2 connections of one listener. Any goroutine may use it.
 type Server struct {
 	config     Config
+	batches    sync.Pool // of *batch
 	workers    sync.Pool // of *worker
 	goroutines sched.Pool[*conn]
 }
@@ -58,10 +59,13 @@ func New(config Config) *Server {
 // which has read early, and it keeps no reference to that.
 func (srv *Server) Adopt(t *transport.Conn, early []byte) {
 	c := srv.newConn(t)
-	r := readers.Get().(*reader)
-	c.receive(early, r)
-	readers.Put(r)
-	c.releaseSpares()
+	c.mu.Lock()
+	c.beginBatch(srv.newBatch())
+	c.receive(early)
+	c.starting = true // the work can wait for the next call, which follows at once
+	c.endBatch()
+	c.starting = false
+	c.mu.Unlock()
 	t.Switch(c)
 	t.Report(transport.Idle)
 }

@@ -116,7 +116,8 @@ func (s *Stream) abort() {
 
 // reset aborts the stream and tells the client, unless it has ended.
 func (s *Stream) reset(code http2.ErrorCode) {
-	if c := s.conn; !s.closed {
+	c := s.conn
+	if !s.closed {
 		c.writeReset(s.id, code)
 		s.abort()
 		c.startWorkerIfNeeded()

@@ -8,8 +8,7 @@ import (
 // A streamSet is the streams of a connection. They are linked through themselves, so that
 // it allocates nothing and an idle connection keeps no storage that has grown.
 type streamSet struct {
-	buckets [32]*Stream // those that are open or half closed, by ID
-	open    int
+	open    int // or half closed
 	uploads int // of those, the ones whose requests have not ended
 
 	firstQueued, lastQueued *Stream // not yet served
@@ -17,6 +16,8 @@ type streamSet struct {
 
 	highestID uint32
 	spares    *Stream // borrowed from spareLists while the connection is at work
+
+	buckets [16]*Stream // the open ones, by ID
 }
 
 func (set *streamSet) bucket(id uint32) **Stream {

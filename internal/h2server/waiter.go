@@ -34,7 +34,8 @@ func (w *waiter) Interrupt() {
 // await lets go of mu until something may have changed, the minimum rate's deadline has
 // passed, or the stream is evicted from the memory budget. unsent is as for limit.Wait.Begin.
 func (s *Stream) await(w *waiter, unsent int64) (waited time.Duration, evicted bool) {
-	c, clock := s.conn, s.conn.config.Clock
+	c := s.conn
+	clock := s.conn.config.Clock
 	if w.woken == nil {
 		w.woken = make(chan struct{}, 1)
 		w.timer = time.AfterFunc(time.Hour, w.Interrupt)
@@ -66,7 +67,7 @@ func (s *Stream) await(w *waiter, unsent int64) (waited time.Duration, evicted b
 func (s *Stream) beforeWait() {
 	c := s.conn
 	if c.inline != nil && c.inline.stream == s {
-		c.endInline()
+		c.detachInline()
 	}
 	s.chargeCredit()
 	c.startWorkerIfNeeded()

@@ -10,6 +10,7 @@ import (
 const batchSize = 32 << 10
 
 type workState struct {
+	batch    *batch  // nil outside OnReadable
 	inline   *worker // the one on the loop's goroutine, until it ends or blocks
 	starting bool    // a goroutine has been asked to work, and has not begun
 	starving bool    // a stream waits for memory or is being refused, and the queue with it
@@ -29,13 +30,12 @@ type worker struct {
 	run      func()          // work, bound once so that passing it allocates nothing
 }
 
-func (srv *Server) newWorker(c *conn) *worker {
+func (srv *Server) newWorker() *worker {
 	w, _ := srv.workers.Get().(*worker)
 	if w == nil {
 		w = new(worker)
 		w.run = w.work
 	}
-	w.conn = c
 	return w
 }
 
@@ -57,19 +57,11 @@ func (c *conn) startWorkerIfNeeded() {
 }
 
 func workOnGoroutine(c *conn) {
-	w := c.server.newWorker(c)
+	w := c.server.newWorker()
+	w.conn = c
 	c.mu.Lock()
 	c.starting = false
 	w.workAndUnlock()
-}
-
-// endInline ends the loop's part in a batch of requests. What is left of it is charged, and
-// goes to other goroutines. An inline worker that is still running becomes an ordinary one.
-func (c *conn) endInline() {
-	c.endCredit()
-	c.inline = nil
-	c.releaseSpares()
-	c.startWorkerIfNeeded()
 }
 
 // work takes mu itself.
@@ -86,13 +78,16 @@ func (w *worker) workAndUnlock() {
 	}
 	for w.step() {
 	}
-	if c.inline == w {
-		c.endInline()
-	}
-	c.releaseSpares()
-	c.mu.Unlock()
 	w.conn = nil
-	c.server.workers.Put(w)
+	if c.inline == w {
+		c.endBatch()
+	} else {
+		c.server.workers.Put(w)
+		if c.batch == nil {
+			c.releaseSpares()
+		}
+	}
+	c.mu.Unlock()
 }
 
 // step reports false if there is nothing to do.
@@ -181,7 +176,10 @@ func (w *worker) recoverStream(s *Stream, value any, reports bool) {
 		s.abandoned = true
 		w.release(s)
 		if value == nil || !recovered {
-			c.endInline()
+			if c.inline == w {
+				c.detachInline()
+			}
+			c.startWorkerIfNeeded()
 			c.mu.Unlock()
 		}
 	}()

@@ -110,7 +110,8 @@ func (d *Decoder) decodeLiteral(block []byte, b *fields.Builder, scratch *Scratc
 		class = fields.ClassOfName(*line)
 	} else if text, e := d.lookUp(index); e != nil {
 		*line = append(*line, text[e.start:e.start+e.nameSize]...)
-		class, ok = e.class, true
+		class = e.class
+		ok = true
 	}
 	if !ok {
 		return nil, false

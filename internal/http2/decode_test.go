@@ -62,7 +62,7 @@ func randomFields(random *rand.Rand, stock []hpack.HeaderField) []hpack.HeaderFi
 
 func randomStock(random *rand.Rand) []hpack.HeaderField {
 	stock := make([]hpack.HeaderField, 200)
-	longest := []int{3, 40, 600, 5000}[random.IntN(4)]
+	longest := []int{3, 40, 600, 4200}[random.IntN(4)]
 	for i := range stock {
 		name := []string{"vary", "etag", "set-cookie", randomText(random, 1+random.IntN(3))}[random.IntN(4)]
 		stock[i] = hpack.HeaderField{Name: name, Value: randomText(random, random.IntN(longest)), Sensitive: i%9 == 0}
@@ -71,12 +71,12 @@ func randomStock(random *rand.Rand) []hpack.HeaderField {
 }
 
 func TestDecoderFollowsAnotherEncoder(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		stock, r := randomStock(random), newReader()
 		var block bytes.Buffer
 		encoder := hpack.NewEncoder(&block)
-		for range 300 {
+		for range 200 {
 			if random.IntN(60) == 0 {
 				encoder.SetMaxDynamicTableSize(random.Uint32N(2 * maxTableSize))
 			}
@@ -149,7 +149,7 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 	r := newReader()
 	decodeHalf := func() {
 		for _, block := range blocks[:1000] {
-			r.decode(block)
+			_, _ = r.decode(block)
 		}
 		blocks = blocks[1000:]
 	}

@@ -21,19 +21,19 @@ const dateSize = len("Mon, 02 Jan 2006 15:04:05 GMT")
 type Encoder struct {
 	table dynamicTable
 
+	// The last Date that was found in the table, and table.inserted after its insertion.
+	dateAt int
+	date   [dateSize]byte
+
+	resized      bool   // the next block must say so
+	smallestSize uint16 // since the last block
+
 	// Most responses have the fields of the last one. For each place in a block, lastAt has
 	// the low bits of table.inserted after the insertion of the field that stood there.
-	lastAt [64]uint8
 	place  uint8
-
-	// The last Date that was found in the table, and table.inserted after its insertion.
-	date   [dateSize]byte
-	dateAt int
+	lastAt [64]uint8
 
 	seenOnce [64]uint16 // hashes of fields that are not in the table
-
-	resized      bool // the next block must say so
-	smallestSize int  // since the last block
 }
 
 // Init readies e for a new connection.
@@ -45,16 +45,15 @@ func (e *Encoder) SetTableSize(limit uint32) {
 	if size == e.table.maxSize {
 		return
 	}
-	if !e.resized || size < e.smallestSize {
-		e.resized, e.smallestSize = true, size
+	if !e.resized || size < int(e.smallestSize) {
+		e.resized = true
+		e.smallestSize = uint16(size)
 	}
 	e.table.resize(size)
 }
 
 // AppendResponse appends the head of a response, whose status has three digits.
 func (e *Encoder) AppendResponse(dst []byte, streamID uint32, r *fields.Response, f *fields.Framing, endsStream bool) []byte {
-	var layout fields.Layout
-	r.Layout(f, &layout)
 	start := len(dst)
 	dst = e.beginBlock(dst)
 	if status := r.StatusCode(); status == 200 {
@@ -62,13 +61,28 @@ func (e *Encoder) AppendResponse(dst []byte, streamID uint32, r *fields.Response
 	} else {
 		dst = appendStatus(dst, status)
 	}
-	for i := range r.Fields {
-		switch {
-		case !layout.Verbatim && !r.Sends(i, &layout):
-		case layout.Verbatim && e.repeatsLine(r.Text[r.Fields[i].Name.Start:r.Fields[i].Value.End]):
-			dst = e.appendRepeated(dst)
-		default:
-			dst = e.appendField(dst, asString(r.Name(i)), asString(r.Value(i)))
+	if r.AddsOnlyDate(f) {
+		dst = e.appendDate(e.appendLines(dst, r), f.Date)
+	} else {
+		dst = e.appendLayout(dst, r, f)
+	}
+	if f.Length >= 0 {
+		dst = appendNumber(dst, indexContentLength, f.Length)
+	}
+	return frameBlock(dst, start, streamID, endsStream)
+}
+
+// appendLayout appends all fields but the status and the length.
+func (e *Encoder) appendLayout(dst []byte, r *fields.Response, f *fields.Framing) []byte {
+	var layout fields.Layout
+	r.Layout(f, &layout)
+	if layout.Verbatim {
+		dst = e.appendLines(dst, r)
+	} else {
+		for i := range r.Fields {
+			if r.Sends(i, &layout) {
+				dst = e.appendField(dst, asString(r.Name(i)), asString(r.Value(i)))
+			}
 		}
 	}
 	if layout.AddsServer {
@@ -80,14 +94,28 @@ func (e *Encoder) AppendResponse(dst []byte, streamID uint32, r *fields.Response
 	if layout.AddsContentType {
 		dst = e.appendField(dst, "content-type", fields.DefaultContentType)
 	}
-	if f.Length >= 0 {
-		dst = appendNumber(dst, indexContentLength, f.Length)
-	}
 	if len(layout.Trailer) > 0 {
 		var list [128]byte
 		dst = e.appendField(dst, "trailer", asString(fields.AppendList(list[:0], layout.Trailer)))
 	}
-	return frameBlock(dst, start, streamID, endsStream)
+	return dst
+}
+
+// appendLines appends the stored fields of a response whose text is their lines, as the
+// table's is. So a field that is where it was in the last block takes one comparison.
+func (e *Encoder) appendLines(dst []byte, r *fields.Response) []byte {
+	for i, field := range r.Fields {
+		age := e.lastAge()
+		guess := e.table.newest(age)
+		line := r.Text[field.Name.Start : int(field.Value.End)+len(fields.LineEnd)]
+		if guess != nil && string(guess.line(e.table.text)) == string(line) {
+			e.place++
+			dst = appendIndex(dst, age)
+		} else {
+			dst = e.appendField(dst, asString(r.Name(i)), asString(r.Value(i)))
+		}
+	}
+	return dst
 }
 
 // AppendTrailer appends the trailer of h, which ends the stream. Some browsers fail on a
@@ -119,8 +147,8 @@ func (e *Encoder) beginBlock(dst []byte) []byte {
 
 func (e *Encoder) appendResize(dst []byte) []byte {
 	e.resized = false
-	if e.smallestSize < e.table.maxSize { // RFC 7541 4.2
-		dst = appendInteger(dst, sizeUpdate, 5, e.smallestSize)
+	if smallest := int(e.smallestSize); smallest < e.table.maxSize { // RFC 7541 4.2
+		dst = appendInteger(dst, sizeUpdate, 5, smallest)
 	}
 	return appendInteger(dst, sizeUpdate, 5, e.table.maxSize)
 }
@@ -152,19 +180,6 @@ func (e *Encoder) lastAge() int {
 	return int(uint8(e.table.inserted) - e.lastAt[e.place%uint8(len(e.lastAt))])
 }
 
-// repeatsLine reports whether the guess is right for a line without its end.
-func (e *Encoder) repeatsLine(line []byte) bool {
-	guess := e.table.newest(e.lastAge())
-	return guess != nil && string(e.table.text[guess.start:int(guess.end)-len(fields.LineEnd)]) == string(line)
-}
-
-// appendRepeated appends the field that has been guessed.
-func (e *Encoder) appendRepeated(dst []byte) []byte {
-	age := e.lastAge()
-	e.place++
-	return appendIndex(dst, age)
-}
-
 func appendIndex(dst []byte, age int) []byte {
 	index := firstDynamicIndex + age
 	if index >= 0x7f { // a table has 128 entries at most, so one more byte does
@@ -175,15 +190,16 @@ func appendIndex(dst []byte, age int) []byte {
 
 func (e *Encoder) appendDate(dst, date []byte) []byte {
 	t := &e.table
-	if len(date) != dateSize {
-		return e.appendField(dst, "date", asString(date))
-	}
-	if age := t.inserted - e.dateAt; t.newest(age) != nil && string(date[:dateSize]) == string(e.date[:]) {
+	age := t.inserted - e.dateAt
+	if len(date) == dateSize && [dateSize]byte(date) == e.date && t.newest(age) != nil {
 		e.place++
 		return appendIndex(dst, age)
 	}
+	if len(date) == 0 {
+		return dst
+	}
 	dst = e.appendField(dst, "date", asString(date))
-	if age := t.search("date", asString(date)); age >= 0 {
+	if age := t.search("date", asString(date)); age >= 0 && len(date) == dateSize {
 		e.date = [dateSize]byte(date)
 		e.dateAt = t.inserted - age
 	}
@@ -191,7 +207,8 @@ func (e *Encoder) appendDate(dst, date []byte) []byte {
 }
 
 func (e *Encoder) appendField(dst []byte, name, value string) []byte {
-	t, age := &e.table, e.lastAge()
+	t := &e.table
+	age := e.lastAge()
 	last := &e.lastAt[e.place%uint8(len(e.lastAt))]
 	e.place++
 	if guess := t.newest(age); guess == nil || !t.holds(*guess, name, value) {

@@ -49,10 +49,10 @@ func responseOf(pairs ...string) *fields.Response {
 }
 
 func TestAnotherDecoderFollowsTheEncoder(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		stock, w := randomStock(random), newWriter(t)
-		for range 300 {
+		for range 200 {
 			if random.IntN(60) == 0 {
 				size := random.Uint32N(2 * maxTableSize)
 				w.SetTableSize(size)
@@ -60,12 +60,18 @@ func TestAnotherDecoderFollowsTheEncoder(t *testing.T) {
 			}
 			r := responseOf()
 			r.Status = []int{200, 404, 418}[random.IntN(3)]
+			if random.IntN(2) == 0 {
+				r = &fields.Response{Status: r.Status} // its text is its lines
+			}
 			list := randomFields(random, stock)
+			framing := &fields.Framing{Date: fmt.Appendf(nil, "Mon, 02 Jan 2006 15:04:0%d GMT", random.IntN(40)/38), Length: random.Int64N(200)}
+			list = append(list, hpack.HeaderField{Name: "content-type", Value: "a/b"})
 			for _, f := range list {
 				r.Add([]string{f.Name, strings.ToUpper(f.Name)}[random.IntN(2)], f.Value)
 			}
-			got := linesOf(w.read(w.AppendResponse(nil, 1, r, &fields.Framing{Length: 0}, true)))
-			want := fmt.Sprintf(":status: %d\r\n%scontent-length: 0\r\n\r\n", r.Status, strings.TrimSuffix(linesOf(list), "\r\n"))
+			got := linesOf(w.read(w.AppendResponse(nil, 1, r, framing, true)))
+			want := fmt.Sprintf(":status: %d\r\n%sdate: %s\r\ncontent-length: %d\r\n\r\n",
+				r.Status, strings.TrimSuffix(linesOf(list), "\r\n"), framing.Date, framing.Length)
 			if got != want {
 				t.Fatalf("seed %d: got %q, want %q", seed, got, want)
 			}

@@ -91,7 +91,8 @@ func (f *Frame) Parse(wire []byte) *ConnError {
 }
 
 func (f *Frame) check() *ConnError {
-	rightSize, rightStream := true, f.StreamID != 0
+	rightSize := true
+	rightStream := f.StreamID != 0
 	switch f.Type {
 	case FrameData, FrameHeaders, FramePushPromise, FrameContinuation:
 	case FramePriority:
