@@ -73,13 +73,15 @@ func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Respon
 	e.request = req
 	e.response.begin()
 	ctx := e.beginCtx()
+	isHEAD := req.RefusedHEAD
 	if fault == nil && len(req.Head.Bytes) > msgops.SmallText {
 		fault = e.reserveFields(&req.Head.Section)
+		isHEAD = string(req.Head.Method.Of(req.Head.Bytes)) == MethodHead
 	}
 	if fault == nil {
 		fault = e.handle(ctx)
 	} else {
-		e.beginRefused(fault)
+		e.beginRefused(fault, isHEAD)
 	}
 	var head *fields.Response
 	if fault == nil && e.mayBePlain(ctx) {
@@ -167,9 +169,9 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 }
 
 // beginRefused takes the place of handle for a request whose head cannot be used.
-func (e *exchange) beginRefused(fault error) {
+func (e *exchange) beginRefused(fault error, isHEAD bool) {
 	e.method = methodOther
-	if e.request.RefusedHEAD {
+	if isHEAD {
 		e.method = methodHead
 	}
 	e.http11 = true

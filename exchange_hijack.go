@@ -31,6 +31,7 @@ func (e *exchange) detach() (net.Conn, error) {
 	ctx, svc := e.ctx, e.service
 	ctx.detached = true
 	e.stopBody()
+	ctx.life.keep() // however the request ends
 	ctx.life.unwatch()
 	conn, err := e.request.Stream.Hijack()
 	if err != nil {
