@@ -139,7 +139,7 @@ func (s *Site) sendNamed(ctx *tine.RequestCtx, name []byte) error {
 	return s.send(ctx, e)
 }
 
-func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
+func (s *Site) send(ctx *tine.RequestCtx, e *entry) error {
 	file := e.file
 	h := &ctx.Response.Header
 	if len(e.codings) > 0 {
@@ -149,10 +149,11 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 		}
 	}
 	if !file.IsSmall() {
-		file, err = s.reopen(file, e)
+		opened, err := s.reopen(file, e)
 		if err != nil {
 			return err
 		}
+		file = &opened
 	}
 	if s.config.CacheControl != "" && h.StatusCode() == tine.StatusOK && h.Peek(tine.HeaderCacheControl) == nil {
 		h.Set(tine.HeaderCacheControl, s.config.CacheControl)
@@ -162,17 +163,21 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) (err error) {
 
 // reopen opens a large file of e. If that has gone, it looks for the original afresh: only
 // a sibling may be missing, or the whole directory may have been replaced.
-func (s *Site) reopen(file *files.File, e *entry) (*files.File, error) {
+func (s *Site) reopen(file *files.File, e *entry) (files.File, error) {
 	s.gate.Enter()
 	defer s.gate.Leave()
 	opened, err := file.Reopen(s.fsys)
 	if err != nil {
-		opened, err = files.Open(s.fsys, e.file.Name())
+		original, err := files.Open(s.fsys, e.file.Name())
+		if err != nil {
+			return files.File{}, err
+		}
+		opened = *original
 	}
-	if err == nil && opened.Outdates(file) {
+	if opened.Outdates(file) {
 		e.outdated.Store(true)
 	}
-	return opened, err
+	return opened, nil
 }
 
 // redirectToDirectory adds a slash. The location is relative, so that it holds behind

@@ -36,6 +36,8 @@ type Dir struct {
 type openedRoot struct {
 	*os.Root
 	info fs.FileInfo
+	dir  *os.File // the same directory, since a Root does not show its descriptor
+	fd   uintptr  // of dir
 }
 
 // OpenDir opens the directory at path.
@@ -59,17 +61,31 @@ func (d *Dir) follow() error {
 	case current != nil && os.SameFile(info, current.info):
 		return nil
 	}
-	root, err := os.OpenRoot(d.path)
+	root, err := openRoot(d.path)
 	if err != nil {
 		return err
 	}
-	info, err = root.Stat(".")
+	d.current.Store(root)
+	return nil
+}
+
+func openRoot(path string) (*openedRoot, error) {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := root.Open(".")
 	if err != nil {
 		root.Close()
-		return err
+		return nil, err
 	}
-	d.current.Store(&openedRoot{root, info})
-	return nil
+	info, err := dir.Stat()
+	if err != nil {
+		dir.Close()
+		root.Close()
+		return nil, err
+	}
+	return &openedRoot{Root: root, info: info, dir: dir, fd: dir.Fd()}, nil
 }
 
 // Stat follows the symbolic links that stay beneath the directory.

@@ -32,17 +32,25 @@ type File struct {
 	contentType  string
 	coding       codec.Coding // empty for none
 	name         string
+	path         string // by which the system knows it, if it does
 	info         fs.FileInfo
 	version      version
 	size         int64
 	sum          checksum // of the content, if hasSum
 	hasSum       bool
-	modified     time.Time // in whole seconds; zero if unknown
-	isNew        bool      // it was opened in that very second
-	lastModified []byte    // empty if unknown or new
-	etag         []byte    // empty if unknown
-	content      []byte    // nil if the file is large
-	handle       fs.File   // nil if it is small, or closed
+	modified     time.Time     // in whole seconds; zero if unknown
+	isNew        bool          // it was opened in that very second
+	lastModified []byte        // empty if unknown or new
+	etag         []byte        // empty if unknown
+	content      []byte        // nil if the file is large
+	handle       io.ReadCloser // an fs.File or a rangeReader; nil if the file is small, or closed
+}
+
+// A rangeReader is an open file that can be a response's body for any range of it.
+type rangeReader interface {
+	io.ReadCloser
+	io.ReaderAt
+	setRange(byteRange)
 }
 
 // Open opens a regular file. It looks first, since merely opening a device or a
@@ -67,6 +75,9 @@ func OpenRegular(fsys fs.FS, name string) (*File, error) {
 			return nil, err
 		}
 		f := &File{name: name, info: info, version: versionOf(handle, info), size: info.Size(), handle: handle}
+		if file, ok := handle.(*os.File); ok {
+			f.path = file.Name()
+		}
 		f.setDate(opened)
 		steady, err := f.load(fsys)
 		isFinal := steady || attempt == readAttempts
@@ -84,26 +95,52 @@ func OpenRegular(fsys fs.FS, name string) (*File, error) {
 }
 
 // Reopen returns the present version of a large file that was closed. It leaves f alone.
-func (f *File) Reopen(fsys fs.FS) (*File, error) {
-	began := time.Now()
+// The result is a value, so that the usual request need not allocate it.
+func (f *File) Reopen(fsys fs.FS) (File, error) {
+	var began time.Time
+	if f.isNew {
+		began = time.Now()
+	}
+	handle, err := f.openSameVersion(fsys)
+	if err != nil {
+		return File{}, err
+	}
+	if handle == nil {
+		return f.openNewVersion(fsys)
+	}
+	opened := *f
+	opened.handle = handle
+	if opened.isNew {
+		opened.setDate(began)
+	}
+	return opened, nil
+}
+
+// openSameVersion returns nil and no error if the file has changed.
+func (f *File) openSameVersion(fsys fs.FS) (io.ReadCloser, error) {
+	if dir, ok := fsys.(*Dir); ok {
+		if handle := dir.openUnchanged(f); handle != nil {
+			return handle, nil
+		}
+	}
 	handle, info, err := openHandle(fsys, f.name)
 	if err != nil {
 		return nil, err
 	}
-	if versionOf(handle, info) == f.version {
-		opened := *f
-		opened.handle = handle
-		if opened.isNew {
-			opened.setDate(began)
-		}
-		return &opened, nil
+	if versionOf(handle, info) != f.version {
+		handle.Close()
+		return nil, nil
 	}
-	handle.Close()
+	return handle, nil
+}
+
+func (f *File) openNewVersion(fsys fs.FS) (File, error) {
 	changed, err := OpenRegular(fsys, f.name)
-	if err == nil {
-		changed.StandFor(f, f.coding)
+	if err != nil {
+		return File{}, err
 	}
-	return changed, err
+	changed.StandFor(f, f.coding)
+	return *changed, nil
 }
 
 // Outdates reports whether each Reopen of cached would read the file again, as it did for f.
@@ -158,7 +195,7 @@ func (f *File) readWhole() (steady bool, err error) {
 func (f *File) IsSmall() bool { return f.content != nil }
 
 // Footprint estimates the memory that f takes.
-func (f *File) Footprint() int { return cap(f.content) + 2*len(f.name) + 720 }
+func (f *File) Footprint() int { return cap(f.content) + 2*len(f.name) + len(f.path) + 720 }
 
 // Name returns the name by which f was opened.
 func (f *File) Name() string { return f.name }
@@ -172,14 +209,20 @@ func (f *File) Close() {
 }
 
 func (f *File) canSeek() bool {
-	_, seeks := f.handle.(io.Seeker)
-	return seeks || f.IsSmall()
+	switch f.handle.(type) {
+	case io.Seeker, rangeReader:
+		return true
+	}
+	return f.IsSmall()
 }
 
 // section returns a reader of a part of a file that canSeek.
 func (f *File) section(r byteRange) io.Reader {
 	if f.IsSmall() {
 		return bytes.NewReader(f.content[r.start : r.start+r.length])
+	}
+	if file, ok := f.handle.(rangeReader); ok {
+		return io.NewSectionReader(file, r.start, r.length)
 	}
 	return io.NewSectionReader(handleReader{f.handle}, r.start, r.length)
 }
@@ -195,15 +238,15 @@ func Patient(stream io.Reader) io.Reader {
 	return stream
 }
 
-// A handleReader reads from an fs.File that is an io.Seeker.
-type handleReader struct{ fs.File }
+// A handleReader reads from a file that is an io.Seeker.
+type handleReader struct{ file io.Reader }
 
 func (h handleReader) ReadAt(p []byte, offset int64) (int, error) {
-	if file, ok := h.File.(*os.File); ok {
+	if file, ok := h.file.(*os.File); ok {
 		return readAt(file, p, offset)
 	}
-	if _, err := h.File.(io.Seeker).Seek(offset, io.SeekStart); err != nil {
+	if _, err := h.file.(io.Seeker).Seek(offset, io.SeekStart); err != nil {
 		return 0, err
 	}
-	return io.ReadFull(h.File, p)
+	return io.ReadFull(h.file, p)
 }

@@ -100,9 +100,14 @@ func (f *File) setType(h *message.ResponseHeader) {
 func (f *File) sendRange(resp *message.Response, r byteRange) error {
 	f.setType(&resp.Header)
 	file, isOnDisk := f.handle.(*os.File)
+	ranged, takesRange := f.handle.(rangeReader)
 	switch {
 	case f.IsSmall():
 		resp.SetBodyRaw(f.content[r.start : r.start+r.length])
+	case takesRange && r.length <= math.MaxInt:
+		ranged.setRange(r)
+		f.handle = nil
+		resp.SetBodyStream(ranged, int(r.length))
 	case isOnDisk && r.length <= math.MaxInt: // bare, for sendfile
 		if r.start > 0 {
 			if _, err := file.Seek(r.start, io.SeekStart); err != nil {
@@ -159,7 +164,7 @@ func (f *File) handOver(resp *message.Response, content io.Reader, length int64)
 // A stream is a body of an exact length, which fails if its file has shrunk.
 type stream struct {
 	rest   io.LimitedReader
-	handle fs.File // nil for a small file
+	handle io.Closer // nil for a small file
 }
 
 // Read fills p, so that the pieces of a multipart body share a write.

@@ -12,5 +12,9 @@ func stampOf(_ fs.File, info fs.FileInfo) stamp {
 	if !ok {
 		return stamp{}
 	}
+	return stampOfStat(stat)
+}
+
+func stampOfStat(stat *syscall.Stat_t) stamp {
 	return stamp{uint64(stat.Dev), uint64(stat.Ino), changeTime(stat)} //nolint:unconvert // the types vary with the system
 }

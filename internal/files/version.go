@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"os"
 	"reflect"
 	"time"
 
@@ -161,8 +160,9 @@ func (f *File) read(fsys fs.FS) (r reading) {
 }
 
 func (f *File) isUnchanged() bool {
-	info, err := f.handle.Stat()
-	return err == nil && versionOf(f.handle, info) == f.version
+	handle := f.handle.(fs.File) // only OpenRegular reads a file
+	info, err := handle.Stat()
+	return err == nil && versionOf(handle, info) == f.version
 }
 
 // A placement is a file at a path.
@@ -187,9 +187,9 @@ func (f *File) setDate(opened time.Time) {
 	}
 	present := opened.Add(-clockTick).Unix()
 	second := f.version.time().Unix()
-	if file, ok := f.handle.(*os.File); ok {
-		second = switches.get(placement{f.version.stamp, file.Name()}, func() (int64, time.Duration) {
-			latest := max(second, lastSwitch(file.Name()))
+	if f.path != "" {
+		second = switches.get(placement{f.version.stamp, f.path}, func() (int64, time.Duration) {
+			latest := max(second, lastSwitch(f.path))
 			if latest >= present {
 				return latest, 0
 			}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/sched"
 )
 
 // A goroutine in an ordinary system call keeps its P, and with it an event loop,
@@ -19,9 +20,6 @@ const (
 	resolveCached = 0x20 // RESOLVE_CACHED, since Linux 5.12
 	warmPiece     = 32 << 10
 )
-
-// slowCalls bounds the threads of downloads too, which pass no other gate.
-var slowCalls = NewGate()
 
 // warmPath brings a path into the kernel's cache, so that the calls that follow
 // need no disk. It opens no file, and those calls meet any error again.
@@ -42,36 +40,38 @@ func openSlowly(path string) (int, error) {
 		return -1, err
 	}
 	directory := unix.AT_FDCWD
-	return slowSyscall(unix.SYS_OPENAT, uintptr(directory), uintptr(unsafe.Pointer(name)), unix.O_PATH|unix.O_CLOEXEC, 0, 0)
+	return sched.BlockingSyscall(unix.SYS_OPENAT, uintptr(directory), uintptr(unsafe.Pointer(name)), unix.O_PATH|unix.O_CLOEXEC, 0, 0)
 }
 
-// Warm brings a part of file into memory, so that a read or a sendfile of it needs no
+// warm brings a part of a file into memory, so that a read or a sendfile of it needs no
 // disk. Those meet any error again. It does nothing on a file system that cannot tell
 // what is in memory, since most of those have no disk.
-func Warm(file *os.File, offset, length int64) {
-	raw, err := file.SyscallConn()
-	if err != nil {
+func warm(fd uintptr, offset, length int64) {
+	// The last byte stands for all, since read-ahead fills a file from its front.
+	var last [1]byte
+	if _, errno := readCached(fd, last[:], offset+length-1); errno != unix.EAGAIN {
 		return
 	}
-	_ = raw.Control(func(fd uintptr) {
-		// The last byte stands for all, since read-ahead fills a file from its front.
-		var last [1]byte
-		if _, err := unix.Preadv2(int(fd), [][]byte{last[:]}, offset+length-1, unix.RWF_NOWAIT); err != unix.EAGAIN {
-			return
-		}
-		scratch := buffers.Get(warmPiece)[:warmPiece]
-		defer buffers.Put(scratch)
-		vectors := make([]unix.Iovec, (length+warmPiece-1)/warmPiece)
-		for i := range vectors {
-			vectors[i].Base = &scratch[0]
-			vectors[i].SetLen(warmPiece)
-		}
-		_, _ = readSlowly(fd, vectors, offset)
-	})
+	scratch := buffers.Get(warmPiece)[:warmPiece]
+	defer buffers.Put(scratch)
+	vectors := make([]unix.Iovec, (length+warmPiece-1)/warmPiece)
+	for i := range vectors {
+		vectors[i].Base = &scratch[0]
+		vectors[i].SetLen(warmPiece)
+	}
+	_, _ = readSlowly(fd, vectors, offset)
+}
+
+// readCached reads only what is in memory. p must not be empty.
+func readCached(fd uintptr, p []byte, offset int64) (int, syscall.Errno) {
+	vector := unix.Iovec{Base: &p[0]}
+	vector.SetLen(len(p))
+	n, _, errno := syscall.Syscall6(unix.SYS_PREADV2, fd, uintptr(unsafe.Pointer(&vector)), 1, uintptr(offset), uintptr(offset>>32), unix.RWF_NOWAIT)
+	return int(n), errno
 }
 
 func readSlowly(fd uintptr, vectors []unix.Iovec, offset int64) (int, error) {
-	return slowSyscall(unix.SYS_PREADV, fd, uintptr(unsafe.Pointer(&vectors[0])), uintptr(len(vectors)), uintptr(offset), uintptr(offset>>32))
+	return sched.BlockingSyscall(unix.SYS_PREADV, fd, uintptr(unsafe.Pointer(&vectors[0])), uintptr(len(vectors)), uintptr(offset), uintptr(offset>>32))
 }
 
 // readAt is file.ReadAt.
@@ -80,25 +80,32 @@ func readAt(file *os.File, p []byte, offset int64) (n int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if closed := raw.Control(func(fd uintptr) {
-		for more := 0; n < len(p) && err == nil; n += more {
-			more, err = readSome(fd, p[n:], offset+int64(n))
-		}
-	}); closed != nil {
+	closed := raw.Control(func(fd uintptr) { n, err = readFull(fd, p, offset) })
+	if closed != nil {
 		return 0, closed
 	}
 	return n, err
 }
 
+func readFull(fd uintptr, p []byte, offset int64) (n int, _ error) {
+	for n < len(p) {
+		more, err := readSome(fd, p[n:], offset+int64(n))
+		if err != nil {
+			return n, err
+		}
+		n += more
+	}
+	return n, nil
+}
+
 func readSome(fd uintptr, p []byte, offset int64) (int, error) {
-	n, err := unix.Preadv2(int(fd), [][]byte{p}, offset, unix.RWF_NOWAIT)
-	if err == nil && n > 0 {
+	if n, errno := readCached(fd, p, offset); errno == 0 && n > 0 {
 		return n, nil
 	}
 	// The pages are not in memory, or this file system cannot tell.
 	vectors := []unix.Iovec{{Base: &p[0]}}
 	vectors[0].SetLen(len(p))
-	n, err = readSlowly(fd, vectors, offset)
+	n, err := readSlowly(fd, vectors, offset)
 	switch {
 	case err == unix.EINTR: //nolint:errorlint // a bare errno
 		return 0, nil
@@ -109,36 +116,3 @@ func readSome(fd uintptr, p []byte, offset int64) (int, error) {
 	}
 	return n, nil
 }
-
-// slowSyscall hands the P to another thread, and then makes the call.
-//
-//go:uintptrescapes
-func slowSyscall(trap, a1, a2, a3, a4, a5 uintptr) (int, error) {
-	slowCalls.Enter()
-	defer slowCalls.Leave()
-	result, errno := withoutP(trap, a1, a2, a3, a4, a5)
-	if errno != 0 {
-		return -1, errno
-	}
-	return int(result), nil
-}
-
-// Without a P, a goroutine may neither grow its stack nor call the race detector.
-//
-//go:nosplit
-//go:norace
-//go:noinline
-func withoutP(trap, a1, a2, a3, a4, a5 uintptr) (uintptr, syscall.Errno) {
-	entersyscallblock()
-	result, _, errno := syscall.RawSyscall6(trap, a1, a2, a3, a4, a5, 0)
-	exitsyscall()
-	return result, errno
-}
-
-// The runtime keeps these two open to other packages (go.dev/issue/67401).
-
-//go:linkname entersyscallblock runtime.entersyscallblock
-func entersyscallblock()
-
-//go:linkname exitsyscall runtime.exitsyscall
-func exitsyscall()

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime"
 	"testing"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,26 +38,8 @@ func TestOpenSlowly(t *testing.T) {
 	}
 }
 
-func TestOthersRunAndCollectDuringASlowCall(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	var pipe [2]int
-	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
-		t.Fatal(err)
-	}
-	defer unix.Close(pipe[0])
-	go func() {
-		defer unix.Close(pipe[1])
-		runtime.GC()
-		_, _ = unix.Write(pipe[1], []byte("x")) // the read shows a failure
-	}()
-	var got [1]byte
-	if n, err := slowSyscall(unix.SYS_READ, uintptr(pipe[0]), uintptr(unsafe.Pointer(&got)), 1, 0, 0); n != 1 || got[0] != 'x' {
-		t.Errorf("read %q, %v", got, err)
-	}
-}
-
 func TestWarmLeavesNothingForTheDisk(t *testing.T) {
-	// Now and then the disk is quick enough to answer Warm's question, which then fetches nothing.
+	// Now and then the disk is quick enough to answer warm's question, which then fetches nothing.
 	for range 5 {
 		if warmsAColdFile(t) {
 			return
@@ -80,7 +60,7 @@ func warmsAColdFile(t *testing.T) bool {
 	if err != nil {
 		t.Fatal(err)
 	}
-	Warm(file, offset, length)
+	warm(file.Fd(), offset, length)
 	n, err := unix.Preadv2(int(file.Fd()), [][]byte{make([]byte, length)}, offset, unix.RWF_NOWAIT)
 	if errors.Is(err, unix.EOPNOTSUPP) {
 		t.Skip("this file system cannot tell what is in memory")
