@@ -14,7 +14,7 @@ import (
 	"github.com/tinehttp/tine/internal/files"
 )
 
-// An entry is what a name led to. It holds no open file, and only outdated changes.
+// An entry is what a name led to. Its files are closed, and only outdated changes.
 type entry struct {
 	name     string
 	isDir    bool

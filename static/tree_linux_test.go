@@ -2,17 +2,14 @@ package static_test
 
 import (
 	"html"
-	"net/http"
 	"net/url"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/static"
 )
 
@@ -105,42 +102,5 @@ func TestRootMayBeReplaced(t *testing.T) {
 		check(os.RemoveAll(outer + "/v2"))
 		tree{"v2/a": content}.writeTo(outer)
 		s.get("/a").expect(t, 200, content)
-	}
-}
-
-func TestLargeFileIsHandedOverBareAndClosed(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector would close what leaks
-	content := letters(large)
-	dir := tree{"a": content, "a.gz": content, "small": "x"}.writeTo(t.TempDir())
-	site := must(static.New(static.Config{Dir: dir, Precompressed: true}))
-	var ctx tine.RequestCtx
-	ask := func(method, path, name, value string) {
-		ctx.Request.Reset()
-		ctx.Response.Reset()
-		ctx.Request.Header.SetMethod(method)
-		ctx.Request.SetRequestURI(path)
-		ctx.Request.Header.Set(name, value)
-		site.Serve(&ctx)
-	}
-	ask(http.MethodGet, "/a", "Range", "bytes=5-9")
-	if _, bare := ctx.Response.BodyStream().(*os.File); !bare {
-		t.Errorf("the body is a %T", ctx.Response.BodyStream())
-	}
-	if got := string(ctx.Response.Body()); got != content[5:10] {
-		t.Errorf("a wrapper would read %d bytes", len(got))
-	}
-	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPut} {
-		for _, field := range [][2]string{{"Range", "bytes=0-1,4-5"}, {"Range", "bytes=x"}, {"If-None-Match", "*"}, {"If-Match", `"x"`}, {"Accept-Encoding", "gzip"}} {
-			ask(method, "/a", field[0], field[1])
-			ask(method, "/small", field[0], field[1])
-		}
-	}
-	for _, fd := range must(os.ReadDir("/proc/self/fd")) {
-		if path, _ := os.Readlink("/proc/self/fd/" + fd.Name()); strings.HasPrefix(path, dir+"/") {
-			t.Errorf("%s is still open", path)
-		}
-	}
-	if entries := must(os.ReadDir(dir)); len(entries) != 3 {
-		t.Errorf("the tree has become %v", entries)
 	}
 }

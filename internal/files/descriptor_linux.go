@@ -4,110 +4,105 @@ import (
 	"io"
 	"io/fs"
 	"runtime"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
-// A descriptor is a large file that is open for one response. An *os.File would cost
-// that response three more system calls, and several allocations.
+// A descriptor is an open file that responses can share, since none uses its position.
+// An *os.File would cost three more system calls, and several allocations.
 type descriptor struct {
-	mu          sync.Mutex // held while fd is in use, so that Close cannot give its number to another file
-	fd          int        // -1 once closed
-	offset, end int64      // what is left for Read
+	fd      uintptr
+	users   atomic.Int32 // it is closed at zero
+	warmEnd atomic.Int64 // the bytes before it, within the first window, have been fetched
+	cleanup runtime.Cleanup
+}
+
+// newDescriptor returns a descriptor with one user.
+func newDescriptor(fd uintptr) *descriptor {
+	d := &descriptor{fd: fd}
+	d.users.Store(1)
+	d.cleanup = runtime.AddCleanup(d, closeDescriptor, fd) // nobody closes the body of a handler that timed out
+	return d
+}
+
+// acquire adds a user, unless d has been closed.
+func (d *descriptor) acquire() bool {
+	for users := d.users.Load(); users > 0; users = d.users.Load() {
+		if d.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *descriptor) release() {
+	if d.users.Add(-1) == 0 {
+		d.cleanup.Stop()
+		closeDescriptor(d.fd)
+	}
+}
+
+func closeDescriptor(fd uintptr) { _ = syscall.Close(int(fd)) } // nothing was written
+
+// A descriptorReader is one response's use of a descriptor. It is not recycled, so that a
+// wrapper's second Close does no harm.
+type descriptorReader struct {
+	mu          sync.Mutex  // held while file is in use, so that Close cannot give its number to another
+	file        *descriptor // nil once closed
+	offset, end int64       // what is left for Read
 	name        string
-	cleanup     runtime.Cleanup
 }
 
-// openUnchanged opens f again, in two system calls. It returns nil if the name now leads
-// to another version, if the path is not in the kernel's cache, and after any error.
-// Dir.Open then decides.
-func (d *Dir) openUnchanged(f *File) rangeReader {
-	fd, ok := d.current.Load().openCached(f.name)
-	if !ok {
-		return nil
-	}
-	var stat syscall.Stat_t
-	if syscall.Fstat(fd, &stat) != nil || !f.version.describes(&stat) {
-		closeDescriptor(fd)
-		return nil
-	}
-	file := &descriptor{fd: fd, end: f.size, name: f.name}
-	file.cleanup = runtime.AddCleanup(file, closeDescriptor, fd) // nobody closes the body of a handler that timed out
-	return file
+func (r *descriptorReader) setRange(part byteRange) {
+	r.offset = part.start
+	r.end = part.start + part.length
 }
 
-// openCached has the kernel confine the name as os.Root does.
-func (r *openedRoot) openCached(name string) (fd int, ok bool) {
-	if strings.Contains(name, "\x00") {
-		return -1, false
-	}
-	path := make([]byte, 0, 256) // on the stack, unlike that of unix.Openat2
-	path = append(path, name...)
-	path = append(path, 0)
-	how := unix.OpenHow{
-		Flags:   uint64(openFlags | unix.O_CLOEXEC | unix.O_LARGEFILE),
-		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_MAGICLINKS | resolveCached,
-	}
-	result, _, errno := syscall.Syscall6(unix.SYS_OPENAT2, r.fd,
-		uintptr(unsafe.Pointer(&path[0])), uintptr(unsafe.Pointer(&how)), unix.SizeofOpenHow, 0, 0)
-	runtime.KeepAlive(r)
-	return int(result), errno == 0
-}
-
-func (v *version) describes(stat *syscall.Stat_t) bool {
-	return stat.Mode&syscall.S_IFMT == syscall.S_IFREG &&
-		v.stamp == stampOfStat(stat) && v.size == stat.Size && v.modified == stat.Mtim.Nano()
-}
-
-func closeDescriptor(fd int) { _ = syscall.Close(fd) } // nothing was written
-
-func (d *descriptor) setRange(r byteRange) {
-	d.offset = r.start
-	d.end = r.start + r.length
-}
-
-func (d *descriptor) Read(p []byte) (int, error) {
-	if d.offset >= d.end {
+func (r *descriptorReader) Read(p []byte) (int, error) {
+	if r.offset >= r.end {
 		return 0, io.EOF
 	}
-	n, err := d.ReadAt(p[:min(int64(len(p)), d.end-d.offset)], d.offset)
-	d.offset += int64(n)
+	n, err := r.ReadAt(p[:min(int64(len(p)), r.end-r.offset)], r.offset)
+	r.offset += int64(n)
 	return n, err
 }
 
-func (d *descriptor) ReadAt(p []byte, offset int64) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.fd < 0 {
+func (r *descriptorReader) ReadAt(p []byte, offset int64) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.file == nil {
 		return 0, fs.ErrClosed
 	}
-	return readFull(uintptr(d.fd), p, offset)
+	return readFull(r.file.fd, p, offset)
 }
 
-func (d *descriptor) sendTo(dst Destination, size int64) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.fd < 0 {
-		return readError(d.name, fs.ErrClosed)
+func (r *descriptorReader) sendTo(dst Destination, size int64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.file == nil {
+		return readError(r.name, fs.ErrClosed)
 	}
-	size = min(size, d.end-d.offset)
-	t := transfer{dst: dst, fd: uintptr(d.fd), name: d.name, offset: d.offset, end: d.offset + size}
-	d.offset = t.end
+	t := transfer{dst: dst, fd: r.file.fd, name: r.name, offset: r.offset}
+	t.end = r.offset + min(size, r.end-r.offset)
+	r.offset = t.end
+
+	// What another request has fetched within shareTime is still in memory.
+	t.warmEnd = min(r.file.warmEnd.Load(), t.end)
+	if t.offset == 0 && t.warmEnd == 0 {
+		t.fetch()
+		r.file.warmEnd.Store(t.warmEnd)
+	}
 	return t.run()
 }
 
-func (d *descriptor) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.fd < 0 {
+func (r *descriptorReader) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.file == nil {
 		return fs.ErrClosed
 	}
-	d.cleanup.Stop()
-	closeDescriptor(d.fd)
-	d.fd = -1
+	r.file.release()
+	r.file = nil
 	return nil
 }

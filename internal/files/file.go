@@ -43,6 +43,7 @@ type File struct {
 	lastModified []byte        // empty if unknown or new
 	etag         []byte        // empty if unknown
 	content      []byte        // nil if the file is large
+	recent       *recentOpen   // nil if it is small
 	handle       io.ReadCloser // an fs.File or a rangeReader; nil if the file is small, or closed
 }
 
@@ -169,6 +170,7 @@ func openHandle(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
 // same meanwhile.
 func (f *File) load(fsys fs.FS) (steady bool, err error) {
 	if f.size > maxSmall {
+		f.recent = new(recentOpen)
 		return f.tagLarge(fsys)
 	}
 	steady, err = f.readWhole()

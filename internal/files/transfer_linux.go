@@ -25,7 +25,7 @@ const (
 // For any other body it does nothing, and reports false.
 func Transfer(dst Destination, body io.Reader, size int64) (isFile bool, _ error) {
 	switch file := body.(type) {
-	case *descriptor:
+	case *descriptorReader:
 		return true, file.sendTo(dst, size)
 	case *os.File:
 		return transferFile(dst, file, size)
@@ -63,10 +63,9 @@ type transfer struct {
 }
 
 func (t *transfer) run() error {
-	if t.dst.CanSendFile(t.end - t.offset) {
-		if err := t.sendByKernel(); err != nil || t.offset == t.end {
-			return err
-		}
+	err := t.sendByKernel()
+	if err != nil || t.offset == t.end {
+		return err
 	}
 	return t.copy()
 }
@@ -84,6 +83,9 @@ func (t *transfer) sendByKernel() error {
 		t.fetch()
 		sent, err := t.dst.SendFile(t.fd, t.offset, t.warmEnd-t.offset)
 		t.offset += sent
+		if errors.Is(err, unix.EIO) {
+			return readError(t.name, unix.EIO)
+		}
 		if err != nil || t.offset < t.warmEnd {
 			return err
 		}
@@ -94,6 +96,7 @@ func (t *transfer) sendByKernel() error {
 func (t *transfer) copy() error {
 	buf := buffers.Get(int(min(t.end-t.offset, copySize)))
 	defer buffers.Put(buf)
+	t.dst.ChargeBuffer(cap(buf))
 	for t.offset < t.end {
 		t.fetch()
 		piece := buf[:min(t.warmEnd-t.offset, copySize)]

@@ -47,6 +47,9 @@ func openSlowly(path string) (int, error) {
 // disk. Those meet any error again. It does nothing on a file system that cannot tell
 // what is in memory, since most of those have no disk.
 func warm(fd uintptr, offset, length int64) {
+	if length <= 0 {
+		return
+	}
 	// The last byte stands for all, since read-ahead fills a file from its front.
 	var last [1]byte
 	if _, errno := readCached(fd, last[:], offset+length-1); errno != unix.EAGAIN {
