@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"github.com/tinehttp/tine/internal/buffers"
@@ -18,13 +17,8 @@ import (
 // This file sends the responses whose bodies are still being made: flushed ones, body
 // streams and files.
 
-const (
-	// copySize is the buffer that a body stream is read into.
-	copySize = 32 << 10
-
-	// fileWindow is how much of a file is fetched from the disk at a time.
-	fileWindow = 2 << 20
-)
+// copySize is the buffer that a body stream is read into.
+const copySize = 32 << 10
 
 // startGradually writes the head, unless that has been done. The caller holds the lock.
 func (e *exchange) startGradually(ctx *RequestCtx) error {
@@ -75,9 +69,6 @@ type streamWriter interface {
 // sendStream sends ctx.Response, whose body is a stream.
 func (e *exchange) sendStream(resp *Response) error {
 	r := &e.response
-	if _, writes := resp.BodyStream().(streamWriter); !writes {
-		e.memory.Charge(copySize)
-	}
 	r.mu.Lock()
 	err := e.startGradually(e.ctx)
 	if err == nil && resp.ImmediateHeaderFlush {
@@ -106,13 +97,10 @@ func (e *exchange) sendStreamBody(resp *Response) (err error) {
 	if isEvents {
 		w = &eventWriter{exchange: e, began: e.service.clock.Coarse()}
 	}
-	switch stream := resp.BodyStream().(type) {
-	case streamWriter:
-		err = stream.RunStreamWriter(w)
-	case *os.File:
-		err = e.sendFile(stream, size)
-	default:
-		err = buffers.Copy(w, stream, size)
+	if writer, ok := resp.BodyStream().(streamWriter); ok {
+		err = writer.RunStreamWriter(w)
+	} else {
+		err = e.copyBody(w, resp.BodyStream(), size)
 	}
 	if isEvents && e.eventStreamCancelled() {
 		return nil // if it was the connection that failed, so does the end of the response
@@ -120,7 +108,20 @@ func (e *exchange) sendStreamBody(resp *Response) (err error) {
 	return err
 }
 
-// A flushingWriter sends each write to the client at once.
+// copyBody sends size bytes of body, or all if size is negative. It leaves it to finish to
+// notice that there were fewer.
+func (e *exchange) copyBody(w io.Writer, body io.Reader, size int64) error {
+	if size > 0 {
+		isFile, err := files.Transfer((*flushingWriter)(e), body, size)
+		if isFile {
+			return err
+		}
+	}
+	e.memory.Charge(copySize)
+	return buffers.Copy(w, body, size)
+}
+
+// A flushingWriter sends each write to the client at once. It is a files.Destination.
 type flushingWriter exchange
 
 func (w *flushingWriter) Write(p []byte) (int, error) {
@@ -136,43 +137,19 @@ func (w *flushingWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// sendFile sends the next size bytes of file, and waits for a disk off the loop. It
-// leaves it to finish to notice that there were fewer.
-func (e *exchange) sendFile(file *os.File, size int64) error {
-	w := (*flushingWriter)(e)
-	offset, err := file.Seek(0, io.SeekCurrent)
-	if err != nil || size < 0 { // a pipe, or its like
-		return buffers.Copy(w, file, size)
-	}
-	for end := offset + size; offset < end; offset += fileWindow {
-		window := min(end-offset, fileWindow)
-		files.Warm(file, offset, window)
-		sent, err := e.sendByKernel(file, window)
-		if err != nil {
-			return err
-		}
-		if sent < window {
-			rest := &io.LimitedReader{R: file, N: window - sent}
-			if err := buffers.Copy(w, rest, rest.N); err != nil || rest.N > 0 {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// sendByKernel returns how many of size bytes it has sent. The rest is left to be copied.
-func (e *exchange) sendByKernel(file *os.File, size int64) (int64, error) {
-	r := &e.response
+func (w *flushingWriter) SendFile(file uintptr, offset, size int64) (int64, error) {
+	r := &w.response
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.remaining < size {
 		return 0, nil
 	}
-	sent, err := e.request.Stream.SendFile(file, size)
+	sent, err := w.request.Stream.SendFile(file, offset, size)
 	r.advance(sent)
 	return sent, err
 }
+
+func (w *flushingWriter) ChargeBuffer(size int) { w.memory.Charge(int64(size)) }
 
 // A drain ends each event stream that a GET opened. It would otherwise hold the server
 // for as long as that may wait, and its client reconnects by itself.

@@ -235,7 +235,7 @@ func (s *httpStream) failWrites(err error) {
 }
 
 // SendFile implements stream.Stream. It leaves the whole file to be copied.
-func (s *httpStream) SendFile(*os.File, int64) (int64, error) { return 0, nil }
+func (s *httpStream) SendFile(uintptr, int64, int64) (int64, error) { return 0, nil }
 
 // Flush implements stream.Stream.
 func (s *httpStream) Flush() error {

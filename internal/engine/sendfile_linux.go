@@ -9,31 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SendFileAt is Write for head and then size bytes from offset of the file with that
+// SendFile is Write for head and then size bytes from offset of the file with that
 // descriptor, whose position stays as it is. sent counts both. It returns io.EOF if the file
 // has fewer bytes, an error that is syscall.EIO if they cannot be read, and
 // errors.ErrUnsupported if the rest has to be copied.
-func (c *Conn) SendFileAt(head []byte, file uintptr, offset, size int64) (sent int64, err error) {
+func (c *Conn) SendFile(head []byte, file uintptr, offset, size int64) (sent int64, _ error) {
 	return c.sendFile(head, int(file), &offset, size)
 }
 
-// SendFile is SendFileAt from the file's position, which it moves, and with no head. Bytes
-// that cannot be read give an *os.PathError.
-func (c *Conn) SendFile(file *os.File, size int64) (sent int64, err error) {
-	source, err := file.SyscallConn()
-	if err != nil {
-		return 0, errors.ErrUnsupported
-	}
-	closed := source.Control(func(fd uintptr) { sent, err = c.sendFile(nil, int(fd), nil, size) })
-	if closed != nil {
-		return 0, errors.ErrUnsupported
-	}
-	if errors.Is(err, unix.EIO) {
-		err = &os.PathError{Op: "read", Path: file.Name(), Err: unix.EIO}
-	}
-	return sent, err
-}
-
+// sendFile takes a nil offset for a source that cannot seek.
 func (c *Conn) sendFile(head []byte, file int, offset *int64, size int64) (sent int64, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

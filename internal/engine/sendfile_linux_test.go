@@ -29,7 +29,7 @@ func randomFile(t *testing.T, size int) (*os.File, []byte) {
 	return file, content
 }
 
-func TestSendFileAt(t *testing.T) {
+func TestSendFile(t *testing.T) {
 	const length = 12 << 20 // more than a socket's buffers, and than a quantum
 	file, content := randomFile(t, length)
 	for name, c := range map[string]struct {
@@ -50,7 +50,7 @@ func TestSendFileAt(t *testing.T) {
 				got, _ := io.ReadAll(client)
 				received <- got
 			}()
-			sent, err := conn.SendFileAt([]byte(c.head), file.Fd(), c.offset, c.size)
+			sent, err := conn.SendFile([]byte(c.head), file.Fd(), c.offset, c.size)
 			conn.Close()
 			if got := <-received; sent != int64(len(want)) || !errors.Is(err, c.err) || !bytes.Equal(got, want) {
 				t.Errorf("sent %d and received %d of %d bytes, %v", sent, len(got), len(want), err)
@@ -62,14 +62,14 @@ func TestSendFileAt(t *testing.T) {
 	}
 }
 
-func TestSendFileAtTakesOnePacketAndNoAllocation(t *testing.T) {
+func TestSendFileTakesOnePacketAndNoAllocation(t *testing.T) {
 	const runs = 20
 	file, _ := randomFile(t, 1000)
 	conn, client := pair(t)
 	head := []byte("head")
 	got := make([]byte, 1004)
 	allocs := testing.AllocsPerRun(runs-1, func() {
-		_, _ = conn.SendFileAt(head, file.Fd(), 0, 1000)
+		_, _ = conn.SendFile(head, file.Fd(), 0, 1000)
 		if _, err := io.ReadFull(client, got); err != nil {
 			t.Fatal(err)
 		}

@@ -21,7 +21,7 @@ func (c *Conn) SetReadDeadline(t time.Time) error {
 	return c.setDeadline(t, func(x *extra, at limit.Instant) { x.readDeadline = at })
 }
 
-// SetWriteDeadline bounds Write and SendFileAt, as net.Conn describes.
+// SetWriteDeadline bounds Write and SendFile, as net.Conn describes.
 func (c *Conn) SetWriteDeadline(t time.Time) error {
 	return c.setDeadline(t, func(x *extra, at limit.Instant) { x.writeDeadline = at })
 }

@@ -2,7 +2,6 @@ package h1server
 
 import (
 	"bytes"
-	"os"
 	"time"
 
 	"github.com/tinehttp/tine/internal/fields"
@@ -256,17 +255,16 @@ func (s *session) WriteBody(p []byte) error {
 }
 
 // SendFile implements stream.Stream.
-func (s *session) SendFile(file *os.File, size int64) (int64, error) {
+func (s *session) SendFile(file uintptr, offset, size int64) (int64, error) {
 	o := &s.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if size <= outputSize || !o.writer.CanSendFile() {
 		return 0, nil
 	}
-	if err := o.flush(); err != nil {
-		return 0, err
-	}
-	return o.writer.SendFile(file, size, o.held())
+	o.stopTimer()
+	defer o.clear()
+	return o.writer.SendFile(o.buf, file, offset, size, o.held())
 }
 
 // Flush implements stream.Stream.

@@ -1,7 +1,6 @@
 package h2server
 
 import (
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -256,7 +255,7 @@ func (s *Stream) WriteBody(p []byte) error {
 }
 
 // SendFile implements stream.ResponseWriter. Frames have to be copied, so it sends nothing.
-func (s *Stream) SendFile(*os.File, int64) (int64, error) { return 0, nil }
+func (s *Stream) SendFile(uintptr, int64, int64) (int64, error) { return 0, nil }
 
 // Flush implements stream.ResponseWriter.
 func (s *Stream) Flush() error {

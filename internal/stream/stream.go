@@ -13,7 +13,6 @@ package stream
 
 import (
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -168,9 +167,10 @@ type ResponseWriter interface {
 	// WriteBody adds p, which is not empty. The exchange sees to the declared length.
 	WriteBody(p []byte) error
 
-	// SendFile has the kernel send up to size bytes of a body of declared length, from the
-	// file's offset. What it leaves, which may be all, is for the caller to copy.
-	SendFile(file *os.File, size int64) (sent int64, _ error)
+	// SendFile has the kernel send up to size bytes of a body of declared length, from offset
+	// of the file with that descriptor. What it leaves, which may be all, is for the caller to
+	// copy. The error is syscall.EIO if the file cannot be read.
+	SendFile(file uintptr, offset, size int64) (sent int64, _ error)
 
 	// Flush sends what has been gathered, and waits while the client does not read.
 	Flush() error

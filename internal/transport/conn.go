@@ -33,7 +33,7 @@ const (
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
-	SendFile(file *os.File, size int64) (int64, error)
+	SendFile(head []byte, file uintptr, offset, size int64) (int64, error)
 	Recheck()
 	Wake()
 	HoldUntilClose()

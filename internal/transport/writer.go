@@ -2,11 +2,11 @@ package transport
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/tinehttp/tine/internal/fields"
@@ -288,22 +288,26 @@ func (w *Writer) fail(err error) {
 // CanSendFile reports whether SendFile can send anything.
 func (w *Writer) CanSendFile() bool { return w.conn.loop != nil && w.conn.isSocket }
 
-// SendFile has the kernel send up to size bytes of file. It leaves the rest to be copied
-// if the file ends early or the kernel cannot send it.
-func (w *Writer) SendFile(file *os.File, size, held int64) (sent int64, _ error) {
+// SendFile sends head, and has the kernel send up to size bytes from offset of the file with
+// that descriptor. It returns how many of those. It leaves the rest to be copied if the file
+// ends early or the kernel cannot send it. The error is syscall.EIO if the file cannot be read.
+func (w *Writer) SendFile(head []byte, file uintptr, offset, size, held int64) (sent int64, _ error) {
 	c := w.conn
 	for w.err == nil && sent < size {
 		start := c.group.clock.Coarse()
-		w.arm(start + w.writeTime(w.beginWait(held)))
-		n, err := c.loop.SendFile(file, size-sent)
+		evictable := w.beginWait(held)
+		w.arm(start + w.writeTime(evictable))
+		n, err := c.loop.SendFile(head, file, offset+sent, size-sent)
 		w.endWait(n)
-		sent += n
 		c.sent += n
-		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, io.EOF) {
-			break
-		}
-		if _, unreadable := errors.AsType[*os.PathError](err); unreadable {
-			return sent, fmt.Errorf("read the response body: %w", err)
+		ofHead := min(n, int64(len(head)))
+		head = head[ofHead:]
+		sent += n - ofHead
+		switch {
+		case errors.Is(err, errors.ErrUnsupported), errors.Is(err, io.EOF):
+			return sent, w.err
+		case errors.Is(err, syscall.EIO):
+			return sent, syscall.EIO
 		}
 		w.record(start, n, err)
 	}
