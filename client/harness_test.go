@@ -44,9 +44,9 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 }
 
 // await polls for a state that has no event of its own.
-func await(t *testing.T, what string, holds func() bool) {
+func await(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(5 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Second); !condition(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -64,7 +64,7 @@ func TestBytesAfterAResponseEndTheConnection(t *testing.T) {
 	})
 }
 
-// The end of the input is no news to the poller by the time of the next request.
+// The poller has already reported the end of the input when the next request starts.
 func TestHalfCloseRightAfterAResponse(t *testing.T) {
 	url := mock(t, func(p *peer) {
 		p.head()

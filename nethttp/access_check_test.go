@@ -12,7 +12,7 @@ import (
 )
 
 // After the upgrade, the wrapper would serve requests that the access check never sees.
-func TestAGuardedConnectionIsNotUpgradedToH2C(t *testing.T) {
+func TestACheckedConnectionIsNotUpgradedToH2C(t *testing.T) {
 	for _, server := range behind(func(ctx *tine.RequestCtx) { ctx.Path() }, wrappedForH2C()) {
 		c := dial(t, serveTine(t, server))
 		for _, offer := range []string{"h2c", "other, H2C"} {

@@ -275,7 +275,7 @@ func observe(t *testing.T, serve host, wire string, play script) string {
 func TestHandlersBehaveAsOnNetHTTP(t *testing.T) {
 	t.Parallel()
 	hosts := map[string]host{
-		"loop": streamingHosts["loop"], "portable": streamingHosts["portable"],
+		"loop": streamingHosts["loop"], "goroutine": streamingHosts["goroutine"],
 		"buffered": func(t *testing.T, h http.Handler) string {
 			server := nethttp.NewServer(h)
 			server.StreamRequestBody = false

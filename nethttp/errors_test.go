@@ -95,7 +95,7 @@ func TestErrorsAreThoseOfNetHTTP(t *testing.T) {
 				conn.Close()
 			}
 			equal(t, seen["loop"], seen["net/http"])
-			equal(t, seen["portable"], seen["net/http"])
+			equal(t, seen["goroutine"], seen["net/http"])
 		})
 	}
 }

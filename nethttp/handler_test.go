@@ -417,7 +417,7 @@ func leaveARead(result chan<- error) http.HandlerFunc {
 }
 
 func TestAReadEndsWithItsHandler(t *testing.T) {
-	for _, name := range []string{"loop", "portable"} {
+	for _, name := range []string{"loop", "goroutine"} {
 		result := make(chan error, 1)
 		c := dial(t, streamingHosts[name](t, nethttp.AllowIdleBody(leaveARead(result))))
 		equal(t, c.send(request("POST /", "Content-Length: 3")+"a").expect(200).Close, false)

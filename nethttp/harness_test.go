@@ -90,7 +90,7 @@ type host func(t *testing.T, handler http.Handler) string
 var streamingHosts = map[string]host{
 	"net/http": serveNetHTTP,
 	"loop":     func(t *testing.T, h http.Handler) string { return serveTine(t, nethttp.NewServer(h)) },
-	"portable": func(t *testing.T, h http.Handler) string {
+	"goroutine": func(t *testing.T, h http.Handler) string {
 		server := nethttp.NewServer(h)
 		return serveOn(t, server, opaqueListener{listen()}, server.Serve)
 	},

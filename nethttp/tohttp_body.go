@@ -159,7 +159,7 @@ func (s *httpStream) readChecked(p []byte) (n int, err error) {
 	switch {
 	case left < 0:
 		return 0, errLongerBody // without its last piece, the body cannot pass for whole
-	case left > 0 && err == io.EOF: //nolint:errorlint // as above
+	case left > 0 && err == io.EOF:
 		return n, io.ErrUnexpectedEOF
 	}
 	return n, err

@@ -60,7 +60,7 @@ func runDrainApp(args []string) error {
 	case "dialect": // as compat runs
 		own.Dialect = &tine.Dialect{Context: context.Background(), KeepHijacked: true}
 		p = &Prefork{ServeFunc: own.Serve}
-	case "portable":
+	case "goroutine":
 		p = &Prefork{
 			ServeFunc:    func(ln net.Listener) error { return own.Serve(hidingListener{ln}) },
 			ServeTLSFunc: func(ln net.Listener, cert, key string) error { return own.ServeTLS(hidingListener{ln}, cert, key) },

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	everyServer = "loop loop+tls portable portable+tls std std+tls"
+	everyServer = "loop loop+tls goroutine goroutine+tls std std+tls"
 	postHead    = "POST / HTTP/1.1\r\nHost: a\r\n"
 	postRest    = "Content-Length: 0\r\n\r\n"
 
@@ -45,7 +45,7 @@ func TestReplacedWorkerKeepsIdleConnections(t *testing.T) {
 }
 
 func TestReplacedWorkerExitsAtIdleTimeout(t *testing.T) {
-	onServers(t, "loop portable std", []string{"-idle=1s"}, func(a *drainApp) {
+	onServers(t, "loop goroutine std", []string{"-idle=1s"}, func(a *drainApp) {
 		idle := a.idle()
 		a.reload("reloaded")
 		idle.expectClosed()
@@ -84,7 +84,7 @@ func TestStopClosesIdleAndHijackedConnections(t *testing.T) {
 		"death":  func(a *drainApp) { a.signal(a.master(), syscall.SIGKILL) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onServers(t, "loop portable std", []string{"-grace=10m"}, func(a *drainApp) {
+			onServers(t, "loop goroutine std", []string{"-grace=10m"}, func(a *drainApp) {
 				var conns []*keptConn
 				open := func() {
 					hijacked := a.dial().say(request("/hijack"))
@@ -123,7 +123,7 @@ func TestStopWaitsForAHeadThatHasBegun(t *testing.T) {
 
 func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"loop", "portable", "std"} {
+	for _, kind := range []string{"loop", "goroutine", "std"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			started, p := underTest(t, worker.Message{}, drainAppMark, "-server", kind)
@@ -150,7 +150,7 @@ func TestCloseIdleLetsRequestsAndHijackedConnectionsGoOn(t *testing.T) {
 }
 
 func TestReplacedWorkerStaysForAHijackedConnection(t *testing.T) {
-	onServers(t, "loop loop+tls portable dialect adapter std std+tls", nil, func(a *drainApp) {
+	onServers(t, "loop loop+tls goroutine dialect adapter std std+tls", nil, func(a *drainApp) {
 		var conns []*keptConn
 		for _, path := range []string{"/hijack-and-stay", "/hijack", "/hijack-and-return"} {
 			conn := a.dial().say(request(path))
@@ -168,7 +168,7 @@ func TestReplacedWorkerStaysForAHijackedConnection(t *testing.T) {
 }
 
 func TestReloadEndsAnEventStream(t *testing.T) {
-	onServers(t, "loop portable adapter std", nil, func(a *drainApp) {
+	onServers(t, "loop goroutine adapter std", nil, func(a *drainApp) {
 		open := a.dial().say(request("/events"))
 		late := a.idle()
 		resp := open.receiveHead()
@@ -185,7 +185,7 @@ func TestCleanUpRunsBeforeTheWorkerIsKilled(t *testing.T) {
 	t.Parallel()
 	for name, sig := range map[string]syscall.Signal{"stop": syscall.SIGTERM, "reload": syscall.SIGHUP} {
 		t.Run(name, func(t *testing.T) {
-			onServers(t, "loop portable+tls dialect adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
+			onServers(t, "loop goroutine+tls dialect adapter std", []string{"-grace=8s", "-reload-grace=8s"}, func(a *drainApp) {
 				waiting := a.dial().say(request("/wait"))
 				hijacked := a.dial().say(request("/hijack-and-stay"))
 				hijacked.expectLine("hijacked")

@@ -100,9 +100,8 @@ type Prefork struct {
 	// the affinity mask. It works on Linux.
 	PinWorkers bool
 
-	// Logger hears of reloads, and why workers ended. Nil means the standard
-	// logger of package log. The master calls it on a goroutine of its own, and
-	// does not wait for it.
+	// Logger is told of reloads, and why workers ended. Nil means the standard logger of
+	// package log. The master calls it on a goroutine of its own, and does not wait for it.
 	Logger Logger
 
 	// RecoverThreshold, if positive, is how many crashes the master puts up with

@@ -31,7 +31,7 @@ func (p *osProcess) pid() int { return p.member.PID }
 func (p *osProcess) setAccepting(accepting bool) {
 	m := p.member
 	m.Accepting = accepting
-	p.ids.update(m)
+	p.ids.updateMember(m)
 }
 
 func (p *osProcess) retire(limit time.Duration) {
@@ -93,7 +93,7 @@ func (p *osProcess) report(events chan<- event, grace time.Duration) {
 
 func (p *osProcess) release() {
 	p.control.Close()
-	p.ids.remove(p.member.ID)
+	p.ids.removeMember(p.member.ID)
 }
 
 // relay passes messages on until the control socket fails. An answer fails only

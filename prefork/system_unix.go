@@ -163,7 +163,7 @@ func (s *system) launch(held *heldRelease, slot int, proven bool) (_ *osProcess,
 		return nil, err
 	}
 	p.member.PID = p.handle.Pid
-	s.workerIDs.add(p.member)
+	s.addMember(p.member)
 	return p, nil
 }
 

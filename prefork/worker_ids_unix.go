@@ -35,15 +35,15 @@ func (w *workerIDs) nextID() (int, error) {
 	return 0, fmt.Errorf("%d workers are running or draining, which is the limit", worker.MaxIDs-1)
 }
 
-func (w *workerIDs) add(m worker.Member) {
+func (w *workerIDs) addMember(m worker.Member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.holders[m.ID] = m.PID
 	w.roster.Set(m)
 }
 
-// update does nothing for a worker that has been removed.
-func (w *workerIDs) update(m worker.Member) {
+// updateMember does nothing for a worker that has been removed.
+func (w *workerIDs) updateMember(m worker.Member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.holders[m.ID] == m.PID {
@@ -51,7 +51,7 @@ func (w *workerIDs) update(m worker.Member) {
 	}
 }
 
-func (w *workerIDs) remove(id int) {
+func (w *workerIDs) removeMember(id int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.holders, id)

@@ -34,7 +34,8 @@ func loops(h *tine.RequestHeader) bool {
 	return passes >= maxPasses
 }
 
-// decrementMaxForwards counts Max-Forwards down, and reports whether the request may go on (RFC 9110 7.6.2).
+// decrementMaxForwards counts Max-Forwards down, and reports whether the request may go on
+// (RFC 9110 7.6.2).
 func decrementMaxForwards(h *tine.RequestHeader) bool {
 	if !h.IsOptions() && !h.IsTrace() {
 		return true

@@ -36,11 +36,11 @@ func (c *client) say(text string) *client {
 	return c
 }
 
-func (c *client) hear(text string) *client {
+func (c *client) expect(text string) *client {
 	c.t.Helper()
 	c.last = event{}
 	if err := wsjson.Read(c.t.Context(), c.Conn, &c.last); err != nil || c.last.Text != text {
-		c.t.Fatalf("heard %+v, %v; want %q", c.last, err, text)
+		c.t.Fatalf("got %+v, %v; want %q", c.last, err, text)
 	}
 	return c
 }
@@ -60,32 +60,32 @@ func TestChatAcrossWorkersAndAReload(t *testing.T) {
 		t.Errorf("echo: %q, %v", got, err)
 	}
 
-	clients := []*client{dial(t, p.URL+"/chat").hear("")}
+	clients := []*client{dial(t, p.URL+"/chat").expect("")}
 	for clients[0].last.Worker == clients[len(clients)-1].last.Worker {
-		clients = append(clients, dial(t, p.URL+"/chat").hear(""))
+		clients = append(clients, dial(t, p.URL+"/chat").expect(""))
 		if len(clients) > 500 {
 			t.Fatal("one worker takes every client")
 		}
 	}
-	clients[0].say("one").hear("one")
+	clients[0].say("one").expect("one")
 	clients[len(clients)-1].say("two")
-	clients[0].hear("two")
+	clients[0].expect("two")
 	for _, c := range clients[1:] {
-		c.hear("one").hear("two")
+		c.expect("one").expect("two")
 	}
 
 	p.Reload()
 	for _, c := range append(clients, echo) {
 		c.expectGoingAway()
 	}
-	early := dial(t, p.URL+"/chat").hear("")
+	early := dial(t, p.URL+"/chat").expect("")
 	for _, c := range clients {
 		if early.last.Worker == c.last.Worker {
 			t.Errorf("worker %d was not replaced", c.last.Worker)
 		}
 	}
-	early.say("missed").hear("missed")
-	late := dial(t, p.URL+"/chat?next="+strconv.FormatInt(clients[0].last.Next, 10)).hear("").hear("missed")
+	early.say("missed").expect("missed")
+	late := dial(t, p.URL+"/chat?next="+strconv.FormatInt(clients[0].last.Next, 10)).expect("").expect("missed")
 
 	// These two read nothing until the program has exited.
 	p.Stop()

@@ -6,7 +6,7 @@ var startFailure atomic.Pointer[error]
 
 // FailStart records that this release cannot serve. In a worker that does not
 // serve yet, ListenAndServe then returns the first such error, and the master
-// hears the cause even if the program ignores it. Elsewhere it has no effect.
+// is told the cause even if the program ignores it. Elsewhere it has no effect.
 func FailStart(err error) {
 	if err != nil && startFailure.CompareAndSwap(nil, &err) && masterConn != nil {
 		masterConn.Notify(Message{Kind: StartFailed, Error: ErrorText(err)})

@@ -35,7 +35,7 @@ func TestInputThatCameInTimeIsNotTimedOut(t *testing.T) {
 		// An empty SETTINGS frame, and the HEADERS of GET https://a/.
 		frames = "\x00\x00\x00\x04\x00\x00\x00\x00\x00" + "\x00\x00\x06\x01\x05\x00\x00\x00\x01\x82\x87\x84\x01\x01a"
 	)
-	onServers(t, "loop loop+tls loop+h2 portable portable+tls portable+h2", []string{"-head=" + timeout.String()}, func(a *drainApp) {
+	onServers(t, "loop loop+tls loop+h2 goroutine goroutine+tls goroutine+h2", []string{"-head=" + timeout.String()}, func(a *drainApp) {
 		pieces := []string{postHead, "Connection: close\r\n" + postRest}
 		if a.http2 {
 			a.tls.NextProtos = []string{"h2"}

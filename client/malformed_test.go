@@ -153,7 +153,7 @@ func readBody(resp *client.Response) ([]byte, error) {
 
 var chunkedField = regexp.MustCompile(`(?is)transfer-encoding:.*chunked`)
 
-func TestSloppyResponsesAreReadAsNetHTTPReadsThem(t *testing.T) {
+func TestMalformedResponsesAreReadAsNetHTTPReadsThem(t *testing.T) {
 	for _, replies := range []map[string]string{plainReplies, ambiguousReplies} {
 		for name, reply := range replies {
 			if !readAsNetHTTPDoes(t, reply) {
