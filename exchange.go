@@ -23,34 +23,12 @@ type exchange struct {
 
 	// The request in progress, which is nil between two.
 	request  *stream.Request
-	method   method
+	method   fields.MethodKind // as received, since a handler may change it
 	http11   bool
 	body     requestBody
 	response responseState
 	counted  bool // towards MaxConcurrentHandlers
 	plain    bool // Serve has left the response to the protocol
-}
-
-// A method is what the response depends on of the request's method, which a handler may change.
-type method uint8
-
-const (
-	methodGet method = iota
-	methodOther
-	methodHead
-	methodConnect
-)
-
-func methodOf(head *fields.Head) method {
-	switch string(head.Method.Of(head.Bytes)) {
-	case MethodGet:
-		return methodGet
-	case MethodHead:
-		return methodHead
-	case MethodConnect:
-		return methodConnect
-	}
-	return methodOther
 }
 
 // newExchange reuses old, which is nil or has served the same Server.
@@ -126,7 +104,7 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 	}()
 	svc, head := e.service, e.request.Head
 	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
-	e.method = methodOf(head)
+	e.method = head.Kind
 	e.http11 = head.HTTP11
 	e.body.begin(head.Length)
 	if svc.proxies.field != "" {
@@ -135,7 +113,7 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 	if head.Authority.End != 0 && e.isMisdirected() {
 		return errNotSecured
 	}
-	if fields.HidesDotSegment(head.Target.Of(head.Bytes)) && !svc.lenient {
+	if head.HidesDotSegment() && !svc.lenient {
 		return errHiddenDotSegment
 	}
 	var verdict Admission
@@ -157,7 +135,7 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 		}
 	}
 	// A response to GET can still be refused once its size is known; see reserveResponse.
-	if e.method != methodGet && e.method != methodHead && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
+	if e.method != fields.GetMethod && e.method != fields.HeadMethod && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
 		return fields.ErrNoMemory
 	}
 	if !e.countHandler() {
@@ -170,9 +148,9 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 
 // beginRefused takes the place of handle for a request whose head cannot be used.
 func (e *exchange) beginRefused(fault error, isHEAD bool) {
-	e.method = methodOther
+	e.method = fields.OtherMethod
 	if isHEAD {
-		e.method = methodHead
+		e.method = fields.HeadMethod
 	}
 	e.http11 = true
 	e.body.begin(0)
@@ -182,7 +160,7 @@ func (e *exchange) beginRefused(fault error, isHEAD bool) {
 // mayBePlain reports whether nothing but the response itself can keep it from being plain.
 func (e *exchange) mayBePlain(ctx *RequestCtx) bool {
 	return ctx.timeoutResponse.Load() == nil && !ctx.flushed && ctx.hijack == nil &&
-		e.method <= methodOther && e.body.stream == nil && e.body.done
+		e.method <= fields.OtherMethod && e.body.stream == nil && e.body.done
 }
 
 // countResponse follows each response, whole or not, before its last write.

@@ -49,7 +49,7 @@ func (e *exchange) reserveResponse(resp *Response) bool {
 		size += int64(len(body))
 	}
 	e.holdResponse(size)
-	refusable := e.method == methodGet && e.response.stage == unstarted
+	refusable := e.method == fields.GetMethod && e.response.stage == unstarted
 	return !isLarge || !refusable || e.memory.TryReserveUnsent(size)
 }
 

@@ -124,7 +124,7 @@ func (e *exchange) sendWhole(resp *Response) error {
 	}
 	if r.stage == unstarted {
 		length := int64(len(body))
-		if e.method == methodHead && length == 0 { // the handler spared itself the body
+		if e.method == fields.HeadMethod && length == 0 { // the handler spared itself the body
 			length = declaredLength(resp, fields.UntilClose)
 		}
 		if err := e.writeHead(resp, length, false); err != nil {
@@ -164,7 +164,7 @@ func (e *exchange) writeHead(resp *Response, length int64, gradual bool) error {
 		return errCannotSwitch
 	}
 	switches = switches || (status/100 == 2 && e.opensTunnel())
-	noBody := e.method == methodHead
+	noBody := e.method == fields.HeadMethod
 	switch {
 	case switches || !fields.StatusAllowsBody(status):
 		length = fields.UntilClose
@@ -192,7 +192,7 @@ func (e *exchange) writeHead(resp *Response, length int64, gradual bool) error {
 
 // opensTunnel reports whether a 2xx is the end of HTTP on the connection.
 func (e *exchange) opensTunnel() bool {
-	if e.method != methodConnect || !e.request.CanHijack {
+	if e.method != fields.ConnectMethod || !e.request.CanHijack {
 		return false
 	}
 	return !e.service.plainConnect || e.ctx.timeoutResponse.Load() != nil || e.ctx.hijack != nil

@@ -161,7 +161,7 @@ const (
 )
 
 func (e *exchange) isEventStream(resp *Response) bool {
-	return e.method == methodGet && declaredLength(resp, -1) < 0 && worker.IsEventStream(resp.Header.ContentType())
+	return e.method == fields.GetMethod && declaredLength(resp, -1) < 0 && worker.IsEventStream(resp.Header.ContentType())
 }
 
 // eventStreamCancelled reports whether a drain has ended the response. A failure that

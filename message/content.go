@@ -97,7 +97,7 @@ func (h *header) removeFromList(name string, unwanted func(element string) bool)
 		}
 	}
 	if found {
-		h.setKnown(name, strings.TrimPrefix(asString(*kept), ", "))
+		h.stored.SetKnown(name, strings.TrimPrefix(asString(*kept), ", "))
 	}
 }
 

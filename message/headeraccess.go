@@ -153,11 +153,7 @@ func (h *header) ContentLength() int { return h.length }
 func (h *header) ContentType() []byte { return h.stored.Find(HeaderContentType) }
 
 // SetContentType sets Content-Type. An empty value removes it.
-func (h *header) SetContentType(contentType string) {
-	if !h.stored.AddContentTypeIfNew(contentType) {
-		h.setRole(fields.RoleContentType, HeaderContentType, contentType)
-	}
-}
+func (h *header) SetContentType(contentType string) { h.stored.SetContentType(contentType) }
 
 // SetContentTypeBytes is SetContentType with bytes.
 func (h *header) SetContentTypeBytes(contentType []byte) { h.SetContentType(asString(contentType)) }
@@ -173,7 +169,7 @@ func (h *header) ContentEncoding() []byte { return h.stored.Find(HeaderContentEn
 
 // SetContentEncoding sets Content-Encoding. An empty value removes it.
 func (h *header) SetContentEncoding(contentEncoding string) {
-	h.setKnown(HeaderContentEncoding, contentEncoding)
+	h.stored.SetKnown(HeaderContentEncoding, contentEncoding)
 }
 
 // SetContentEncodingBytes is SetContentEncoding with bytes.

@@ -34,10 +34,10 @@ func (h *header) put(name, value string, another bool) {
 	case r == fields.RoleHost:
 		h.setHost(value)
 	case r == fields.RoleConnection:
-		h.setKnown(HeaderConnection, value)
+		h.stored.SetKnown(HeaderConnection, value)
 		h.stored.Closes = h.connectionHas("close")
 	default:
-		h.setRole(r, r.Name(), value)
+		h.stored.SetKnown(r.Name(), value)
 	}
 }
 
@@ -51,12 +51,12 @@ func (h *header) addOptions(options string) {
 		*list = append(append(*list, h.stored.Value(i)...), ", "...)
 	}
 	*list = append(*list, options...)
-	h.setKnown(HeaderConnection, asString(*list))
+	h.stored.SetKnown(HeaderConnection, asString(*list))
 	h.stored.Closes = h.stored.Closes || h.connectionHas("close")
 }
 
 func (h *header) setHost(host string) {
-	h.setKnown(HeaderHost, host)
+	h.stored.SetKnown(HeaderHost, host)
 	if h.owner != nil {
 		h.owner.followHost()
 	}
@@ -97,23 +97,6 @@ func (h *header) disarm(value []byte) {
 			value[i] = ' '
 		}
 	}
-}
-
-// setRole is setKnown for a name whose role is at hand.
-func (h *header) setRole(role fields.Role, name, value string) {
-	if value == "" || !h.stored.AddIfNew(role, name, value, false) {
-		h.setKnown(name, value)
-	}
-}
-
-// setKnown sets a field whose name needs no cleaning. An empty value removes it.
-func (h *header) setKnown(name, value string) {
-	if value == "" {
-		h.stored.Remove(name, 0)
-		return
-	}
-	i, _ := h.stored.Set(name, value)
-	fields.CleanValue(h.stored.Value(i))
 }
 
 func (h *header) addKnown(name, value string) {

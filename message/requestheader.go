@@ -155,7 +155,7 @@ func (h *RequestHeader) SetHostBytes(host []byte) { h.SetHost(asString(host)) }
 func (h *RequestHeader) UserAgent() []byte { return h.stored.Find(HeaderUserAgent) }
 
 // SetUserAgent sets User-Agent. An empty value removes it.
-func (h *RequestHeader) SetUserAgent(userAgent string) { h.setKnown(HeaderUserAgent, userAgent) }
+func (h *RequestHeader) SetUserAgent(userAgent string) { h.stored.SetKnown(HeaderUserAgent, userAgent) }
 
 // SetUserAgentBytes is SetUserAgent with bytes.
 func (h *RequestHeader) SetUserAgentBytes(userAgent []byte) { h.SetUserAgent(asString(userAgent)) }
@@ -164,7 +164,7 @@ func (h *RequestHeader) SetUserAgentBytes(userAgent []byte) { h.SetUserAgent(asS
 func (h *RequestHeader) Referer() []byte { return h.stored.Find(HeaderReferer) }
 
 // SetReferer sets Referer. An empty value removes it.
-func (h *RequestHeader) SetReferer(referer string) { h.setKnown(HeaderReferer, referer) }
+func (h *RequestHeader) SetReferer(referer string) { h.stored.SetKnown(HeaderReferer, referer) }
 
 // SetRefererBytes is SetReferer with bytes.
 func (h *RequestHeader) SetRefererBytes(referer []byte) { h.SetReferer(asString(referer)) }
@@ -194,7 +194,7 @@ func (h *RequestHeader) SetByteRange(startPos, endPos int) {
 			*value = strconv.AppendInt(*value, int64(endPos), 10)
 		}
 	}
-	h.setKnown(HeaderRange, asString(*value))
+	h.stored.SetKnown(HeaderRange, asString(*value))
 }
 
 // HasAcceptEncoding reports whether Accept-Encoding names a coding, with a weight above zero.

@@ -75,7 +75,7 @@ func (h *ResponseHeader) SetProtocol(protocol []byte) { h.setProtocol(asString(p
 func (h *ResponseHeader) Server() []byte { return h.stored.Find(HeaderServer) }
 
 // SetServer sets Server. An empty value removes it.
-func (h *ResponseHeader) SetServer(server string) { h.setKnown(HeaderServer, server) }
+func (h *ResponseHeader) SetServer(server string) { h.stored.SetKnown(HeaderServer, server) }
 
 // SetServerBytes is SetServer with bytes.
 func (h *ResponseHeader) SetServerBytes(server []byte) { h.SetServer(asString(server)) }
@@ -96,14 +96,14 @@ func (h *ResponseHeader) SetContentRange(startPos, endPos, contentLength int) {
 	*value = strconv.AppendInt(append(*value, "bytes "...), int64(startPos), 10)
 	*value = strconv.AppendInt(append(*value, '-'), int64(endPos), 10)
 	*value = strconv.AppendInt(append(*value, '/'), int64(contentLength), 10)
-	h.setKnown(HeaderContentRange, asString(*value))
+	h.stored.SetKnown(HeaderContentRange, asString(*value))
 }
 
 // SetLastModified sets Last-Modified.
 func (h *ResponseHeader) SetLastModified(t time.Time) {
 	value := h.scratch()
 	*value = AppendHTTPDate(*value, t)
-	h.setKnown(HeaderLastModified, asString(*value))
+	h.stored.SetKnown(HeaderLastModified, asString(*value))
 }
 
 func (h *ResponseHeader) impliesContentType() bool {

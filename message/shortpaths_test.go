@@ -20,7 +20,7 @@ func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
 		h.Reset()
 		for range random.IntN(5) {
 			name := names[random.IntN(len(names))]
-			value := fmt.Sprint("a=\n", strings.Repeat("1", random.IntN(1<<random.IntN(10))))
+			value := fmt.Sprint("a=\n"[:2+random.IntN(2)], strings.Repeat("1", random.IntN(1<<random.IntN(10))))
 			switch random.IntN(6) {
 			case 0:
 				h.Del(name)
@@ -38,7 +38,7 @@ func TestHeadIsTheSameWithAndWithoutReadyLines(t *testing.T) {
 			ready++
 		}
 		h.CopyTo(&twin)
-		f := &fields.Framing{Length: int64(random.IntN(3) - 1), Close: random.IntN(2) == 0, Date: []byte("now"), Server: "s"}
+		f := &fields.Framing{Length: int64(random.IntN(3) - 1), Close: random.IntN(2) == 0, Date: []byte("Sun, 06 Nov 1994 08:49:37 GMT"), Server: "s"[:random.IntN(2)]}
 		if got, want := http1.AppendResponseHead(nil, responseHead(&h), f), http1.AppendResponseHead(nil, responseHead(&twin), f); string(got) != string(want) {
 			t.Fatalf("got %.300q, want %.300q", got, want)
 		}

@@ -11,7 +11,7 @@ func (h *header) announce(names [][]byte, list string) error {
 	names, ok := fields.AppendTrailerNames(names, asBytes(list))
 	value := h.scratch()
 	*value = fields.AppendList(*value, names)
-	h.setKnown(HeaderTrailer, asString(*value))
+	h.stored.SetKnown(HeaderTrailer, asString(*value))
 	clear(names)
 	h.extra.announced = names[:0]
 	h.stored.TrailerNames() // normalizes what was stored

@@ -63,7 +63,7 @@ func (req *Request) applyURI() error {
 		h.SetRequestURIBytes(u.RequestURI())
 	}
 	if credentials := req.basicCredentials(); credentials != "" {
-		h.setKnown(HeaderAuthorization, credentials)
+		h.stored.SetKnown(HeaderAuthorization, credentials)
 	}
 	return nil
 }

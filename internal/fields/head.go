@@ -28,19 +28,43 @@ type Section struct {
 // Head is a start line and its fields, with what they say about the connection.
 type Head struct {
 	Section
-	Method, Target    Span // of a request
-	PlainPath         Span // the path in Target, if decoding and resolving leave it as it is
-	Authority         Span // of an absolute or CONNECT target, where it overrides Host
-	Host              Span // the value of the Host field
-	Status            int  // of a response
-	Reason            Span
-	Version           Span
-	FieldsStart       int   // where the line after the start line begins
-	Length            int64 // bytes of body, Chunked or UntilClose
-	HTTP11            bool  // false for HTTP/1.0
-	Close             bool  // no message may follow this one; the body of a response may yet set it
-	IsHead, IsConnect bool  // the method is HEAD, or CONNECT
-	ExpectContinue    bool  // the client waits for 100 Continue before its body
+	Method, Target Span // of a request
+	PlainPath      Span // the path in Target, if decoding and resolving leave it as it is
+	Authority      Span // of an absolute or CONNECT target, where it overrides Host
+	Host           Span // the value of the Host field
+	Status         int  // of a response
+	Reason         Span
+	Version        Span
+	FieldsStart    int        // where the line after the start line begins
+	Length         int64      // bytes of body, Chunked or UntilClose
+	HTTP11         bool       // false for HTTP/1.0
+	Close          bool       // no message may follow this one; the body of a response may yet set it
+	Kind           MethodKind // of a request
+	ExpectContinue bool       // the client waits for 100 Continue before its body
+}
+
+// A MethodKind is as much of a request's method as the response depends on.
+type MethodKind uint8
+
+// The kinds. Those up to OtherMethod get an ordinary response.
+const (
+	GetMethod MethodKind = iota
+	OtherMethod
+	HeadMethod
+	ConnectMethod
+)
+
+// KindOf returns the kind of a method.
+func KindOf(method []byte) MethodKind {
+	switch string(method) {
+	case "GET":
+		return GetMethod
+	case "HEAD":
+		return HeadMethod
+	case "CONNECT":
+		return ConnectMethod
+	}
+	return OtherMethod
 }
 
 // Lengths of bodies whose size is not declared.
@@ -66,8 +90,7 @@ func (h *Head) Clear() {
 	h.Length = 0
 	h.HTTP11 = false
 	h.Close = false
-	h.IsHead = false
-	h.IsConnect = false
+	h.Kind = GetMethod
 	h.ExpectContinue = false
 }
 

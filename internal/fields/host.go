@@ -52,7 +52,7 @@ func isIPv6(b []byte) bool {
 // A HostCache remembers the last Host field that was found valid. A server mostly sees
 // one, and comparing is quicker than checking. The zero value is ready for use.
 type HostCache struct {
-	text [63]byte
+	text [64]byte // the host, a CR and zeros; package http1's assembly reads it from here
 	size uint8
 }
 
@@ -66,8 +66,10 @@ func (c *HostCache) Has(host []byte) bool { return string(host) == string(c.text
 
 func (c *HostCache) check(host []byte) bool {
 	valid := validHostField(host)
-	if valid && len(host) <= len(c.text) {
+	if valid && len(host) < len(c.text) {
+		clear(c.text[:])
 		c.size = uint8(copy(c.text[:], host))
+		c.text[c.size] = '\r'
 	}
 	return valid
 }

@@ -62,9 +62,20 @@ func (t *Table) AddIfNew(role Role, name, value string, normalize bool) bool {
 	return true
 }
 
-// AddContentTypeIfNew is AddIfNew for the field that nearly every response sets. It takes
-// a value of 16 to 32 bytes, which it checks and copies as two blocks that may overlap.
-func (t *Table) AddContentTypeIfNew(value string) bool {
+// SetKnown is Set for a name that needs no cleaning. It cleans the value, and an empty one
+// removes the field.
+func (t *Table) SetKnown(name, value string) {
+	if value == "" {
+		t.Remove(name, 0)
+	} else if !t.AddIfNew(RoleOf(name), name, value, false) {
+		i, _ := t.Set(name, value)
+		CleanValue(t.Value(i))
+	}
+}
+
+// SetContentType is SetKnown for the field that nearly every response sets. A first value
+// of 16 to 32 bytes is checked and copied as two blocks, which may overlap.
+func (t *Table) SetContentType(value string) {
 	const (
 		name       = "Content-Type"
 		valueStart = len(name + ": ")
@@ -73,14 +84,12 @@ func (t *Table) AddContentTypeIfNew(value string) bool {
 	size := len(value)
 	start := len(t.Text)
 	count := len(t.Fields)
-	if size < 16 || size > 32 || uint(start+room) > uint(cap(t.Text)) || uint(count+1) > uint(cap(t.Fields)) {
-		return false
-	}
-	if int(t.lines) != count || t.roles&(1<<RoleContentType) != 0 {
-		return false
-	}
-	if notPrintable(wordAt(value, 0))|notPrintable(wordAt(value, 8))|notPrintable(wordAt(value, size-16))|notPrintable(wordAt(value, size-8)) != 0 {
-		return false
+	if size < 16 || size > 32 || uint(start+room) > uint(cap(t.Text)) || uint(count+1) > uint(cap(t.Fields)) ||
+		int(t.lines) != count || t.roles&(1<<RoleContentType) != 0 ||
+		(markUnprintable(wordAt(value, 0))|markUnprintable(wordAt(value, 8))|
+			markUnprintable(wordAt(value, size-16))|markUnprintable(wordAt(value, size-8)))&highBits != 0 {
+		t.SetKnown(name, value)
+		return
 	}
 	line := (*[room]byte)(t.Text[start : start+room])
 	// A value that was borrowed before a Reset may lie within line, so it is read first.
@@ -89,7 +98,7 @@ func (t *Table) AddContentTypeIfNew(value string) bool {
 	*(*[16]byte)(line[:]) = contentTypePrefix
 	*(*[16]byte)(line[valueStart:]) = first
 	*(*[16]byte)(line[valueStart+size-16:]) = last
-	*(*[2]byte)(line[valueStart+size:]) = [2]byte{'\r', '\n'}
+	*(*[2]byte)(line[valueStart+size : valueStart+size+2]) = [2]byte{'\r', '\n'}
 	t.Text = t.Text[:start+valueStart+size+len("\r\n")]
 	t.Fields = t.Fields[:count+1]
 	t.Fields[count] = Field{
@@ -99,7 +108,6 @@ func (t *Table) AddContentTypeIfNew(value string) bool {
 	t.lines++
 	t.names |= contentTypeBit
 	t.roles |= 1 << RoleContentType
-	return true
 }
 
 var (

@@ -10,10 +10,10 @@ import (
 func (h *Head) CheckMethodAndTarget(text []byte) *Error {
 	method := h.Method.Of(text)
 	target := h.Target.Of(text)
-	if string(method) != "GET" && (len(method) == 0 || TokenLength(method) < len(method)) {
+	h.Kind = KindOf(method)
+	if h.Kind == OtherMethod && (len(method) == 0 || TokenLength(method) < len(method)) {
 		return ErrMethod
 	}
-	h.NoteMethod(method)
 	h.PlainPath = Span{}
 	switch {
 	case len(target) == 0:
@@ -28,12 +28,6 @@ func (h *Head) CheckMethodAndTarget(text []byte) *Error {
 		return ErrTargetByte
 	}
 	return h.parseTarget(method, target)
-}
-
-// NoteMethod sets what h says about its method.
-func (h *Head) NoteMethod(method []byte) {
-	h.IsHead = string(method) == "HEAD"
-	h.IsConnect = string(method) == "CONNECT"
 }
 
 // ScanPath reads the path that starts with the slash at text[start], for as long as it is

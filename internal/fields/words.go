@@ -24,7 +24,11 @@ func letterBits(word uint64) uint64 { return inRange(word|caseBits, 'a', 'z') >>
 
 // notPrintable is zero if each byte of word is from a space to a tilde. Otherwise its
 // lowest bit lies in the first byte that is not.
-func notPrintable(word uint64) uint64 { return ((word - ' '*lowBits) | (word + lowBits)) & highBits }
+func notPrintable(word uint64) uint64 { return markUnprintable(word) & highBits }
+
+// markUnprintable is notPrintable with stray bits outside highBits, which a caller can
+// clear once for many words.
+func markUnprintable(word uint64) uint64 { return (word - ' '*lowBits) | (word + lowBits) }
 
 // PrintableLength counts the bytes at the start of b that are from a space to a tilde.
 func PrintableLength(b []byte) int {
@@ -62,11 +66,11 @@ func VisibleLength(b []byte) int {
 // cannot be a field value.
 func HasControl(b []byte) bool {
 	if s, last := asString(b), len(b)-wordSize; last >= 0 {
-		stops := notPrintable(wordAt(s, last))
+		stops := markUnprintable(wordAt(s, last))
 		for i := 0; i < last; i += wordSize {
-			stops |= notPrintable(wordAt(s, i))
+			stops |= markUnprintable(wordAt(s, i))
 		}
-		if stops == 0 {
+		if stops&highBits == 0 {
 			return false
 		}
 	}
@@ -180,12 +184,12 @@ func copyPrintable(dst []byte, s string) bool {
 		return true
 	}
 	word := wordAt(s, last)
-	stops := notPrintable(word)
+	stops := markUnprintable(word)
 	putWordAt(dst, last, word)
 	for i := 0; i < last; i += wordSize {
 		word = wordAt(s, i)
-		stops |= notPrintable(word)
+		stops |= markUnprintable(word)
 		putWordAt(dst, i, word)
 	}
-	return stops == 0
+	return stops&highBits == 0
 }

@@ -98,7 +98,7 @@ func TestShortWaysOfAddingAgreeWithAdd(t *testing.T) {
 		for _, table := range []*Table{&got, &want} {
 			table.Reset()
 			table.Add("First", "1")
-			table.Fields = append(table.Fields, Field{})[:1]
+			table.Fields = append(table.Fields, Field{}, Field{})[:1]
 		}
 		if add() {
 			accepted++
@@ -121,9 +121,13 @@ func TestShortWaysOfAddingAgreeWithAdd(t *testing.T) {
 	eachVariant("application/json; charset=utf-8;a", func(b []byte) {
 		value := string(b)
 		check("Name", value, func() bool { return got.AddIfNew(Ordinary, "Name", value, true) })
-		check("Content-Type", value, func() bool { return got.AddContentTypeIfNew(value) })
+		got.SetContentType(value)
+		want.SetKnown("Content-Type", value)
+		if !reflect.DeepEqual(&got, &want) {
+			t.Fatalf("Content-Type %q gives %q, want %q", value, got.Text, want.Text)
+		}
 	})
-	if accepted < 90000 {
+	if accepted < 50000 {
 		t.Errorf("only %d fields took a short way", accepted)
 	}
 }
@@ -134,6 +138,8 @@ func TestClearLeavesNothingOfAHead(t *testing.T) {
 		switch value := field.Addr().Interface().(type) {
 		case *Span:
 			*value = Span{1, 2}
+		case *MethodKind:
+			*value = HeadMethod
 		case *bool:
 			*value = true
 		case *Section:

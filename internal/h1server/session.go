@@ -192,7 +192,7 @@ func (s *session) serveRequest(fault error) {
 
 func (s *session) beginRequest() {
 	head := &s.parser.Head
-	s.isConnect = string(head.Method.Of(head.Bytes)) == "CONNECT"
+	s.isConnect = head.Kind == fields.ConnectMethod
 	s.response.begin(head.ExpectContinue)
 	if head.Length == 0 {
 		s.parser.EndEmptyMessage()

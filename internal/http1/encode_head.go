@@ -83,7 +83,7 @@ func appendUsualEnd(dst []byte, date *[dateSize]byte, length uint32) []byte {
 	}
 	digits = digits<<8 | uint64('0'+length)
 	binary.LittleEndian.PutUint64(end[digitsStart:], digits)
-	*(*[4]byte)(end[size:]) = [4]byte{'\r', '\n', '\r', '\n'}
+	*(*[4]byte)(end[size : size+4]) = [4]byte{'\r', '\n', '\r', '\n'}
 	return dst[:start+size+len("\r\n\r\n")]
 }
 

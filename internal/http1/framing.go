@@ -29,7 +29,7 @@ func (m *Machine) endRequestHead() *fields.Error {
 		}
 	}
 	m.ExpectBody(h.Length)
-	return c.CheckRequest(h, &m.hosts)
+	return c.CheckRequest(h, &m.scan.hosts)
 }
 
 func (m *Machine) endResponseHead() *fields.Error {

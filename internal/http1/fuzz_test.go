@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // A framed message is what two recipients must agree on.
@@ -137,6 +139,49 @@ func FuzzChunksCarryTheirData(f *testing.F) {
 		}
 		if len(got) != 1 || got[0] != (framed{"POST /", data, len(wire)}) || (data != "" && strings.ContainsAny(extension, "\r\n\x00")) {
 			t.Fatalf("%q gives %+v", wire, got)
+		}
+	})
+}
+
+// A machine that has read a request before takes the short way through the next head, if
+// it can. A new one, run step by step, shows what must come of it.
+func FuzzTheShortWayAgreesWithTheSteps(f *testing.F) {
+	for _, wire := range allWires() {
+		f.Add(wire, uint8(0), uint8(0))
+	}
+	for _, controls := range []string{
+		"", "host: a\r\n", "Connection: Keep-Alive\r\n", "Connection: close\r\n", "Content-Length: 12\r\n",
+		"content-length: 1x\r\n", "Content-Length: 1\r\nContent-Length: 2\r\n", "Content-Digest: 1\r\n",
+		"Expect: 100-continue\r\nContent-Length: 1\r\n", "Transfer-Encoding: chunked\r\n", "A: 1\r\nB: 2\r\n",
+	} {
+		for _, line := range []string{"GET /", "HEAD /a/.b?c", "POST /%2e#d", "CONNECT /a"} {
+			for _, host := range []string{"Host: a\r\n", "Host: a/\r\n", "Host: \r\n", ""} {
+				wire := line + " HTTP/1.1\r\n" + host + controls + CRLF
+				f.Add(wire, uint8(0), uint8(0))
+				f.Add(wire, uint8(len(wire)-1), uint8(0))
+				f.Add(wire, uint8(len(wire)), uint8(2))
+			}
+		}
+	}
+	earlier := "POST /a HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n" + strings.Repeat("A: b\r\n", 16) + CRLF
+	f.Fuzz(func(t *testing.T, wire string, maxHeadSize, maxFields uint8) {
+		var used, fresh Machine
+		if messages := frameAll(&used, earlier); len(messages) != 1 {
+			t.Fatalf("the earlier request gives %v", messages)
+		}
+		fresh.Head.Fields = make([]fields.Field, 0, cap(used.Head.Fields))
+		outcome := func(m *Machine, next func([]byte) (Event, int, error)) string {
+			m.MaxHeadSize = int(maxHeadSize)
+			m.MaxFields = int(maxFields)
+			in := []byte(wire + strings.Repeat(CRLF, 32))[:len(wire)] // what lies past the end must not count
+			event, n, err := next(in)
+			if event != GotHead {
+				return fmt.Sprint(event, n, err)
+			}
+			return fmt.Sprintf("%d %+v %d %d", n, m.Head, m.state, m.Remaining())
+		}
+		if got, want := outcome(&used, used.Next), outcome(&fresh, fresh.steps); got != want {
+			t.Fatalf("%q:\n got %s\nwant %s", wire, got, want)
 		}
 	})
 }

@@ -62,7 +62,7 @@ type Machine struct {
 	bareLF    bool  // the lines of this section end in LF alone
 	remaining int64 // of the body or the chunk
 	padding   int64 // what chunk lines carried beyond their sizes, less the data
-	hosts     fields.HostCache
+	scan      scan
 	err       *fields.Error
 }
 
@@ -90,29 +90,37 @@ func (m *Machine) Next(in []byte) (Event, int, error) {
 	if !plainRequestLine(h, head) {
 		return m.steps(in)
 	}
-	end, found := plainFields(head, h.FieldsStart, &h.Fields)
-	size := end + len(CRLF)
-	if size <= len(head) && string(head[end:size]) == CRLF && found.host.End > 0 && !m.exceedsMaxFields(len(h.Fields)) {
-		// A Host that was valid before, alone or with a length, leaves nothing to decide.
-		length := int64(0)
-		isUsual := found.count == 1
-		if found.count == 2 {
-			length, isUsual = fields.ParseLength(found.length.Of(head))
-		}
+	found := &m.scan
+	end := plainFields(head, h.FieldsStart, &h.Fields, found)
+	if found.complete && !m.exceedsMaxFields(len(h.Fields)) &&
+		(found.controls == 1 && found.knowsHost || m.takeHostAndLength(head)) {
+		size := end + len(CRLF)
 		h.Bytes = head[:size:size]
-		if isUsual && m.hosts.Has(head[found.host.Start:found.host.End]) {
-			h.Host = found.host
-			h.Length = length
-			m.state = inBody
-			m.remaining = length
-			return GotHead, size, nil
-		}
+		h.Host = found.host
+		m.state = inBody
+		m.remaining = h.Length
+		return GotHead, size, nil
 	}
 	m.state = inFields
 	m.bareLF = false
 	m.lineStart = end
 	m.searched = end
 	return m.steps(in)
+}
+
+// takeHostAndLength reports whether the controls that a scan has found leave nothing to
+// decide: a Host that was valid before, and at most a valid length, which it sets.
+func (m *Machine) takeHostAndLength(head []byte) bool {
+	found := &m.scan
+	if found.host.End == 0 || found.controls > 2 || (!found.knowsHost && !found.hosts.Has(found.host.Of(head))) {
+		return false
+	}
+	if found.controls == 1 {
+		return true
+	}
+	length, ok := fields.ParseLength(found.length.Of(head))
+	m.Head.Length = length
+	return ok
 }
 
 // steps runs the machine until it has an event, fails or needs more input.

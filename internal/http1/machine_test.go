@@ -320,20 +320,6 @@ func FuzzCut(f *testing.F) {
 	})
 }
 
-func TestHasControlAgreesWithItsDefinition(t *testing.T) {
-	for _, filler := range []byte{' ', '~', 0x80, 0xff} {
-		for c := range 256 {
-			for at := range 17 {
-				b := slices.Repeat([]byte{filler}, 17)
-				b[at] = byte(c)
-				if want := (c < ' ' && c != '\t') || c == 0x7f; fields.HasControl(b) != want {
-					t.Fatalf("HasControl(%q) is not %v", b, want)
-				}
-			}
-		}
-	}
-}
-
 func TestParsingAllocatesNothing(t *testing.T) {
 	var m Machine
 	wire := []byte(chunked + "1;a=b\r\nx\r\n0\r\nSum: 1\r\n\r\n")

@@ -12,4 +12,4 @@ var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 //nolint:unused // the assembly
 // from in's spare capacity, and stops early where that runs out.
 //
 //go:noescape
-func plainFields(in []byte, start int, list *[]fields.Field) (end int, found controls)
+func plainFields(in []byte, start int, list *[]fields.Field, found *scan) (end int)

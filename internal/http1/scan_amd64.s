@@ -1,3 +1,4 @@
+#include "go_asm.h"
 #include "textflag.h"
 
 // A byte is part of a token if the entries for its two nibbles share a bit. Each bit
@@ -30,38 +31,41 @@ GLOBL constants<>(SB), RODATA|NOPTR, $3
 	CMPQ R14, CX;                  \
 	JNE  label
 
-// func plainFields(in []byte, start int, list *[]fields.Field) (end int, found controls)
+// func plainFields(in []byte, start int, list *[]fields.Field, found *scan) (end int)
 //
-// SI in     R8 len(in)    R9 the last offset that a load may have
-// R10 list    DI the next field    R11 the end of its capacity
-// BX the line's start    CX the length of its name    DX its CR    R13 the next line
-TEXT ·plainFields(SB), NOSPLIT, $0-72
+// SI in     R8 the last offset that a CRLF may have    R9 the last offset that a load may have
+// R10 found    DI the next field    R11 the end of its capacity
+// BX the line's start    CX the length of its name    DX its CR, or how far that has been sought
+TEXT ·plainFields(SB), NOSPLIT, $0-56
 	CMPB ·hasAVX2(SB), $0
 	JEQ  portable
 
-	VPXOR   X9, X9, X9 // all of Y9
-	LEAQ    found+48(FP), AX
-	VMOVDQU X9, (AX)
-	MOVQ    $0, found_count+64(FP)
-
 	LEAQ ·controlInitials(SB), R12
+	MOVQ found+40(FP), R10
+
+	VPXOR   X9, X9, X9 // all of Y9
+	VMOVDQU X9, scanResult_host(R10)     // and length
+	MOVQ    $0, scanResult_controls(R10) // and the flags
+
 	MOVQ in_base+0(FP), SI
 	MOVQ in_len+8(FP), R8
+	SUBQ $2, R8
 	MOVQ in_cap+16(FP), R9
 	MOVQ start+24(FP), BX
-	MOVQ list+32(FP), R10
-	MOVQ 8(R10), DI
-	MOVQ 16(R10), R11
+	MOVQ list+32(FP), AX
+	MOVQ 8(AX), DI
+	MOVQ 16(AX), R11
 	SHLQ $4, DI
 	SHLQ $4, R11
-	ADDQ (R10), DI
-	ADDQ (R10), R11
+	ADDQ (AX), DI
+	ADDQ (AX), R11
 	CMPQ DI, R11
 	JEQ  done
 
 	SUBQ    $32, R9
 	CMPQ    R9, R8
 	CMOVQGT R8, R9
+	MOVQ    BX, DX
 
 	VBROADCASTI128 lowNibbles<>(SB), Y4
 	VBROADCASTI128 highNibbles<>(SB), Y5
@@ -85,7 +89,6 @@ line:
 	TZCNTL    CX, CX
 	JLS       done // the name is empty, or has 32 bytes or more
 
-	MOVQ BX, DX
 	NOT_PRINTABLE
 	TZCNTL AX, AX
 	JCC    lineEnd
@@ -102,8 +105,7 @@ longLine:
 	// The colon is at the CR at the latest, so this bound covers the loads below.
 lineEnd:
 	ADDQ AX, DX
-	LEAQ 2(DX), R13 // the next line's start
-	CMPQ R13, R8
+	CMPQ DX, R8
 	JGT  done
 	CMPW (SI)(DX*1), $0x0a0d // CRLF
 	JNE  done
@@ -128,17 +130,25 @@ lineEnd:
 	JEQ  control
 
 next:
-	MOVQ R13, BX
+	ADDQ $2, DX
+	MOVQ DX, BX
 	ADDQ $16, DI
 	CMPQ DI, R11
 	JNE  line
 
 done:
+	CMPQ BX, R8
+	JGT  return
+	CMPW (SI)(BX*1), $0x0a0d
+	SETEQ scanResult_complete(R10)
+
+return:
 	VZEROUPPER
-	SUBQ (R10), DI
+	MOVQ list+32(FP), AX
+	SUBQ (AX), DI
 	SHRQ $4, DI
-	MOVQ DI, 8(R10)
-	MOVQ BX, end+40(FP)
+	MOVQ DI, 8(AX)
+	MOVQ BX, end+48(FP)
 	RET
 
 control:
@@ -146,18 +156,31 @@ control:
 	JNE  connection
 	CMPL R14, $0x74736f68 // "host"
 	JNE  counted
-	MOVL AX, found_host_Start+48(FP)
-	MOVL DX, found_host_End+52(FP)
+	MOVL AX, scanResult_host(R10)
+	MOVL DX, (scanResult_host+4)(R10)
+
+	// A HostCache starts with the host and a CR. Those must match up to and with the line's.
+	MOVB      $0, scanResult_knowsHost(R10)
+	CMPQ      AX, R9
+	JGT       counted
+	VMOVDQU   scan_hosts(R10), Y0
+	VPCMPEQB  (SI)(AX*1), Y0, Y0
+	VPMOVMSKB Y0, CX
+	NOTL      CX
+	TZCNTL    CX, CX
+	ADDL      AX, CX
+	CMPL      CX, DX
+	SETHI     scanResult_knowsHost(R10)
 
 counted:
-	INCQ found_count+64(FP)
+	INCL scanResult_controls(R10)
 	JMP  next
 
 connection:
 	CMPL CX, $10
 	JNE  length
-	SUBL AX, DX
-	CMPL DX, $10
+	LEAQ 10(AX), CX
+	CMPQ CX, DX
 	JNE  counted
 	IF_NOT((SI)(AX*1), $0x696c612d7065656b, counted)  // "keep-ali"
 	IF_NOT(2(SI)(AX*1), $0x6576696c612d7065, counted) // "ep-alive"
@@ -168,8 +191,8 @@ length:
 	JNE  counted
 	IF_NOT((SI)(BX*1), $0x2d746e65746e6f63, counted)  // "content-"
 	IF_NOT(6(SI)(BX*1), $0x6874676e656c2d74, counted) // "t-length"
-	MOVL AX, found_length_Start+56(FP)
-	MOVL DX, found_length_End+60(FP)
+	MOVL AX, scanResult_length(R10)
+	MOVL DX, (scanResult_length+4)(R10)
 	JMP  counted
 
 portable:

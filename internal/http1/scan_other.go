@@ -4,6 +4,6 @@ package http1
 
 import "github.com/tinehttp/tine/internal/fields"
 
-func plainFields(in []byte, start int, list *[]fields.Field) (end int, found controls) {
-	return plainFieldsGo(in, start, list)
+func plainFields(in []byte, start int, list *[]fields.Field, found *scan) (end int) {
+	return plainFieldsGo(in, start, list, found)
 }

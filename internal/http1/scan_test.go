@@ -18,6 +18,7 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 		}
 		return string(b)
 	}
+	var found, wantFound scan
 	plain := 0
 	for range 50000 {
 		var lines strings.Builder
@@ -36,12 +37,12 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 		got := empty()
 		want := empty()
 		clipped := empty()
-		end, found := plainFields(in, 0, &got)
-		wantEnd, wantFound := plainFieldsGo(in, 0, &want)
+		end := plainFields(in, 0, &got, &found)
+		wantEnd := plainFieldsGo(in, 0, &want, &wantFound)
 		if end != wantEnd || found != wantFound || !slices.Equal(got, want) {
 			t.Fatalf("%q: got %v to %d, want %v to %d", in, got, end, want, wantEnd)
 		}
-		plainFields(slices.Clip(in), 0, &clipped)
+		plainFields(slices.Clip(in), 0, &clipped, &found)
 		if len(clipped) > len(want) || !slices.Equal(clipped, want[:len(clipped)]) {
 			t.Fatalf("%q without spare capacity: got %v, want a prefix of %v", in, clipped, want)
 		}
@@ -58,21 +59,25 @@ func TestPlainFieldsAgreeWithGoAndWithParseField(t *testing.T) {
 }
 
 func TestPlainFieldsAgreeOnEveryByteInEveryPlace(t *testing.T) {
+	var found, wantFound scan
+	found.hosts.Valid([]byte("a.example"))
+	wantFound.hosts = found.hosts
 	for _, line := range []string{
 		strings.Repeat("n", maxPlainName) + ": " + strings.Repeat("v", 40),
-		"Host: a", "Connection: keep-alive", "Content-Length: 1", "Expect: a", "Transfer-Encoding: a", "a: ",
+		"Host: a.example", "Host: a.exampl", "Host: a.example:1", "Host: a.example\r\nHost: b", "Host: ", "",
+		"Connection: keep-alive", "Content-Length: 1", "Expect: a", "Transfer-Encoding: a", "a: ",
 	} {
-		line += CRLF
+		line += CRLF + CRLF
 		for i := range line {
 			for c := range 256 {
 				in := append(make([]byte, 0, 256), line...)
 				in[i] = byte(c)
 				got := make([]fields.Field, 0, 1)
 				want := make([]fields.Field, 0, 1)
-				_, found := plainFields(in, 0, &got)
-				_, wantFound := plainFieldsGo(in, 0, &want)
+				plainFields(in, 0, &got, &found)
+				plainFieldsGo(in, 0, &want, &wantFound)
 				if !slices.Equal(got, want) || found != wantFound {
-					t.Fatalf("%q: got %v with %v, want %v with %v", in, got, found, want, wantFound)
+					t.Fatalf("%q: got %v with %v, want %v with %v", in, got, found.scanResult, want, wantFound.scanResult)
 				}
 			}
 		}

@@ -34,7 +34,7 @@ func (m *Machine) fieldLines(in []byte, s *fields.Section) (complete bool, _ *fi
 	in = in[:min(len(in), limit)]
 	for {
 		if m.searched == m.lineStart && !m.bareLF { // a line that drips in is not scanned twice
-			end, _ := plainFields(in, m.lineStart, &s.Fields)
+			end := plainFields(in, m.lineStart, &s.Fields, &m.scan)
 			m.lineStart = end
 			m.searched = end
 		}

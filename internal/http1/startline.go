@@ -62,7 +62,7 @@ func plainRequestLine(h *fields.Head, in []byte) bool {
 		if space == 0 || space+2 > len(in) || string(in[space:space+2]) != " /" {
 			return false
 		}
-		h.NoteMethod(in[:space])
+		h.Kind = fields.KindOf(in[:space])
 	}
 	h.Method = fields.SpanOf(0, space)
 	end := h.ScanPath(in, space+1)
