@@ -52,7 +52,8 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	if err := raiseDescriptorLimit(); err != nil {
 		return err
 	}
-	if b.tls, err = newTLSSetup(b.dir); err != nil {
+	b.tls, err = newTLSSetup(b.dir)
+	if err != nil {
 		return fmt.Errorf("make a certificate: %w", err)
 	}
 	for _, w := range b.workloads {

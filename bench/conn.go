@@ -34,7 +34,8 @@ func (in *instance) connect(ctx context.Context) (*clientConn, error) {
 		c.roundTrip = in.http1RoundTrip(socket)
 		return c, nil
 	}
-	if c.roundTrip, err = in.http2RoundTrip(ctx, socket); err != nil {
+	c.roundTrip, err = in.http2RoundTrip(ctx, socket)
+	if err != nil {
 		c.close()
 		return nil, err
 	}

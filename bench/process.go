@@ -65,7 +65,8 @@ func (p *process) startGuard(cpus []int) error {
 	if err != nil {
 		return err
 	}
-	if p.guardInput, err = p.guard.StdinPipe(); err != nil {
+	p.guardInput, err = p.guard.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := startInGroup(p.guard, 0, cpus); err != nil {

@@ -39,7 +39,8 @@ func (b *bench) measureQuiet(ctx context.Context, w workload, participants []ser
 	before := make([]map[int]int64, len(participants))
 	for i, in := range instances {
 		var err error
-		if before[i], err = sleepsByWorker(in.pid); err != nil {
+		before[i], err = sleepsByWorker(in.pid)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -74,7 +75,8 @@ func sleepsByWorker(root int) (map[int]int64, error) {
 	}
 	sleeps := make(map[int]int64)
 	for _, pid := range pids {
-		if sleeps[pid], err = procfs.Sleeps(pid); err != nil {
+		sleeps[pid], err = procfs.Sleeps(pid)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -87,7 +87,8 @@ type reading struct {
 }
 
 func readCounters(in *instance, wrk *process) (r reading, err error) {
-	if r.runTimes, err = procfs.ReadRunTimes(in.pid); err != nil {
+	r.runTimes, err = procfs.ReadRunTimes(in.pid)
+	if err != nil {
 		return r, err
 	}
 	r.writes, err = procfs.Writes(wrk.pid)

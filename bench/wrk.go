@@ -30,14 +30,16 @@ func (b *bench) runWrk(ctx context.Context, in *instance, w workload) ([]wrkResu
 	running := make([]*process, len(w.loads))
 	var err error
 	for i, l := range w.loads {
-		if running[i], err = b.startWrk(in, w, l, b.turnLength(w)); err != nil {
+		running[i], err = b.startWrk(in, w, l, b.turnLength(w))
+		if err != nil {
 			return nil, err
 		}
 		defer running[i].stop()
 	}
 	results := make([]wrkResult, len(w.loads))
 	for i, l := range w.loads {
-		if results[i], err = awaitWrk(ctx, running[i], l); err != nil {
+		results[i], err = awaitWrk(ctx, running[i], l)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -31,13 +31,16 @@ func coordinate(opts options) (err error) {
 	if err := enableLoopback(); err != nil {
 		return err
 	}
-	if c.socketLimit, err = strconv.ParseInt(os.Getenv(socketLimitVariable), 10, 64); err != nil {
+	c.socketLimit, err = strconv.ParseInt(os.Getenv(socketLimitVariable), 10, 64)
+	if err != nil {
 		return err
 	}
-	if c.master, err = startServer(); err != nil {
+	c.master, err = startServer()
+	if err != nil {
 		return fmt.Errorf("start the server: %w", err)
 	}
-	if c.loaders, err = startLoaders(opts.workers); err != nil {
+	c.loaders, err = startLoaders(opts.workers)
+	if err != nil {
 		return fmt.Errorf("start the load: %w", err)
 	}
 	before, err := c.rampUp()
@@ -77,7 +80,8 @@ func (c *coordinator) rampUp() (loadStats, error) {
 		if err != nil {
 			return t, err
 		}
-		if m, err = c.sampleMemory(); err != nil {
+		m, err = c.sampleMemory()
+		if err != nil {
 			return t, err
 		}
 		log.Printf("%d connections; workers' RSS %s, TCP buffers %s, available %s", t.Open, mib(c.peak.RSS), mib(m.sockets), mib(m.available))

@@ -63,7 +63,8 @@ func ReadRunTimes(root int) (RunTimes, error) {
 			return nil, err
 		}
 		for _, path := range threads {
-			if times[path], err = Number[time.Duration](path, ""); err != nil {
+			times[path], err = Number[time.Duration](path, "")
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -30,7 +30,8 @@ func Print(serve ServeFunc, flags site.Flags) error {
 	requests := flags.ReplayRequests
 	if requests == 0 {
 		var err error
-		if requests, err = p.warmUp(flags.ReplayFor); err != nil {
+		requests, err = p.warmUp(flags.ReplayFor)
+		if err != nil {
 			return err
 		}
 	}
