@@ -70,19 +70,27 @@ type tlsTransport struct {
 	handshakeDone bool
 	asked         bool // TLS has read during this poll
 	records       recordCounter
+	queue         recordQueue
 }
 
 // NetConn returns the connection that the listener accepted, or the loop's.
 func (t *tlsTransport) NetConn() net.Conn { return t.Conn }
 
 func (t *tlsTransport) Write(p []byte) (int, error) {
+	t.sent.Add(int64(len(p)))
+	queued, err := t.queue.add(p)
+	if err != nil {
+		return 0, err
+	}
+	if queued {
+		return len(p), nil
+	}
 	t.extendHandshake()
 	// TLS answers a key update from inside Read, long after the server's last write.
 	clock := t.group.clock
 	if end := limit.Instant(t.writeEnd.Load()); end != 0 && clock.Coarse() > end+limit.Grain {
 		t.extend(clock.Deadline(clock.Coarse() + t.group.config.MinRate.Stall))
 	}
-	t.sent.Add(int64(len(p)))
 	n, err := t.Conn.Write(p)
 	if err != nil {
 		return retryWrite(t.Conn, t.extend, p, n, err, time.Duration(t.retryFor.Load()))

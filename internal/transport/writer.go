@@ -20,7 +20,8 @@ import (
 // looks like a stalled one. This file tells them apart. A bare socket is tried
 // again at short intervals. A wrapper may not survive a timeout, as TLS does not, so
 // it gets small writes and their full time, with the kernel set to wake the writer
-// early or, if the wrapper hides its socket, with one more try at the end.
+// early or, if the wrapper hides its socket, with one more try at the end. TLS on the
+// loop is bare for this purpose: see tls_gather.go.
 
 const (
 	triesPerStall = 16
@@ -40,6 +41,8 @@ type Writer struct {
 	err      error // the first failure; nothing is sent after it
 	transfer limit.Transfer
 	wait     limit.Wait
+
+	beneathTLS bool // what is being written is records, for the socket itself
 
 	// The write deadline is known to be right for an ordinary write at this coarse time.
 	armedAt  limit.Instant
@@ -70,6 +73,13 @@ func (w *Writer) ResetLag() { w.transfer.Lag = 0 }
 
 // WritePair is Write for head and then tail, which share a system call where they can.
 func (w *Writer) WritePair(head, tail []byte, held int64) error {
+	if w.conn.gathersRecords() {
+		return w.writeTLS(head, tail, held)
+	}
+	return w.writePair(head, tail, held)
+}
+
+func (w *Writer) writePair(head, tail []byte, held int64) error {
 	if w.conn.loop != nil {
 		n := w.tryWrite(head, tail)
 		ofHead := min(n, len(head))
@@ -82,6 +92,9 @@ func (w *Writer) WritePair(head, tail []byte, held int64) error {
 // Write sends p, and may block. held is the memory that p and its response take, which is
 // charged if the client has to be waited for.
 func (w *Writer) Write(p []byte, held int64) error {
+	if len(p) > oneRecord && !w.beneathTLS && w.conn.gathersRecords() {
+		return w.writeTLS(p, nil, held)
+	}
 	for len(p) > 0 && w.err == nil {
 		c := w.conn
 		start := c.group.clock.Coarse()
@@ -89,7 +102,11 @@ func (w *Writer) Write(p []byte, held int64) error {
 		if start != w.armedAt || listed || len(p) > wrappedPiece || w.transfer.Overridden() {
 			piece = w.prepare(p, start, listed, held)
 		}
-		n, err := c.Net.Write(piece)
+		conn := c.Net
+		if w.beneathTLS {
+			conn = c.tls.Conn
+		}
+		n, err := conn.Write(piece)
 		// A write that ends within the clock's grain, and has no lag to make up, changes nothing.
 		if err != nil || listed || w.armedAt == 0 || w.conn.group.clock.Recent() != start {
 			n = w.conclude(piece, n, err, start, listed)
@@ -103,10 +120,13 @@ func (w *Writer) Write(p []byte, held int64) error {
 	return w.err
 }
 
+// isBare reports whether no wrapper lies between a write and the kernel.
+func (w *Writer) isBare() bool { return w.conn.isSocket || w.beneathTLS }
+
 // prepare sets the deadline for a write that begins at start, and returns how much of p it is for.
 func (w *Writer) prepare(p []byte, start limit.Instant, listed bool, held int64) []byte {
 	w.retryFor = 0
-	if !w.conn.isSocket {
+	if !w.isBare() {
 		w.retryFor = w.prepareWrapped(len(p))
 		p = p[:min(len(p), wrappedPiece)]
 	}
@@ -159,7 +179,7 @@ func (w *Writer) tryWriteLast(p []byte, closes bool) int {
 // tryWrite is for a connection on the loop. It writes nothing through TLS.
 func (w *Writer) tryWrite(head, tail []byte) int {
 	c := w.conn
-	if !c.isSocket || w.err != nil || len(head)+len(tail) == 0 {
+	if !w.isBare() || w.err != nil || len(head)+len(tail) == 0 {
 		return 0
 	}
 	if w.transfer.Overridden() && w.transfer.Overdue(c.group.clock) { // TryWrite knows no deadline
@@ -211,7 +231,7 @@ func (w *Writer) writeTime(evictable bool) time.Duration {
 	stall := w.conn.group.config.MinRate.Stall
 	left := max(stall-w.transfer.Lag, 0)
 	switch {
-	case !w.conn.isSocket:
+	case !w.isBare():
 		return left
 	case evictable:
 		left = min(left, limit.ProgressInterval)
@@ -267,7 +287,7 @@ func (w *Writer) record(start limit.Instant, n int64, err error) {
 	if err == nil {
 		return
 	}
-	if !w.conn.isSocket || !isTimeout(err) || !w.transfer.HasTime(g.clock, g.config.MinRate) {
+	if !w.isBare() || !isTimeout(err) || !w.transfer.HasTime(g.clock, g.config.MinRate) {
 		w.fail(err)
 	}
 }
