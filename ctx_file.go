@@ -2,7 +2,7 @@ package tine
 
 import "github.com/tinehttp/tine/internal/files"
 
-var diskGate = files.NewGate()
+var diskCalls = files.NewSemaphore()
 
 // SendFile answers with the file at path, with its content type and validators, and
 // by the request's conditions and ranges. It keeps a Content-Type, an ETag and a
@@ -20,8 +20,8 @@ func (ctx *RequestCtx) SendFile(path string) {
 
 // SendFileLiteral is SendFile, which never decodes its path either.
 func (ctx *RequestCtx) SendFileLiteral(path string) {
-	diskGate.Enter()
-	defer diskGate.Leave()
+	diskCalls.Acquire()
+	defer diskCalls.Release()
 	file, err := files.Open(files.Disk{}, path)
 	if err == nil {
 		err = file.Send(&ctx.Request, &ctx.Response, true)

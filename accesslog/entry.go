@@ -43,11 +43,13 @@ func (e *entry) begin(ctx *tine.RequestCtx) {
 	line = appendText(line, ctx.Method(), maxWord)
 	line = appendText(append(line, ' '), ctx.RequestURI(), maxTarget)
 	line = appendText(append(line, ' '), ctx.Request.Header.Protocol(), maxWord)
-	e.line = append(line, `" `...)
+	line = append(line, `" `...)
+	e.line = line
 
 	tail := appendText(append(e.tail[:0], ` "`...), ctx.Referer(), maxReferer)
 	tail = appendText(append(tail, `" "`...), ctx.UserAgent(), maxAgent)
-	e.tail = append(tail, `" `...)
+	tail = append(tail, `" `...)
+	e.tail = tail
 }
 
 func (e *entry) setDate() {
@@ -62,8 +64,9 @@ func (e *entry) finish(status int, bodyBytes int64) []byte {
 	line = strconv.AppendInt(append(line, ' '), bodyBytes, 10)
 	line = append(line, e.tail...)
 	line = appendSeconds(line, time.Since(epoch)-e.began)
-	e.line = append(line, '\n')
-	return e.line
+	line = append(line, '\n')
+	e.line = line
+	return line
 }
 
 // appendSeconds writes six decimals, in a fifth of the time of strconv.AppendFloat.

@@ -142,7 +142,7 @@ func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 // lose counts lines, and plans a report of them. The standard logger may be as
 // stuck as the destination, so it is called from a timer. The caller holds mu.
 func (q *queue) lose(lines int, cause error) {
-	q.lost = q.lost + lines
+	q.lost += lines
 	q.cause = cause
 	if q.lost > 0 && !q.reporting {
 		delay := max(time.Until(q.reportAt.Add(reportInterval)), 0)

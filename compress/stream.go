@@ -23,7 +23,7 @@ func (e *streamEncoder) wrapStream(resp *tine.Response) {
 		e.rest = length // the stream was set after a Flush
 	}
 	source := message.TakeBodyStream(resp)
-	s := &encodedStream{encoder: e, source: files.Patient(source)}
+	s := &encodedStream{encoder: e, source: files.DiskReader(source)}
 	s.closer, _ = source.(io.Closer)
 	if writer, ok := source.(streamWriter); ok {
 		resp.SetBodyStream(&encodedWriter{s, writer}, unknownLength)

@@ -41,8 +41,8 @@ func (c *cache) fill(key string, lookUp func() (*entry, error)) (*entry, error) 
 	if c.maxAge < 0 || c.maxSize < 0 {
 		return lookUp()
 	}
-	l, isOurs := c.join(key)
-	if isOurs {
+	l, isFirst := c.join(key)
+	if isFirst {
 		defer c.finish(key, l)
 	} else {
 		<-l.done
@@ -55,13 +55,13 @@ func (c *cache) fill(key string, lookUp func() (*entry, error)) (*entry, error) 
 		return nil, err
 	}
 	c.put(key, e)
-	if isOurs {
+	if isFirst {
 		l.entry = e
 	}
 	return e, nil
 }
 
-func (c *cache) join(key string) (l *lookup, isOurs bool) {
+func (c *cache) join(key string) (l *lookup, isFirst bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l = c.pending[key]
@@ -85,8 +85,8 @@ func (c *cache) finish(key string, l *lookup) {
 	close(l.done)
 }
 
-// put makes room by dropping entries at random. None is worth more than one read in
-// each maxAge, which would not repay keeping them in order on every hit.
+// put makes room by dropping entries at random. An entry saves one read in each maxAge
+// at most, which is less than keeping them in order would cost on every hit.
 func (c *cache) put(key string, e *entry) {
 	size := footprint(key, e)
 	if size > c.maxSize {

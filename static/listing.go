@@ -36,10 +36,10 @@ const listingHead = `<!doctype html>
 
 // list answers with a page that links to each entry of dir that would be served.
 func (s *Site) list(ctx *tine.RequestCtx, dir string) error {
-	s.listings.Enter()
-	defer s.listings.Leave()
+	s.listings.Acquire()
+	defer s.listings.Release()
 	entries, err := fs.ReadDir(s.fsys, dir)
-	if err != nil || !files.Admit(&ctx.Request, &ctx.Response) {
+	if err != nil || !files.CheckConditions(&ctx.Request, &ctx.Response) {
 		return err
 	}
 	var names []string

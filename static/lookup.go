@@ -43,8 +43,8 @@ func (s *Site) find(name []byte) (*entry, error) {
 		return nil, fs.ErrNotExist
 	}
 	return s.cache.fill(key, func() (*entry, error) {
-		s.gate.Enter()
-		defer s.gate.Leave()
+		s.diskCalls.Acquire()
+		defer s.diskCalls.Release()
 		return s.lookUp(cleaned)
 	})
 }
@@ -117,8 +117,8 @@ func (s *Site) addSiblings(e *entry) {
 		if err != nil {
 			continue
 		}
-		sibling.StandFor(e.file, kind.coding)
-		if !sibling.IsTooWide() && !sibling.IsLeftOver(e.file) {
+		sibling.MarkAsEncodingOf(e.file, kind.coding)
+		if !sibling.WindowTooLarge() && !sibling.IsStale(e.file) {
 			e.siblings = append(e.siblings, sibling)
 			e.codings = append(e.codings, kind.coding)
 		}

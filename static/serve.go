@@ -164,8 +164,8 @@ func (s *Site) send(ctx *tine.RequestCtx, e *entry) error {
 // reopen opens a large file of e. If that has gone, it looks for the original afresh: only
 // a sibling may be missing, or the whole directory may have been replaced.
 func (s *Site) reopen(file *files.File, e *entry) (files.File, error) {
-	s.gate.Enter()
-	defer s.gate.Leave()
+	s.diskCalls.Acquire()
+	defer s.diskCalls.Release()
 	opened, err := file.Reopen(s.fsys)
 	if err != nil {
 		original, err := files.Open(s.fsys, e.file.Name())

@@ -77,12 +77,12 @@ type Config struct {
 
 // A Site serves one tree of files, to any number of goroutines. It needs no closing.
 type Site struct {
-	config   Config
-	fsys     fs.FS
-	gate     files.Gate
-	listings files.Gate
-	cache    cache
-	unsent   atomic.Int64 // the bytes of large listings that clients have yet to take
+	config    Config
+	fsys      fs.FS
+	diskCalls files.Semaphore
+	listings  files.Semaphore
+	cache     cache
+	unsent    atomic.Int64 // the bytes of large listings that clients have yet to take
 }
 
 // ContentType returns the type of a file of that name, or "" if its extension is unknown.
@@ -91,7 +91,7 @@ func ContentType(name string) string { return files.TypeOf(name) }
 
 // New returns the Site that config describes. It fails if Dir is not a directory.
 func New(config Config) (*Site, error) {
-	s := &Site{fsys: config.FS, gate: files.NewGate(), listings: make(files.Gate, maxListings)}
+	s := &Site{fsys: config.FS, diskCalls: files.NewSemaphore(), listings: make(files.Semaphore, maxListings)}
 	if (config.Dir == "") == (config.FS == nil) {
 		return nil, errors.New("static: set exactly one of Config.Dir and Config.FS")
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/tinehttp/tine/internal/admin"
 )
 
-// describeTimeout is what a master gets to answer what it can answer at once.
+// describeTimeout is how long a master may take to report its status.
 const describeTimeout = 5 * time.Second
 
 // choose returns the one master that target names, or the only one if it is empty.

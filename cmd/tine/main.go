@@ -157,7 +157,7 @@ func defineVersion(*flag.FlagSet) func(string) error {
 	}
 }
 
-// printable keeps another program's text from steering the terminal.
+// printable replaces the control characters in another program's text, which a terminal would obey.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) || r == '\t' {

@@ -130,9 +130,9 @@ func (f *zstdFrames) measureBlock() error {
 	return nil
 }
 
-// IsTooWide reports whether encoded begins with a zstd frame that needs a larger
+// WindowTooLarge reports whether encoded begins with a zstd frame that needs a larger
 // window than the content coding allows (RFC 9659).
-func (c Coding) IsTooWide(encoded io.Reader) bool {
+func (c Coding) WindowTooLarge(encoded io.Reader) bool {
 	if c != Zstd {
 		return false
 	}

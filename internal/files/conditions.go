@@ -15,13 +15,13 @@ type validators struct {
 	isNew    bool // another version may have the same time
 }
 
-// Admit evaluates the conditions of req for a page that is no file, and has at most
+// CheckConditions evaluates the conditions of req for a page that is no file, and has at most
 // the ETag in resp. If it returns false, resp is the answer.
-func Admit(req *message.Request, resp *message.Response) bool {
-	return resp.StatusCode() != message.StatusOK || validators{etag: resp.Header.Peek(message.HeaderETag)}.admit(req, resp)
+func CheckConditions(req *message.Request, resp *message.Response) bool {
+	return resp.StatusCode() != message.StatusOK || validators{etag: resp.Header.Peek(message.HeaderETag)}.check(req, resp)
 }
 
-func (v validators) admit(req *message.Request, resp *message.Response) bool {
+func (v validators) check(req *message.Request, resp *message.Response) bool {
 	status := v.evaluate(&req.Header)
 	switch status {
 	case message.StatusNotModified:

@@ -10,7 +10,7 @@ import (
 )
 
 // openFlags keep a FIFO or a terminal that has just taken a file's place from
-// blocking or adopting the process. They also spare package os four calls of fcntl.
+// blocking or adopting the process. They also save package os four calls of fcntl.
 const openFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY
 
 // Disk is all of the system's files, by their native paths.
@@ -124,16 +124,3 @@ func IsMissing(err error) bool {
 	}
 	return false
 }
-
-// A Gate bounds the calls that wait for one file system. Each holds a thread, and
-// the runtime ends a process that has 10,000.
-type Gate chan struct{}
-
-// NewGate returns a gate that nobody has entered.
-func NewGate() Gate { return make(Gate, 1024) }
-
-// Enter waits for a turn.
-func (g Gate) Enter() { g <- struct{}{} }
-
-// Leave ends a turn.
-func (g Gate) Leave() { <-g }

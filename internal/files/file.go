@@ -80,8 +80,8 @@ func OpenRegular(fsys fs.FS, name string) (*File, error) {
 			f.path = file.Name()
 		}
 		f.setDate(opened)
-		steady, err := f.load(fsys)
-		isFinal := steady || attempt == readAttempts
+		unchanged, err := f.load(fsys)
+		isFinal := unchanged || attempt == readAttempts
 		if err != nil || f.IsSmall() || !isFinal {
 			f.Close()
 		}
@@ -140,7 +140,7 @@ func (f *File) openNewVersion(fsys fs.FS) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	changed.StandFor(f, f.coding)
+	changed.MarkAsEncodingOf(f, f.coding)
 	return *changed, nil
 }
 
@@ -168,17 +168,17 @@ func openHandle(fsys fs.FS, name string) (fs.File, fs.FileInfo, error) {
 
 // load makes the ETag and reads a small file. It reports whether the file stayed the
 // same meanwhile.
-func (f *File) load(fsys fs.FS) (steady bool, err error) {
+func (f *File) load(fsys fs.FS) (unchanged bool, err error) {
 	if f.size > maxSmall {
 		f.recent = new(recentOpen)
 		return f.tagLarge(fsys)
 	}
-	steady, err = f.readWhole()
+	unchanged, err = f.readWhole()
 	f.setChecksum(checksum(0).with(f.content))
-	return steady, err
+	return unchanged, err
 }
 
-func (f *File) readWhole() (steady bool, err error) {
+func (f *File) readWhole() (unchanged bool, err error) {
 	var source io.Reader = f.handle
 	if f.canSeek() {
 		source = f.section(byteRange{0, f.size})
@@ -229,9 +229,9 @@ func (f *File) section(r byteRange) io.Reader {
 	return io.NewSectionReader(handleReader{f.handle}, r.start, r.length)
 }
 
-// Patient returns a reader of the rest of stream. If that is a file, the reader holds
+// DiskReader returns a reader of the rest of stream. If that is a file, the reader holds
 // no event loop while it waits for the disk.
-func Patient(stream io.Reader) io.Reader {
+func DiskReader(stream io.Reader) io.Reader {
 	if file, ok := stream.(*os.File); ok {
 		if offset, err := file.Seek(0, io.SeekCurrent); err == nil {
 			return io.NewSectionReader(handleReader{file}, offset, math.MaxInt64-offset)

@@ -36,7 +36,7 @@ func (f *File) Send(req *message.Request, resp *message.Response, withRanges boo
 	h := &resp.Header
 	v := f.setValidators(h)
 	names := msgops.RequestFields(&req.Header).Names()
-	if names.MayHaveAny(conditionNames) && !v.admit(req, resp) {
+	if names.MayHaveAny(conditionNames) && !v.check(req, resp) {
 		return nil
 	}
 	if withRanges && f.canSeek() {
@@ -48,7 +48,7 @@ func (f *File) Send(req *message.Request, resp *message.Response, withRanges boo
 			}
 		}
 	}
-	if f.size == 0 && req.Header.IsHead() { // an empty body in memory would pass for one that was spared
+	if f.size == 0 && req.Header.IsHead() { // an empty body in memory would look like one that the handler did not make
 		f.setType(h)
 		resp.SetBodyStream(bytes.NewReader(nil), 0)
 		return nil
@@ -117,9 +117,9 @@ func (f *File) sendRange(resp *message.Response, r byteRange) error {
 		f.handle = nil
 		resp.SetBodyStream(file, int(r.length))
 	case f.canSeek():
-		f.handOver(resp, f.section(r), r.length)
+		f.setStream(resp, f.section(r), r.length)
 	default:
-		f.handOver(resp, f.handle, r.length)
+		f.setStream(resp, f.handle, r.length)
 	}
 	return nil
 }
@@ -141,16 +141,16 @@ func (f *File) sendMultipart(resp *message.Response, ranges []byteRange) {
 		}
 		addText(head)
 		pieces = append(pieces, f.section(r))
-		length = length + r.length
+		length += r.length
 	}
 	addText(fmt.Appendf(nil, "\r\n--%s--\r\n", boundary))
 	resp.SetStatusCode(message.StatusPartialContent)
 	resp.Header.SetContentType("multipart/byteranges; boundary=" + boundary)
-	f.handOver(resp, io.MultiReader(pieces...), length)
+	f.setStream(resp, io.MultiReader(pieces...), length)
 }
 
-// handOver makes content the body, and resp the owner of the handle.
-func (f *File) handOver(resp *message.Response, content io.Reader, length int64) {
+// setStream makes content the body, and resp the owner of the handle.
+func (f *File) setStream(resp *message.Response, content io.Reader, length int64) {
 	s := &stream{io.LimitedReader{R: content, N: length}, f.handle}
 	if f.handle != nil { // a small file is shared, and never written
 		f.handle = nil
@@ -197,7 +197,7 @@ func Refuse(resp *message.Response, status int) {
 
 // Fail makes resp the refusal that err calls for, and reports whether the fault is
 // the server's, and so one to log.
-func Fail(resp *message.Response, err error) (isOurs bool) {
+func Fail(resp *message.Response, err error) (isServerFault bool) {
 	switch {
 	case IsMissing(err):
 		Refuse(resp, message.StatusNotFound)

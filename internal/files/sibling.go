@@ -12,8 +12,8 @@ import (
 // the two in any order.
 const siblingSlack = 2 * time.Second
 
-// StandFor makes a file that has just been opened the encoding of another.
-func (f *File) StandFor(original *File, coding codec.Coding) {
+// MarkAsEncodingOf makes a file that has just been opened the encoding of another.
+func (f *File) MarkAsEncodingOf(original *File, coding codec.Coding) {
 	f.contentType = original.contentType
 	f.coding = coding
 	if coding != "" && len(f.etag) > 0 { // NAME.gz is also served as itself
@@ -21,16 +21,16 @@ func (f *File) StandFor(original *File, coding codec.Coding) {
 	}
 }
 
-// IsTooWide reports whether the coding of an open file needs more memory than
-// clients grant. One that cannot seek gets the benefit of the doubt.
-func (f *File) IsTooWide() bool {
-	return f.canSeek() && f.coding.IsTooWide(f.section(byteRange{0, f.size}))
+// WindowTooLarge reports whether the coding of an open file needs more memory than
+// clients grant. It reports false for one that cannot seek.
+func (f *File) WindowTooLarge() bool {
+	return f.canSeek() && f.coding.WindowTooLarge(f.section(byteRange{0, f.size}))
 }
 
-// IsLeftOver reports whether an open file encodes an earlier version of the original
-// that it stands for. A build can give both one time, so unless the file system saw
-// this one come second, it is decoded and compared.
-func (f *File) IsLeftOver(original *File) bool {
+// IsStale reports whether an open file encodes an earlier version of its original. A build
+// can give both one time, so unless the file system saw this one come second, it is
+// decoded and compared.
+func (f *File) IsStale(original *File) bool {
 	if original.info.ModTime().Sub(f.info.ModTime()) > siblingSlack {
 		return true
 	}
@@ -61,7 +61,7 @@ type pair struct{ original, sibling string }
 var (
 	comparisons memo[pair, comparison]
 	// decoders bounds the comparisons under way, since each holds up to 16 MiB.
-	decoders = make(Gate, 4)
+	decoders = make(Semaphore, 4)
 )
 
 func (f *File) compareOnce(original *File) comparison {
@@ -78,8 +78,8 @@ func (f *File) compareOnce(original *File) comparison {
 }
 
 func (f *File) compare(original *File) comparison {
-	decoders.Enter()
-	defer decoders.Leave()
+	decoders.Acquire()
+	defer decoders.Release()
 	decoded, err := f.coding.NewReader(f.section(byteRange{0, f.size}), 0)
 	if err != nil {
 		return unknown

@@ -26,9 +26,9 @@ func (s stamp) time() time.Time { return time.Unix(0, s.changed) }
 // age is never negative, though a file server's clock may be ahead.
 func (s stamp) age() time.Duration { return time.Since(s.time()).Abs() }
 
-// lastSwitch returns the latest second in which path came to lead elsewhere: a link in
+// lastPathChange returns the latest second in which path came to lead elsewhere: a link in
 // it was made, or a directory was moved. A deployment does that without a change to any file.
-func lastSwitch(path string) (second int64) {
+func lastPathChange(path string) (second int64) {
 	for end := 1; end <= len(path); end++ {
 		if end < len(path) && !os.IsPathSeparator(path[end]) {
 			continue

@@ -88,18 +88,18 @@ func (c checksum) with(p []byte) checksum {
 
 func makeETag(sum checksum, size int64) []byte { return fmt.Appendf(nil, `"%x-%x"`, uint64(sum), size) }
 
-// A reading is the outcome of reading a large file for its checksum.
-type reading struct {
-	sum    checksum
-	steady bool // the file stayed the same meanwhile
-	err    error
+// A checksumResult is the outcome of reading a large file for its checksum.
+type checksumResult struct {
+	sum       checksum
+	unchanged bool // the file stayed the same meanwhile
+	err       error
 }
 
-var checksums memo[version, reading]
+var checksums memo[version, checksumResult]
 
 // tagLarge gives a large file its ETag, if it can have one, and reports whether the
 // file stayed the same meanwhile.
-func (f *File) tagLarge(fsys fs.FS) (steady bool, err error) {
+func (f *File) tagLarge(fsys fs.FS) (unchanged bool, err error) {
 	v := f.version
 	if v.hasTime() {
 		time.Sleep(clockTick - v.age()) // until another change would get another time
@@ -110,10 +110,10 @@ func (f *File) tagLarge(fsys fs.FS) (steady bool, err error) {
 		f.etag = makeETag(checksum(header.CRC32), f.size)
 	case f.size <= v.maxHashed():
 		r := f.readOnce(fsys)
-		if r.steady {
+		if r.unchanged {
 			f.setChecksum(r.sum)
 		}
-		return r.steady, r.err
+		return r.unchanged, r.err
 	case v.hasTime(): // without the device, which differs among the clients of a file server
 		numbers := binary.LittleEndian.AppendUint64(nil, v.inode)
 		numbers = binary.LittleEndian.AppendUint64(numbers, uint64(v.changed))
@@ -129,32 +129,32 @@ func (f *File) setChecksum(sum checksum) {
 }
 
 // readOnce is read, unless this version has been read before.
-func (f *File) readOnce(fsys fs.FS) reading {
+func (f *File) readOnce(fsys fs.FS) checksumResult {
 	if !f.version.hasIdentity() {
 		return f.read(fsys)
 	}
-	return checksums.get(f.version, func() (reading, time.Duration) {
+	return checksums.get(f.version, func() (checksumResult, time.Duration) {
 		life := f.version.checksumLife()
 		r := f.read(fsys)
-		if !r.steady {
+		if !r.unchanged {
 			life = 0
 		}
 		return r, life
 	})
 }
 
-func (f *File) read(fsys fs.FS) (r reading) {
+func (f *File) read(fsys fs.FS) (r checksumResult) {
 	source := f.section(byteRange{0, f.size})
 	if !f.canSeek() { // the handle is needed for the body
 		second, err := fsys.Open(f.name)
 		if err != nil {
-			return reading{err: err}
+			return checksumResult{err: err}
 		}
 		defer second.Close()
 		source = io.LimitReader(second, f.size)
 	}
 	n, err := io.Copy(&r.sum, source)
-	r.steady = err == nil && n == f.size && f.isUnchanged()
+	r.unchanged = err == nil && n == f.size && f.isUnchanged()
 	r.err = err
 	return r
 }
@@ -165,13 +165,13 @@ func (f *File) isUnchanged() bool {
 	return err == nil && versionOf(handle, info) == f.version
 }
 
-// A placement is a file at a path.
-type placement struct {
+// A fileAtPath is the key for what depends on both a file and the path to it.
+type fileAtPath struct {
 	stamp
 	path string
 }
 
-var switches memo[placement, int64]
+var pathChanges memo[fileAtPath, int64]
 
 // setDate gives an open file its Last-Modified: the second since which its name has led
 // to this content. If the file was opened within that second, another version could get
@@ -188,8 +188,8 @@ func (f *File) setDate(opened time.Time) {
 	present := opened.Add(-clockTick).Unix()
 	second := f.version.time().Unix()
 	if f.path != "" {
-		second = switches.get(placement{f.version.stamp, f.path}, func() (int64, time.Duration) {
-			latest := max(second, lastSwitch(f.path))
+		second = pathChanges.get(fileAtPath{f.version.stamp, f.path}, func() (int64, time.Duration) {
+			latest := max(second, lastPathChange(f.path))
 			if latest >= present {
 				return latest, 0
 			}
