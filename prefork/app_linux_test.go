@@ -62,7 +62,7 @@ func parallelTests() string {
 	if race.Enabled {
 		return "8"
 	}
-	return "48"
+	return "64"
 }
 
 // options are the flags of the program under test, besides the fields of Prefork.
