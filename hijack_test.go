@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"testing"
 	"time"
 
@@ -136,4 +137,46 @@ func TestHijackedConnectionCanBeHalfClosed(t *testing.T) {
 			t.Errorf("the hijacker read %q", got)
 		}
 	})
+}
+
+func TestFailureAfterHijackNowLeavesLaterRequestsTheirCancellation(t *testing.T) {
+	for name, fail := range map[string]tine.RequestHandler{
+		"panic": func(*tine.RequestCtx) { panic("after the hijack") },
+		"Abort": (*tine.RequestCtx).Abort,
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the same RequestCtx comes round again
+			st.EachDriver(t, func(t *testing.T, d st.Driver) {
+				cancelled := make(chan bool, 1)
+				s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+					switch string(ctx.Path()) {
+					case "/hijack":
+						defer st.Must(ctx.HijackNow()).Close()
+						fail(ctx)
+					case "/poll":
+						select {
+						case <-ctx.Context().Done():
+							cancelled <- true
+						case <-time.After(st.Timeout / 10):
+							cancelled <- false
+						}
+					}
+				})
+				c := s.Dial()
+				for range 120 { // enough for the server to begin reuse
+					c.Send(st.Get("/")).Expect(200, "")
+				}
+				c.Close()
+				for range 3 {
+					s.Dial().Send(st.Get("/hijack")).ExpectClosed()
+					s.Dial().Send(st.Get("/poll")).HalfClose()
+					if !<-cancelled {
+						t.Fatal("the context of a client that has gone stays open")
+					}
+				}
+				_ = s.Drain() // the cleanup of Serve repeats it
+				s.Log.Take()
+			})
+		})
+	}
 }
