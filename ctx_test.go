@@ -199,3 +199,28 @@ func TestFormIsNotDecodedUnasked(t *testing.T) {
 	}
 	st.ServeFunc(t, st.Loop, compress.DecodeRequests(handler, 0)).Dial().Send(request).Expect(200, `"value" false`)
 }
+
+// A busy server reads the clock for a request only once a handler has asked for the time.
+func TestTimeLiesBetweenTheRequestAndItsHandler(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) {
+		times := make(chan time.Time, 1)
+		c := st.ServeFunc(t, st.Memory, func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/time" {
+				time.Sleep(time.Second)
+				times <- ctx.Time()
+			}
+		}).Dial()
+		for range 120 {
+			c.Send(st.Get("/")).Expect(200, "")
+		}
+		for _, tolerance := range []time.Duration{10 * time.Millisecond, 0, 0} {
+			c.Send(st.Get("/")).Expect(200, "")
+			time.Sleep(3 * time.Millisecond)
+			sent := time.Now()
+			c.Send(st.Get("/time")).Expect(200, "")
+			if late := (<-times).Sub(sent); late < 0 || late > tolerance {
+				t.Errorf("Time is %v after the request", late)
+			}
+		}
+	})
+}

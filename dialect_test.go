@@ -97,3 +97,25 @@ func TestWithoutADialectAFormNeedsItsExactType(t *testing.T) {
 		c.Send(st.Post("/", "a=1", "Content-Type: application/x-www-form-urlencoded"+suffix)).Expect(200, want)
 	}
 }
+
+func TestADialectRefusesSilence(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ReadHeaderTimeout: 50 * time.Millisecond, Dialect: &tine.Dialect{RefuseSilence: true}})
+		if d.IsTLS() {
+			s.DialPlain().ExpectClosed()
+		} else {
+			s.Dial().ExpectLast(408, "head took too long")
+		}
+	})
+}
+
+func TestUnderADialectAStreamOfUnknownLengthMayStall(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) {
+		c := st.Serve(t, st.Memory, &tine.Server{Dialect: new(tine.Dialect), Handler: func(ctx *tine.RequestCtx) {
+			ctx.SetBodyStream(io.LimitReader(st.Zeros{}, st.MiB), -1)
+		}}).Dial().Send(st.Get("/"))
+		time.Sleep(time.Hour)
+		_ = c.SetDeadline(time.Time{})
+		c.Expect(200, string(make([]byte, st.MiB)))
+	})
+}

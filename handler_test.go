@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tinehttp/tine"
@@ -263,6 +264,8 @@ func TestAfterResponseTellsWhatWasSent(t *testing.T) {
 				ctx.SetBodyStream(strings.NewReader("stream"), -1)
 			case "/panic":
 				panic("oops")
+			case "/abort":
+				ctx.Abort()
 			}
 		}})
 		c := s.Dial()
@@ -276,6 +279,48 @@ func TestAfterResponseTellsWhatWasSent(t *testing.T) {
 				t.Errorf("%v: got %s over HTTP/1 and %s over HTTP/2", test, overHTTP1, overHTTP2)
 			}
 		}
+		c.Send(st.Get("/abort")).ExpectClosed()
+		if got := st.Await(t, "a report", reports); got != "0 0" {
+			t.Errorf("after Abort: got %s", got)
+		}
 		s.Log.Take()
 	})
+}
+
+func TestAdmitCountsAsAHandler(t *testing.T) {
+	g := st.NewGate()
+	defer g.Open()
+	s := st.ServeOverloaded(t, st.Loop, &tine.Server{MaxConcurrentHandlers: 1, Handler: st.Echo, Admit: func(*tine.RequestCtx) tine.Admission {
+		g.Wait()
+		return tine.Admission{}
+	}})
+	first := s.Dial().Send(st.Get("/first"))
+	st.Await(t, "Admit", g.Entered)
+	s.Dial().Send(st.Get("/second")).Expect(503, "too many requests are in progress\n")
+	g.Open()
+	first.Expect(200, "/first")
+}
+
+func TestGoexitInAHookEndsOneConnection(t *testing.T) {
+	for _, state := range []tine.ConnState{tine.StateActive, tine.StateIdle} {
+		t.Run(state.String(), func(t *testing.T) {
+			st.EachDriver(t, func(t *testing.T, d st.Driver) {
+				var exited atomic.Bool
+				s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ConnState: func(_ net.Conn, now tine.ConnState) {
+					if now == state && !exited.Swap(true) {
+						runtime.Goexit()
+					}
+				}})
+				c := s.Dial().Send(st.Get("/a"))
+				if state == tine.StateIdle {
+					c.Expect(200, "/a")
+				}
+				c.ExpectClosed()
+				s.Dial().Send(st.Get("/b")).Expect(200, "/b")
+				if lines := s.Log.Take(); len(lines) != 1 || !strings.Contains(lines[0], "Goexit") {
+					t.Errorf("logged %q", lines)
+				}
+			})
+		})
+	}
 }

@@ -180,3 +180,22 @@ func TestFailureAfterHijackNowLeavesLaterRequestsTheirCancellation(t *testing.T)
 		})
 	}
 }
+
+func TestGoexitAfterHijackNowLeavesTheConnectionOpen(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		taken := make(chan net.Conn, 1)
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			taken <- st.Must(ctx.HijackNow())
+			runtime.Goexit()
+		})
+		c := s.Dial().Send(st.Get("/"))
+		conn := st.Await(t, "the hijack", taken)
+		if err := s.Drain(); err != nil || len(s.Log.Take()) != 1 {
+			t.Errorf("Shutdown gave %v, or the Goexit was not logged once", err)
+		}
+		fmt.Fprint(conn, "still open")
+		conn.Close()
+		st.ExpectText(t, c.R, "still open")
+		c.ExpectClosed()
+	})
+}

@@ -34,7 +34,7 @@ var arrows = map[string][]string{
 	"internal/example":             {},
 	"internal/example/exampletest": {"internal/example"},
 	"internal/testcert":            {},
-	"internal/servertest":          {"", "tinetest", "internal/testcert"},
+	"internal/servertest":          {"", "tinetest", "internal/testcert", "internal/transport"},
 	"internal/stream":              {},
 	"internal/h1server":            {"internal/http1", "internal/stream", "internal/transport"},
 	"internal/h2server":            {"internal/http2", "internal/stats", "internal/stream", "internal/transport"},

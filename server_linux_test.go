@@ -11,12 +11,13 @@ import (
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 func TestServingLeavesNoDescriptor(t *testing.T) {
 	cycle := func() {
 		server := &tine.Server{Handler: st.Echo}
-		ln := st.Must(tine.Listen("127.0.0.1:0"))
+		ln := st.Must(transport.Listen("127.0.0.1:0"))
 		served := make(chan error)
 		go func() { served <- server.Serve(ln) }()
 		st.NewClient(t, st.Must(net.Dial("tcp", ln.Addr().String()))).Send(st.Get("/", "Connection: close")).ExpectLast(200, "/")
@@ -35,7 +36,7 @@ func TestServingLeavesNoDescriptor(t *testing.T) {
 }
 
 func TestConnectionQueuedBeforeServeHasNoDelay(t *testing.T) {
-	ln := st.Must(tine.Listen("127.0.0.1:0"))
+	ln := st.Must(transport.Listen("127.0.0.1:0"))
 	c := st.NewClient(t, st.Must(net.Dial("tcp", ln.Addr().String())))
 	defer c.Close()
 	server := &tine.Server{Handler: func(ctx *tine.RequestCtx) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
+	"github.com/tinehttp/tine/internal/transport"
 	"github.com/tinehttp/tine/tinetest"
 )
 
@@ -47,7 +48,7 @@ func TestWildcardAddresses(t *testing.T) {
 	}
 	probe.Close()
 	for addr, wantIPv6 := range map[string]bool{":0": true, "0.0.0.0:0": false} {
-		ln := st.Must(tine.Listen(addr))
+		ln := st.Must(transport.Listen(addr))
 		for host, want := range map[string]bool{"127.0.0.1": true, "::1": wantIPv6} {
 			conn, err := net.Dial("tcp", net.JoinHostPort(host, fmt.Sprint(ln.Addr().(*net.TCPAddr).Port)))
 			if (err == nil) != want {

@@ -278,3 +278,43 @@ func TestAcceptPartialBodyKeepsTheHandlersResponse(t *testing.T) {
 		p.Expect(id, 202, "")
 	})
 }
+
+func TestPostBodyOfAStreamKeepsTheLimitOnMemory(t *testing.T) {
+	const most = 16 << 10
+	s := st.ServeHTTP2(t, st.Loop, &tine.Server{StreamRequestBody: true, MaxRequestBodySize: most, Handler: func(ctx *tine.RequestCtx) {
+		size := len(ctx.PostBody())
+		if _, err := ctx.RequestBodyStream().Read(make([]byte, 1)); size == 0 && err == nil {
+			t.Error("a read succeeded after the body had failed")
+		}
+		fmt.Fprint(ctx, size)
+	}})
+	p := s.DialHTTP2()
+	for size, status := range map[int]int{most: 200, most + 1: 413} {
+		body := strings.Repeat("b", size)
+		id := p.Open(false, st.H2Request("POST", "/"))
+		p.Check(p.WriteData(id, false, []byte(body[:most])))
+		p.Check(p.WriteData(id, true, []byte(body[most:])))
+		p.Expect(id, status, "")
+		for _, request := range []string{st.Post("/", body), st.Head("POST", "/", st.Chunked) + fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", size, body)} {
+			if got := s.Dial().Send(request).Receive(); got.StatusCode != status {
+				t.Errorf("%.70q: got %d %q", request, got.StatusCode, got.Text)
+			}
+		}
+	}
+}
+
+func TestImmediateHeaderFlushSendsTheHeadAtOnce(t *testing.T) {
+	st.WithFakeTime(t, func(t *testing.T) {
+		source, sink := io.Pipe()
+		defer sink.Close()
+		c := st.ServeFunc(t, st.Memory, func(ctx *tine.RequestCtx) {
+			ctx.Response.ImmediateHeaderFlush = true
+			ctx.SetBodyStream(source, -1)
+		}).Dial()
+		start := time.Now()
+		c.Send(st.Get("/")).ReceiveHead("GET")
+		if took := time.Since(start); took > 0 {
+			t.Errorf("the head came after %v", took)
+		}
+	})
+}

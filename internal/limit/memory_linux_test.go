@@ -301,3 +301,33 @@ func TestIdleHTTP2ConnectionKeepsNoLargeHead(t *testing.T) {
 		t.Errorf("each holds %d KiB", each>>10)
 	}
 }
+
+func TestWhileHandlersOverfillTheBudgetOnlySmallReadsGoOn(t *testing.T) {
+	large := "Cookie: " + blob()[:60_000]
+	st.WithFakeTime(t, func(t *testing.T) {
+		g := st.NewGate()
+		defer g.Open()
+		s := st.ServeOverloaded(t, st.Memory, &tine.Server{MaxBufferedBytes: 4 * st.MiB, Handler: func(ctx *tine.RequestCtx) {
+			switch string(ctx.Path()) {
+			case "/hold":
+				ctx.WriteString(blob()[:3*st.MiB])
+				g.Wait()
+				ctx.ResetBody()
+			case "/refused":
+				t.Errorf("the handler got %.60q", ctx.Request.Header.Header())
+			}
+		}})
+		for range 3 {
+			s.Dial().Send(st.Get("/hold"))
+			st.Await(t, "a handler", g.Entered)
+		}
+		s.Dial().Send(st.Get("/")).Expect(200, "")
+		for _, request := range []string{
+			st.Get("/refused", large),
+			st.Head("POST", "/refused", st.Chunked) + "0\r\n" + large + "\r\n\r\n",
+			st.Post("/refused", ""), // its response could not be refused
+		} {
+			s.Dial().Send(request).Expect(503, "too much data is buffered\n")
+		}
+	})
+}

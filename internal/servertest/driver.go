@@ -1,13 +1,13 @@
 package servertest
 
 import (
-	"context"
 	"crypto/tls"
 	"net"
 	"sync"
 	"testing"
 
 	"github.com/tinehttp/tine/internal/testcert"
+	"github.com/tinehttp/tine/internal/transport"
 	"github.com/tinehttp/tine/tinetest"
 )
 
@@ -30,19 +30,16 @@ func (d Driver) IsTLS() bool { return d == LoopTLS || d == GoroutineTLS }
 
 // Listen returns d's kind of listener, on a free port. The caller closes it, and adds any TLS.
 func (d Driver) Listen() net.Listener {
-	if d == Memory {
-		return tinetest.NewListener()
-	}
-	var config net.ListenConfig
-	config.SetMultipathTCP(d != Loop && d != LoopTLS) // as ListenAndServe and net.Listen have it
-	ln := Must(config.Listen(context.Background(), "tcp", "127.0.0.1:0"))
+	const anyPort = "127.0.0.1:0"
 	switch d {
+	case Memory:
+		return tinetest.NewListener()
 	case Adopted:
-		return ln
+		return Must(net.Listen("tcp", anyPort))
 	case Goroutine, GoroutineTLS:
-		return wrappingListener{ln}
+		return wrappingListener{Must(net.Listen("tcp", anyPort))}
 	}
-	return forLoop(ln)
+	return Must(transport.Listen(anyPort))
 }
 
 // EachDriver runs test as a subtest for each driver that uses sockets, in turn.

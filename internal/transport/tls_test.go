@@ -11,6 +11,7 @@ import (
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
+	"github.com/tinehttp/tine/tinetest"
 )
 
 func TestLateHandshakeInADrainIsServed(t *testing.T) {
@@ -146,4 +147,29 @@ func TestNoRequestIsLeftInsideTLS(t *testing.T) {
 		wire = g.held[cut:]
 		g.held = nil
 	}
+}
+
+func TestSlowTurnOfTheServerLeavesTheClientTimeForItsHandshake(t *testing.T) {
+	const timeout = 10 * time.Second
+	certificate := st.Must(tls.X509KeyPair(st.Cert().CertPEM, st.Cert().KeyPEM))
+	client := st.Cert().Client.Clone()
+	now := time.Now()
+	client.Time = func() time.Time { return now } // the certificate is not valid at the fake time
+	st.WithFakeTime(t, func(t *testing.T) {
+		server := &tine.Server{Handler: st.Echo, ReadHeaderTimeout: timeout, TLSConfig: &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+				time.Sleep(2 * timeout)
+				return &certificate, nil
+			},
+		}}
+		ln := tinetest.NewListener()
+		served := make(chan error)
+		go func() { served <- server.ServeTLS(ln, "", "") }()
+		c := st.NewClient(t, tls.Client(st.Must(ln.Dial()), client))
+		c.Send(st.Get("/a", "Connection: close")).ExpectLast(200, "/a")
+		ln.Close()
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+	})
 }

@@ -4,16 +4,7 @@ import (
 	"net"
 	"syscall"
 	"testing"
-
-	"github.com/tinehttp/tine/internal/socket"
 )
-
-// forLoop turns ln into the kind of listener that ListenAndServe makes.
-func forLoop(ln net.Listener) net.Listener {
-	defer ln.Close()
-	fd := Must(socket.Dup(ln.(syscall.Conn)))
-	return Must(socket.NewListener(fd))
-}
 
 // RawSocket returns a socket, which the caller closes, and a function that connects it to a
 // port on loopback. Such a client takes no heap, and can be made before descriptors run out.

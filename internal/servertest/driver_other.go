@@ -1,7 +1,0 @@
-//go:build !linux
-
-package servertest
-
-import "net"
-
-func forLoop(ln net.Listener) net.Listener { return ln }
