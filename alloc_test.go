@@ -82,30 +82,57 @@ func allocationsFor(s *st.Server, request string) float64 {
 	})
 }
 
-func TestWarmStreamAllocatesAtMostTwice(t *testing.T) {
+func TestHTTP2RequestsAllocateNothing(t *testing.T) {
 	st.PrepareToCountAllocations(t)
-	// The framer allocates for HEADERS, and crypto/tls for a read at either end.
-	for d, most := range map[st.Driver]float64{st.Loop: 1, st.Goroutine: 1, st.LoopTLS: 2 + 1} {
-		var id [8]byte
-		p := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+	const answer = "the answer"
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/sleep" {
+				time.Sleep(time.Microsecond)
+			}
+			var id [20]byte
 			ctx.Response.Header.SetBytesV("Request-Id", strconv.AppendUint(id[:0], ctx.ConnRequestNum(), 10))
 			ctx.Write(ctx.RemoteIP()[:1])
 			ctx.Write(ctx.PostBody())
-		}}).DialHTTP2()
-		p.Check(p.WriteWindowUpdate(0, 1<<20))
-		fields := st.H2Request("POST", "/path", "accept", "*/*", "cookie", "a=1")
-		p.Expect(p.Open(true, fields), 200, "")
-		block := p.Encode(fields)
-		body := []byte("body")
-		in := make([]byte, 1<<10)
-		if n := testing.AllocsPerRun(200, func() {
-			p.Check(p.WriteHeaders(http2.HeadersFrameParam{StreamID: p.NextID(), BlockFragment: block, EndHeaders: true}))
-			p.Check(p.WriteData(p.LastID, true, body))
-			for n := 0; !bytes.HasSuffix(in[:n], body); {
-				n += st.Must(p.Conn.Read(in[n:]))
+			ctx.WriteString(answer)
+		}})
+		for name, test := range map[string]struct {
+			method, path string
+			body         []byte
+			streams      int // in one write
+		}{
+			"get":      {"GET", "/path", nil, 1},
+			"post":     {"POST", "/path", []byte("body"), 1},
+			"at once":  {"GET", "/path", nil, 10},
+			"blocking": {"GET", "/sleep", nil, 1},
+		} {
+			p := s.DialHTTP2()
+			p.Check(p.WriteWindowUpdate(0, st.MiB))
+			fields := st.H2Request(test.method, test.path, "accept", "*/*", "cookie", "a=1")
+			p.Expect(p.Open(true, fields), 200, answer)
+			block := p.Encode(fields)
+			var out bytes.Buffer
+			frames := http2.NewFramer(&out, nil)
+			in := make([]byte, 4<<10)
+			n := testing.AllocsPerRun(200, func() {
+				for range test.streams {
+					p.Check(frames.WriteHeaders(http2.HeadersFrameParam{StreamID: p.NextID(), BlockFragment: block, EndHeaders: true, EndStream: test.body == nil}))
+					if test.body != nil {
+						p.Check(frames.WriteData(p.LastID, true, test.body))
+					}
+				}
+				st.Must(out.WriteTo(p.Conn))
+				for read := 0; bytes.Count(in[:read], []byte(answer)) < test.streams; {
+					read += st.Must(p.Conn.Read(in[read:]))
+				}
+			})
+			most := tlsAllocations(d)
+			if name == "blocking" && d == st.LoopTLS {
+				most++ // the loop reads from TLS once more, and finds nothing
 			}
-		}); n > most {
-			t.Errorf("%s: %v allocations", d, n)
+			if n > most {
+				t.Errorf("%s: %v allocations", name, n)
+			}
 		}
-	}
+	})
 }
