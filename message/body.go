@@ -56,10 +56,10 @@ func (b *body) changed() {
 // hasSources reports whether more than buffer belongs to the content.
 func (b *body) hasSources() bool { return b.raw != nil || b.stream != nil || b.sizedByStream != nil }
 
-// needsFullReset reports whether b holds more than clear empties.
-func (b *body) needsFullReset() bool { return b.hasSources() || cap(b.buffer) > maxKeptBody }
+// bodyNeedsFullReset reports whether b holds more than clearBody empties.
+func (b *body) bodyNeedsFullReset() bool { return b.hasSources() || cap(b.buffer) > maxKeptBody }
 
-func (b *body) clear() {
+func (b *body) clearBody() {
 	b.buffer = b.buffer[:0]
 	b.parsed = parsedAs{}
 }

@@ -53,14 +53,14 @@ func (req *Request) resetMessage() {
 	if hasUserValues(req) {
 		req.closeUserValues()
 	}
-	if req.body.needsFullReset() || req.hasParsedParts() || cap(h.target.Set) > fields.MaxKeptText {
+	if req.bodyNeedsFullReset() || req.hasParsedParts() || cap(h.target.Set) > fields.MaxKeptText {
 		req.resetContent()
 		h.resetLine()
 	}
 	if h.needsFullReset() {
 		h.resetStorage()
 	}
-	req.body.clear()
+	req.clearBody()
 	h.clear()
 	h.clearLine()
 	req.UseHostHeader = false

@@ -27,7 +27,7 @@ type Response struct {
 
 // Reset empties resp for reuse, and closes its body stream.
 func (resp *Response) Reset() {
-	if resp.body.needsFullReset() {
+	if resp.bodyNeedsFullReset() {
 		resp.reset(resp.KeepBodyBuffer)
 	}
 	if resp.Header.needsFullReset() {
@@ -37,7 +37,7 @@ func (resp *Response) Reset() {
 		resp.localAddr = nil
 		resp.remoteAddr = nil
 	}
-	resp.body.clear()
+	resp.clearBody()
 	resp.Header.clear()
 	resp.ImmediateHeaderFlush = false
 	resp.StreamBody = false

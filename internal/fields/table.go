@@ -53,10 +53,6 @@ func nameBit(name string) uint64 {
 	return 1 << ((uint(len(name))*5 + uint(name[0]|0x20)) % 64)
 }
 
-// lacks reports whether it is known without a search that no name has one of these
-// bits. The table then consists of lines.
-func (t *Table) lacks(bits uint64) bool { return t.names&bits == 0 && t.isLines() }
-
 // isLines reports whether Text can be sent as it is.
 func (t *Table) isLines() bool { return int(t.lines) == len(t.Fields) }
 
@@ -165,7 +161,7 @@ func (t *Table) IndexExact(name string, from int) int { return t.index(name, fro
 func (t *Table) Has(name string) bool { return t.index(name, 0, anyCase) >= 0 }
 
 func (t *Table) index(name string, from int, m match) int {
-	if t.lacks(nameBit(name)) {
+	if t.isLines() && t.names&nameBit(name) == 0 {
 		return -1
 	}
 	for i := t.nextSimilar(name, from); i >= 0; i = t.nextSimilar(name, i+1) {

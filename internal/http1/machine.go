@@ -75,54 +75,6 @@ func (m *Machine) Reset() {
 	m.enter(inStartLine)
 }
 
-// Next returns the first event in the input, and how many bytes it consumed,
-// which NeedMore may do too. The next call must be given all the rest again,
-// followed by whatever has arrived. An error is an *Error, and is final.
-// It writes to the input only to mend a response.
-func (m *Machine) Next(in []byte) (Event, int, error) {
-	if m.state != inStartLine || m.searched > 0 || m.Responses {
-		return m.steps(in)
-	}
-	// The ordinary case is a request's whole head, written as nearly all are. Where the
-	// input departs from that, the steps go on from what has been read so far.
-	h := &m.Head
-	head := in[:min(len(in), m.maxHeadSize())]
-	if !plainRequestLine(h, head) {
-		return m.steps(in)
-	}
-	found := &m.scan
-	end := plainFields(head, h.FieldsStart, &h.Fields, found)
-	if found.complete && !m.exceedsMaxFields(len(h.Fields)) &&
-		(found.controls == 1 && found.knowsHost || m.takeHostAndLength(head)) {
-		size := end + len(CRLF)
-		h.Bytes = head[:size:size]
-		h.Host = found.host
-		m.state = inBody
-		m.remaining = h.Length
-		return GotHead, size, nil
-	}
-	m.state = inFields
-	m.bareLF = false
-	m.lineStart = end
-	m.searched = end
-	return m.steps(in)
-}
-
-// takeHostAndLength reports whether the controls that a scan has found leave nothing to
-// decide: a Host that was valid before, and at most a valid length, which it sets.
-func (m *Machine) takeHostAndLength(head []byte) bool {
-	found := &m.scan
-	if found.host.End == 0 || found.controls > 2 || (!found.knowsHost && !found.hosts.Has(found.host.Of(head))) {
-		return false
-	}
-	if found.controls == 1 {
-		return true
-	}
-	length, ok := fields.ParseLength(found.length.Of(head))
-	m.Head.Length = length
-	return ok
-}
-
 // steps runs the machine until it has an event, fails or needs more input.
 func (m *Machine) steps(in []byte) (Event, int, error) {
 	consumed := 0

@@ -48,38 +48,6 @@ func (m *Machine) startLine(in []byte) (Event, int, *fields.Error) {
 	return m.headFields(in)
 }
 
-// plainRequestLine takes a whole line with a path, HTTP/1.1 and CRLF in one pass.
-// Any other is left to parseRequestLine.
-func plainRequestLine(h *fields.Head, in []byte) bool {
-	const ending = " HTTP/1.1\r\n"
-	if len(in) < len("GET /"+ending) {
-		return false
-	}
-	h.Clear()
-	space := len("GET")
-	if string(in[:len("GET /")]) != "GET /" {
-		space = fields.TokenLength(in)
-		if space == 0 || space+2 > len(in) || string(in[space:space+2]) != " /" {
-			return false
-		}
-		h.Kind = fields.KindOf(in[:space])
-	}
-	h.Method = fields.SpanOf(0, space)
-	end := h.ScanPath(in, space+1)
-	if uint(end) < uint(len(in)) && in[end] != ' ' {
-		end += fields.VisibleLength(in[end:])
-	}
-	next := end + len(ending)
-	if next > len(in) || string(in[end:next]) != ending {
-		return false
-	}
-	h.Target = fields.SpanOf(space+1, end)
-	h.Version = fields.SpanOf(end+1, next-len(CRLF))
-	h.FieldsStart = next
-	h.HTTP11 = true
-	return true
-}
-
 func (m *Machine) firstByteError(c byte) *fields.Error {
 	switch {
 	case m.Responses:
