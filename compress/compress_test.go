@@ -25,6 +25,31 @@ func TestCodingIsChosenByWeight(t *testing.T) {
 	}
 }
 
+func TestEachRequestGetsItsOwnCoding(t *testing.T) {
+	handler := compress.Handler(writeText)
+	choices := []struct {
+		lines []string
+		want  string
+	}{
+		{nil, ""}, {[]string{""}, ""}, {[]string{"br"}, "br"}, {[]string{"gzip"}, "gzip"},
+		{[]string{"br", "zstd"}, "zstd"}, {[]string{strings.Repeat("x, ", 100) + "gzip"}, "gzip"},
+	}
+	for _, first := range choices {
+		for _, second := range choices {
+			for _, c := range append(choices[:0:0], first, second) {
+				var ctx tine.RequestCtx
+				for _, line := range c.lines {
+					ctx.Request.Header.Add("Accept-Encoding", line)
+				}
+				handler(&ctx)
+				if got := string(ctx.Response.Header.ContentEncoding()); got != c.want {
+					t.Errorf("%q after %q gets %q", c.lines, first.lines, got)
+				}
+			}
+		}
+	}
+}
+
 func TestConfig(t *testing.T) {
 	s := serve(t, compress.Config{
 		Codings:      []compress.Coding{{}, compress.Deflate(9), compress.Gzip(0)},

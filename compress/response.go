@@ -1,6 +1,8 @@
 package compress
 
 import (
+	"bytes"
+
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/codec"
@@ -9,21 +11,27 @@ import (
 	"github.com/tinehttp/tine/internal/msgops"
 )
 
-const unknownLength = -1
+const (
+	unknownLength = -1
+
+	// maxRemembered is the longest Accept-Encoding whose outcome is kept for the next request.
+	maxRemembered = 128
+)
 
 // A requestState is the wrapper's state for one request, until the handler returns.
 type requestState struct {
 	*wrapper
 	hook, outerHook tine.FlushHook
 
-	coding  codec.Coding // empty if the client accepts none
-	level   int
-	isHead  bool
-	tags    tagEditor
-	decided bool               // the header is final
-	stream  *streamEncoder     // of the body that is being compressed piece by piece, if any
-	memory  *limit.Reservation // of the request; nil without a server
-	whole   encoder            // for a body that is in memory
+	accepted []byte       // the Accept-Encoding that gave coding and level, or empty
+	coding   codec.Coding // empty if the client accepts none
+	level    int
+	isHead   bool
+	tags     tagEditor
+	decided  bool               // the header is final
+	stream   *streamEncoder     // of the body that is being compressed piece by piece, if any
+	memory   *limit.Reservation // of the request; nil without a server
+	whole    encoder            // for a body that is in memory
 }
 
 func (w *wrapper) begin(ctx *tine.RequestCtx) *requestState {
@@ -34,19 +42,32 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *requestState {
 	}
 	h := &ctx.Request.Header
 	x.memory = msgops.Reservation(&ctx.Request)
-	x.coding = ""
 	x.isHead = h.IsHead()
 	x.decided = false
-	if i := codec.Negotiate(msgops.RequestValues(h, tine.HeaderAcceptEncoding), w.names); i >= 0 {
-		x.coding = w.names[i]
-		x.level = w.levels[i]
-	}
+	x.negotiate(msgops.RequestValues(h, tine.HeaderAcceptEncoding))
 	x.tags.reset()
 	if msgops.RequestFields(h).Names().MayHaveAny(conditionNames) {
 		x.editConditions(h)
 	}
 	x.outerHook = ctx.SwapFlushHook(x.hook)
 	return x
+}
+
+// negotiate sets the coding. Clients send few different values, so it remembers the last.
+func (x *requestState) negotiate(accepted [][]byte) {
+	isShort := len(accepted) == 1 && len(accepted[0]) <= maxRemembered
+	if isShort && bytes.Equal(accepted[0], x.accepted) && len(x.accepted) > 0 {
+		return
+	}
+	x.accepted = x.accepted[:0]
+	if isShort {
+		x.accepted = append(x.accepted, accepted[0]...)
+	}
+	x.coding = ""
+	if i := codec.Negotiate(accepted, x.names); i >= 0 {
+		x.coding = x.names[i]
+		x.level = x.levels[i]
+	}
 }
 
 var conditionNames = fields.NamesOf(tine.HeaderIfNoneMatch, tine.HeaderIfMatch, tine.HeaderRange)
