@@ -77,6 +77,7 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 	tookOver := c.readInput(b)
 	due, over := c.checkTimeouts()
 	if over {
+		c.tryWrite() // mostly a GOAWAY, which is not worth a goroutine
 		c.endBatch()
 		c.mu.Unlock()
 		c.end()
