@@ -302,6 +302,9 @@ func (b *Builder) stopTooLarge(fault *Error) {
 	b.stop(fault)
 }
 
+// Forget lets go of the last section, which b would otherwise keep from the collector.
+func (b *Builder) Forget() { b.section, b.head = nil, nil }
+
 // TooLarge reports whether the last section was over MaxSize.
 func (b *Builder) TooLarge() bool { return b.tooLarge }
 

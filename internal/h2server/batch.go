@@ -1,6 +1,8 @@
 package h2server
 
 import (
+	"sync"
+
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/http2"
@@ -16,16 +18,24 @@ type batch struct {
 
 	builder fields.Builder
 	scratch http2.Scratch
-	input   [32 << 10]byte
+	input   [31 << 10]byte // so that the whole takes 32 KiB
 }
 
-func (srv *Server) newBatch() *batch {
-	b, _ := srv.batches.Get().(*batch)
+func (c *conn) batches() *sync.Pool {
+	if c.onLoop {
+		return &c.server.loopBatches
+	}
+	return &c.server.otherBatches
+}
+
+// newBatch needs no lock.
+func (c *conn) newBatch() *batch {
+	b, _ := c.batches().Get().(*batch)
 	if b == nil {
 		b = new(batch)
 		b.builder.Major = 2
-		b.builder.MaxSize = srv.config.MaxHeadSize
-		b.builder.MaxFields = srv.config.MaxFields
+		b.builder.MaxSize = c.config.MaxHeadSize
+		b.builder.MaxFields = c.config.MaxFields
 	}
 	return b
 }
@@ -67,7 +77,8 @@ func (c *conn) endBatch() {
 	c.releaseSpares()
 	c.batch = nil
 	c.inline = nil
-	c.server.batches.Put(b)
+	b.builder.Forget()
+	c.batches().Put(b)
 	c.startWorkerIfNeeded()
 }
 

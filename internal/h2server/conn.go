@@ -73,11 +73,11 @@ func (srv *Server) newConn(t *transport.Conn) *conn {
 
 // OnReadable implements transport.Protocol.
 func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
-	b := c.server.newBatch()
+	b := c.newBatch()
 	tookOver := c.readInput(b)
 	due, over := c.checkTimeouts()
 	if over {
-		c.tryWrite() // mostly a GOAWAY, which is not worth a goroutine
+		c.tryWrite()
 		c.endBatch()
 		c.mu.Unlock()
 		c.end()
@@ -89,6 +89,7 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 	}
 	// After one handler has blocked, the next ones of its batch are likely to.
 	if !c.onLoop || tookOver || (!c.canServeInline() && !c.canWrite()) {
+		c.tryWrite()
 		c.endBatch()
 		c.mu.Unlock()
 		return true

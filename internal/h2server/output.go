@@ -36,6 +36,8 @@ func (c *conn) output(n int) []byte {
 	return c.pending
 }
 
+// growOutput is apart so that the compiler inlines its caller.
+//
 //go:noinline
 func (c *conn) growOutput(n int) {
 	c.pending = buffers.Grow(c.pending, max(len(c.pending)+n, firstBuffer))
@@ -108,8 +110,8 @@ func (c *conn) write() {
 	c.wrote(len(frames), err)
 }
 
-// tryWrite sends what the socket takes without a wait, which spares a stream's goroutine
-// the switch to a worker. The stream may be closed afterwards.
+// tryWrite sends what the socket takes without a wait, which spares the switch to a worker.
+// If it fails, all streams are closed.
 func (c *conn) tryWrite() {
 	if !c.canWrite() {
 		return

@@ -9,11 +9,16 @@ import (
 	"github.com/tinehttp/tine/internal/stream"
 )
 
-// maxHold bounds the time for which the head of a gradual response waits for its body.
-const maxHold = 5 * time.Millisecond
+const (
+	// maxHold bounds the time for which the head of a gradual response waits for its body.
+	maxHold = 5 * time.Millisecond
 
-// smallResponse is as much as a response may hold without a charge while no client is waited for.
-const smallResponse = 4 << 10
+	// fullOutputPause is how much longer it is held each time that the output is full.
+	fullOutputPause = 100 * time.Millisecond
+
+	// smallResponse is as much as a response may hold without a charge while no client is waited for.
+	smallResponse = 4 << 10
+)
 
 type responseState struct {
 	progress    responseProgress
@@ -152,6 +157,7 @@ var continueHead = fields.Response{Status: 100}
 // sendContinue asks for the body, if the client waits for that.
 func (s *Stream) sendContinue() {
 	if s.owesContinue && !s.closed {
+		s.conn.controls++ // it waits for no room
 		s.writeInterim(&continueHead)
 	}
 }
@@ -212,7 +218,11 @@ func (s *Stream) endHold(held *heldHead) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if held.timedBy.Load() == c && s.progress == headHeld && !s.closed {
+	switch {
+	case held.timedBy.Load() != c || s.progress != headHeld || s.closed:
+	case len(c.pending) >= fullOutput:
+		held.timer.Reset(fullOutputPause)
+	default:
 		s.writeHeldHead()
 		c.startWorkerIfNeeded()
 	}
@@ -238,8 +248,10 @@ func (s *Stream) sendHeldHead() error {
 	if err := s.awaitRoom(headRoom(&s.held.head), false); err != nil {
 		return err
 	}
-	if s.progress == headHeld { // the timer may have run meanwhile
+	if s.progress == headHeld {
 		s.writeHeldHead()
+	} else { // the timer has written it meanwhile, so the room is another's
+		s.conn.grantTurns()
 	}
 	return nil
 }

@@ -44,9 +44,11 @@ type Config struct {
 // A Server serves the HTTP/2 connections of one listener. Any goroutine may use it.
 type Server struct {
 	config     Config
-	batches    sync.Pool // of *batch
 	workers    sync.Pool // of *worker
 	goroutines sched.Pool[*conn]
+
+	// Off the loop a connection keeps its batch while it is idle, so those have nothing to lend.
+	loopBatches, otherBatches sync.Pool
 }
 
 // New returns a server without connections.
@@ -60,7 +62,7 @@ func New(config Config) *Server {
 func (srv *Server) Adopt(t *transport.Conn, early []byte) {
 	c := srv.newConn(t)
 	c.mu.Lock()
-	c.beginBatch(srv.newBatch())
+	c.beginBatch(c.newBatch())
 	c.receive(early)
 	c.starting = true // the work can wait for the next call, which follows at once
 	c.endBatch()

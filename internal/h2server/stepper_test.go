@@ -63,7 +63,7 @@ func withStepper(test func(*stepper)) {
 		Protocol: protocolFunc(func(t *transport.Conn) {
 			p.conn = srv.newConn(t)
 			p.starting = true
-			p.beginBatch(srv.newBatch())
+			p.beginBatch(p.newBatch())
 			test(p)
 		}),
 	})
@@ -261,6 +261,27 @@ func TestOutputStaysSmallHoweverManyStreamsWait(t *testing.T) {
 		}
 		if p.promised != 0 || p.sent != maxStreams*stream.MaxPlainBody {
 			t.Errorf("%d bytes were sent, and %d are promised", p.sent, p.promised)
+		}
+	})
+}
+
+// Or a client that does not read could pile up heads, by resetting their streams.
+func TestHeldHeadWaitsForRoomInTheOutput(t *testing.T) {
+	withStepper(func(p *stepper) {
+		p.feedFrames(func(f *xnet.Framer) { writePost(f, 1) })
+		p.setOutput(append(p.output(fullOutput), make([]byte, fullOutput)...))
+		s := p.find(1)
+		_ = s.WriteHead(&stream.Response{Head: new(fields.Response), Gradual: true})
+		isHeld := func() bool {
+			s.endHold(s.held)
+			s.lock()
+			defer s.unlock()
+			return s.progress == headHeld
+		}
+		heldWhileFull := isHeld()
+		p.awaitOutput()
+		if heldAfterwards := isHeld(); !heldWhileFull || heldAfterwards {
+			t.Errorf("held while the output is full: %v; afterwards: %v", heldWhileFull, heldAfterwards)
 		}
 	})
 }
