@@ -50,7 +50,7 @@ func nameBit(name string) uint64 {
 	if name == "" {
 		return 1
 	}
-	return 1 << ((uint(len(name))*5 + uint(name[0]|0x20)) % 64)
+	return 1 << ((uint(len(name))*5 + uint(name[0]|0x20) + uint(name[len(name)-1]|0x20)*7) % 64)
 }
 
 // isLines reports whether Text can be sent as it is.
@@ -174,14 +174,15 @@ func (t *Table) index(name string, from int, m match) int {
 }
 
 // nextSimilar returns the first entry at or after from whose name has the length and the
-// first letter of this one, or -1. Inlined, its loop would run short of registers.
+// last letter of this one, or -1. Names more often share their start than their end.
+// Inlined, the loop would run short of registers.
 //
 //go:noinline
 func (t *Table) nextSimilar(name string, from int) int {
 	list := t.Fields
 	for i := uint(from); i < uint(len(list)); i++ {
 		span := list[i].Name
-		if int(span.End-span.Start) == len(name) && (name == "" || t.Text[span.Start]|0x20 == name[0]|0x20) {
+		if int(span.End-span.Start) == len(name) && (name == "" || t.Text[span.End-1]|0x20 == name[len(name)-1]|0x20) {
 			return int(i)
 		}
 	}

@@ -122,7 +122,7 @@ func NormalizeName(name []byte) {
 	}
 }
 
-// copyUsualName copies a name of letters and dashes to the start of dst, in the form
+// copyUsualName copies a name of letters, digits and dashes to the start of dst, in the form
 // Content-Type if normalize is set. It gives up and reports false at any other byte. dst
 // must be long enough, and may overlap name only by starting where that does.
 func copyUsualName(dst []byte, name string, normalize bool) bool {
@@ -132,7 +132,7 @@ func copyUsualName(dst []byte, name string, normalize bool) bool {
 		for i := range len(name) {
 			c := name[i]
 			switch lower := c | 0x20; {
-			case c == '-':
+			case c == '-' || c-'0' < 10:
 			case lower-'a' > 'z'-'a':
 				return false
 			case normalize && initial:
@@ -152,7 +152,8 @@ func copyUsualName(dst []byte, name string, normalize bool) bool {
 		lower := word | caseBits
 		letters := (lower + (0x80-'a')*lowBits) &^ (lower + (0x7f-'z')*lowBits)
 		dashes := highBits - (word ^ '-'*lowBits)
-		if (letters|dashes)&^word&highBits != highBits {
+		digits := (word + (0x80-'0')*lowBits) &^ (word + (0x7f-'9')*lowBits)
+		if (letters|digits|dashes)&^word&highBits != highBits {
 			return false
 		}
 		if normalize {

@@ -44,6 +44,7 @@ var shapes = []struct {
 	{"largehead", getHello + plainFields + strings.Repeat("X-Context: "+strings.Repeat("a", 120)+"\r\n", 60), hello},
 	{"status", getHello + plainFields, notFound},
 	{"manyfields", getHello + plainFields, manyFields},
+	{"similarfields", getHello + plainFields, similarFields},
 	{"serverfields", getHello + plainFields, serverFields},
 	{"setcookie", getHello + plainFields, setCookies},
 	{"iterate", getHello + browserFields, iterate},
@@ -78,6 +79,20 @@ var twentyNames = strings.Fields(`Cache-Control Vary ETag Last-Modified Content-
 
 func manyFields(req *message.Request, resp *message.Response) {
 	for _, name := range twentyNames {
+		resp.Header.Set(name, "max-age=31536000")
+	}
+	hello(req, resp)
+}
+
+var similarNames = func() (names []string) {
+	for i := range 20 {
+		names = append(names, fmt.Sprint("X-Field-", 10+i))
+	}
+	return names
+}()
+
+func similarFields(req *message.Request, resp *message.Response) {
+	for _, name := range similarNames {
 		resp.Header.Set(name, "max-age=31536000")
 	}
 	hello(req, resp)
