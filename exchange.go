@@ -49,17 +49,14 @@ func (svc *service) newExchange(old stream.Exchange) stream.Exchange {
 // Serve implements stream.Exchange.
 func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Response, body []byte) {
 	e.request = req
-	e.response.begin()
+	e.response.stage = unstarted
+	e.response.status = 0
 	ctx := e.beginCtx()
-	isHEAD := req.RefusedHEAD
-	if fault == nil && len(req.Head.Bytes) > msgops.SmallText {
-		fault = e.reserveFields(&req.Head.Section)
-		isHEAD = string(req.Head.Method.Of(req.Head.Bytes)) == MethodHead
+	if fault != nil || len(req.Head.Bytes) > msgops.SmallText {
+		fault = e.checkHead(fault)
 	}
 	if fault == nil {
 		fault = e.handle(ctx)
-	} else {
-		e.beginRefused(fault, isHEAD)
 	}
 	var head *fields.Response
 	if fault == nil && e.mayBePlain(ctx) {
@@ -102,59 +99,90 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 			fault = e.logPanic(value)
 		}
 	}()
-	svc, head := e.service, e.request.Head
-	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
+	svc := e.service
+	head := e.request.Head
 	e.method = head.Kind
 	e.http11 = head.HTTP11
 	e.body.begin(head.Length)
-	if svc.proxies.field != "" {
-		e.believeForwarded()
-	}
-	if head.Authority.End != 0 && e.isMisdirected() {
-		return errNotSecured
-	}
-	if head.HidesDotSegment() && !svc.lenient {
-		return errHiddenDotSegment
-	}
-	var verdict Admission
-	if svc.admit != nil {
-		if !e.countHandler() {
-			return errTooManyHandlers
-		}
-		verdict = svc.admit(ctx)
-		if verdict.Refuse {
-			if ctx.Response.StatusCode() == StatusOK {
-				ctx.SetStatusCode(StatusForbidden)
-			}
-			return nil
-		}
-	}
-	if !e.body.done {
-		if err := e.receiveBody(verdict); err != nil {
+	// Most requests are a GET for a plain path, to a server that screens none.
+	isOrdinary := head.Kind == fields.GetMethod && head.Length == 0 && head.PlainPath.End != 0 && !svc.screens
+	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
+	if !isOrdinary {
+		if admitted, err := e.admit(ctx); !admitted {
 			return err
 		}
 	}
-	// A response to GET can still be refused once its size is known; see reserveResponse.
-	if e.method != fields.GetMethod && e.method != fields.HeadMethod && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
-		return fields.ErrNoMemory
-	}
-	if !e.countHandler() {
-		return errTooManyHandlers
+	if !e.counted {
+		e.countHandler()
+		if svc.mayBeCrowded() && !e.admitHandler() {
+			return errTooManyHandlers
+		}
 	}
 	svc.handler(ctx)
 	returned = true
 	return nil
 }
 
-// beginRefused takes the place of handle for a request whose head cannot be used.
-func (e *exchange) beginRefused(fault error, isHEAD bool) {
+// admit reports whether the request goes on to its handler, and gives it its body. Without
+// an error, a refusal is Server.Admit's, and ctx.Response has the answer.
+func (e *exchange) admit(ctx *RequestCtx) (admitted bool, _ error) {
+	svc := e.service
+	head := e.request.Head
+	if svc.proxies.field != "" {
+		e.believeForwarded()
+	}
+	if head.Authority.End != 0 && e.isMisdirected() {
+		return false, errNotSecured
+	}
+	if head.HidesDotSegment() && !svc.lenient {
+		return false, errHiddenDotSegment
+	}
+	var verdict Admission
+	if svc.admit != nil {
+		e.countHandler()
+		if svc.mayBeCrowded() && !e.admitHandler() {
+			return false, errTooManyHandlers
+		}
+		verdict = svc.admit(ctx)
+	}
+	if verdict.Refuse {
+		if ctx.Response.StatusCode() == StatusOK {
+			ctx.SetStatusCode(StatusForbidden)
+		}
+		return false, nil
+	}
+	if !e.body.done {
+		if err := e.receiveBody(verdict); err != nil {
+			return false, err
+		}
+	}
+	// A response to GET can still be refused once its size is known; see reserveResponse.
+	isSafe := e.method == fields.GetMethod || e.method == fields.HeadMethod
+	if !isSafe && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
+		return false, fields.ErrNoMemory
+	}
+	return true, nil
+}
+
+// checkHead finds room for a long head. If there is none, or fault is not nil, it sets up
+// for a refusal with an empty request, and returns the reason.
+func (e *exchange) checkHead(fault error) error {
+	req := e.request
+	isHEAD := req.RefusedHEAD
+	if fault == nil {
+		fault = e.reserveFields(&req.Head.Section)
+		isHEAD = req.Head.Kind == fields.HeadMethod
+	}
+	if fault == nil {
+		return nil
+	}
 	e.method = fields.OtherMethod
 	if isHEAD {
 		e.method = fields.HeadMethod
 	}
 	e.http11 = true
 	e.body.begin(0)
-	e.failBody(fault)
+	return e.failBody(fault)
 }
 
 // mayBePlain reports whether nothing but the response itself can keep it from being plain.
@@ -198,47 +226,58 @@ func (e *exchange) tellObservers() {
 
 // End implements stream.Exchange.
 func (e *exchange) End() (grown bool) {
-	ctx := e.ctx
-	switch {
-	case e.plain:
-		e.recycleCtx(ctx.life.end())
-	case e.response.abandoned:
-		e.abandonCtx()
+	r := &e.response
+	if e.plain {
+		e.recycleCtx(e.ctx.life.end())
+	} else if reusable := e.endStreamed(); !reusable {
 		return false
-	case e.response.hijacks:
-		e.endHijacked()
-	default:
-		kept := ctx.life.end()
-		e.stopBody()
-		e.closeAndRecycleCtx(kept)
 	}
 	if e.body.buffer != nil {
 		e.releaseBodyBuffer()
 	}
 	e.request = nil
-	return e.body.grown || e.response.grown
+	return e.body.grown || r.grown
 }
 
-// countHandler reports false if the request is one too many.
-func (e *exchange) countHandler() bool {
-	if !e.counted {
-		e.counted = true
-		e.handlers.Add(1)
-		// Most connections have one handler at most, which mostly spares the sum.
-		svc := e.service
-		if int64(svc.stats.Open()) > svc.untrackedHandlers || svc.server.multiplexed.Load() {
-			e.admitHandler()
-		}
+// endStreamed ends a request whose response has gone through the stream. It reports
+// whether the exchange can serve another.
+func (e *exchange) endStreamed() (reusable bool) {
+	r := &e.response
+	switch {
+	case r.abandoned:
+		e.abandonCtx()
+		return false
+	case r.hijacks:
+		e.endHijacked()
+	default:
+		kept := e.ctx.life.end()
+		e.stopBody()
+		e.closeAndRecycleCtx(kept)
 	}
-	return e.counted
+	r.hijacks = false
+	r.held = 0
+	return true
 }
 
-func (e *exchange) admitHandler() {
+func (e *exchange) countHandler() {
+	e.counted = true
+	e.handlers.Add(1)
+}
+
+// mayBeCrowded reports whether the handlers in flight have to be summed. Most connections
+// have one at most, which mostly spares that.
+func (svc *service) mayBeCrowded() bool {
+	return int64(svc.stats.Open()) > svc.untrackedHandlers || svc.server.multiplexed.Load()
+}
+
+// admitHandler follows the counting of a handler, and undoes it if that is one too many.
+func (e *exchange) admitHandler() bool {
 	svc := e.service
 	inflight := svc.server.handlers.Sum()
 	if inflight > svc.untrackedHandlers && !e.memory.AdmitHandler(inflight, svc.maxHandlers) {
 		e.uncountHandler()
 	}
+	return e.counted
 }
 
 func (e *exchange) uncountHandler() {

@@ -43,13 +43,6 @@ type responseState struct {
 	deadlineOf atomic.Uint64 // the ID of the last request whose handler set a write deadline
 }
 
-func (r *responseState) begin() {
-	r.stage = unstarted
-	r.status = 0
-	r.held = 0
-	r.hijacks = false
-}
-
 func (e *exchange) renewDate() {
 	r, now := &e.response, time.Now()
 	date := r.out.Framing.Date[:0]

@@ -31,6 +31,7 @@ type service struct {
 	stats   *stats.Block
 	group   *transport.Group
 	http2   *h2server.Server
+	screens bool // each request goes through Admit or the forwarded field
 
 	mu          sync.Mutex
 	lastWarning time.Time
@@ -53,6 +54,7 @@ func (s *Server) startService(ln net.Listener, config *tls.Config) (*service, er
 		clock:    &s.shared.Clock,
 		stats:    stats.Counting(),
 	}
+	svc.screens = svc.admit != nil || proxies.field != ""
 	svc.joinLayers(config)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -106,12 +106,12 @@ func (s *session) flushLast() {
 		s.noteGrowth()
 	}
 	closes := s.closeMode != keepOpen && s.closeMode != reset
-	if n := o.writer.TryWriteLast(o.buf, closes); n < len(o.buf) {
+	if rest := o.writer.TryWriteLast(o.buf, closes); len(rest) > 0 {
 		s.chargeBuffers()
 		if locks {
 			o.stopTimer()
 		}
-		_ = o.writer.Write(o.buf[n:], o.held()) // the writer keeps it
+		_ = o.writer.Write(rest, o.held()) // the writer keeps it
 	}
 	o.clear()
 	if err := o.writer.Err(); err != nil {
@@ -220,7 +220,7 @@ func (s *session) closeModeAfter(response *fields.Response, gradual bool) closeM
 	request := &s.parser.Head
 	// What follows a CONNECT may be meant for a tunnel, and must not be read as HTTP even
 	// if none is opened (RFC 9931).
-	mayHaveTunnelData := s.isConnect && !s.server.PlainConnect
+	mayHaveTunnelData := request.Kind == fields.ConnectMethod && !s.server.PlainConnect
 	switch {
 	case s.bodyEndsConnection(gradual):
 		return lingerLong

@@ -56,11 +56,13 @@ func (srv *Server) OnReadable(c *transport.Conn, scratch *any) (keep bool) {
 		s.in.fill(n)
 	case err == nil:
 		return true
-	case !srv.refusesSilence(c, err):
+	case srv.refusesSilence(c, err):
+		err = stream.ErrHeadTimeout
+	default:
 		s.closeIdle(err)
 		return false
 	}
-	keep = s.serveInput()
+	keep = s.serveInput(err)
 	if s.abandoned {
 		*scratch = nil
 	}

@@ -33,10 +33,9 @@ type session struct {
 	abandoned     bool  // other goroutines may still use the session, so it is not reused
 
 	// The request in progress. Its head is parser.Head, whose bytes do not last.
-	request   stream.Request
-	isConnect bool
-	body      bodyState
-	response  responseState
+	request  stream.Request
+	body     bodyState
+	response responseState
 
 	account        limit.Account
 	memory         limit.Reservation
@@ -102,11 +101,11 @@ func (s *session) ClientIP() netip.Addr {
 	return s.conn.ClientIP()
 }
 
-// serveInput answers the requests that have begun, or refuses the silence if there is no
-// input. Their responses leave in one write. It reports whether the connection goes on.
-func (s *session) serveInput() (keep bool) {
-	c, srv := s.conn, s.server
-	before := c.MarkWorking(srv.Clock.Coarse())
+// serveInput answers the requests that have begun, or refuses the first for fault if that is
+// not nil. Their responses leave in one write. It reports whether the connection goes on.
+func (s *session) serveInput(fault error) (keep bool) {
+	c := s.conn
+	before := c.MarkWorking(s.server.Clock.Coarse())
 	if before == 0 {
 		c.Close(nil)
 		s.unbind()
@@ -121,8 +120,8 @@ func (s *session) serveInput() (keep bool) {
 	c.BeginBlocking()
 	c.Report(transport.Active)
 	requests := c.Requests
-	if s.in.isEmpty() {
-		s.serveRequest(stream.ErrHeadTimeout)
+	if fault != nil {
+		s.serveRequest(fault)
 	}
 	for s.closeMode == keepOpen && !s.in.isEmpty() {
 		event, n, err := s.parser.Next(s.in.unread())
@@ -133,8 +132,7 @@ func (s *session) serveInput() (keep bool) {
 			s.serveIncomplete(err)
 		}
 	}
-	onlyEmptyLines := c.Requests == requests
-	if onlyEmptyLines && s.closeMode == keepOpen && c.Overdue() {
+	if c.Requests == requests && s.closeMode == keepOpen && c.Overdue() { // empty lines keep no connection open
 		s.closeMode = closeNow
 	}
 	if s.closeMode < hijacked {
@@ -152,11 +150,11 @@ func (s *session) serveInput() (keep bool) {
 		s.request.Forwarded.Store(nil)
 	}
 	c.Report(transport.Idle)
-	if onlyEmptyLines {
+	if c.Requests == requests {
 		c.RestoreStatus(before)
 	} else {
-		now := srv.Clock.Coarse()
-		c.MarkIdle(now, now+srv.IdleTimeout)
+		now := s.server.Clock.Coarse()
+		c.MarkIdle(now, now+s.server.IdleTimeout)
 	}
 	returned = true
 	return true
@@ -166,10 +164,19 @@ func (s *session) serveInput() (keep bool) {
 func (s *session) serveRequest(fault error) {
 	s.conn.Requests++
 	s.request.Number = s.conn.Requests
-	if fault == nil {
-		s.beginRequest()
-	} else {
+	head := &s.parser.Head
+	switch {
+	case fault != nil:
 		s.beginRefused(fault)
+	case head.Length == 0:
+		s.parser.EndEmptyMessage()
+		s.body.setProgress(complete)
+	default:
+		s.beginBody(head.Length)
+	}
+	s.response.begin(head.ExpectContinue)
+	if len(head.Bytes) > smallBuffers/4 {
+		s.noteGrowth() // of the parser's index
 	}
 	if plain, body := s.exchange.Serve(&s.request, fault); plain != nil {
 		s.writePlain(plain, body)
@@ -190,28 +197,11 @@ func (s *session) serveRequest(fault error) {
 	}
 }
 
-func (s *session) beginRequest() {
-	head := &s.parser.Head
-	s.isConnect = head.Kind == fields.ConnectMethod
-	s.response.begin(head.ExpectContinue)
-	if head.Length == 0 {
-		s.parser.EndEmptyMessage()
-		s.body.setProgress(complete)
-	} else {
-		s.beginBody(head.Length)
-	}
-	if len(head.Bytes) > smallBuffers/4 {
-		s.noteGrowth() // of the parser's index
-	}
-}
-
 func (s *session) beginRefused(fault error) {
 	head := &s.parser.Head
+	head.Clear()
 	head.HTTP11 = true
-	head.Close = false
 	s.request.RefusedHEAD = bytes.HasPrefix(s.in.unread(), []byte("HEAD "))
-	s.isConnect = false
-	s.response.begin(false)
 	s.body.err = fault
 	s.body.setProgress(failed)
 }

@@ -122,5 +122,4 @@ func (o *writeBuffer) reset() {
 	}
 	o.clear()
 	o.writer.Reset()
-	o.writer.Bind(nil)
 }

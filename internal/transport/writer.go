@@ -38,6 +38,7 @@ type Writer struct {
 	Memory *limit.Reservation
 
 	conn     *Conn
+	clock    *limit.Clock
 	err      error // the first failure; nothing is sent after it
 	transfer limit.Transfer
 	wait     limit.Wait
@@ -56,14 +57,16 @@ type Writer struct {
 // Bind has w write to c from now on.
 func (w *Writer) Bind(c *Conn) {
 	w.conn = c
+	w.clock = c.group.clock
 	w.armedAt = 0
 }
 
 // Err returns the error with which a write has failed, or nil.
 func (w *Writer) Err() error { return w.err }
 
-// Reset forgets an error and a handler's deadline.
+// Reset forgets the connection, an error and a handler's deadline.
 func (w *Writer) Reset() {
+	w.conn = nil
 	w.err = nil
 	w.EndOverride()
 }
@@ -92,30 +95,38 @@ func (w *Writer) writePair(head, tail []byte, held int64) error {
 // Write sends p, and may block. held is the memory that p and its response take, which is
 // charged if the client has to be waited for.
 func (w *Writer) Write(p []byte, held int64) error {
+	// An ordinary write is small, and finds its deadline set by one within the clock's grain.
+	start := w.armedAt
+	isOrdinary := start != 0 && start == w.clock.Recent() && len(p) <= oneRecord && !w.transfer.Overridden()
+	if !isOrdinary || w.isListed(held) || w.beneathTLS || len(p) == 0 {
+		return w.writeInPieces(p, held)
+	}
+	n, err := w.conn.Net.Write(p)
+	if err != nil || n < len(p) || w.clock.Recent() != w.armedAt {
+		n = w.conclude(p, n, err, start, false)
+		return w.writeInPieces(p[n:], held)
+	}
+	w.conn.sent += int64(n)
+	return nil
+}
+
+// isListed reports whether a write holds enough to be listed as a wait, which can be evicted.
+func (w *Writer) isListed(held int64) bool { return held > ordinaryHeld || w.Memory.Contested() }
+
+func (w *Writer) writeInPieces(p []byte, held int64) error {
 	if len(p) > oneRecord && !w.beneathTLS && w.conn.gathersRecords() {
 		return w.writeTLS(p, nil, held)
 	}
 	for len(p) > 0 && w.err == nil {
-		c := w.conn
-		start := c.group.clock.Coarse()
-		piece, listed := p, held > ordinaryHeld || w.Memory.Contested()
-		if start != w.armedAt || listed || len(p) > wrappedPiece || w.transfer.Overridden() {
-			piece = w.prepare(p, start, listed, held)
-		}
-		conn := c.Net
+		start := w.clock.Coarse()
+		listed := w.isListed(held)
+		piece := w.prepare(p, start, listed, held)
+		conn := w.conn.Net
 		if w.beneathTLS {
-			conn = c.tls.Conn
+			conn = w.conn.tls.Conn
 		}
 		n, err := conn.Write(piece)
-		// A write that ends within the clock's grain, and has no lag to make up, changes nothing.
-		if err != nil || listed || w.armedAt == 0 || w.conn.group.clock.Recent() != start {
-			n = w.conclude(piece, n, err, start, listed)
-		}
-		w.conn.sent += int64(n)
-		if n == len(p) {
-			break
-		}
-		p = p[n:]
+		p = p[w.conclude(piece, n, err, start, listed):]
 	}
 	return w.err
 }
@@ -131,8 +142,12 @@ func (w *Writer) prepare(p []byte, start limit.Instant, listed bool, held int64)
 		p = p[:min(len(p), wrappedPiece)]
 	}
 	evictable := listed && w.beginWait(held)
+	isOrdinary := !evictable && w.transfer.Lag == 0 && !w.transfer.Overridden()
+	if isOrdinary && w.armedAt == start {
+		return p
+	}
 	w.arm(start + w.writeTime(evictable))
-	if !evictable && w.transfer.Lag == 0 && !w.transfer.Overridden() {
+	if isOrdinary {
 		w.armedAt = start
 	}
 	return p
@@ -146,24 +161,25 @@ func (w *Writer) conclude(p []byte, n int, err error, start limit.Instant, liste
 	if listed {
 		w.endWait(int64(n))
 	}
+	w.conn.sent += int64(n)
 	w.record(start, int64(n), err)
 	return n
 }
 
-// TryWriteLast writes as much of p as goes without a wait, and returns how much that was.
-// It is for the last write of OnReadable: if that is all, nothing may block any more without
+// TryWriteLast writes as much of p as goes without a wait, and returns the rest.
+// It is for the last write of OnReadable: if there is none, nothing may block any more without
 // another Conn.BeginBlocking. closes promises that Conn.Close or Conn.Linger comes next.
-func (w *Writer) TryWriteLast(p []byte, closes bool) int {
+func (w *Writer) TryWriteLast(p []byte, closes bool) (rest []byte) {
 	if w.conn.loop == nil {
-		return 0
+		return p
 	}
 	return w.tryWriteLast(p, closes)
 }
 
-func (w *Writer) tryWriteLast(p []byte, closes bool) int {
+func (w *Writer) tryWriteLast(p []byte, closes bool) (rest []byte) {
 	c := w.conn
 	if !c.isSocket {
-		return 0
+		return p
 	}
 	c.loop.EndBlocking() // so that a slow system call is not taken for a blocked handler
 	if closes {
@@ -173,7 +189,7 @@ func (w *Writer) tryWriteLast(p []byte, closes bool) int {
 	if n < len(p) {
 		c.loop.BeginBlocking()
 	}
-	return n
+	return p[n:]
 }
 
 // tryWrite is for a connection on the loop. It writes nothing through TLS.
@@ -297,6 +313,7 @@ func (w *Writer) fail(err error) {
 		return
 	}
 	w.err = err
+	w.armedAt = 0
 	counts := w.conn.group.config.Stats
 	if isTimeout(err) {
 		counts.Refused(stats.Stall)
