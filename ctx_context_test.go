@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
@@ -149,7 +149,7 @@ func TestNoContextShowsAnotherRequestsValues(t *testing.T) {
 						return
 					default:
 						list.check(t)
-						runtime.Gosched()
+						time.Sleep(50 * time.Microsecond) // a loop that only yields would keep one P from its sockets
 					}
 				}
 			}()
