@@ -16,7 +16,6 @@ import (
 // Each way in which a call can be stuck ends by cancellation, by the limit on the
 // whole, and by the limit on its own step.
 func TestStuckCallsEnd(t *testing.T) {
-	t.Parallel()
 	const brief = 40 * time.Millisecond
 	silent := func(*peer) {}
 	for _, test := range []struct {
@@ -29,10 +28,11 @@ func TestStuckCallsEnd(t *testing.T) {
 		{"dial", "http://h/", 0, client.StepDial, nil, dialTimeout},
 		{"handshake", "https://h/", 0, client.StepHandshake, silent, dialTimeout},
 		{"write", "http://h/", 32 << 20, client.StepWrite, silent, writeTimeout},
-		{"head", "http://h/", 0, client.StepReadHead, silent, readTimeout},
+		{"head", "http://h/", 0, client.StepReadHead, func(p *peer) { p.head() }, readTimeout},
 		{"head after an upload", "http://h/", 40 << 10, client.StepReadHead,
 			func(p *peer) { _, _ = io.Copy(io.Discard, p) }, readTimeout},
 		{"dripping head", "http://h/", 0, client.StepReadHead, func(p *peer) {
+			p.head()
 			for err := error(nil); err == nil; time.Sleep(brief / 10) {
 				_, err = io.WriteString(p, "\r\n")
 			}
@@ -40,17 +40,15 @@ func TestStuckCallsEnd(t *testing.T) {
 		{"body", "http://h/", 0, client.StepReadBody, func(p *peer) { p.head(); p.say(okReply[:len(okReply)-1]) }, readTimeout},
 	} {
 		for _, way := range []string{"cancel", "deadline", "Timeout", "own limit"} {
-			t.Run(test.name+"/"+way, func(t *testing.T) {
-				c := use(t, &client.Client{Address: "127.0.0.1:1"})
+			call := func(t *testing.T, c *client.Client) (cause, err error) {
 				if test.script == nil {
+					c.Proxy = client.ProxyURL(nil)
 					c.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() }
-				} else {
-					c.Address = strings.TrimPrefix(mock(t, test.script), "http://")
 				}
 				req := request("POST", test.url, "")
 				req.SetBodyRaw(make([]byte, test.size))
 				ctx := context.Background()
-				cause := client.ErrTimeout
+				cause = client.ErrTimeout
 				var cancel context.CancelFunc
 				switch way {
 				case "cancel":
@@ -66,9 +64,30 @@ func TestStuckCallsEnd(t *testing.T) {
 				default:
 					*test.limit(c) = brief
 				}
-				err := c.Do(ctx, req, new(client.Response))
-				fails(t, err, test.step, cause)
+				err = c.Do(ctx, req, new(client.Response))
 				equal(t, "is a timeout", errors.Is(err, client.ErrTimeout), way != "cancel")
+				return cause, err
+			}
+			t.Run(test.name+"/"+way, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					cause, err := call(t, piped(t, new(client.Client), func(p *peer) {
+						test.script(p)
+						<-t.Context().Done() // or the connection would close
+					}))
+					fails(t, err, test.step, cause)
+					time.Sleep(brief) // the peer's pause
+				})
+			})
+			// On a busy machine a real call may still be at an earlier step when it ends.
+			t.Run(test.name+"/"+way+"/socket", func(t *testing.T) {
+				t.Parallel()
+				c := use(t, new(client.Client))
+				if test.script != nil {
+					c.Address = strings.TrimPrefix(mock(t, test.script), "http://")
+				}
+				if cause, err := call(t, c); !errors.Is(err, cause) {
+					t.Errorf("got %v, want %v", err, cause)
+				}
 			})
 		}
 	}
