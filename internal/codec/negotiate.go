@@ -91,7 +91,7 @@ func parseWeight(value []byte) int {
 		case c == '.' && i <= 1:
 			place = fullWeight / 10
 		case c >= '0' && c <= '9':
-			weight += int(c-'0')*place
+			weight += int(c-'0') * place
 			place /= 10
 		default:
 			return 0
