@@ -51,7 +51,26 @@ func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Respon
 	e.request = req
 	e.response.stage = unstarted
 	e.response.status = 0
-	ctx := e.beginCtx()
+	server := e.service.server
+	isBusy := server.reuse.mode.Load() == reuseAlways
+	if !isBusy || e.ctx == nil || e.memory != req.Memory {
+		e.prepareCtx()
+	}
+	ctx := e.ctx
+	ctx.served = req.Conn
+	ctx.requestNum = req.Number
+	// Reading the clock is dear, so a busy server does without until the time is asked for.
+	if isBusy && !server.timed.Load() {
+		ctx.began = e.service.clock.Coarse()
+		ctx.beganExactly = false
+	} else {
+		ctx.began = e.service.clock.Now()
+		ctx.beganExactly = true
+		e.response.began = ctx.began
+	}
+	if !ctx.life.begin() {
+		ctx = e.renewCtx()
+	}
 	if fault != nil || len(req.Head.Bytes) > msgops.SmallText {
 		fault = e.checkHead(fault)
 	}
@@ -81,7 +100,7 @@ func (e *exchange) Serve(req *stream.Request, fault error) (plain *stream.Respon
 		e.renewDate()
 	}
 	e.uncountHandler()
-	if stats.Shown || stats.Supervised || len(r.observers) > 0 {
+	if e.service.counts || len(r.observers) > 0 {
 		e.countResponse()
 	}
 	r.stage = finished
@@ -101,13 +120,12 @@ func (e *exchange) handle(ctx *RequestCtx) (fault error) {
 	}()
 	svc := e.service
 	head := e.request.Head
+	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
 	e.method = head.Kind
 	e.http11 = head.HTTP11
 	e.body.begin(head.Length)
 	// Most requests are a GET for a plain path, to a server that screens none.
-	isOrdinary := head.Kind == fields.GetMethod && head.Length == 0 && head.PlainPath.End != 0 && !svc.screens
-	msgops.LoadRequestHead(&ctx.Request, head, e.request.Conn.Secure)
-	if !isOrdinary {
+	if head.Kind != fields.GetMethod || head.Length != 0 || head.PlainPath.End == 0 || svc.screens {
 		if admitted, err := e.admit(ctx); !admitted {
 			return err
 		}
@@ -226,9 +244,8 @@ func (e *exchange) tellObservers() {
 
 // End implements stream.Exchange.
 func (e *exchange) End() (grown bool) {
-	r := &e.response
 	if e.plain {
-		e.recycleCtx(e.ctx.life.end())
+		e.recycleCtx()
 	} else if reusable := e.endStreamed(); !reusable {
 		return false
 	}
@@ -236,7 +253,7 @@ func (e *exchange) End() (grown bool) {
 		e.releaseBodyBuffer()
 	}
 	e.request = nil
-	return e.body.grown || r.grown
+	return e.body.grown || e.response.grown
 }
 
 // endStreamed ends a request whose response has gone through the stream. It reports
@@ -250,12 +267,13 @@ func (e *exchange) endStreamed() (reusable bool) {
 	case r.hijacks:
 		e.endHijacked()
 	default:
-		kept := e.ctx.life.end()
 		e.stopBody()
-		e.closeAndRecycleCtx(kept)
+		e.closeAndRecycleCtx()
 	}
 	r.hijacks = false
 	r.held = 0
+	e.body.stream = nil
+	e.body.err = nil
 	return true
 }
 

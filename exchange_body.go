@@ -55,8 +55,6 @@ type requestBody struct {
 func (b *requestBody) begin(length int64) {
 	b.declared = length
 	b.done = length == 0
-	b.err = nil
-	b.stream = nil
 }
 
 // failBody ends a request that cannot be read to its end, and returns err.

@@ -8,7 +8,6 @@ import (
 	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/poison"
 	"github.com/tinehttp/tine/internal/quirks"
-	"github.com/tinehttp/tine/internal/stats"
 )
 
 // busyRate is the number of requests in a second from which reuse is worth it.
@@ -58,37 +57,30 @@ func (ctx *RequestCtx) stopReuse() {
 	}
 }
 
-// beginCtx gives the request a RequestCtx.
-func (e *exchange) beginCtx() *RequestCtx {
-	req, server := e.request, e.service.server
-	isBusy := server.reuse.mode.Load() == reuseAlways
-	// Reading the clock is dear, so a busy server does without until the time is asked for.
-	exact := !isBusy || stats.Shown || server.timed.Load()
-	if exact {
-		e.response.began = e.service.clock.Now()
-	} else {
-		e.response.began = e.service.clock.Coarse()
-	}
+// prepareCtx gives the request a RequestCtx, where the last one cannot simply go on.
+func (e *exchange) prepareCtx() {
 	if e.ctx == nil {
 		e.adoptCtx(new(RequestCtx))
-	} else if !isBusy && e.ctx.life.reused.Load() {
+	} else if e.ctx.life.reused.Load() && e.service.server.reuse.mode.Load() != reuseAlways {
 		e.replaceCtx()
 	}
-	for {
-		ctx := e.ctx
-		if e.memory != req.Memory {
-			e.memory = req.Memory
-			msgops.SetReservation(&ctx.Request, &ctx.Response, e.memory)
-		}
-		ctx.served = req.Conn
-		ctx.requestNum = req.Number
-		ctx.began = e.response.began
-		ctx.beganExactly = exact
-		if ctx.life.begin() {
-			return ctx
-		}
-		e.replaceCtx()
+	if e.memory != e.request.Memory {
+		e.memory = e.request.Memory
+		msgops.SetReservation(&e.ctx.Request, &e.ctx.Response, e.memory)
 	}
+}
+
+// renewCtx replaces a RequestCtx of which a context has been made since its last request,
+// since that has to stay cancelled.
+func (e *exchange) renewCtx() *RequestCtx {
+	old := e.ctx
+	began, exactly := old.began, old.beganExactly
+	e.replaceCtx()
+	ctx := e.ctx
+	ctx.served = e.request.Conn
+	ctx.requestNum = e.request.Number
+	ctx.began, ctx.beganExactly = began, exactly
+	return ctx
 }
 
 // adoptCtx sets what stays the same for all the requests of a RequestCtx.
@@ -124,24 +116,25 @@ func (e *exchange) replaceCtx() {
 	e.adoptCtx(ctx)
 }
 
-// recycleCtx readies the exchange for its next request. kept is from lifetime.end.
-func (e *exchange) recycleCtx(kept bool) {
-	if kept || poison.Enabled {
+// recycleCtx cancels the request's context, and readies the exchange for its next request.
+func (e *exchange) recycleCtx() {
+	ctx := e.ctx
+	if kept := ctx.life.end(); kept || poison.Enabled {
 		e.retireCtx()
 		return
 	}
-	ctx, policy := e.ctx, &e.service.server.reuse
 	ctx.handlerState = handlerState{}
 	if hasUserValues := msgops.ResetPair(&ctx.Request, &ctx.Response); hasUserValues {
-		policy.stop()
+		e.service.server.reuse.stop()
 	}
+	policy := &e.service.server.reuse
 	switch policy.mode.Load() {
 	case reuseAlways:
 		if reused := &ctx.life.reused; !reused.Load() {
 			reused.Store(true)
 		}
 	case reuseNotYet:
-		policy.count(e.response.began)
+		policy.count(ctx.began)
 		e.replaceCtx()
 	case reuseNever:
 		e.replaceCtx()
@@ -149,9 +142,9 @@ func (e *exchange) recycleCtx(kept bool) {
 }
 
 // closeAndRecycleCtx is recycleCtx for a request whose streams or user values may have to be closed.
-func (e *exchange) closeAndRecycleCtx(kept bool) {
+func (e *exchange) closeAndRecycleCtx() {
 	err := e.protect(func() error {
-		e.recycleCtx(kept)
+		e.recycleCtx()
 		return nil
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ type responseState struct {
 	out       stream.Response
 	dateUntil limit.Instant
 
-	began     limit.Instant // when its turn came
+	began     limit.Instant // when its turn came, if the server is timed
 	hijacks   bool          // the connection goes to the HijackHandler afterwards
 	abandoned bool          // a handler that has timed out may still use the exchange
 	observers []func(status int, bodyBytes int64)
@@ -151,7 +151,7 @@ func (e *exchange) writeHead(resp *Response, length int64, gradual bool) error {
 	status := head.StatusCode()
 	switches := status == StatusSwitchingProtocols
 	switch {
-	case status > 999 || (status < 200 && !(switches && e.request.CanHijack)):
+	case status > 999 || (status < 200 && (!switches || !e.request.CanHijack)):
 		return fmt.Errorf("%d is not the status code of a final response", status)
 	case switches && !e.http11 && !e.service.lenient:
 		return errCannotSwitch

@@ -160,7 +160,7 @@ type Server struct {
 	handlers    limit.Inflight
 	multiplexed atomic.Bool // there has been an HTTP/2 connection
 	memory      limit.Budget
-	timed       atomic.Bool     // a handler has asked for RequestCtx.Time
+	timed       atomic.Bool     // metrics or a handler want the time of each request
 	flushers    worker.Flushers // what FlushOnShutdown has been given
 	reuse       reusePolicy
 

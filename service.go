@@ -31,6 +31,7 @@ type service struct {
 	stats   *stats.Block
 	group   *transport.Group
 	http2   *h2server.Server
+	counts  bool // something reads the counts of responses
 	screens bool // each request goes through Admit or the forwarded field
 
 	mu          sync.Mutex
@@ -54,6 +55,7 @@ func (s *Server) startService(ln net.Listener, config *tls.Config) (*service, er
 		clock:    &s.shared.Clock,
 		stats:    stats.Counting(),
 	}
+	svc.counts = stats.Shown || stats.Supervised
 	svc.screens = svc.admit != nil || proxies.field != ""
 	svc.joinLayers(config)
 	s.mu.Lock()
@@ -64,6 +66,7 @@ func (s *Server) startService(ln net.Listener, config *tls.Config) (*service, er
 	if s.services == nil {
 		s.services = make(map[*service]struct{})
 		s.shared.Init()
+		s.timed.Store(stats.Shown)
 	}
 	s.memory.SetLimit(svc.maxBuffered)
 	svc.initDrain()

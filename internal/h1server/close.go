@@ -4,6 +4,8 @@ import (
 	"net"
 	"slices"
 	"sync/atomic"
+
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 // A closeMode is what becomes of a connection after a response. Of two, the greater wins.
@@ -61,12 +63,15 @@ func (s *session) loseOutput(err error) {
 
 // end acts on a closeMode other than keepOpen, after the last write. It reports whether
 // another protocol goes on with the connection.
-func (s *session) end() (keep bool) {
+func (s *session) end(scratch *any) (keep bool) {
 	keep = s.closeMode == switched
 	if s.closeMode < hijacked {
 		s.close()
 	}
 	s.unbind()
+	if s.abandoned {
+		*scratch = nil
+	}
 	return keep
 }
 
@@ -93,9 +98,11 @@ func (s *session) close() {
 	c.Close(s.cause)
 }
 
-// recoverConn ends the connection of a goroutine that is on its way out, through
-// runtime.Goexit or a panic that the exchange did not recover.
-func (s *session) recoverConn(value any) {
+// Recover implements transport.FirstProtocol. It is for runtime.Goexit, and for a panic that
+// the exchange did not recover.
+func (srv *Server) Recover(_ *transport.Conn, scratch *any, value any) {
+	s := (*scratch).(*session)
+	*scratch = nil
 	s.conn.BeginBlocking()
 	s.Abandon()
 	defer func() {

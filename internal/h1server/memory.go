@@ -49,8 +49,14 @@ func (s *session) releaseMemory() {
 	s.memory.Release()
 }
 
-// idleWithBuffers follows the last write, when the connection stays open.
-func (s *session) idleWithBuffers() {
+// releaseForIdle follows the last write, when the connection stays open.
+func (s *session) releaseForIdle() {
+	if s.request.Forwarded.Load() != nil {
+		s.request.Forwarded.Store(nil)
+	}
+	if !s.grown.Load() {
+		return
+	}
 	s.releaseMemory()
 	if cap(s.in.buf) > inputSize {
 		s.dropInput()

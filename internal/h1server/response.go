@@ -40,8 +40,7 @@ func (r *responseState) begin(expectsContinue bool) {
 // writePlain adds a whole response, which no other goroutine knows of.
 func (s *session) writePlain(r *stream.Response, body []byte) {
 	o, head := &s.out, &s.parser.Head
-	isPipelined := !s.in.isEmpty()
-	locks := isPipelined || o.isShared()
+	locks := !s.in.isEmpty() || o.isShared()
 	if locks {
 		o.mu.Lock()
 	}
@@ -55,7 +54,7 @@ func (s *session) writePlain(r *stream.Response, body []byte) {
 	o.writer.ResetLag()
 	o.buf = append(http1.AppendResponseHead(o.buf, r.Head, &r.Framing), body...)
 	if locks {
-		if isPipelined { // the next handler may block
+		if !s.in.isEmpty() { // the next handler may block
 			s.flushOrHold()
 		}
 		o.mu.Unlock()

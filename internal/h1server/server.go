@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tinehttp/tine/internal/http1"
 	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stream"
 	"github.com/tinehttp/tine/internal/transport"
@@ -40,7 +41,8 @@ type Server struct {
 	PlainConnect bool
 }
 
-// OnReadable implements transport.Protocol. It answers every request that has begun.
+// OnReadable implements transport.Protocol. It answers every request that has begun, and
+// their responses leave in one write.
 func (srv *Server) OnReadable(c *transport.Conn, scratch *any) (keep bool) {
 	s, _ := (*scratch).(*session)
 	if s == nil || s.server != srv {
@@ -51,33 +53,76 @@ func (srv *Server) OnReadable(c *transport.Conn, scratch *any) (keep bool) {
 		s.bind(c)
 	}
 	n, err := c.Poll(s.in.all())
-	switch {
-	case n > 0:
-		s.in.fill(n)
-	case err == nil:
-		return true
-	case srv.refusesSilence(c, err):
-		err = stream.ErrHeadTimeout
-	default:
-		s.closeIdle(err)
-		return false
+	if n == 0 && !srv.refusesSilence(c, err) {
+		return s.keepIdle(err)
 	}
-	keep = s.serveInput(err)
-	if s.abandoned {
-		*scratch = nil
+	s.in.fill(n)
+	statusBefore := c.MarkWorking(srv.Clock.Coarse())
+	if statusBefore == 0 {
+		return s.keepIdle(io.EOF) // it is being closed for its descriptor
 	}
-	return keep
+	c.BeginBlocking()
+	c.Report(transport.Active)
+
+	requestsBefore := c.Requests
+	if s.in.isEmpty() {
+		s.serveRequest(stream.ErrHeadTimeout)
+	}
+	for in := s.in.buf; len(in) > 0; in = s.in.unread() {
+		event, n, err := s.parser.Next(in)
+		s.in.consume(n)
+		if event == http1.GotHead {
+			s.serveRequest(nil)
+		} else {
+			s.serveIncomplete(err)
+		}
+		if s.in.isEmpty() || s.closeMode != keepOpen {
+			break
+		}
+	}
+	if s.closeMode < hijacked {
+		s.flushLast()
+	}
+	if s.closeMode != keepOpen {
+		return s.end(scratch)
+	}
+
+	if s.grown.Load() || s.request.Forwarded.Load() != nil {
+		s.releaseForIdle()
+	}
+	if s.conn.Requests == requestsBefore {
+		return s.afterEmptyLines(scratch, statusBefore)
+	}
+	s.conn.Report(transport.Idle)
+	now := s.server.Clock.Coarse()
+	s.conn.MarkIdle(now, now+s.server.IdleTimeout)
+	return true
+}
+
+// afterEmptyLines follows input that held no request, and so keeps no connection open.
+func (s *session) afterEmptyLines(scratch *any, statusBefore transport.StatusWord) (keep bool) {
+	if s.conn.Overdue() {
+		s.closeMode = closeNow
+		return s.end(scratch)
+	}
+	s.conn.Report(transport.Idle)
+	s.conn.RestoreStatus(statusBefore)
+	return true
 }
 
 func (srv *Server) refusesSilence(c *transport.Conn, err error) bool {
 	return srv.RefuseSilence && errors.Is(err, os.ErrDeadlineExceeded) && c.Requests == 0 && !c.Secure && !c.Group().Draining()
 }
 
-// closeIdle ends a connection whose read between two requests has failed.
-func (s *session) closeIdle(err error) {
+// keepIdle follows a read that has brought nothing. It closes the connection unless err is nil.
+func (s *session) keepIdle(err error) (keep bool) {
+	if err == nil {
+		return true
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) || s.conn.Group().Draining() {
 		err = nil
 	}
 	s.conn.Close(err)
 	s.unbind()
+	return false
 }

@@ -101,69 +101,10 @@ func (s *session) ClientIP() netip.Addr {
 	return s.conn.ClientIP()
 }
 
-// serveInput answers the requests that have begun, or refuses the first for fault if that is
-// not nil. Their responses leave in one write. It reports whether the connection goes on.
-func (s *session) serveInput(fault error) (keep bool) {
-	c := s.conn
-	before := c.MarkWorking(s.server.Clock.Coarse())
-	if before == 0 {
-		c.Close(nil)
-		s.unbind()
-		return false
-	}
-	returned := false
-	defer func() {
-		if !returned {
-			s.recoverConn(recover())
-		}
-	}()
-	c.BeginBlocking()
-	c.Report(transport.Active)
-	requests := c.Requests
-	if fault != nil {
-		s.serveRequest(fault)
-	}
-	for s.closeMode == keepOpen && !s.in.isEmpty() {
-		event, n, err := s.parser.Next(s.in.unread())
-		s.in.consume(n)
-		if event == http1.GotHead {
-			s.serveRequest(nil)
-		} else {
-			s.serveIncomplete(err)
-		}
-	}
-	if c.Requests == requests && s.closeMode == keepOpen && c.Overdue() { // empty lines keep no connection open
-		s.closeMode = closeNow
-	}
-	if s.closeMode < hijacked {
-		s.flushLast()
-	}
-	if s.closeMode != keepOpen {
-		keep = s.end()
-		returned = true
-		return keep
-	}
-	if s.grown.Load() {
-		s.idleWithBuffers()
-	}
-	if s.request.Forwarded.Load() != nil {
-		s.request.Forwarded.Store(nil)
-	}
-	c.Report(transport.Idle)
-	if c.Requests == requests {
-		c.RestoreStatus(before)
-	} else {
-		now := s.server.Clock.Coarse()
-		c.MarkIdle(now, now+s.server.IdleTimeout)
-	}
-	returned = true
-	return true
-}
-
 // serveRequest answers the request whose head has been parsed, or refuses it for fault.
 func (s *session) serveRequest(fault error) {
-	s.conn.Requests++
-	s.request.Number = s.conn.Requests
+	s.request.Number = s.conn.Requests + 1
+	s.conn.Requests = s.request.Number
 	head := &s.parser.Head
 	switch {
 	case fault != nil:
@@ -175,9 +116,6 @@ func (s *session) serveRequest(fault error) {
 		s.beginBody(head.Length)
 	}
 	s.response.begin(head.ExpectContinue)
-	if len(head.Bytes) > smallBuffers/4 {
-		s.noteGrowth() // of the parser's index
-	}
 	if plain, body := s.exchange.Serve(&s.request, fault); plain != nil {
 		s.writePlain(plain, body)
 	} else {
@@ -199,6 +137,9 @@ func (s *session) serveRequest(fault error) {
 
 func (s *session) beginRefused(fault error) {
 	head := &s.parser.Head
+	if cap(head.Fields)*fields.EntrySize > smallBuffers {
+		s.noteGrowth() // the exchange reports only the heads that it is given
+	}
 	head.Clear()
 	head.HTTP11 = true
 	s.request.RefusedHEAD = bytes.HasPrefix(s.in.unread(), []byte("HEAD "))

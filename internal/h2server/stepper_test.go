@@ -359,3 +359,5 @@ func TestStreamIsChargedItsSize(t *testing.T) {
 		t.Errorf("a stream takes %d bytes, and is charged %d", size, queuedStreamSize)
 	}
 }
+
+func (protocolFunc) Recover(_ *transport.Conn, _ *any, value any) { panic(value) }

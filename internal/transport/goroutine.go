@@ -59,16 +59,27 @@ func (c *goroutineConn) serve() {
 			return
 		}
 	}
-	pool := &c.group.config.Shared.scratch
-	own := pool.Get().(*scratch)
-	protocol, keep := c.group.config.Protocol, true
-	for keep && !c.isMultiplexed() {
-		keep = protocol.OnReadable(&c.Conn, &own.first)
-	}
-	pool.Put(own)
-	if keep {
+	if switched := c.serveFirst(); switched {
 		c.serveMultiplexed()
 	}
+}
+
+// serveFirst reports whether the connection goes on with a Multiplexer.
+func (c *goroutineConn) serveFirst() (switched bool) {
+	config := &c.group.config
+	own := config.Shared.scratch.Get().(*scratch)
+	returned := false
+	defer func() {
+		if !returned {
+			config.Protocol.Recover(&c.Conn, &own.first, recover())
+		}
+	}()
+	for !switched && config.Protocol.OnReadable(&c.Conn, &own.first) {
+		switched = c.isMultiplexed()
+	}
+	returned = true
+	config.Shared.scratch.Put(own)
+	return switched
 }
 
 func (c *goroutineConn) serveMultiplexed() {
@@ -82,11 +93,11 @@ func (c *goroutineConn) serveMultiplexed() {
 
 // poll is Conn.Poll. It waits for the input.
 func (c *goroutineConn) poll(p []byte) (n int, err error) {
-	if c.group.ClosingIdle() {
-		c.applyDrain()
-	}
 	watched := c.ahead.used.Load() // a watch lifts the deadline, and may have read ahead
 	if watched || limit.Instant(c.armed.Load()) != c.deadline {
+		if c.group.ClosingIdle() { // shortenWait has led here
+			c.applyDrain()
+		}
 		c.arm(DrainGrace)
 	}
 	c.busy.Unlock()

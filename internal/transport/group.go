@@ -37,6 +37,14 @@ type Protocol interface {
 	OnReadable(c *Conn, scratch *any) (keep bool)
 }
 
+// A FirstProtocol is the Protocol with which each connection of a Group begins.
+type FirstProtocol interface {
+	Protocol
+	// Recover ends c after a call of OnReadable that has not returned, through runtime.Goexit
+	// or a panic with the given value. It is called from a deferred function.
+	Recover(c *Conn, scratch *any, value any)
+}
+
 // A Multiplexer is the Protocol of one connection that carries many requests at once. It
 // sets its own deadlines, and is woken at each step of a drain.
 type Multiplexer interface {
@@ -74,7 +82,7 @@ type scratch struct {
 
 // Config is the settings of a Group. Those that may be zero say so.
 type Config struct {
-	Protocol Protocol
+	Protocol FirstProtocol
 	Shared   *Shared
 	Stats    *stats.Block
 

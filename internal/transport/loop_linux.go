@@ -25,13 +25,21 @@ type onLoop Conn
 // OnReadable implements engine.Protocol.
 func (l *onLoop) OnReadable(memory any) (deadline limit.Instant, keep bool) {
 	c, own := (*Conn)(l), memory.(*scratch)
+	inFirst := false
+	defer func() {
+		if inFirst {
+			c.group.config.Protocol.Recover(c, &own.first, recover())
+		}
+	}()
 	if c.phase == unannounced {
 		c.announce()
 	}
 	for {
 		m := c.multiplexer.Load()
 		if m == nil {
+			inFirst = true
 			keep = c.group.config.Protocol.OnReadable(c, &own.first)
+			inFirst = false
 		} else {
 			keep = (*m).OnReadable(c, &own.switched)
 		}

@@ -97,8 +97,8 @@ func (w *Writer) writePair(head, tail []byte, held int64) error {
 func (w *Writer) Write(p []byte, held int64) error {
 	// An ordinary write is small, and finds its deadline set by one within the clock's grain.
 	start := w.armedAt
-	isOrdinary := start != 0 && start == w.clock.Recent() && len(p) <= oneRecord && !w.transfer.Overridden()
-	if !isOrdinary || w.isListed(held) || w.beneathTLS || len(p) == 0 {
+	if start == 0 || start != w.clock.Recent() || len(p) == 0 || len(p) > oneRecord ||
+		w.beneathTLS || w.transfer.Overridden() || held > ordinaryHeld || w.Memory.Contested() {
 		return w.writeInPieces(p, held)
 	}
 	n, err := w.conn.Net.Write(p)
@@ -110,16 +110,13 @@ func (w *Writer) Write(p []byte, held int64) error {
 	return nil
 }
 
-// isListed reports whether a write holds enough to be listed as a wait, which can be evicted.
-func (w *Writer) isListed(held int64) bool { return held > ordinaryHeld || w.Memory.Contested() }
-
 func (w *Writer) writeInPieces(p []byte, held int64) error {
 	if len(p) > oneRecord && !w.beneathTLS && w.conn.gathersRecords() {
 		return w.writeTLS(p, nil, held)
 	}
 	for len(p) > 0 && w.err == nil {
 		start := w.clock.Coarse()
-		listed := w.isListed(held)
+		listed := held > ordinaryHeld || w.Memory.Contested() // as a wait that can be evicted
 		piece := w.prepare(p, start, listed, held)
 		conn := w.conn.Net
 		if w.beneathTLS {
