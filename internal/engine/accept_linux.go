@@ -65,6 +65,7 @@ func setInheritedOptions(fd int) {
 	} {
 		_ = unix.SetsockoptInt(fd, option.level, option.name, option.value)
 	}
+	dropLingerTime(fd)
 }
 
 // ensureOptions gives a connection the options, and reports whether it had no need of that.
@@ -144,7 +145,7 @@ func (a *acceptor) resume(cause error) {
 
 // take accepts up to most connections, and reports whether more may be queued. A failed
 // accept makes and frees a whole socket, so it stops at waiting, the length of the queue. If
-// that is zero, it asks before each further accept.
+// that is zero, which stands for unknown, it asks before each further accept.
 func (a *acceptor) take(most, waiting int) (taken int, more bool, _ error) {
 	for tries := range most {
 		if tries > 0 && tries == waiting {

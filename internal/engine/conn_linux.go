@@ -94,8 +94,8 @@ func (c *Conn) trimExtra() {
 // Wake has OnReadable called once more.
 func (c *Conn) Wake() { c.loop.enqueue(c) }
 
-// visit records the pending events and renews the quantum. It reports whether the caller is to call
-// OnReadable, and then release or end.
+// visit records the pending events and renews the quantum. It reports whether the caller
+// is to call OnReadable, and then release or end.
 func (c *Conn) visit() (call bool) {
 	events := c.pending
 	c.pending = 0

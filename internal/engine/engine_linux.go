@@ -61,7 +61,7 @@ func New(procs int, clock *limit.Clock, scratch *sync.Pool, open func(*Conn) Pro
 }
 
 // Adopt moves a *net.TCPConn or a *net.UnixConn onto a loop and closes the
-// original. If it reports false, conn is untouched.
+// original. If it reports false, conn is still open.
 func (e *Engine) Adopt(conn net.Conn) bool {
 	if !CanAdopt(conn) {
 		return false
@@ -70,6 +70,7 @@ func (e *Engine) Adopt(conn net.Conn) bool {
 	if err != nil {
 		return false
 	}
+	dropLingerTime(fd)
 	var peer netip.AddrPort
 	if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		peer = addr.AddrPort()

@@ -26,7 +26,7 @@ func (l *loop) run() {
 	r := runners.Get().(*runner)
 	r.loop = l
 	r.scratch = l.engine.scratch.Get()
-	defer r.afterGoexit()
+	defer r.finish()
 	r.runTasks()
 	l.engine.scratch.Put(r.scratch)
 	r.loop = nil
@@ -79,8 +79,9 @@ func (l *loop) yield() bool {
 	return l.slice.Yield()
 }
 
-// afterGoexit keeps the loop running if the protocol has called runtime.Goexit.
-func (r *runner) afterGoexit() {
+// finish recycles r after an ordinary return from run. If the protocol has called
+// runtime.Goexit instead, it keeps the loop running.
+func (r *runner) finish() {
 	l := r.loop
 	if l == nil {
 		*r = runner{}

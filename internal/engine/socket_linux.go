@@ -32,15 +32,25 @@ func (c *Conn) CloseWrite() error {
 	})
 }
 
-// SetLinger is as on a *net.TCPConn: with zero, Close resets the connection.
+// SetLinger is as on a *net.TCPConn: with zero, Close resets the connection. Otherwise the
+// kernel sends the rest in the background, and Close does not wait for that.
 func (c *Conn) SetLinger(seconds int) error {
 	var linger unix.Linger
-	if seconds >= 0 {
-		linger = unix.Linger{Onoff: 1, Linger: int32(seconds)}
+	if seconds == 0 {
+		linger.Onoff = 1
 	}
 	return c.control("setsockopt", func(fd int) error {
 		return unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &linger)
 	})
+}
+
+// dropLingerTime keeps closeNow from waiting for the peer, which would stall a loop. It
+// leaves a socket that resets on close as it is.
+func dropLingerTime(fd int) {
+	linger, err := unix.GetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER)
+	if err == nil && linger.Onoff != 0 && linger.Linger != 0 {
+		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{}) // fd is a socket
+	}
 }
 
 // setPeer is for a new connection. peer is zero for a Unix socket.

@@ -71,7 +71,7 @@ func shutdownNow(fd int) {
 	_, _, _ = syscall.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), unix.SHUT_WR, 0)
 }
 
-// closeNow is for a socket that does not linger.
+// closeNow is for a socket that does not linger; see dropLingerTime.
 func closeNow(fd int) error {
 	if _, _, errno := syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {
 		return errno
