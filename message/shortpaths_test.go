@@ -70,3 +70,28 @@ func TestPathIsThatOfTheURIWhateverCameFirst(t *testing.T) {
 		wantText(t, target+" after the request's change", req.Path(), "/request")
 	}
 }
+
+// Frameworks rebuild a header from the names and values that it had before a Reset.
+func TestTextBorrowedBeforeResetIsStoredWhole(t *testing.T) {
+	for size := range 40 {
+		var h ResponseHeader
+		h.Set("A", strings.Repeat("a", size))
+		h.Set("X-Borrowed-Name", "borrowed value")
+		name := h.PeekKeys()[2]
+		h.Reset()
+		h.SetBytesK(name, "a value that covers the place of its name")
+		if got := h.Peek("X-Borrowed-Name"); string(got) != "a value that covers the place of its name" {
+			t.Errorf("after %d bytes, a borrowed name has the value %q", size, got)
+		}
+
+		h.Reset()
+		h.Set("A", strings.Repeat("a", size))
+		h.Set("B", "borrowed value")
+		value := h.Peek("B")
+		h.Reset()
+		h.SetBytesV("X-Name-That-Covers-The-Place-Of-Its-Value", value)
+		if got := h.Peek("X-Name-That-Covers-The-Place-Of-Its-Value"); string(got) != "borrowed value" {
+			t.Errorf("after %d bytes, a borrowed value has become %q", size, got)
+		}
+	}
+}

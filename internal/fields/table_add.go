@@ -7,7 +7,10 @@ import "slices"
 // Add appends an entry and returns its index.
 func (t *Table) Add(name, value string) int {
 	size := lineSize(name, value)
-	t.reserve(size)
+	// What was borrowed before a Reset may lie where the line goes.
+	if spare := t.Text[len(t.Text):]; size > cap(spare) || PointsInto(name, spare) || PointsInto(value, spare) {
+		t.move(size)
+	}
 	t.Fields = slices.Grow(t.Fields, 1)
 	line := t.Text[len(t.Text):][:size]
 	copy(line, name)
@@ -50,7 +53,7 @@ func (t *Table) AddIfNew(role Role, name, value string, normalize bool) bool {
 	if !t.isLines() || name == "" || len(t.Fields) == cap(t.Fields) || size > cap(t.Text)-len(t.Text) {
 		return false
 	}
-	// What was borrowed before a Reset may lie where the line goes.
+	// Borrowed text may lie where the line goes, which Add allows for.
 	if PointsInto(name, t.Text) || PointsInto(value, t.Text) || (t.names&bit != 0 && t.Has(name)) {
 		return false
 	}
