@@ -4,8 +4,6 @@ package message
 // and goes on with its buffers.
 // Package msgops offers its functions, and documents them.
 
-func resetKeepingUserValues(req *Request) { req.resetMessage() }
-
 func moveRequestBuffers(dst, src *Request) {
 	dst.Header.takeBuffers(&src.Header.header)
 	dst.takeBuffers(&src.body)

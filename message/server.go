@@ -27,6 +27,8 @@ func loadRequestTrailer(req *Request, trailer *fields.Section) {
 
 func limitForm(req *Request, size int) { req.formLimit = size }
 
+// holdsClosers reports whether resetting req may call the Close of a user value or of a
+// body stream.
 func holdsClosers(req *Request) bool {
 	if req.stream != nil {
 		return true

@@ -58,20 +58,12 @@ func Location(base *message.URI, reference string) []byte {
 
 var location = hook.Func[func(base *message.URI, text []byte) []byte]("Location")
 
-// HoldsClosers reports whether resetting req may call the Close of a user value
-// or of a body stream.
-var HoldsClosers = hook.Func[func(req *message.Request) bool]("HoldsClosers")
-
 // HasUserValues reports whether req has any user value.
 var HasUserValues = hook.Func[func(req *message.Request) bool]("HasUserValues")
 
-// ResetPair is resp.Reset and then ResetKeepingUserValues. It reports whether req has
-// user values.
+// ResetPair is resp.Reset and then req.Reset, and reports whether req has user values.
+// Those are closed but stay, since other goroutines may still load them.
 var ResetPair = hook.Func[func(req *message.Request, resp *message.Response) (hasUserValues bool)]("ResetPair")
-
-// ResetKeepingUserValues is req.Reset for a request whose user values other goroutines
-// may still load. They are closed, but stay.
-var ResetKeepingUserValues = hook.Func[func(req *message.Request)]("ResetKeepingUserValues")
 
 // ReleaseResources closes the user values that are io.Closers and the body stream,
 // and removes temporary files. It takes the place of Reset for a request that other
