@@ -88,7 +88,7 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 		c.block.listed = c.blockWait.Begin(&c.memory, 0, t.Resetter())
 	}
 	// After one handler has blocked, the next ones of its batch are likely to.
-	if !c.onLoop || tookOver || (!c.canServeInline() && !c.canWrite()) {
+	if !c.onLoop || tookOver || c.slow || (!c.canServeInline() && !c.canWrite()) {
 		c.tryWrite()
 		c.endBatch()
 		c.mu.Unlock()

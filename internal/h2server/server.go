@@ -8,6 +8,7 @@
 package h2server
 
 import (
+	"runtime"
 	"sync"
 	"time"
 
@@ -44,6 +45,7 @@ type Config struct {
 // A Server serves the HTTP/2 connections of one listener. Any goroutine may use it.
 type Server struct {
 	config     Config
+	parallel   bool      // there are several Ps
 	workers    sync.Pool // of *worker
 	goroutines sched.Pool[*conn]
 
@@ -54,7 +56,7 @@ type Server struct {
 // New returns a server without connections.
 func New(config Config) *Server {
 	config.MaxHeadSize = min(config.MaxHeadSize, 1<<28) // so that its multiples fit an int
-	return &Server{config: config}
+	return &Server{config: config, parallel: runtime.GOMAXPROCS(0) > 1}
 }
 
 // Adopt serves t as HTTP/2 from its next OnReadable on. It is called from the present one,

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	xnet "golang.org/x/net/http2"
@@ -351,6 +352,41 @@ func TestStreamsThatOutlastTheirBatchAreCharged(t *testing.T) {
 		if after := p.config.Budget.Used(); during != 0 || after < 100*queuedStreamSize-limit.Allowance {
 			t.Errorf("%d bytes count during the batch, and %d after it", during, after)
 		}
+	})
+}
+
+// A sleepingExchange takes as long as it is told.
+type sleepingExchange struct {
+	echoExchange
+	pause *time.Duration
+}
+
+func (e *sleepingExchange) Serve(req *stream.Request, fault error) (*stream.Response, []byte) {
+	time.Sleep(*e.pause)
+	return e.echoExchange.Serve(req, fault)
+}
+
+func TestSlowStreamsLeaveTheLoopUntilTheyAreQuickAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		withStepper(func(p *stepper) {
+			var pause time.Duration
+			p.server.parallel = true
+			p.config.NewExchange = func() stream.Exchange { return &sleepingExchange{echoExchange{seen: &p.seen}, &pause} }
+			for _, pause = range []time.Duration{0, 2 * slowStream, 0} {
+				p.feedFrames(func(f *xnet.Framer) {
+					for _, id := range []uint32{p.highestID | 1 + 2, p.highestID | 1 + 4} {
+						writePost(f, id)
+						_ = f.WriteData(id, true, nil)
+					}
+				})
+				w := p.server.newWorker()
+				w.conn = p.conn
+				w.work()
+				if p.slow != (pause > 0) {
+					t.Errorf("streams take %v, and slow is %v", pause, p.slow)
+				}
+			}
+		})
 	})
 }
 

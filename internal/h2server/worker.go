@@ -1,19 +1,27 @@
 package h2server
 
 import (
+	"time"
+
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stream"
 )
 
-// batchSize is how much output is gathered for one write while more streams are queued.
-const batchSize = 32 << 10
+const (
+	// batchSize is how much output is gathered for one write while more streams are queued.
+	batchSize = 32 << 10
+
+	// slowStream is how long serving a stream must take to be worth waking another core.
+	slowStream = 50 * time.Microsecond
+)
 
 type workState struct {
 	batch    *batch  // nil outside OnReadable
 	inline   *worker // the one on the loop's goroutine, until it ends or blocks
 	starting bool    // a goroutine has been asked to work, and has not begun
 	starving bool    // a stream waits for memory or is being refused, and the queue with it
+	slow     bool    // see serveTimed
 	serving  int
 	waiters  int // streams' goroutines that wait for the client
 }
@@ -76,6 +84,9 @@ func (w *worker) workAndUnlock() {
 	if c.inline != w && c.canWrite() {
 		c.write()
 	}
+	if c.server.parallel && (c.open > 1 || c.slow) && w.canServe() {
+		w.serveTimed()
+	}
 	for w.step() {
 	}
 	w.conn = nil
@@ -90,10 +101,27 @@ func (w *worker) workAndUnlock() {
 	c.mu.Unlock()
 }
 
+func (w *worker) canServe() bool {
+	c := w.conn
+	return c.canServe() && (c.inline != w || c.firstQueued.requestEnded)
+}
+
+// serveTimed is serveNext for a sample of the streams. While they are slow, the connection
+// serves none inline, so that one client can use several cores.
+func (w *worker) serveTimed() {
+	c := w.conn
+	start := c.config.Clock.Now()
+	w.serveNext()
+	c.slow = c.config.Clock.Now()-start > slowStream
+	if c.slow && c.inline == w {
+		c.detachInline()
+	}
+}
+
 // step reports false if there is nothing to do.
 func (w *worker) step() bool {
 	c := w.conn
-	canServe := c.canServe() && (c.inline != w || c.firstQueued.requestEnded)
+	canServe := w.canServe()
 	switch {
 	case c.canWrite() && (!canServe || len(c.pending) >= batchSize):
 		c.write()
