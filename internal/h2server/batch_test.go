@@ -70,25 +70,16 @@ func TestBatchOfBrowserRequestsAllocatesNothing(t *testing.T) {
 }
 
 func TestIdleConnectionHoldsLittle(t *testing.T) {
-	const count = 300
+	// The test's end of a connection counts too, and takes about 1 KiB. Any buffer would take 4.
+	const count, most = 300, 2<<10 + 2<<10
 	s := st.ServeHTTP2(t, st.Loop, &tine.Server{Handler: func(ctx *tine.RequestCtx) { ctx.Write(make([]byte, 20<<10)) }})
-	heldByEach := func(dial func()) int64 {
-		dial()
-		before := st.LiveHeap()
-		for range count {
-			dial()
-		}
-		return (st.LiveHeap() - before) / count
-	}
-	// The clients' sockets count too, so HTTP/1 is the baseline.
-	baseline := heldByEach(func() { s.Dial().Send(st.Get("/")).Receive() })
-	goroutines := runtime.NumGoroutine()
-	each := heldByEach(func() {
+	heap, goroutines := st.LiveHeap(), runtime.NumGoroutine()
+	for range count {
 		c := s.DialHTTP2()
 		c.Expect(c.Get("/"), 200, "")
-	})
-	if more := runtime.NumGoroutine() - goroutines; each-baseline > 2<<10 || more > count/10 {
-		t.Errorf("each holds %d bytes more than with HTTP/1, and all hold %d goroutines", each-baseline, more)
+	}
+	if each, more := (st.LiveHeap()-heap)/count, runtime.NumGoroutine()-goroutines; each > most || more > count/10 {
+		t.Errorf("each holds %d bytes, and all hold %d goroutines", each, more)
 	}
 }
 

@@ -34,7 +34,6 @@ type conn struct {
 
 	account     limit.Account
 	memory      limit.Reservation // for its own buffers
-	blockWait   limit.Wait        // for the rest of a block of fields; only OnReadable uses it
 	settled     sync.Cond         // a stream or a write has ended
 	movedBefore int64             // for Activity
 	pendingResets
@@ -85,7 +84,8 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 	}
 	t.SetDeadline(due)
 	if c.block.isOpen() {
-		c.block.listed = c.blockWait.Begin(&c.memory, 0, t.Resetter())
+		c.block.wait = new(limit.Wait)
+		c.block.wait.Begin(&c.memory, 0, t.Resetter())
 	}
 	// After one handler has blocked, the next ones of its batch are likely to.
 	if !c.onLoop || tookOver || c.slow || (!c.canServeInline() && !c.canWrite()) {
@@ -109,9 +109,9 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 func (c *conn) readInput(b *batch) (tookOver bool) {
 	for {
 		n, err := c.transport.Poll(b.input[:])
-		if c.block.listed {
-			c.block.listed = false
-			c.blockWait.End(int64(n)) // an eviction has closed the connection
+		if c.block.wait != nil {
+			c.block.wait.End(int64(n)) // an eviction has closed the connection
+			c.block.wait = nil
 		}
 		c.mu.Lock()
 		if c.inline != nil {

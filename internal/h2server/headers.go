@@ -23,10 +23,10 @@ type fieldBlock struct {
 	id         uint32
 	isHead     bool
 	endsStream bool
-	listed     bool // conn.blockWait has begun
 	wireSize   int
 	began      limit.Instant // when the wait for the rest began; zero if there is none
 	gathered   []byte        // nil unless a CONTINUATION is due
+	wait       *limit.Wait   // for that, between two calls of OnReadable; it needs no lock
 }
 
 func (b *fieldBlock) isOpen() bool { return b.gathered != nil }

@@ -111,6 +111,9 @@ func (s *Stream) endResponse() {
 		s.sendEnd()
 	}
 	s.reset(http2.CodeInternal)
+	if s.abandoned { // the exchange will close its reservation, which no charge may overlap
+		s.chargeCredit()
+	}
 	s.conn.startWorkerIfNeeded() // what comes next may block
 }
 

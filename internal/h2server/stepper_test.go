@@ -390,9 +390,13 @@ func TestSlowStreamsLeaveTheLoopUntilTheyAreQuickAgain(t *testing.T) {
 	})
 }
 
-func TestStreamIsChargedItsSize(t *testing.T) {
+func TestSizesOfAStreamAndAConnection(t *testing.T) {
 	if size := reflect.TypeFor[Stream]().Size(); size > queuedStreamSize {
 		t.Errorf("a stream takes %d bytes, and is charged %d", size, queuedStreamSize)
+	}
+	// The allocator adds a word. With its next size, an idle connection would take over 2 KiB in all.
+	if size := reflect.TypeFor[conn]().Size(); size+8 > 1536 {
+		t.Errorf("a connection takes %d bytes", size)
 	}
 }
 
