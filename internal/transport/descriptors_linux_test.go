@@ -18,6 +18,7 @@ import (
 
 const (
 	fewDescriptorsVariable = "TINE_TEST_FEW_DESCRIPTORS"
+	proxyProtocolVariable  = "TINE_TEST_PROXY_PROTOCOL"
 	fewDescriptors         = 128
 )
 
@@ -41,13 +42,18 @@ func init() {
 			st.Echo(ctx)
 		},
 	}
+	if os.Getenv(proxyProtocolVariable) != "" {
+		server.ProxyProtocol = true
+		server.TrustedProxies = loopback
+	}
 	go func() { panic(server.Serve(ln)) }()
 	select {}
 }
 
-func serveWithFewDescriptors(t *testing.T, d st.Driver) *st.Server {
+func serveWithFewDescriptors(t *testing.T, d st.Driver, env ...string) *st.Server {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env = append(os.Environ(), fewDescriptorsVariable+"="+string(d))
+	cmd.Env = append(cmd.Env, env...)
 	stdout := st.Must(cmd.StdoutPipe())
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -89,6 +95,33 @@ func TestAddressWithMostConnectionsLosesItsDescriptors(t *testing.T) {
 				modest[name].Send(st.Get("/oldest")).Expect(200, "/oldest")
 			}
 		})
+	}
+}
+
+// All these connections come from one proxy, so only their headers tell the clients apart.
+func TestProxiedClientWithMostConnectionsLosesItsDescriptors(t *testing.T) {
+	t.Parallel()
+	headerOf := func(host int) string { return fmt.Sprintf("PROXY TCP4 192.0.2.%d 198.51.100.2 12345 443\r\n", host) }
+	holds := map[string]string{
+		"in the header": "PROXY TCP4",
+		"silent":        headerOf(1),
+		"idle":          headerOf(1) + st.Get("/"),
+		"in head":       headerOf(1) + "GET /",
+	}
+	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
+		for name, text := range holds {
+			t.Run(string(d)+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				s := serveWithFewDescriptors(t, d, proxyProtocolVariable+"=1")
+				modest := dialProxied(s, headerOf(2))
+				modest.Send(st.Get("/")).Expect(200, "/")
+				for range fewDescriptors + 10 {
+					s.Dial().Send(text)
+				}
+				dialProxied(s, headerOf(3)).Send(st.Get("/new")).Expect(200, "/new")
+				modest.Send(st.Get("/oldest")).Expect(200, "/oldest")
+			})
+		}
 	}
 }
 
