@@ -79,6 +79,9 @@ func (ctx *RequestCtx) Init(req *Request, remoteAddr net.Addr, logger Logger) {
 // Init2 readies ctx for a handler without a server. conn, which may be nil, gives
 // the addresses and the TLS state. The last argument has no effect.
 func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
+	if ctx.exchange != nil { // a server's own ctx cannot serve another request after this
+		ctx.life.keep()
+	}
 	ctx.exchange, ctx.service, ctx.served = nil, nil, nil
 	ctx.conn = conn
 	ctx.logger = logger

@@ -83,7 +83,8 @@ func withWriteTimeout(handler RequestHandler, timeout time.Duration) RequestHand
 		handler(ctx)
 		resp := &ctx.Response
 		switch {
-		case ctx.timeoutResponse.Load() != nil, ctx.detached, ctx.exchange.response.deadlineOf.Load() == ctx.ID():
+		case ctx.timeoutResponse.Load() != nil, ctx.detached, ctx.exchange == nil:
+		case ctx.exchange.response.deadlineOf.Load() == ctx.ID():
 		case timeout > 0:
 			_ = ctx.stream().SetWriteDeadline(time.Now().Add(timeout))
 		case resp.IsBodyStream() && resp.Header.ContentLength() < 0:

@@ -115,8 +115,10 @@ func describe(resp *Response, fault error) {
 // answerTimeout answers while a goroutine still has the ctx. That can reach the exchange
 // and the stream, so neither serves another request.
 func (e *exchange) answerTimeout(resp *Response) {
+	e.response.mu.Lock() // see hijackNow
 	e.response.abandoned = true
 	e.request.Stream.Abandon()
+	e.response.mu.Unlock()
 	var own Response // the handler may still read resp
 	resp.CopyTo(&own)
 	if e.retract(nil) && e.sendWhole(&own) != nil {

@@ -10,6 +10,9 @@ import (
 
 // hijackNow is RequestCtx.HijackNow.
 func (e *exchange) hijackNow(ctx *RequestCtx) (net.Conn, error) {
+	// A timeout that crosses the hijack waits for it, and then finds nothing left to answer.
+	e.response.mu.Lock()
+	defer e.response.mu.Unlock()
 	switch {
 	case ctx.timeoutResponse.Load() != nil || ctx.detached:
 		return nil, ErrRequestEnded
@@ -17,9 +20,7 @@ func (e *exchange) hijackNow(ctx *RequestCtx) (net.Conn, error) {
 		return nil, ErrCannotHijack
 	}
 	conn, err := e.detach()
-	e.response.mu.Lock()
 	e.response.stage = finished
-	e.response.mu.Unlock()
 	e.uncountHandler()
 	ctx.hijack = func(net.Conn) {}
 	ctx.hijackSilently = true // so that no response follows

@@ -10,8 +10,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine"
 	st "github.com/tinehttp/tine/internal/servertest"
@@ -162,6 +164,41 @@ func TestTimeoutErrorLeavesTheCtxToTheLateHandler(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+// The race detector is the judge of this test.
+func TestALateHandlerMayUseItsCtxWhileTheConnectionCloses(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		var late sync.WaitGroup
+		defer late.Wait()
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			ctx.WriteString("begun")
+			_ = ctx.Flush()
+			late.Go(func() {
+				for start := time.Now(); time.Since(start) < 10*time.Millisecond; runtime.Gosched() {
+					ctx.Conn()
+					_ = ctx.SetWriteDeadline(time.Now().Add(st.Timeout))
+					_ = ctx.SendInterim(continueHead())
+					_, _ = ctx.RequestBodyStream().Read(make([]byte, 1))
+				}
+			})
+			ctx.TimeoutError("too slow")
+		}})
+		for range 10 {
+			c := s.Dial().Send(st.Post("/", "body"))
+			if got, err := io.ReadAll(c.ReceiveHead("POST").Body); string(got) != "begun" || err == nil {
+				t.Errorf("got %q, %v; want a response that is cut", got, err)
+			}
+			c.Close()
+		}
+		_ = s.Drain() // no handler starts a goroutine after this
+	})
+}
+
+func continueHead() *tine.ResponseHeader {
+	head := new(tine.ResponseHeader)
+	head.SetStatusCode(tine.StatusContinue)
+	return head
 }
 
 func TestTimeoutErrorInTheErrorHandlerReachesNoOtherClient(t *testing.T) {

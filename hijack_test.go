@@ -199,3 +199,32 @@ func TestGoexitAfterHijackNowLeavesTheConnectionOpen(t *testing.T) {
 		c.ExpectClosed()
 	})
 }
+
+// Either the timeout's response or the hijacker gets the connection, never both.
+func TestHijackNowMayCrossATimeout(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		hijacked := make(chan bool)
+		s := st.ServeFunc(t, d, func(ctx *tine.RequestCtx) {
+			begun := make(chan struct{})
+			go func() {
+				close(begun)
+				conn, err := ctx.HijackNow()
+				if err == nil {
+					_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\nConnection: close\r\n\r\nmine")
+					conn.Close()
+				}
+				hijacked <- err == nil
+			}()
+			<-begun
+			ctx.TimeoutError("too slow")
+		})
+		for range 50 {
+			c := s.Dial().Send(st.Get("/"))
+			if st.Await(t, "HijackNow", hijacked) {
+				c.ExpectLast(200, "mine")
+			} else {
+				c.ExpectLast(503, "too slow")
+			}
+		}
+	})
+}

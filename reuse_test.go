@@ -54,6 +54,7 @@ var changes = map[string]tine.RequestHandler{
 	"request body":    func(ctx *tine.RequestCtx) { ctx.Request.AppendBodyString(strings.Repeat("long", 100)) },
 	"request stream":  func(ctx *tine.RequestCtx) { ctx.Request.SetBodyStream(strings.NewReader("other"), -1) },
 	"request reset":   func(ctx *tine.RequestCtx) { ctx.Request.Reset() },
+	"Init":            func(ctx *tine.RequestCtx) { ctx.Init(new(tine.Request), nil, nil) },
 	"append to results": func(ctx *tine.RequestCtx) {
 		h := &ctx.Request.Header
 		for _, result := range [][]byte{ctx.Method(), ctx.RequestURI(), ctx.Host(), h.Peek("Change"), h.RawHeaders(), ctx.PostBody()} {
@@ -70,6 +71,7 @@ func changeOrDescribe(ctx *tine.RequestCtx) {
 	}
 	ctx.Response.Header.Set("x-own", "1")
 	fmt.Fprintf(ctx, "%q %s %s|%s|%s|%q", ctx.Request.Header.Header(), ctx.URI().FullURI(), ctx.Path(), ctx.QueryArgs(), ctx.PostArgs(), ctx.PostBody())
+	fmt.Fprint(ctx, ctx.AfterResponse(func(int, int64) {}), ctx.Time().IsZero())
 	fmt.Fprint(ctx, ctx.RemoteIP(), ctx.UserValue("user"), ctx.Request.IsBodyStream(), ctx.Response.ImmediateHeaderFlush)
 }
 

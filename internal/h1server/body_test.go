@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/tinehttp/tine"
@@ -169,5 +170,17 @@ func TestSkippedBodyIsNotReadAsWhole(t *testing.T) {
 		if got, err := io.ReadAll(<-kept); !errors.Is(err, tine.ErrRequestEnded) {
 			t.Errorf("aaabbb was read as %q, %v", got, err)
 		}
+	})
+}
+
+// The client was never asked for the body, so its next bytes may be that or a request.
+func TestReplacedRefusalStillOwesItsContinue(t *testing.T) {
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		s := st.Serve(t, d, &tine.Server{StreamRequestBody: true, Handler: func(ctx *tine.RequestCtx) {
+			ctx.SetStatusCode(tine.StatusForbidden)
+			ctx.SetBodyStream(iotest.ErrReader(errors.New("no page")), -1)
+		}})
+		s.Dial().Send(st.Head("POST", "/", "Expect: 100-continue", "Content-Length: 9")).ExpectLast(500, "internal")
+		s.Log.Take()
 	})
 }

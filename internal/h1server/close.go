@@ -123,6 +123,7 @@ func (srv *Server) Recover(_ *transport.Conn, scratch *any, value any) {
 func (s *session) Abandon() {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
+	s.out.sharers.Or(lateHandler)
 	s.abandoned = true
 	s.closeMode = max(s.closeMode, lingerBriefly)
 	s.conn.Keep()

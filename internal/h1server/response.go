@@ -20,7 +20,7 @@ const (
 // A responseState is a response as it goes onto the wire. It is guarded by writeBuffer.mu.
 type responseState struct {
 	stage        stage
-	owesContinue bool // the client waits for 100 Continue
+	owesContinue bool // the client has asked for 100 Continue, and has had none
 	lent         bool // the handler has asked for the connection
 
 	// These count once it has started.
@@ -158,7 +158,7 @@ func (s *session) WriteInterim(head *fields.Response) error {
 func (s *session) sendContinue() {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	if s.response.owesContinue {
+	if s.response.owesContinue && s.response.stage == unstarted {
 		s.appendContinue()
 		_ = s.out.flush() // the read that follows fails too
 	}
@@ -196,7 +196,6 @@ func (s *session) WriteHead(r *stream.Response) error {
 		s.setResetOnClose(true) // so that no other end, a crash included, can pass for that of the body
 	}
 	state.stage = started
-	state.owesContinue = false
 	state.start = len(o.buf)
 	state.flushes = o.flushes
 	o.writer.ResetLag()

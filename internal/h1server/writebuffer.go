@@ -18,26 +18,34 @@ const (
 	holdPeriod = 2500 * time.Microsecond
 )
 
+// The bits of writeBuffer.sharers.
+const (
+	timerSet    uint32 = 1 << iota
+	lateHandler        // one that has timed out, and goes on
+)
+
 // A writeBuffer gathers what is to be sent, so that the responses to pipelined requests
 // leave in one write. Its methods need mu, since a timer sends too, and so can a handler's
-// goroutines. While no handler runs and the timer is not set, they do not.
+// goroutines. While no handler runs and there are no sharers, they do not.
 type writeBuffer struct {
 	mu      sync.Mutex
 	writer  transport.Writer
 	buf     []byte
 	flushes uint64 // so far, to tell whether some bytes are still in buf
 
-	responseSize int64 // see stream.Stream.HoldResponse
+	sharers      atomic.Uint32 // who may take mu although no handler runs
+	responseSize int64         // see stream.Stream.HoldResponse
 
 	// Stopping a timer for each batch would cost more than letting it find nothing.
 	timer     *time.Timer
-	timerSet  atomic.Bool
 	holding   bool
 	heldSince uint64 // flushes, when the timer was last set
 }
 
 // isShared is for the session's goroutine between handlers. It reports whether that needs mu.
-func (o *writeBuffer) isShared() bool { return o.timerSet.Load() }
+func (o *writeBuffer) isShared() bool { return o.sharers.Load() != 0 }
+
+func (o *writeBuffer) isTimerSet() bool { return o.sharers.Load()&timerSet != 0 }
 
 // hold comes before code that may block. If it does, buf is sent meanwhile.
 func (o *writeBuffer) hold() {
@@ -45,8 +53,8 @@ func (o *writeBuffer) hold() {
 		return
 	}
 	o.holding = true
-	if !o.timerSet.Load() {
-		o.timerSet.Store(true)
+	if !o.isTimerSet() {
+		o.sharers.Or(timerSet)
 		o.setTimer()
 	}
 }
@@ -62,8 +70,8 @@ func (o *writeBuffer) setTimer() {
 
 // stopTimer comes before a write that may block, during which the timer would wait for the lock.
 func (o *writeBuffer) stopTimer() {
-	if o.timerSet.Load() && o.timer.Stop() {
-		o.timerSet.Store(false)
+	if o.isTimerSet() && o.timer.Stop() {
+		o.sharers.And(^timerSet)
 	}
 }
 
@@ -77,7 +85,7 @@ func (o *writeBuffer) sendHeld() {
 	if o.holding {
 		_ = o.flush() // the writer keeps it
 	}
-	o.timerSet.Store(false)
+	o.sharers.And(^timerSet)
 }
 
 // write adds p to the output.
@@ -114,7 +122,7 @@ func (o *writeBuffer) clear() {
 // held returns the memory that stays taken until the client has read.
 func (o *writeBuffer) held() int64 { return o.responseSize + int64(cap(o.buf)) }
 
-// reset readies o for another connection. It locks.
+// reset readies o for another connection. It takes mu if that is needed.
 func (o *writeBuffer) reset() {
 	if o.isShared() {
 		o.mu.Lock()

@@ -169,6 +169,7 @@ func (c *goroutineConn) wake() {
 		return
 	}
 	defer c.busy.Unlock()
+	c.woken.Store(true) // an earlier wait may have taken the first, and this one would pass for a timeout
 	c.forgetReadDeadline()
 	setReadDeadline(c.Net, longAgo)
 }

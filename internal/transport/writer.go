@@ -354,6 +354,7 @@ func (w *Writer) Override(deadline time.Time) error {
 	w.deadlineMu.Lock()
 	defer w.deadlineMu.Unlock()
 	w.transfer.Override(w.conn.group.clock, deadline)
+	w.outdateOthers()
 	return w.conn.Net.SetWriteDeadline(deadline)
 }
 
@@ -372,9 +373,15 @@ func (w *Writer) ForgetDeadline() { w.armedAt = 0 }
 // Lend lifts the server's write deadline, for a handler that uses the connection directly.
 func (w *Writer) Lend() {
 	w.ForgetDeadline()
+	w.outdateOthers()
 	w.conn.forgetReadDeadline()
 	w.extend(time.Time{})
 }
+
+// outdateOthers comes when a handler takes over the write deadline. On the loop, another
+// Writer may have served the connection's last request, and may serve its next. A new reading
+// of the clock keeps that one from relying on the deadline that it has set.
+func (w *Writer) outdateOthers() { w.clock.Refresh() }
 
 // retryWrite takes up a write of p that has ended in n and err. If that is a timeout
 // and another try shows that the client has read some, the rest gets retryFor. extend
