@@ -15,9 +15,9 @@
 // others. While the destination is slow, up to 4 MiB of lines wait in each process;
 // later ones are dropped, and the standard logger gets their count.
 //
-// A server's Shutdown and Serve wait for the lines that remain, until the context of
-// Shutdown ends or the destination has taken nothing for 10 s. The standard logger then
-// gets their count too.
+// A server's Shutdown and Serve wait for the lines that remain, until 50 ms after the
+// context of Shutdown ends or the destination has taken nothing for 10 s. The standard
+// logger then gets their count too.
 package accesslog
 
 import (

@@ -26,6 +26,8 @@ const (
 	stallTimeout = 10 * time.Second
 	// reportTimeout is the same for the standard logger, which may be as stuck as the destination.
 	reportTimeout = 100 * time.Millisecond
+	// lastWait is the time that the gathered lines get when a server's end has none left.
+	lastWait = 5 * writeInterval
 )
 
 var errTooSlow = errors.New("the destination is too slow")
@@ -187,6 +189,11 @@ func (q *queue) reportUnwritten() {
 // FlushForExit implements tine.Flusher.
 func (q *queue) FlushForExit(ctx context.Context) {
 	err := q.wait(ctx, stallTimeout)
+	if err != nil {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWait)
+		defer cancel()
+		err = q.wait(brief, lastWait)
+	}
 	reported := make(chan struct{})
 	go func() {
 		defer close(reported)

@@ -148,3 +148,26 @@ func TestLongLinesStayWholeOnARealPipe(t *testing.T) {
 		}
 	}
 }
+
+// A slow handler can use up the time of a Shutdown. That must not cost the lines of others.
+func TestAnEndWithoutTimeLeftWritesTheGatheredLines(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reports := captureReports(t)
+		var written atomic.Int64
+		q := newQueue(writerFunc(func(p []byte) (int, error) {
+			written.Add(int64(countLines(p)))
+			return len(p), nil
+		}))
+		for range 3 {
+			q.add([]byte("line\n"))
+			synctest.Wait()
+		}
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		q.FlushForExit(ended)
+		if n := written.Load(); n != 3 || len(reports) > 0 {
+			t.Errorf("%d of 3 lines were written, with %d reports", n, len(reports))
+		}
+		time.Sleep(2 * writeInterval)
+	})
+}
