@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -149,8 +151,11 @@ func (s *httpStream) hijack() (net.Conn, error) {
 		s.refuseSwitch()
 		return nil, fmt.Errorf("nethttp: hijack: %w", err)
 	}
-	if state.stage == pending {
+	switch {
+	case state.stage == pending:
 		err = s.writeSwitch(buffered.Writer)
+	case state.stage == finished && state.hasChunks:
+		err = s.writeLastChunk(buffered.Writer)
 	}
 	if err != nil {
 		conn.Close()
@@ -179,6 +184,22 @@ func (s *httpStream) writeSwitch(w *bufio.Writer) error {
 	copyFields(header, state.header)
 	fmt.Fprintf(w, "HTTP/1.1 %d %s%s", state.status, http.StatusText(state.status), fields.LineEnd)
 	_ = header.Write(w) // an error stays until Flush
+	_, _ = w.WriteString(fields.LineEnd)
+	return w.Flush()
+}
+
+// writeLastChunk ends the body on a hijacked connection. net/http does that only when a
+// handler returns.
+func (s *httpStream) writeLastChunk(w *bufio.Writer) error {
+	trailer := make(http.Header)
+	for key, values := range s.w.Header() {
+		name, isMarked := strings.CutPrefix(key, http.TrailerPrefix)
+		if isMarked || slices.Contains(s.response.trailer, name) {
+			trailer[name] = values
+		}
+	}
+	_, _ = w.WriteString("0" + fields.LineEnd) // an error stays until Flush
+	_ = trailer.Write(w)
 	_, _ = w.WriteString(fields.LineEnd)
 	return w.Flush()
 }

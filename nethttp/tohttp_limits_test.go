@@ -221,6 +221,46 @@ func TestToHTTPOpensATunnel(t *testing.T) {
 	expectText(t, c.r, "early")
 }
 
+func TestToHTTPEndsAResponseBeforeAHijack(t *testing.T) {
+	addr := serveInside(t, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+		ctx.SetBodyStream(strings.NewReader("abc"), ctx.QueryArgs().GetUintOrZero("n")-1)
+		if ctx.QueryArgs().Has("trailer") {
+			_ = ctx.Response.Header.SetTrailer("X-T") // the name is valid
+			ctx.Response.Header.Set("X-T", "1")
+		}
+		ctx.Hijack(func(conn net.Conn) { _, _ = io.WriteString(conn, "after") })
+	}})
+	for query, trailer := range map[string]string{"n=4": "", "n=0": "", "trailer": "1"} {
+		c := dial(t, addr).send(request("GET /?" + query))
+		response := c.expect(200)
+		equal(t, response.text(), "abc")
+		equal(t, response.Trailer.Get("X-T"), trailer)
+		equal(t, string(must(io.ReadAll(c.r))), "after")
+	}
+	for head, want := range map[string]string{request("HEAD /"): "after", "GET / HTTP/1.0\r\n\r\n": "abcafter"} {
+		_, rest, _ := strings.Cut(string(must(io.ReadAll(dial(t, addr).send(head)))), "\r\n\r\n")
+		equal(t, rest, want)
+	}
+}
+
+// net/http's HTTP/2 writer refuses even an empty write after a 204 or a 304.
+func TestToHTTPWritesNothingForAResponseWithoutABody(t *testing.T) {
+	for _, status := range []int{200, 204, 304} {
+		w := strictWriter{httptest.NewRecorder()}
+		nethttp.ToHTTP(func(ctx *tine.RequestCtx) { ctx.SetStatusCode(status) }).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		equal(t, w.Code, status)
+	}
+}
+
+type strictWriter struct{ *httptest.ResponseRecorder }
+
+func (w strictWriter) Write(p []byte) (int, error) {
+	if w.Code != http.StatusOK {
+		return 0, http.ErrBodyNotAllowed
+	}
+	return w.ResponseRecorder.Write(p)
+}
+
 func TestToHTTPRefusesAHijackThatNetHTTPCannotGive(t *testing.T) {
 	for _, major := range []int{1, 2} {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)

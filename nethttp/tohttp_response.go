@@ -47,6 +47,7 @@ type writeState struct {
 	status    int
 	header    []headerField
 	trailer   []string // the names that it announces
+	hasChunks bool     // a body follows, which HTTP/1.1 sends in chunks
 	closes    bool
 	switches  bool
 	headTimer *time.Timer // nil unless the response is gradual
@@ -108,6 +109,7 @@ func (s *httpStream) WriteHead(r *stream.Response) error {
 	}
 	s.setHead(r)
 	state.header = appendFields(nil, r.Head, &r.Framing)
+	state.hasChunks = r.Framing.Length < 0 && !r.NoBody && s.r.ProtoAtLeast(1, 1)
 	if !r.Gradual {
 		return state.err
 	}
