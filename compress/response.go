@@ -44,13 +44,35 @@ func (w *wrapper) begin(ctx *tine.RequestCtx) *requestState {
 	x.memory = msgops.Reservation(&ctx.Request)
 	x.isHead = h.IsHead()
 	x.decided = false
-	x.negotiate(msgops.RequestValues(h, tine.HeaderAcceptEncoding))
+	var room [2][]byte
+	accepted, hasConditions := scanRequest(room[:0], msgops.RequestFields(h))
+	x.negotiate(accepted)
 	x.tags.reset()
-	if msgops.RequestFields(h).Names().MayHaveAny(conditionNames) {
+	if hasConditions {
 		x.editConditions(h)
 	}
 	x.outerHook = ctx.SwapFlushHook(x.hook)
 	return x
+}
+
+// scanRequest appends the values of Accept-Encoding, and reports whether there is a field for
+// editConditions. It takes one pass, in which the length rules out most names.
+func scanRequest(accepted [][]byte, stored *fields.Header) (_ [][]byte, hasConditions bool) {
+	for i, field := range stored.Fields {
+		switch int(field.Name.End - field.Name.Start) {
+		case len(tine.HeaderAcceptEncoding):
+			if fields.EqualFold(stored.Name(i), tine.HeaderAcceptEncoding) {
+				accepted = append(accepted, stored.Value(i))
+			}
+		case len(tine.HeaderIfNoneMatch):
+			hasConditions = hasConditions || fields.EqualFold(stored.Name(i), tine.HeaderIfNoneMatch)
+		case len(tine.HeaderIfMatch):
+			hasConditions = hasConditions || fields.EqualFold(stored.Name(i), tine.HeaderIfMatch)
+		case len(tine.HeaderRange):
+			hasConditions = hasConditions || fields.EqualFold(stored.Name(i), tine.HeaderRange)
+		}
+	}
+	return accepted, hasConditions
 }
 
 // negotiate sets the coding. Clients send few different values, so it remembers the last.
@@ -69,8 +91,6 @@ func (x *requestState) negotiate(accepted [][]byte) {
 		x.level = x.levels[i]
 	}
 }
-
-var conditionNames = fields.NamesOf(tine.HeaderIfNoneMatch, tine.HeaderIfMatch, tine.HeaderRange)
 
 // editConditions makes a request's conditions and range fit the handler's own body.
 func (x *requestState) editConditions(h *tine.RequestHeader) {
