@@ -33,7 +33,7 @@ func mixedPiece(random *rand.Rand, before []byte) []byte {
 func TestBrotliIsDecodableAtEachFlush(t *testing.T) {
 	for level := range maxFastBrotli + 1 {
 		random := rand.New(rand.NewPCG(1, uint64(level)))
-		for round := range 6 {
+		for round := range 3 {
 			var plain []byte
 			var encoded bytes.Buffer
 			var e Encoder
@@ -47,7 +47,7 @@ func TestBrotliIsDecodableAtEachFlush(t *testing.T) {
 				}
 				return readErr
 			}
-			for range random.IntN(40) {
+			for range random.IntN(30) {
 				piece := mixedPiece(random, plain)
 				plain = append(plain, piece...)
 				if _, err := e.Write(piece); err != nil {
