@@ -26,7 +26,7 @@ type RequestCtx struct {
 	Response Response
 
 	// These are nil without a server.
-	exchange *exchange // also once the request has ended
+	exchange *exchange // also nil once the server has let go of ctx
 	service  *service
 	served   *stream.Conn // the connection that the request came on
 

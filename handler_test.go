@@ -338,6 +338,21 @@ func TestAdmitCountsAsAHandler(t *testing.T) {
 	first.Expect(200, "/first")
 }
 
+func TestGoexitBeforeTheFirstRequestEndsItsConnection(t *testing.T) {
+	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
+		closed := make(chan struct{})
+		s := st.Serve(t, d, &tine.Server{Handler: st.Echo, ConnState: func(_ net.Conn, state tine.ConnState) {
+			if state == tine.StateNew {
+				runtime.Goexit()
+			}
+			close(closed)
+		}})
+		c := s.DialPlain()
+		st.Await(t, "StateClosed", closed)
+		c.ExpectClosed()
+	})
+}
+
 func TestGoexitInAHookEndsOneConnection(t *testing.T) {
 	for _, state := range []tine.ConnState{tine.StateActive, tine.StateIdle} {
 		t.Run(state.String(), func(t *testing.T) {

@@ -118,7 +118,7 @@ type Stream interface {
 }
 
 // A BodyReader reads a request's body. Its errors are io.EOF, ErrEnded or a *fields.Error,
-// and none of its methods is called after one. The first wait sends 100 Continue if the
+// and nothing reads after one. The first wait sends 100 Continue if the
 // client expects that.
 type BodyReader interface {
 	// TakeBody returns a body of declared length, if all of it has arrived and it has no

@@ -200,16 +200,29 @@ func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 func (c *Conn) announce() {
 	c.phase = announced
-	if c.Secure && c.Reports() { // the hook may do the handshake
+	if !c.Reports() {
+		return
+	}
+	if c.Secure { // the hook may do the handshake
 		setDeadline(c.Net, c.group.clock.Deadline(c.deadline))
 	}
+	returned := false
+	defer c.closeUnless(&returned)
 	c.Report(New)
+	returned = true
+}
+
+// closeUnless is deferred around a hook that may call runtime.Goexit before any protocol has c.
+func (c *Conn) closeUnless(returned *bool) {
+	if !*returned {
+		c.Close(nil)
+	}
 }
 
 // Reports reports whether there is a hook for Report to call. Any goroutine may call it.
 func (c *Conn) Reports() bool { return c.group.config.OnState != nil }
 
-// Report tells OnState, which may block.
+// Report tells OnState, which may block. It calls BeginBlocking first.
 func (c *Conn) Report(state State) {
 	if c.Reports() {
 		c.beginBlockingAndReport(state)

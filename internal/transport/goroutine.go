@@ -51,10 +51,7 @@ func (c *goroutineConn) serve() {
 	}
 	c.announce()
 	if c.Secure {
-		c.beginWait(handshakeGrace)
-		err := c.handshake()
-		c.endWait()
-		if err != nil {
+		if err := c.awaitHandshake(); err != nil {
 			c.Close(err)
 			return
 		}
@@ -62,6 +59,16 @@ func (c *goroutineConn) serve() {
 	if switched := c.serveFirst(); switched {
 		c.serveMultiplexed()
 	}
+}
+
+func (c *goroutineConn) awaitHandshake() error {
+	returned := false
+	defer c.closeUnless(&returned)
+	c.beginWait(handshakeGrace)
+	defer c.endWait()
+	err := c.handshake()
+	returned = true
+	return err
 }
 
 // serveFirst reports whether the connection goes on with a Multiplexer.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -172,4 +173,29 @@ func TestSlowTurnOfTheServerLeavesTheClientTimeForItsHandshake(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestGoexitInAHandshakeEndsItsConnection(t *testing.T) {
+	for _, d := range []st.Driver{st.Loop, st.Goroutine} {
+		t.Run(string(d), func(t *testing.T) {
+			closed := make(chan struct{})
+			server := &tine.Server{Handler: st.Echo, Logger: new(st.Log), ConnState: func(_ net.Conn, state tine.ConnState) {
+				if state == tine.StateClosed {
+					close(closed)
+				}
+			}}
+			server.TLSConfig = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				runtime.Goexit()
+				return nil, nil
+			}}
+			ln := d.Listen()
+			defer ln.Close()
+			go func() { _ = server.ServeTLSEmbed(ln, st.Cert().CertPEM, st.Cert().KeyPEM) }() // the client sees a failure
+			c := st.Attach(t, st.LoopTLS, ln.Addr().String()).Dial()
+			if err := c.Conn.(*tls.Conn).Handshake(); err == nil || st.IsTimeout(err) {
+				t.Errorf("the handshake ended with %v", err)
+			}
+			st.Await(t, "StateClosed", closed)
+		})
+	}
 }
