@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"runtime"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
@@ -13,16 +14,23 @@ type Inflight struct {
 		n atomic.Int64
 		_ cpu.CacheLinePad
 	}
+	used  atomic.Uint32 // how many of the parts; no more than there are Ps
 	dealt atomic.Uint32
 }
 
 // Part returns a counter for its caller to keep, and to add its handlers to.
-func (h *Inflight) Part() *atomic.Int64 { return &h.parts[h.dealt.Add(1)%uint32(len(h.parts))].n }
+func (h *Inflight) Part() *atomic.Int64 {
+	if h.used.Load() == 0 {
+		h.used.CompareAndSwap(0, uint32(min(runtime.GOMAXPROCS(0), len(h.parts))))
+	}
+	return &h.parts[h.dealt.Add(1)%h.used.Load()].n
+}
 
 // Sum returns the handlers of all parts.
 func (h *Inflight) Sum() (n int64) {
-	for i := range h.parts {
-		n += h.parts[i].n.Load()
+	parts := h.parts[:h.used.Load()]
+	for i := range parts {
+		n += parts[i].n.Load()
 	}
 	return n
 }
