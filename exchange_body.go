@@ -79,6 +79,7 @@ func (e *exchange) receiveBody(verdict Admission) error {
 		b.limit = orDefault(verdict.MaxBodySize, 0, math.MaxInt64)
 		b.memoryLimit = b.limit
 	}
+	msgops.SetReservation(req, &e.ctx.Response, e.memory) // an earlier handler may have overwritten them whole
 	msgops.LimitForm(req, int(min(b.memoryLimit, math.MaxInt)))
 	if b.declared < 0 || b.declared > msgops.SmallText {
 		b.grown = true // its form may stay behind

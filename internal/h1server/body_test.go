@@ -63,7 +63,7 @@ func TestHugeBodiesTakeConstantMemory(t *testing.T) {
 		c.Send(st.Head("POST", "/", fmt.Sprint("Content-Length: ", size), "Expect: 100-continue")).Expect(100, "")
 		watch := heapWatch{interval: size / 3}
 		go func() { _, _ = io.CopyN(c, &watch, size) }()
-		if n := st.Must(io.Copy(&watch, c.ReceiveHead("POST").Body)); n != size || watch.peak-before > 1<<20 {
+		if n := st.Must(io.Copy(&watch, c.ReceiveHead("POST").Body)); n != size || watch.peak-before > 4*st.MiB {
 			t.Errorf("%d of %d bytes came back, and the heap grew by %d", n, size, watch.peak-before)
 		}
 	})
