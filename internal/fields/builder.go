@@ -39,14 +39,15 @@ type Builder struct {
 }
 
 type buildState struct {
-	stage     buildStage
-	seen      uint8 // a bit for the class of each pseudo-header field
-	checkHost bool  // the class of the authority does not settle Host and Expect
-	tooLarge  bool
-	words     [classPath + 1]Span // the values of the pseudo-header fields, by class
-	room      int                 // the length that Bytes may reach, before its empty line
-	fault     *Error
-	controls  Controls
+	stage       buildStage
+	seen        uint8 // a bit for the class of each pseudo-header field
+	checkHost   bool  // the class of the authority does not settle Host and Expect
+	hostMatched bool  // a Host field has repeated the authority
+	tooLarge    bool
+	words       [classPath + 1]Span // the values of the pseudo-header fields, by class
+	room        int                 // the length that Bytes may reach, before its empty line
+	fault       *Error
+	controls    Controls
 }
 
 type buildStage uint8
@@ -232,9 +233,7 @@ func (b *Builder) addRegular(line []byte, nameSize int, class Class, value []byt
 		b.addCookie(value)
 		return
 	case name == classHost && b.has(classAuthority):
-		if !EqualFold(TrimSpace(value), asString(b.words[classAuthority].Of(b.head.Bytes))) {
-			b.stop(ErrMalformed)
-		}
+		b.matchHost(value)
 		return
 	}
 	b.Add(line, nameSize, classOrdinary)
@@ -260,16 +259,30 @@ func (b *Builder) addRegular(line []byte, nameSize int, class Class, value []byt
 	}
 }
 
+// matchHost checks a Host field against the authority, which stands in for it. It takes no
+// room, so only the refusal of a second one bounds the work.
+func (b *Builder) matchHost(value []byte) {
+	switch {
+	case !EqualFold(TrimSpace(value), asString(b.words[classAuthority].Of(b.head.Bytes))):
+		b.stop(ErrMalformed)
+	case b.hostMatched:
+		b.stop(ErrManyHosts)
+	}
+	b.hostMatched = true
+}
+
 // addCookie joins the cookies of a head into one field (RFC 9113 8.2.3).
 func (b *Builder) addCookie(value []byte) {
 	const start = "cookie" + Separator
+	cookie := TrimSpace(value)
+	b.room -= len(value) - len(cookie) // or one byte of HPACK could have kilobytes trimmed, without end
 	switch {
-	case len(b.section.Bytes)+len(b.cookies)+len(value) > b.room:
+	case len(b.section.Bytes)+len(b.cookies)+len(cookie) > b.room:
 		b.stopTooLarge(ErrHeadTooLarge)
 	case len(b.cookies) > 0:
-		b.cookies = append(append(b.cookies, "; "...), TrimSpace(value)...)
-	case len(TrimSpace(value)) > 0:
-		b.cookies = append(append(b.cookies, start...), TrimSpace(value)...)
+		b.cookies = append(append(b.cookies, "; "...), cookie...)
+	case len(cookie) > 0:
+		b.cookies = append(append(b.cookies, start...), cookie...)
 	}
 }
 

@@ -99,13 +99,16 @@ func TestFaultsOfABuiltHead(t *testing.T) {
 		":method|GET|:scheme|https|:path|/|host|h|host|h":      400,
 		":method|GET|:scheme|https|:authority|u@h|:path|/":     400,
 		":method|CONNECT|:authority|h":                         400,
-		getRoot + long:                                         414,
-		getRoot + "|expect|more":                               417,
-		getRoot + "|x|a" + fits:                                431,
-		getRoot + "|cookie|" + fits[:200] + "|cookie|" + fits:  431,
-		getRoot + strings.Repeat("|x|y", testMaxFields):        431,
-		getRoot + "|cookie|a|x|y|x|y|x|y|x|y|x|y":              431,
-		":method|GET|:scheme|http|:path|/|:authority|" + long:  431,
+		getRoot + "|host|h|host|h":                             400,
+		getRoot + strings.Repeat("|cookie|  ", testMaxSize):    431,
+		getRoot + "|cookie|a" + strings.Repeat("|cookie|          ", testMaxSize/10): 431,
+		getRoot + long:           414,
+		getRoot + "|expect|more": 417,
+		getRoot + "|x|a" + fits:  431,
+		getRoot + "|cookie|" + fits[:200] + "|cookie|" + fits: 431,
+		getRoot + strings.Repeat("|x|y", testMaxFields):       431,
+		getRoot + "|cookie|a|x|y|x|y|x|y|x|y|x|y":             431,
+		":method|GET|:scheme|http|:path|/|:authority|" + long: 431,
 	} {
 		got := accepted
 		if _, fault := buildHead(b, list, false); fault == ErrMalformed {
