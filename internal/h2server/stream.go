@@ -172,7 +172,15 @@ func (s *Stream) lock() {
 	s.usedRest = true
 }
 
-func (s *Stream) unlock() { s.conn.mu.Unlock() }
+// unlock ends that call. Its caller may block next, so output that other streams wait
+// behind, for room or for the window that it has taken, must not wait for a Flush.
+func (s *Stream) unlock() {
+	c := s.conn
+	if len(c.waiting) > 0 {
+		c.startWorkerIfNeeded()
+	}
+	c.mu.Unlock()
+}
 
 // SetReadDeadline implements stream.Stream.
 func (s *Stream) SetReadDeadline(deadline time.Time) error {

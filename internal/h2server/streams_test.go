@@ -170,3 +170,31 @@ func TestUploadsThatAreNotReadFreeTheirStreams(t *testing.T) {
 		st.ExpectText(t, resp.Body, "on 1")
 	}
 }
+
+// A client opens the window as it gets data, so data that is kept back stops the other streams.
+func TestBlockedObserverKeepsNoWindowFromOthers(t *testing.T) {
+	const window, rest = 65535, 100
+	st.EachDriver(t, func(t *testing.T, d st.Driver) {
+		g := st.NewGate()
+		defer g.Open()
+		p := st.ServeHTTP2(t, d, &tine.Server{Handler: func(ctx *tine.RequestCtx) {
+			if string(ctx.Path()) == "/observed" {
+				ctx.AfterResponse(func(int, int64) { g.Wait() })
+				ctx.Write(make([]byte, window+rest))
+			} else {
+				st.Echo(ctx)
+			}
+		}}).DialHTTP2(st.StreamWindow(1 << 20))
+		observed := p.Get("/observed")
+		p.ReadUntil(func() bool { return len(p.Stream(observed).Body) == window })
+		other := p.Get("/other")
+		p.ReadUntil(func() bool { return p.Stream(other).Status != "" })
+		p.Check(p.WriteWindowUpdate(0, rest))
+		p.ReadUntil(func() bool { return len(p.Stream(observed).Body) == window+rest })
+		p.Check(p.WriteWindowUpdate(0, rest))
+		p.Expect(other, 200, "/other")
+		if p.Stream(observed).Ended {
+			t.Error("the other stream has waited for the observer")
+		}
+	})
+}
