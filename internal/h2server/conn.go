@@ -36,7 +36,7 @@ type conn struct {
 	memory      limit.Reservation // for its own buffers
 	settled     sync.Cond         // a stream or a write has ended
 	movedBefore int64             // for Activity
-	pendingResets
+	resets      *pendingResets    // nil until we first reset a stream
 
 	reportMu sync.Mutex // keeps the calls of the state hook in order
 	reported int        // streams that the hook knows to be active

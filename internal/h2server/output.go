@@ -14,8 +14,8 @@ type outputState struct {
 	charged      int    // for the capacity of pending
 	writing      int    // bytes that a worker is writing
 	written      int64
-	controls     int  // frames in pending that wait for no window
-	outputClosed bool // nothing is added any more
+	controls     int32 // frames in pending that wait for no window
+	outputClosed bool  // nothing is added any more
 
 	window       int64     // what the client lets us send, over all streams
 	streamWindow int64     // what a new stream starts with

@@ -19,36 +19,52 @@ type pendingResets struct {
 
 var resetPing = [8]byte([]byte("declined"))
 
+func (c *conn) needResets() *pendingResets {
+	if c.resets == nil {
+		c.resets = new(pendingResets)
+	}
+	return c.resets
+}
+
 // resetLater declines the rest of a request.
 func (c *conn) resetLater(id uint32) {
-	if len(c.unpinged) == maxStreams { // the client does not answer
+	p := c.needResets()
+	if len(p.unpinged) == maxStreams { // the client does not answer
 		c.writeReset(id, http2.CodeNoError)
 		return
 	}
-	c.ignore(id)
-	c.unpinged = append(c.unpinged, id)
+	p.ignore(id)
+	p.unpinged = append(p.unpinged, id)
 	c.pingForResets()
 }
 
 func (c *conn) pingForResets() {
-	if !c.pinging && len(c.unpinged) > 0 {
-		c.pinged, c.unpinged = c.unpinged, c.pinged
-		c.pinging = true
+	if p := c.resets; !p.pinging && len(p.unpinged) > 0 {
+		p.pinged, p.unpinged = p.unpinged, p.pinged
+		p.pinging = true
 		c.writePing(0, resetPing)
 	}
 }
 
 func (c *conn) sendPendingResets() {
-	for _, id := range c.pinged {
+	p := c.resets
+	if p == nil {
+		return
+	}
+	for _, id := range p.pinged {
 		c.addControl(http2.AppendReset(c.output(controlSize), id, http2.CodeNoError))
 	}
-	c.pinged = c.pinged[:0]
-	c.pinging = false
+	p.pinged = p.pinged[:0]
+	p.pinging = false
 	c.pingForResets()
 }
 
 // cancelReset drops the pending RST_STREAM. Call it after the client has ended the stream itself.
-func (p *pendingResets) cancelReset(id uint32) {
+func (c *conn) cancelReset(id uint32) {
+	p := c.resets
+	if p == nil {
+		return
+	}
 	isID := func(other uint32) bool { return other == id }
 	p.pinged = slices.DeleteFunc(p.pinged, isID)
 	p.unpinged = slices.DeleteFunc(p.unpinged, isID)
@@ -64,7 +80,7 @@ func (c *conn) refuse(id uint32, code http2.ErrorCode) {
 }
 
 func (c *conn) writeReset(id uint32, code http2.ErrorCode) {
-	c.ignore(id)
+	c.needResets().ignore(id)
 	c.addControl(http2.AppendReset(c.output(controlSize), id, code))
 }
 
@@ -78,5 +94,5 @@ func (p *pendingResets) ignore(id uint32) {
 
 // isIgnored reports whether the client may not know yet that a stream is closed.
 func (c *conn) isIgnored(id uint32) bool {
-	return (c.phase == closing && id > c.lastID) || slices.Contains(c.ignored, id)
+	return (c.phase == closing && id > c.lastID) || (c.resets != nil && slices.Contains(c.resets.ignored, id))
 }
