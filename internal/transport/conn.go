@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"io"
 	"net"
 	"os"
 	"sync/atomic"
@@ -94,11 +95,15 @@ func (c *Conn) Group() *Group { return c.group }
 
 // Poll reads the input that has arrived, between requests. It returns 0 and no error if
 // there is none, and os.ErrDeadlineExceeded once the deadline has passed.
-func (c *Conn) Poll(p []byte) (int, error) {
-	if c.loop == nil {
+func (c *Conn) Poll(p []byte) (n int, err error) {
+	switch {
+	case c.loop == nil:
 		return c.goroutine.poll(p)
+	case c.tls == nil:
+		n, err = c.loop.TryRead(p)
+	default:
+		n, err = c.tryReadTLS(p)
 	}
-	n, err := c.tryRead(p)
 	if n > 0 || err != nil || c.group.clock.Refresh() < c.deadline {
 		return n, err
 	}
@@ -196,7 +201,9 @@ func setDeadline(conn net.Conn, deadline time.Time)      { _ = conn.SetDeadline(
 // longAgo is a deadline that ends a call which is waiting.
 var longAgo = time.Unix(1, 0)
 
-func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
+func isTimeout(err error) bool {
+	return err != io.EOF && errors.Is(err, os.ErrDeadlineExceeded) //nolint:errorlint // spares each connection's end the search
+}
 
 func (c *Conn) announce() {
 	c.phase = announced
