@@ -230,7 +230,7 @@ func (b *Budget) dequeueGranted(element *list.Element) {
 }
 
 // await queues d, for which there is no room now, and reports whether it was granted in time.
-func (b *Budget) await(d demand, patience time.Duration) bool {
+func (b *Budget) await(d demand, timeout time.Duration) bool {
 	d.granted = make(chan struct{})
 	b.mu.Lock()
 	element := b.demands.PushBack(&d)
@@ -242,9 +242,9 @@ func (b *Budget) await(d demand, patience time.Duration) bool {
 		select {
 		case <-d.granted:
 			return true
-		case <-time.After(min(patience, retryInterval)):
+		case <-time.After(min(timeout, retryInterval)):
 		}
-		granted, over := b.retry(element, time.Since(began), patience)
+		granted, over := b.retry(element, time.Since(began), timeout)
 		if over {
 			return granted
 		}
@@ -252,7 +252,7 @@ func (b *Budget) await(d demand, patience time.Duration) bool {
 }
 
 // retry locks.
-func (b *Budget) retry(element *list.Element, waited, patience time.Duration) (granted, over bool) {
+func (b *Budget) retry(element *list.Element, waited, timeout time.Duration) (granted, over bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	d := element.Value.(*demand)
@@ -266,7 +266,7 @@ func (b *Budget) retry(element *list.Element, waited, patience time.Duration) (g
 		return true, true
 	}
 	queueMoves := d.isLarge() && time.Since(b.movedAt) < MaxWait
-	if waited < patience || (queueMoves && waited < maxTurnWait) {
+	if waited < timeout || (queueMoves && waited < maxTurnWait) {
 		return false, false
 	}
 	b.demands.Remove(element)

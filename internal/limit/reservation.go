@@ -82,9 +82,9 @@ func (r *Reservation) ReserveArrived(n int64) bool {
 // other large requests are getting their turns.
 func (r *Reservation) Reserve(n int64) bool { return r.ReserveWithin(n, MaxWait) }
 
-// ReserveWithin is TryReserve that waits for up to patience.
-func (r *Reservation) ReserveWithin(n int64, patience time.Duration) bool {
-	return r.tryAndWait(demand{reservation: r, bytes: n, least: forAny}, patience)
+// ReserveWithin is TryReserve that waits for up to timeout.
+func (r *Reservation) ReserveWithin(n int64, timeout time.Duration) bool {
+	return r.tryAndWait(demand{reservation: r, bytes: n, least: forAny}, timeout)
 }
 
 // AwaitRoom waits for up to MaxWait while the budget is too full for a request of r's
@@ -93,8 +93,8 @@ func (r *Reservation) AwaitRoom() bool {
 	return r.tryAndWait(demand{reservation: r, least: forSmallRequest, strict: true}, MaxWait)
 }
 
-func (r *Reservation) tryAndWait(d demand, patience time.Duration) bool {
-	if r.try(d) || (patience > 0 && r.Budget().await(d, patience)) {
+func (r *Reservation) tryAndWait(d demand, timeout time.Duration) bool {
+	if r.try(d) || (timeout > 0 && r.Budget().await(d, timeout)) {
 		return true
 	}
 	r.known.Store(true)

@@ -135,11 +135,11 @@ func probeRedirects(u *upstream, c *fasthttp.Client) {
 }
 
 func probeSettings(u *upstream) {
-	const patience = 200 * time.Millisecond
+	const wait = 200 * time.Millisecond
 	for name, c := range map[string]*fasthttp.HostClient{
 		"body-limit": {MaxResponseBodySize: 3}, "streamed": {MaxResponseBodySize: 3, StreamResponseBody: true},
 		"no-agent": {NoDefaultUserAgentHeader: true}, "tls-mismatch": {IsTLS: true}, "large-head": {ReadBufferSize: 1000},
-		"silent": {ReadTimeout: patience, MaxIdemponentCallAttempts: 2},
+		"silent": {ReadTimeout: wait, MaxIdemponentCallAttempts: 2},
 		"close":  {RetryIfErr: func(_ *fasthttp.Request, attempts int, _ error) (_, _ bool) { return false, attempts < 3 }},
 	} {
 		c.Addr = u.address
@@ -157,7 +157,7 @@ func probeSettings(u *upstream) {
 		u.call("setting/"+name, request("GET", "http://a.test/"+name, ""), do)
 	}
 	host := &fasthttp.HostClient{Addr: u.address, MaxConns: 1}
-	for _, timeout := range []time.Duration{0, patience} {
+	for _, timeout := range []time.Duration{0, wait} {
 		u.call(fmt.Sprint("timeout/", timeout), request("GET", "http://a.test/silent", ""), func(req *fasthttp.Request, resp *fasthttp.Response) error {
 			return host.DoTimeout(req, resp, timeout)
 		})
@@ -171,7 +171,7 @@ func probeSettings(u *upstream) {
 
 	mute := listen() // it accepts nothing, and so shakes no hands
 	defer mute.Close()
-	u.call("handshake", request("GET", "https://a.test/", ""), (&fasthttp.HostClient{Addr: mute.Addr().String(), IsTLS: true, WriteTimeout: patience}).Do)
+	u.call("handshake", request("GET", "https://a.test/", ""), (&fasthttp.HostClient{Addr: mute.Addr().String(), IsTLS: true, WriteTimeout: wait}).Do)
 	gone := listen()
 	check(gone.Close())
 	u.call("refused", request("GET", "http://a.test/", ""), (&fasthttp.HostClient{Addr: gone.Addr().String()}).Do)
