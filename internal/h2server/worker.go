@@ -87,7 +87,15 @@ func (w *worker) workAndUnlock() {
 	if c.server.parallel && (c.open > 1 || c.slow) && w.canServe() {
 		w.serveTimed()
 	}
-	for w.step() {
+	// The loop is here because each return that follows a system call is mispredicted.
+	for {
+		for w.canServe() && (len(c.pending) < batchSize || !c.canWrite()) {
+			w.serveNext()
+		}
+		if !c.canWrite() {
+			break
+		}
+		c.write()
 	}
 	w.conn = nil
 	if c.inline == w {
@@ -116,21 +124,6 @@ func (w *worker) serveTimed() {
 	if c.slow && c.inline == w {
 		c.detachInline()
 	}
-}
-
-// step reports false if there is nothing to do.
-func (w *worker) step() bool {
-	c := w.conn
-	canServe := w.canServe()
-	switch {
-	case c.canWrite() && (!canServe || len(c.pending) >= batchSize):
-		c.write()
-	case canServe:
-		w.serveNext()
-	default:
-		return false
-	}
-	return true
 }
 
 // serveNext lets go of mu meanwhile. It is not held if the handler calls runtime.Goexit.
