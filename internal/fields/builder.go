@@ -9,6 +9,9 @@ const (
 	LineEnd   = "\r\n"
 )
 
+// ShortText is how much AddShortPseudo copies, whatever the size of the value.
+const ShortText = 32
+
 // maxKeptCookies is the largest buffer that a Builder keeps for the next section.
 const maxKeptCookies = 8 << 10
 
@@ -60,9 +63,7 @@ const (
 
 // BeginHead starts to build h, and reuses its storage.
 func (b *Builder) BeginHead(h *Head) {
-	text := h.Bytes[:0]
 	h.Clear()
-	h.Bytes = text
 	h.HTTP11 = true
 	b.head = h
 	b.begin(&h.Section)
@@ -128,6 +129,28 @@ func (b *Builder) AddPseudo(class Class, value []byte) {
 	s.Bytes = append(append(s.Bytes, value...), ' ')
 }
 
+// AddShortPseudo is AddPseudo for a value that is the first size bytes of text, and not all
+// of them. It is quick because it makes no call. In any case that would need one, it does
+// nothing and reports false.
+func (b *Builder) AddShortPseudo(class Class, text *[ShortText]byte, size int) bool {
+	s := b.section
+	start := len(s.Bytes)
+	seen := b.seen | 1<<(class&7)
+	if b.stage != inPseudoFields || seen == b.seen || uint(size) >= ShortText || start+ShortText > cap(s.Bytes) {
+		return false
+	}
+	b.seen = seen
+	if class != classScheme {
+		word := (*[ShortText]byte)(s.Bytes[start : start+ShortText])
+		s.Bytes = s.Bytes[:start+size+1]
+		b.words[class] = SpanOf(start, start+size)
+		*(*[16]byte)(word[:16]) = [16]byte(text[:16])
+		*(*[16]byte)(word[16:]) = [16]byte(text[16:])
+		word[size] = ' '
+	}
+	return true
+}
+
 func (b *Builder) has(pseudo Class) bool { return b.seen&(1<<(pseudo&7)) != 0 }
 
 func (b *Builder) addSpecial(line []byte, nameSize int, class Class) {
@@ -158,7 +181,14 @@ func (b *Builder) enterFields() bool {
 	if b.has(classAuthority) { // HTTP/1.1 would write it once
 		b.room += int(authority.End-authority.Start) + 1
 	}
-	if !b.settleTarget() {
+	isTunnel := b.seen == 1<<classMethod|1<<classAuthority
+	h.Method = b.words[classMethod]
+	h.Target = b.words[classPath]
+	if isTunnel {
+		h.Target = authority
+	}
+	err := h.CheckMethodAndTarget(h.Bytes)
+	if isTunnel != (h.Kind == ConnectMethod) || h.Target.End == h.Target.Start || (!isTunnel && !b.hasPath()) {
 		b.stop(ErrMalformed)
 		return false
 	}
@@ -167,7 +197,7 @@ func (b *Builder) enterFields() bool {
 	h.Bytes[start+len("HTTP/")] = '0' + b.Major
 	h.FieldsStart = len(h.Bytes)
 	h.Version = SpanOf(start, h.FieldsStart-len(LineEnd))
-	if err := h.CheckMethodAndTarget(h.Bytes); err != nil || len(h.Bytes) > b.room {
+	if err != nil || len(h.Bytes) > b.room {
 		b.refuseTarget(err)
 		if b.stage == discarding {
 			return false
@@ -179,18 +209,11 @@ func (b *Builder) enterFields() bool {
 	return true
 }
 
-// settleTarget reports whether the request has the pseudo-header fields that its method needs.
-func (b *Builder) settleTarget() bool {
+// hasPath reports whether the target, which is not empty, is a path that has a scheme.
+func (b *Builder) hasPath() bool {
 	h := b.head
-	h.Method = b.words[classMethod]
-	if b.seen == 1<<classMethod|1<<classAuthority {
-		h.Target = b.words[classAuthority]
-		return string(h.Method.Of(h.Bytes)) == "CONNECT" && h.Target.End > h.Target.Start
-	}
-	h.Target = b.words[classPath]
-	path := h.Target.Of(h.Bytes)
-	isPath := len(path) > 0 && (path[0] == '/' || string(path) == "*")
-	return isPath && b.has(classScheme) && string(h.Method.Of(h.Bytes)) != "CONNECT"
+	first := h.Bytes[h.Target.Start]
+	return b.has(classScheme) && (first == '/' || (first == '*' && h.Target.End == h.Target.Start+1))
 }
 
 func (b *Builder) refuseTarget(fault *Error) {

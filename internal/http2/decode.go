@@ -46,27 +46,50 @@ func (d *Decoder) Decode(block []byte, b *fields.Builder, scratch *Scratch) *Con
 		d.table.resize(size)
 		block = rest
 	}
-	for i := 0; i < len(block); i++ {
-		index := int(block[i]) - indexedField
-		if index < 0 || index == 0x7f { // it is not all in one byte
-			rest, ok := d.decodeLong(block[i:], b, scratch)
-			if !ok {
-				return errCompression
-			}
-			i = len(block) - len(rest) - 1
-			continue
-		}
-		text, e := d.lookUp(index)
-		switch {
-		case e == nil:
+	for i := d.decodeShort(block, 0, b); i < len(block); i = d.decodeShort(block, i, b) {
+		rest, ok := d.decodeLong(block[i:], b, scratch)
+		if !ok {
 			return errCompression
-		case e.class.IsPseudo():
-			b.AddPseudo(e.class, e.value(text))
-		default:
-			b.Add(e.line(text), int(e.nameSize), e.class)
 		}
+		i = len(block) - len(rest)
 	}
 	return nil
+}
+
+// decodeShort adds the fields from block[i] on while they are valid indexes of one byte, and
+// returns where it has stopped.
+func (d *Decoder) decodeShort(block []byte, i int, b *fields.Builder) int {
+	for ; uint(i) < uint(len(block)); i++ {
+		var e *entry
+		var text []byte
+		switch index := int(block[i]) - indexedField; {
+		case 0 < index && index < firstDynamicIndex:
+			e = &staticEntries[index]
+			text = staticText
+		case index < 0x7f && d.table.has(index-firstDynamicIndex):
+			e = d.table.at(index - firstDynamicIndex)
+			text = d.table.text
+		default:
+			return i
+		}
+		if !e.class.IsPseudo() {
+			b.Add(e.line(text), int(e.nameSize), e.class)
+			continue
+		}
+		start := int(e.start) + int(e.nameSize) + len(fields.Separator)
+		size := int(e.end) - len(fields.LineEnd) - start
+		end := start + fields.ShortText
+		if end > cap(text) || !b.AddShortPseudo(e.class, (*[fields.ShortText]byte)(text[start:end]), size) {
+			d.addPseudo(int(block[i])-indexedField, b)
+		}
+	}
+	return i
+}
+
+// addPseudo looks the field up again, so that its caller need not save it across a call.
+func (d *Decoder) addPseudo(index int, b *fields.Builder) {
+	text, e := d.lookUp(index)
+	b.AddPseudo(e.class, text[int(e.start+e.nameSize)+len(fields.Separator):int(e.end)-len(fields.LineEnd)])
 }
 
 // lookUp returns an entry and the text of its table. The entry is nil if there is no such index.
@@ -120,9 +143,14 @@ func (d *Decoder) decodeLiteral(block []byte, b *fields.Builder, scratch *Scratc
 	*line = append(*line, fields.Separator...)
 	block, ok = readString(block, line)
 	if ok {
-		class = class.WithValue((*line)[nameSize+len(fields.Separator):])
+		value := (*line)[nameSize+len(fields.Separator):]
+		class = class.WithValue(value)
 		*line = append(*line, fields.LineEnd...)
-		b.Add(*line, nameSize, class)
+		if class.IsPseudo() {
+			b.AddPseudo(class, value)
+		} else {
+			b.Add(*line, nameSize, class)
+		}
 		if indexes {
 			d.table.insert(*line, nameSize, class)
 		}

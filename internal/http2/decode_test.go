@@ -188,3 +188,36 @@ func resizesTwice(block []byte) bool {
 	}
 	return true
 }
+
+// Short values of the table are copied in another way than long ones and literals.
+func TestIndexedPseudoFieldsOfEverySize(t *testing.T) {
+	r := newReader()
+	r.builder.Major = 2
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for size := range 3 * fields.ShortText {
+		host, path := strings.Repeat("h", size+1), "/"+strings.Repeat("p", size)
+		want := "GET " + host + " " + path + " HTTP/2.0\r\nhost: " + host + "\r\n\r\n"
+		var head fields.Head
+		for round := range 3 { // literals, then indexes into a head that is new, then into one that is not
+			if round == 1 {
+				head = fields.Head{}
+			}
+			block.Reset()
+			for _, f := range [][2]string{{":method", "GET"}, {":authority", host}, {":scheme", "https"}, {":path", path}} {
+				_ = encoder.WriteField(hpack.HeaderField{Name: f[0], Value: f[1]})
+			}
+			r.builder.BeginHead(&head)
+			err := r.Decode(block.Bytes(), &r.builder, &r.scratch)
+			fault := r.builder.EndHead(false)
+			if err != nil || fault != nil || string(head.Bytes) != want || string(head.Target.Of(head.Bytes)) != path {
+				t.Fatalf("round %d: got %q (%v, %v), want %q", round, head.Bytes, err, fault, want)
+			}
+		}
+		r.builder.BeginHead(&head)
+		err := r.Decode(append(block.Bytes(), block.Bytes()[3]), &r.builder, &r.scratch)
+		if fault := r.builder.EndHead(false); err != nil || fault != fields.ErrMalformed {
+			t.Fatalf("a second :path gives %v and %v, want it malformed", err, fault)
+		}
+	}
+}

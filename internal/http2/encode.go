@@ -67,7 +67,7 @@ func (e *Encoder) AppendResponse(dst []byte, streamID uint32, r *fields.Response
 		dst = e.appendLayout(dst, r, f)
 	}
 	if f.Length >= 0 {
-		dst = appendNumber(dst, indexContentLength, f.Length)
+		dst = appendLength(dst, f.Length)
 	}
 	return frameBlock(dst, start, streamID, endsStream)
 }
@@ -106,9 +106,8 @@ func (e *Encoder) appendLayout(dst []byte, r *fields.Response, f *fields.Framing
 func (e *Encoder) appendLines(dst []byte, r *fields.Response) []byte {
 	for i, field := range r.Fields {
 		age := e.lastAge()
-		guess := e.table.newest(age)
 		line := r.Text[field.Name.Start : int(field.Value.End)+len(fields.LineEnd)]
-		if guess != nil && string(guess.line(e.table.text)) == string(line) {
+		if e.table.has(age) && string(e.table.at(age).line(e.table.text)) == string(line) {
 			e.place++
 			dst = appendIndex(dst, age)
 		} else {
@@ -162,12 +161,21 @@ func appendStatus(dst []byte, status int) []byte {
 	return appendNumber(dst, indexStatus200, int64(status))
 }
 
+// appendLength appends a Content-Length.
+func appendLength(dst []byte, n int64) []byte {
+	const first, second = plainLiteral | 0x0f, indexContentLength - 0x0f // the index of its name
+	switch {
+	case 10 <= n && n < 100:
+		return append(dst, first, second, 2, '0'+byte(n)/10, '0'+byte(n)%10)
+	case 100 <= n && n < 1000:
+		return append(dst, first, second, 3, '0'+byte(n/100), '0'+byte(n/10%10), '0'+byte(n%10))
+	}
+	return appendNumber(dst, indexContentLength, n)
+}
+
 // appendNumber appends a field that has a name of the static table.
 func appendNumber(dst []byte, nameIndex int, n int64) []byte {
 	dst = appendInteger(dst, plainLiteral, 4, nameIndex)
-	if 10 <= n && n < 100 {
-		return append(dst, 2, '0'+byte(n)/10, '0'+byte(n)%10)
-	}
 	sizeAt := len(dst)
 	dst = strconv.AppendInt(append(dst, 0), n, 10)
 	dst[sizeAt] = byte(len(dst) - sizeAt - 1)
@@ -191,10 +199,21 @@ func appendIndex(dst []byte, age int) []byte {
 func (e *Encoder) appendDate(dst, date []byte) []byte {
 	t := &e.table
 	age := t.inserted - e.dateAt
-	if len(date) == dateSize && [dateSize]byte(date) == e.date && t.newest(age) != nil {
+	if len(date) == dateSize && sameDate((*[dateSize]byte)(date), &e.date) && t.has(age) {
 		e.place++
 		return appendIndex(dst, age)
 	}
+	return e.appendNewDate(dst, date)
+}
+
+// sameDate compares two parts that overlap, since the whole would take a call.
+func sameDate(a, b *[dateSize]byte) bool {
+	const last = dateSize - 16
+	return *(*[16]byte)(a[:]) == *(*[16]byte)(b[:]) && *(*[16]byte)(a[last:]) == *(*[16]byte)(b[last:])
+}
+
+func (e *Encoder) appendNewDate(dst, date []byte) []byte {
+	t := &e.table
 	if len(date) == 0 {
 		return dst
 	}

@@ -64,7 +64,7 @@ func TestAnotherDecoderFollowsTheEncoder(t *testing.T) {
 				r = &fields.Response{Status: r.Status} // its text is its lines
 			}
 			list := randomFields(random, stock)
-			framing := &fields.Framing{Date: fmt.Appendf(nil, "Mon, 02 Jan 2006 15:04:0%d GMT", random.IntN(40)/38), Length: random.Int64N(200)}
+			framing := &fields.Framing{Date: fmt.Appendf(nil, "Mon, 02 Jan 2006 15:04:0%d GMT", random.IntN(40)/38), Length: random.Int64N(1200)}
 			list = append(list, hpack.HeaderField{Name: "content-type", Value: "a/b"})
 			for _, f := range list {
 				r.Add([]string{f.Name, strings.ToUpper(f.Name)}[random.IntN(2)], f.Value)

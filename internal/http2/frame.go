@@ -79,9 +79,10 @@ func TypeOf(start []byte) (_ FrameType, known bool) {
 // Parse sets f from wire, which is exactly one frame. It checks all that can be told from
 // that frame alone, but for the values of settings and of a window's increment.
 func (f *Frame) Parse(wire []byte) *ConnError {
-	f.StreamID = binary.BigEndian.Uint32(wire[5:FrameHeaderSize]) & MaxStreamID
-	f.Type = FrameType(wire[3])
-	f.Flags = Flags(wire[4])
+	header := (*[FrameHeaderSize]byte)(wire)
+	f.StreamID = binary.BigEndian.Uint32(header[5:]) & MaxStreamID
+	f.Type = FrameType(header[3])
+	f.Flags = Flags(header[4])
 	f.Payload = wire[FrameHeaderSize:]
 	f.Length = len(f.Payload)
 	if f.Type <= FrameHeaders && f.StreamID != 0 && !f.Flags.Has(flagPadded|flagPriority) {

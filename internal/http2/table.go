@@ -1,6 +1,7 @@
 package http2
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tinehttp/tine/internal/fields"
@@ -29,10 +30,6 @@ type entry struct {
 
 func (e *entry) line(text []byte) []byte { return text[e.start:e.end] }
 
-func (e *entry) value(text []byte) []byte {
-	return text[int(e.start+e.nameSize)+len(fields.Separator) : int(e.end)-len(fields.LineEnd)]
-}
-
 // A dynamicTable is the table of RFC 7541 2.3.2. Its lines share one buffer that grows as
 // it is used, so that a new entry needs no allocation.
 type dynamicTable struct {
@@ -46,11 +43,15 @@ type dynamicTable struct {
 
 // newest returns the entry that has had age insertions after it, or nil if there is none.
 func (t *dynamicTable) newest(age int) *entry {
-	if i := len(t.entries) - 1 - age; i >= t.evicted && uint(i) < uint(len(t.entries)) {
-		return &t.entries[i]
+	if t.has(age) {
+		return t.at(age)
 	}
 	return nil
 }
+
+func (t *dynamicTable) has(age int) bool { return uint(age) < uint(len(t.entries)-t.evicted) }
+
+func (t *dynamicTable) at(age int) *entry { return &t.entries[len(t.entries)-1-age] }
 
 func (t *dynamicTable) resize(maxSize int) {
 	t.maxSize = maxSize
@@ -127,7 +128,7 @@ var staticFields = [...]string{
 }
 
 // staticText and staticEntries hold staticFields as a dynamic table would. staticNames has
-// the first index of each name.
+// the first index of each name. The spare capacity of the text is for AddShortPseudo.
 var staticText, staticEntries, staticNames = func() (text []byte, entries [firstDynamicIndex]entry, names map[string]uint8) {
 	names = make(map[string]uint8)
 	for i := len(staticFields) - 1; i > 0; i-- {
@@ -138,5 +139,5 @@ var staticText, staticEntries, staticNames = func() (text []byte, entries [first
 		entries[i] = entry{uint16(start), uint16(len(text)), uint16(len(name)), class}
 		names[name] = uint8(i)
 	}
-	return text, entries, names
+	return slices.Grow(text, fields.ShortText), entries, names
 }()
