@@ -80,7 +80,7 @@ func (ctx *RequestCtx) IfModifiedSince(lastModified time.Time) bool {
 }
 
 // QueryArgs returns the arguments in the query.
-func (ctx *RequestCtx) QueryArgs() *Args { return ctx.URI().QueryArgs() }
+func (ctx *RequestCtx) QueryArgs() *Args { return ctx.Request.QueryArgs() }
 
 // PostArgs returns the arguments of a URL-encoded body; none for any other body.
 func (ctx *RequestCtx) PostArgs() *Args { return ctx.Request.PostArgs() }

@@ -63,10 +63,20 @@ func (a *Args) Parse(s string) {
 	}
 	for start := 0; start < len(text); {
 		var field fields.Field
-		field.Name, start = decodeArg(t.Text, start, '=')
-		if start <= len(text) && text[start-1] == '=' {
-			field.Value, start = decodeArg(t.Text, start, '&')
+		end := plainArgEnd(text, start)
+		field.Name = fields.SpanOf(start, end)
+		if end < len(text) && text[end] != '=' && text[end] != '&' {
+			field.Name, end = decodeArg(t.Text, start, '=')
 		}
+		if end < len(text) && text[end] == '=' {
+			start = end + 1
+			end = plainArgEnd(text, start)
+			field.Value = fields.SpanOf(start, end)
+			if end < len(text) && text[end] != '&' {
+				field.Value, end = decodeArg(t.Text, start, '&')
+			}
+		}
+		start = end + 1
 		if field.Name.Start < field.Name.End || field.Value.Start < field.Value.End || (field.Value != noValue && !quirks.Enabled) {
 			t.Fields = append(t.Fields, field)
 		}
@@ -85,24 +95,23 @@ func countPairs(text string) (n int) {
 // argStops are the bytes that end a key or a value, or have to be decoded.
 var argStops = setOf("&=%+")
 
-// decodeArg decodes in place from start to the next '&' or stop, which it leaves as
-// it is. It returns the result, and the offset after that byte.
-func decodeArg(text []byte, start int, stop byte) (_ fields.Span, next int) {
+// plainArgEnd returns the offset of the first of argStops from start on, or the end of text.
+func plainArgEnd(text string, start int) int {
 	end := uint(start)
-	escaped := false
-	for ; end < uint(len(text)); end++ {
-		if c := text[end]; argStops[c] {
-			if c == '&' || c == stop {
-				break
-			}
-			escaped = escaped || c != '='
-		}
+	for end < uint(len(text)) && !argStops[text[end]] {
+		end++
 	}
-	next = int(end) + 1
-	if escaped {
-		return fields.SpanOf(start, start+len(unescape(text[start:end], ' '))), next
+	return int(end)
+}
+
+// decodeArg decodes in place from start to the next '&' or stop, which it leaves as
+// it is. It returns the result, and the offset of that byte.
+func decodeArg(text []byte, start int, stop byte) (_ fields.Span, end int) {
+	end = start
+	for end < len(text) && text[end] != '&' && text[end] != stop {
+		end++
 	}
-	return fields.SpanOf(start, int(end)), next
+	return fields.SpanOf(start, start+len(unescape(text[start:end], ' '))), end
 }
 
 // ParseBytes is Parse with bytes.

@@ -82,7 +82,7 @@ func becomesSpace(c byte) bool { return c <= ' ' || c == 0x7f || c == ';' }
 
 // cleanCookieText keeps b from ending its line or its attribute.
 func cleanCookieText(b []byte) {
-	if len(b) >= 16 && fields.PrintableLength(b) == len(b) && bytes.IndexByte(b, ';') < 0 {
+	if len(b) >= 16 && !fields.HasControl(b) && bytes.IndexByte(b, '\t') < 0 && bytes.IndexByte(b, ';') < 0 {
 		return
 	}
 	for i, c := range b {
@@ -95,8 +95,10 @@ func cleanCookieText(b []byte) {
 // cleanCookieName also replaces a space at either end, which a reader would drop.
 func cleanCookieName(name []byte) {
 	for i, c := range name {
-		atEnd := i == 0 || i == len(name)-1
-		if c < ' ' || c == 0x7f || c == ';' || c == '=' || (c == ' ' && atEnd && !quirks.Enabled) {
+		if cookieNameBytes[c] {
+			continue
+		}
+		if atEnd := i == 0 || i == len(name)-1; c != ' ' || (atEnd && !quirks.Enabled) {
 			name[i] = '_'
 		}
 	}

@@ -24,6 +24,7 @@ var (
 	passedQueryBytes = visibleExcept("#;")
 	verbatimPath     = visibleExcept("?#")
 	passedPathBytes  = visibleExcept(`?#\`) // some servers take a backslash for a slash
+	cookieNameBytes  = visibleExcept(";=")
 	hostBytes        = visibleExcept(`/?#@\"<>`)
 )
 

@@ -255,7 +255,7 @@ func SaveMultipartFile(fh *multipart.FileHeader, path string) error {
 // FormValue returns the first value of key that is not empty, from the query, a
 // URL-encoded body or a multipart body in that order, or nil. The value is borrowed.
 func (req *Request) FormValue(key string) []byte {
-	if value := req.URI().QueryArgs().Peek(key); len(value) > 0 {
+	if value := req.QueryArgs().Peek(key); len(value) > 0 {
 		return value
 	}
 	if value := req.PostArgs().Peek(key); len(value) > 0 {

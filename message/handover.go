@@ -11,7 +11,7 @@ func moveRequestBuffers(dst, src *Request) {
 		move(&dst.Header.target, &src.Header.target)
 		move(&dst.Header.method, &src.Header.method)
 	}
-	if src.uri.pathOriginal != nil {
+	if src.uri.pathOriginal != nil || src.uri.args.list.Text != nil {
 		move(&dst.uri, &src.uri)
 	}
 	if src.postArgs.list.Text != nil {

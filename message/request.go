@@ -23,8 +23,8 @@ type Request struct {
 	DisableRedirectPathNormalizing bool
 
 	isTLS       bool
-	uriParsed   bool
-	shownTarget fields.Span // the received target, once Path has answered from it
+	uriProgress uriProgress
+	shownTarget fields.Span // the received target, once Path or QueryArgs has answered from it
 	hasPostArgs bool
 	body
 	timeout    time.Duration
@@ -53,6 +53,9 @@ func (req *Request) resetMessage() {
 	if hasUserValues(req) {
 		req.closeUserValues()
 	}
+	if req.hasURI() {
+		req.forgetURI()
+	}
 	if req.bodyNeedsFullReset() || req.hasParsedParts() || cap(h.target.Set) > fields.MaxKeptText {
 		req.resetContent()
 		h.resetLine()
@@ -71,9 +74,9 @@ func (req *Request) resetMessage() {
 	req.formLimit = 0
 }
 
-// hasParsedParts reports whether resetContent has more to drop than the body.
+// hasParsedParts reports whether resetContent has more to drop than the body and the URI.
 func (req *Request) hasParsedParts() bool {
-	return req.uriParsed || req.hasPostArgs || req.postArgs.edited || req.form != nil || req.formErr != nil
+	return req.hasPostArgs || req.postArgs.edited || req.form != nil || req.formErr != nil
 }
 
 // resetContent drops the body and all that was parsed.
@@ -99,8 +102,8 @@ func (req *Request) CopyTo(dst *Request) {
 	req.Header.CopyTo(&dst.Header)
 	req.restoreBodyFromForm()
 	req.copyBodyTo(&dst.body, dst.Header.hasQuirks())
-	if req.uriParsed {
-		dst.SetURI(&req.uri)
+	if req.hasURI() {
+		dst.SetURI(req.URI())
 		dst.uriErr = req.uriErr
 		dst.uri.hostSource = req.uri.hostSource
 	}

@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/tinehttp/tine/internal/fields"
 )
 
 // Request cookies stay in their Cookie fields and are searched there: a handler
@@ -30,15 +32,18 @@ func needsQuotes(value string, hasQuirks bool) bool {
 // of its pair. end is zero if there is none.
 func findCookie(list, name string) (value string, start, end int) {
 	for ; start < len(list); start = end + 1 {
-		end = len(list)
-		if n := strings.IndexByte(list[start:], ';'); n >= 0 {
-			end = start + n
+		first := start
+		for first < len(list)-1 && fields.IsSpace(list[first]) {
+			first++
 		}
-		pair := trim(list[start:end])
-		if pair == "" || (name != "" && pair[0] != name[0]) {
+		end = len(list)
+		if n := strings.IndexByte(list[first:], ';'); n >= 0 {
+			end = first + n
+		}
+		if first == end || fields.IsSpace(list[first]) || (name != "" && list[first] != name[0]) {
 			continue
 		}
-		if found, value := splitCookie(pair); found == name {
+		if found, value := splitCookie(list[first:end]); found == name {
 			return value, start, end
 		}
 	}

@@ -245,6 +245,9 @@ func (h *RequestHeader) SetMultipartFormBoundaryBytes(boundary []byte) {
 // from adding any field, until the next Reset: the caller then sets Host and frames
 // the body. It reports whether that was so already.
 func (h *RequestHeader) DisableSpecialHeader() (was bool) {
+	if h.owner != nil {
+		h.owner.URI() // it takes its host now, as it stops following the field
+	}
 	was = h.noSpecialFields
 	h.noSpecialFields = true
 	return was

@@ -6,11 +6,23 @@ import (
 	"github.com/tinehttp/tine/internal/fields"
 )
 
+// A uriProgress says how much of a request's URI has been parsed.
+type uriProgress uint8
+
+const (
+	uriUnparsed  uriProgress = iota
+	uriQueryOnly             // only its arguments are filled in, from shownTarget; it counts as parsed
+	uriParsed
+)
+
+// hasURI reports whether the URI has been asked for, and so outranks the header.
+func (req *Request) hasURI() bool { return req.uriProgress != uriUnparsed }
+
 // URI returns the request's URI, which is part of req: Write sends it as changed. It
 // is parsed from the target and the Host field, and follows changes to those. A target
 // that starts with a slash is a path. It is empty if they are malformed, and Write then fails.
 func (req *Request) URI() *URI {
-	if !req.uriParsed {
+	if req.uriProgress != uriParsed {
 		req.parseURI()
 	}
 	return &req.uri
@@ -32,11 +44,12 @@ func (req *Request) CheckedURI() (*URI, error) {
 func (req *Request) parseURI() {
 	h := &req.Header
 	u := &req.uri
+	followsShown := h.hasQuirks() || req.uriProgress == uriQueryOnly
 	req.markURIParsed()
 	host := asString(h.Host())
 	target := asString(h.RequestURI())
 	isReceived := h.target.Received.End > 0
-	if h.hasQuirks() && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received { // it counts as parsed since then
+	if followsShown && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received { // it counts as parsed since then
 		target = asString(req.shownTarget.Of(h.stored.Text))
 		isReceived = true
 	}
@@ -58,7 +71,7 @@ func (req *Request) parseURI() {
 }
 
 func (req *Request) markURIParsed() {
-	req.uriParsed = true
+	req.uriProgress = uriParsed
 	req.uriErr = nil
 	if !req.Header.hasQuirks() {
 		req.Header.owner = req
@@ -67,7 +80,7 @@ func (req *Request) markURIParsed() {
 
 // followHost updates the parsed URI after a change to the Host field.
 func (req *Request) followHost() {
-	switch u, host := &req.uri, req.Header.Host(); {
+	switch u, host := req.URI(), req.Header.Host(); {
 	case req.uriErr != nil:
 		req.reparseURI()
 	case u.hostSource == hostOfField && !equalFold(asString(host), asString(u.host)):
@@ -82,7 +95,7 @@ func (req *Request) followHost() {
 // followTarget updates the parsed URI after a change to the target. A path replaces only
 // the path, the query and the fragment, but then the Host field outranks an earlier URL.
 func (req *Request) followTarget() {
-	u := &req.uri
+	u := req.URI()
 	target := asString(req.Header.RequestURI())
 	host := asString(req.Header.Host())
 	isPath := (target[0] == '/' || target == "*") && !hasControl(target)
@@ -123,8 +136,8 @@ func (req *Request) SetURI(newURI *URI) {
 // RequestURI returns the borrowed request target: that of URI once it has been
 // parsed, and that of Header before. Target is the one to pass a request on with.
 func (req *Request) RequestURI() []byte {
-	if req.uriParsed && req.uriErr == nil {
-		return req.uri.RequestURI()
+	if req.hasURI() && req.uriErr == nil {
+		return req.URI().RequestURI()
 	}
 	return req.Header.RequestURI()
 }
@@ -138,7 +151,7 @@ func (req *Request) SetRequestURI(requestURI string) {
 		req.forgetURI()
 		return
 	}
-	if req.uriParsed || (strings.HasPrefix(requestURI, "/") && h.RequestURI()[0] != '/') { // the old target has a host
+	if req.hasURI() || (strings.HasPrefix(requestURI, "/") && h.RequestURI()[0] != '/') { // the old target has a host
 		req.URI().clearTarget()
 	}
 	h.SetRequestURI(requestURI)
@@ -158,20 +171,46 @@ func (req *Request) SetHostBytes(host []byte) { req.SetHost(asString(host)) }
 
 func (req *Request) forgetURI() {
 	req.shownTarget = fields.Span{}
-	if req.uriParsed {
-		req.uriParsed = false
+	switch req.uriProgress {
+	case uriUnparsed:
+		return
+	case uriQueryOnly:
+		req.uri.dropArgs()
+	case uriParsed:
 		req.uriErr = nil
-		req.Header.owner = nil
 		req.uri.Reset()
 	}
+	req.uriProgress = uriUnparsed
+	req.Header.owner = nil
 }
 
 // Path returns the borrowed path of URI. It spares the parsing of the URI if the path
 // needs no decoding.
 func (req *Request) Path() []byte {
-	if h := &req.Header; !req.uriParsed && h.plainPath.End > 0 {
+	if h := &req.Header; req.uriProgress != uriParsed && h.plainPath.End > 0 {
 		req.shownTarget = h.target.Received
 		return h.plainPath.Of(h.stored.Text)
 	}
 	return req.URI().Path()
+}
+
+// QueryArgs returns the arguments of URI. It spares the parsing of the rest of the URI if
+// the path needs no decoding.
+func (req *Request) QueryArgs() *Args {
+	h := &req.Header
+	u := &req.uri
+	if req.uriProgress == uriParsed || h.plainPath.End == 0 || h.hasQuirks() {
+		return req.URI().QueryArgs()
+	}
+	req.uriProgress = uriQueryOnly
+	req.shownTarget = h.target.Received
+	h.owner = req
+	if !u.argsParsed {
+		query := asString(h.stored.Text[h.plainPath.End:h.target.Received.End])
+		if i := strings.IndexByte(query, '#'); i >= 0 {
+			query = query[:i]
+		}
+		u.parseArgs(strings.TrimPrefix(query, "?"))
+	}
+	return &u.args
 }

@@ -59,6 +59,43 @@ func TestParseForgetsWhatWasAdded(t *testing.T) {
 	}
 }
 
+func TestQueryArgsLeavesARequestAsItsURIDoes(t *testing.T) {
+	steps := []func(*Request){
+		func(req *Request) { req.QueryArgs().Set("k", "v w") },
+		func(req *Request) { req.Path() },
+		func(req *Request) { req.Header.SetHost("other") },
+		func(req *Request) { req.Header.DisableSpecialHeader() },
+		func(req *Request) { req.Header.SetRequestURI("/header?h") },
+		func(req *Request) { req.SetRequestURI("/request") },
+		func(req *Request) { req.SetURI(nil) },
+		func(req *Request) { req.Header.Reset() },
+		func(req *Request) { req.RequestURI() },
+	}
+	rng := seeded()
+	var req, twin, copied Request
+	for range 5000 {
+		target := "/" + randomText(rng, 8, "a", "?", "=", "&", "#", "%41", "+", ";")
+		for _, r := range []*Request{&req, &twin} {
+			r.Reset()
+			loadRequestHead(r, parseHead(t, "GET "+target+" HTTP/1.1\r\nHost: test\r\n\r\n"), true)
+		}
+		wantText(t, target, req.QueryArgs().String(), twin.URI().QueryArgs().String())
+		for range rng.IntN(4) {
+			step := steps[rng.IntN(len(steps))]
+			step(&req)
+			step(&twin)
+		}
+		shown := &req
+		if rng.IntN(2) == 0 {
+			req.CopyTo(&copied)
+			shown = &copied
+		} else {
+			wantText(t, target, req.Target(), string(twin.Target()))
+		}
+		wantText(t, target, shown.URI().String(), twin.URI().String())
+	}
+}
+
 func TestPathIsThatOfTheURIWhateverCameFirst(t *testing.T) {
 	for _, target := range []string{"/a?q", "/%61?q"} {
 		var req Request

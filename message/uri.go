@@ -79,17 +79,21 @@ func (u *URI) clearParts() {
 
 // clearTarget empties the path, the query and the fragment.
 func (u *URI) clearTarget() {
-	if u.argsParsed {
-		u.args.discard()
-	}
+	u.dropArgs()
 	u.pathState = pathUnread
 	u.pathShown = false
-	u.argsParsed = false
 	u.hasQuery = false
 	u.hasHash = false
 	empty(&u.pathOriginal)
 	empty(&u.query)
 	empty(&u.hash)
+}
+
+func (u *URI) dropArgs() {
+	if u.argsParsed {
+		u.args.discard()
+		u.argsParsed = false
+	}
 }
 
 // CopyTo makes dst a copy of u that shares no memory with it.
@@ -261,7 +265,7 @@ func (u *URI) SetQueryString(queryString string) {
 	assign(&u.query, queryString)
 	u.hasQuery = false
 	if u.argsParsed {
-		u.parseArgs()
+		u.parseArgs(asString(u.query))
 	}
 }
 
@@ -271,13 +275,13 @@ func (u *URI) SetQueryStringBytes(queryString []byte) { u.SetQueryString(asStrin
 // QueryArgs returns the query's arguments, which are part of u: changing them changes it.
 func (u *URI) QueryArgs() *Args {
 	if !u.argsParsed {
-		u.parseArgs()
+		u.parseArgs(asString(u.query))
 	}
 	return &u.args
 }
 
-func (u *URI) parseArgs() {
-	u.args.ParseBytes(u.query)
+func (u *URI) parseArgs(query string) {
+	u.args.Parse(query)
 	u.argsParsed = true
 	u.args.edited = false
 }

@@ -42,7 +42,7 @@ func (req *Request) Write(w *bufio.Writer) error {
 
 func (req *Request) applyURI() error {
 	h := &req.Header
-	if h.noSpecialFields || (!req.uriParsed && len(h.Host()) > 0 && !cameFromPeer(req)) {
+	if h.noSpecialFields || (!req.hasURI() && len(h.Host()) > 0 && !cameFromPeer(req)) {
 		return nil
 	}
 	u := req.URI()
@@ -211,8 +211,8 @@ func (req *Request) String() string {
 		return describe(shown.Write)
 	}
 	req.Header.CopyTo(&shown.Header)
-	if req.uriParsed && req.uriErr == nil {
-		shown.SetURI(&req.uri)
+	if req.hasURI() && req.uriErr == nil {
+		shown.SetURI(req.URI())
 	}
 	shown.UseHostHeader = req.UseHostHeader
 	if err := shown.applyURI(); err != nil {

@@ -151,6 +151,11 @@ const (
 	anyCase match = true
 )
 
+// words reports whether two words of names match.
+func (m match) words(a, b uint64) bool {
+	return a == b || (m == anyCase && differInCaseOnly(a, b))
+}
+
 // Index returns the first entry with the given name at or after from, or -1.
 func (t *Table) Index(name string, from int) int { return t.index(name, from, anyCase) }
 
@@ -160,33 +165,40 @@ func (t *Table) IndexExact(name string, from int) int { return t.index(name, fro
 // Has reports whether there is an entry with the given name.
 func (t *Table) Has(name string) bool { return t.index(name, 0, anyCase) >= 0 }
 
+// index calls no function, which would push its loop out of the registers.
 func (t *Table) index(name string, from int, m match) int {
 	if t.isLines() && t.names&nameBit(name) == 0 {
 		return -1
 	}
-	for i := t.nextSimilar(name, from); i >= 0; i = t.nextSimilar(name, i+1) {
-		stored := asString(t.Text[t.Fields[i].Name.Start:][:len(name)])
-		if (m == anyCase && equalFold(stored, name)) || (m == exactly && stored == name) {
-			return i
+	for i := t.nextSimilar(name, uint(from)); i < uint(len(t.Fields)); i = t.nextSimilar(name, i+1) {
+		span := t.Fields[i].Name
+		stored := asString(t.Text)[span.Start:span.End]
+		if len(name) < wordSize {
+			if m.words(shortWord(name), shortWord(stored)) {
+				return int(i)
+			}
+			continue
+		}
+		for at := len(name) - wordSize; m.words(wordAt(name, at), wordAt(stored, at)); at = max(at-wordSize, 0) {
+			if at == 0 {
+				return int(i)
+			}
 		}
 	}
 	return -1
 }
 
-// nextSimilar returns the first entry at or after from whose name has the length and the
-// last letter of this one, or -1. Names more often share their start than their end.
-// Inlined, the loop would run short of registers.
-//
-//go:noinline
-func (t *Table) nextSimilar(name string, from int) int {
-	list := t.Fields
-	for i := uint(from); i < uint(len(list)); i++ {
-		span := list[i].Name
-		if int(span.End-span.Start) == len(name) && (name == "" || t.Text[span.End-1]|0x20 == name[len(name)-1]|0x20) {
-			return int(i)
+// nextSimilar returns the first entry at or after i whose name has the length and the
+// last letter of this one, or an index past the end. Names more often share their start
+// than their end.
+func (t *Table) nextSimilar(name string, i uint) uint {
+	for list := t.Fields; i < uint(len(list)); i++ {
+		span := &list[i].Name
+		if span.End-span.Start == uint32(len(name)) && (name == "" || (t.Text[span.End-1]^name[len(name)-1])&^0x20 == 0) {
+			break
 		}
 	}
-	return -1
+	return i
 }
 
 // Find returns the first value of a name, or nil.

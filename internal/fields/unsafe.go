@@ -5,7 +5,7 @@ import (
 )
 
 // asString views b as a string without a copy. The result must not outlive the call.
-func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func asString(b []byte) string { return *(*string)(unsafe.Pointer(&b)) }
 
 // asBytes is the reverse of asString. The result must never be written to.
 func asBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

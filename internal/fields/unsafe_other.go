@@ -8,5 +8,8 @@ import "encoding/binary"
 // checks the bounds, so tests under the race detector find a caller that oversteps them.
 func wordAt(s string, i int) uint64 { return binary.LittleEndian.Uint64(asBytes(s)[i:]) }
 
+// halfWordAt is wordAt for four bytes.
+func halfWordAt(s string, i int) uint64 { return uint64(binary.LittleEndian.Uint32(asBytes(s)[i:])) }
+
 // putWordAt is the reverse of wordAt.
 func putWordAt(b []byte, i int, word uint64) { binary.LittleEndian.PutUint64(b[i:], word) }

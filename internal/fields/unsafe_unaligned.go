@@ -10,6 +10,11 @@ func wordAt(s string, i int) uint64 {
 	return *(*uint64)(unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), i))
 }
 
+// halfWordAt is wordAt for four bytes.
+func halfWordAt(s string, i int) uint64 {
+	return uint64(*(*uint32)(unsafe.Add(unsafe.Pointer(unsafe.StringData(s)), i)))
+}
+
 // putWordAt is the reverse of wordAt.
 func putWordAt(b []byte, i int, word uint64) {
 	*(*uint64)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), i)) = word

@@ -19,8 +19,20 @@ func inRange(word uint64, low, high byte) uint64 {
 	return (ascii + (0x80-uint64(low))*lowBits) &^ (ascii + (0x7f-uint64(high))*lowBits) &^ word & highBits
 }
 
-// letterBits has the case bit of each letter in word.
-func letterBits(word uint64) uint64 { return inRange(word|caseBits, 'a', 'z') >> 2 }
+// differInCaseOnly reports whether a and b are equal but for the case of their letters.
+func differInCaseOnly(a, b uint64) bool { return (a^b)&^(inRange(a|caseBits, 'a', 'z')>>2) == 0 }
+
+// shortWord has every byte of s, which is shorter than a word, some of them twice. It serves
+// to compare two texts of the same length.
+func shortWord(s string) uint64 {
+	switch n := len(s); {
+	case n >= 4:
+		return halfWordAt(s, 0) | halfWordAt(s, n-4)<<32
+	case n > 0:
+		return uint64(s[0]) | uint64(s[n>>1])<<8 | uint64(s[n-1])<<16
+	}
+	return 0
+}
 
 // notPrintable is zero if each byte of word is from a space to a tilde. Otherwise its
 // lowest bit lies in the first byte that is not.
@@ -90,16 +102,11 @@ func EqualFold(b []byte, s string) bool { return len(b) == len(s) && equalFold(a
 func equalFold(a, b string) bool {
 	last := len(a) - wordSize
 	if last < 0 {
-		for i := range len(a) {
-			if c := a[i]; c != b[i] && (c^b[i] != 0x20 || (c|0x20)-'a' > 'z'-'a') {
-				return false
-			}
-		}
-		return true
+		x, y := shortWord(a), shortWord(b)
+		return x == y || differInCaseOnly(x, y)
 	}
 	for i := 0; ; i = min(i+wordSize, last) {
-		word := wordAt(a, i)
-		if differs := word ^ wordAt(b, i); differs != 0 && differs&^letterBits(word) != 0 {
+		if x, y := wordAt(a, i), wordAt(b, i); x != y && !differInCaseOnly(x, y) {
 			return false
 		}
 		if i == last {

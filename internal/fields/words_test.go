@@ -153,3 +153,22 @@ func TestClearLeavesNothingOfAHead(t *testing.T) {
 		t.Errorf("got %+v", h)
 	}
 }
+
+func TestIndexMatchesWholeNames(t *testing.T) {
+	const longest = "Accept-Language-1[x"
+	for _, size := range []int{0, 1, 2, 3, 4, 7, 8, 9, len(longest)} {
+		name := longest[:size]
+		var table Table
+		table.Add(name+"x", "")
+		table.Add(name, "")
+		table.MarkEdited()
+		eachVariant(name, func(variant []byte) {
+			if got, want := table.Index(string(variant), 0) == 1, lowerASCII(variant) == lowerASCII([]byte(name)); got != want {
+				t.Fatalf("Index(%q) finds %q: %v", variant, name, got)
+			}
+			if got, want := table.IndexExact(string(variant), 0) == 1, string(variant) == name; got != want {
+				t.Fatalf("IndexExact(%q) finds %q: %v", variant, name, got)
+			}
+		})
+	}
+}

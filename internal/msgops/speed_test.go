@@ -60,7 +60,7 @@ func hello(req *message.Request, resp *message.Response) {
 func app(req *message.Request, resp *message.Response) {
 	resp.Header.Set("Cache-Control", "private, max-age=0")
 	resp.Header.SetContentType("application/json")
-	for _, value := range [...][]byte{req.Path(), req.URI().QueryArgs().Peek("user"), req.Header.Cookie("session"), req.Header.Peek("Accept-Language")} {
+	for _, value := range [...][]byte{req.Path(), req.QueryArgs().Peek("user"), req.Header.Cookie("session"), req.Header.Peek("Accept-Language")} {
 		resp.AppendBodyString(`,"key":"`)
 		resp.AppendBody(value)
 		resp.AppendBodyString(`"`)
