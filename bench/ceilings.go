@@ -11,8 +11,8 @@ import (
 // ceilings holds the most instructions that tine may take for a request, by workload. CI runs -ceilings.
 // Each is about 3% over the count on amd64 with the Go release of go.mod. Lower it when the count falls.
 var ceilings = map[string]float64{
-	"instructions":    2800,
-	"instructions-h2": 5700,
+	"instructions":    2410,
+	"instructions-h2": 5130,
 }
 
 func ceilingWorkloads() string { return strings.Join(slices.Sorted(maps.Keys(ceilings)), ",") }
