@@ -107,8 +107,10 @@ func FuzzRequestCookies(f *testing.F) {
 }
 
 func FuzzSetCookie(f *testing.F) {
+	f.Add(" ")
 	f.Add(`a="1"; Expires=Wed, 02-Jan-2030 03:04:05 GMT; PATH=/x; domain=a.b; Secure; HttpOnly; SameSite=lax; Partitioned`)
 	f.Add("a=b=c;Max-Age=-0;max-age=99999999999999999999; path; x=\r\nSet-Cookie: b")
+	f.Add("")
 	f.Add("nameless; expires=Sunday, 06-Nov-94 08:49:37 GMT")
 	f.Fuzz(func(t *testing.T, text string) {
 		var c, again Cookie
@@ -129,7 +131,11 @@ func FuzzSetCookie(f *testing.F) {
 		c.SetValue(text)
 		c.SetDomain("d" + text)
 		c.SetPath(text)
-		if line := c.String(); strings.Count(line, ";") != 2 || hasControl(line) {
+		attributes := 2
+		if len(c.Path()) == 0 { // a blank path is not written
+			attributes = 1
+		}
+		if line := c.String(); strings.Count(line, ";") != attributes || hasControl(line) {
 			t.Fatalf("%q is written as %q", text, line)
 		}
 	})
