@@ -31,6 +31,7 @@ type RequestCtx struct {
 	served   *stream.Conn // the connection that the request came on
 
 	conn         net.Conn // in place of served.Net: from Init2, or after a hijack
+	given        givenConn
 	logger       Logger
 	requestNum   uint64
 	began        limit.Instant
@@ -40,6 +41,15 @@ type RequestCtx struct {
 	life            lifetime
 	timeoutResponse atomic.Pointer[Response]
 }
+
+// A givenConn stands in for RequestCtx.served after Init2.
+type givenConn struct {
+	id     uint64
+	opened time.Time
+}
+
+// givenConns counts the calls of Init2 that need an ID.
+var givenConns atomic.Uint64
 
 // handlerState is what a handler's calls leave in a RequestCtx, besides the messages.
 type handlerState struct {
@@ -88,10 +98,24 @@ func (ctx *RequestCtx) Init2(conn net.Conn, logger Logger, _ bool) {
 	ctx.remoteAddr = nil
 	ctx.requestNum = 0
 	ctx.time = time.Now()
+	ctx.given = givenConn{opened: ctx.time}
+	if ctx.hasQuirks() {
+		ctx.given.id = givenConns.Add(1)
+	}
+}
+
+// NextRequest is for a server of the caller's own, which calls it after Init2 just before each
+// handler. It advances ConnRequestNum and Time, and undoes SetRemoteAddr and
+// HijackSetNoResponse. Resetting the messages and the user values is left to the caller.
+func (ctx *RequestCtx) NextRequest() {
+	ctx.requestNum++
+	ctx.time = time.Now()
+	ctx.remoteAddr = nil
+	ctx.hijackSilently = false
 }
 
 // Time returns when the request had been read, just before the handler was called.
-// Without a server it is the time of Init, or else of the first call.
+// Without a server it is the time of Init or NextRequest, or else of the first call.
 func (ctx *RequestCtx) Time() time.Time {
 	switch {
 	case !ctx.time.IsZero():

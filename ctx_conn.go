@@ -34,7 +34,7 @@ func (ctx *RequestCtx) netConn() net.Conn {
 // without a server.
 func (ctx *RequestCtx) ConnID() uint64 {
 	if ctx.served == nil {
-		return 0
+		return ctx.given.id
 	}
 	return ctx.served.ID
 }
@@ -45,7 +45,7 @@ func (ctx *RequestCtx) ConnRequestNum() uint64 { return ctx.requestNum }
 // ConnTime returns when the connection was accepted, to within 10 ms.
 func (ctx *RequestCtx) ConnTime() time.Time {
 	if ctx.served == nil {
-		return ctx.time
+		return ctx.given.opened
 	}
 	return ctx.service.clock.Wall(ctx.served.Opened)
 }

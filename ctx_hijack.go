@@ -45,5 +45,9 @@ func (ctx *RequestCtx) HijackNow() (net.Conn, error) {
 // HijackSetNoResponse leaves it to the HijackHandler to respond, if given true.
 func (ctx *RequestCtx) HijackSetNoResponse(noResponse bool) { ctx.hijackSilently = noResponse }
 
+// HijackNoResponse reports whether the server leaves it to a hijacker to respond, as after
+// HijackSetNoResponse or HijackNow.
+func (ctx *RequestCtx) HijackNoResponse() bool { return ctx.hijackSilently }
+
 // Hijacked reports whether one of the Hijack methods has been called.
 func (ctx *RequestCtx) Hijacked() bool { return ctx.hijack != nil }

@@ -57,10 +57,19 @@ func (c *conn) exchange(k *call) *Error {
 	case switches || (k.resp.SkipBody && head.Length != 0):
 		c.reusable = false
 		return c.complete()
-	case k.resp.StreamBody:
+	case k.resp.StreamBody && c.wantsStream(k.resp):
 		return c.streamBody(k)
 	}
 	return c.collectBody(k)
+}
+
+// wantsStream asks resp.StreamBodyIf, unless the response can have no body.
+func (c *conn) wantsStream(resp *Response) bool {
+	if resp.StreamBodyIf == nil {
+		return true
+	}
+	hasBody := !c.machine.NoBody && !resp.SkipBody && fields.StatusAllowsBody(resp.StatusCode())
+	return hasBody && resp.StreamBodyIf(&resp.Header)
 }
 
 // maxIdleTime returns a little less than the timeout in a Keep-Alive field, so that no

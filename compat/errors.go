@@ -30,6 +30,7 @@ var (
 	ErrUnsupportedRequestMethod      = requestFault("G(T / HTTP/1.1\r\n\r\n")
 	ErrMissingRequestMethod          = requestFault(" / HTTP/1.1\r\n\r\n")
 	ErrExtraWhitespaceInRequestLine  = requestFault("GET  / HTTP/1.1\r\n\r\n")
+	ErrRequestFirstLineMissingSpace  = requestFault("GET\r\n\r\n")
 	ErrEmptyRequestURI               = requestFault("GET  HTTP/1.1\r\n\r\n")
 	ErrDuplicateContentLength        = requestFault(samplePost + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n")
 	ErrNonNumericChars               = requestFault(samplePost + "Content-Length: x\r\n\r\n")
@@ -41,6 +42,7 @@ var (
 // These are never returned. They let programs that test for them compile.
 var (
 	ErrNeedMore                = errors.New("fasthttp: need more data")
+	ErrAlreadyServing          = errors.New("fasthttp: server is already serving connections")
 	ErrReadingResponseHeaders  = errors.New("fasthttp: error when reading response headers")
 	ErrReadingResponseTrailer  = errors.New("fasthttp: error when reading response trailer")
 	ErrDeadlineUpdatesDisabled = errors.New("fasthttp: deadline updates disabled")

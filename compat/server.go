@@ -129,6 +129,10 @@ type Server struct {
 	// LazyRequestTime has nothing to do: the time is always made on first use.
 	LazyRequestTime bool
 
+	// InlineCompression has nothing to do: a response is always compressed on the
+	// goroutine of its handler.
+	InlineCompression bool
+
 	// GetOnly refuses every method but GET and HEAD with ErrGetOnly, and limits a
 	// body as ReadBufferSize does a head.
 	GetOnly bool

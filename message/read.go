@@ -286,7 +286,7 @@ func (resp *Response) ReadBody(r *bufio.Reader, maxBodySize int) error {
 	case !resp.hasBody():
 		resp.ResetBody()
 		return nil
-	case resp.StreamBody:
+	case resp.streamsBody():
 		resp.setStream(newWireStream(r, h, true))
 		resp.sizedByStream = h
 		return nil

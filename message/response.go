@@ -15,17 +15,24 @@ type Response struct {
 	ImmediateHeaderFlush bool
 	// StreamBody makes Read return after the head, with the body as a stream.
 	StreamBody bool
+	// StreamBodyIf, if set, sees each head that StreamBody applies to. If it returns false,
+	// the body is read as without StreamBody. Reset clears it, and CopyTo does not copy it.
+	StreamBodyIf func(header *ResponseHeader) bool
 	// SkipBody makes Read and Write leave out the body, as in an answer to HEAD.
 	SkipBody bool
 	// KeepBodyBuffer makes Reset keep the body's buffer however large it is. Reset
 	// and CopyTo leave it as it is; ReleaseResponse clears it.
 	KeepBodyBuffer bool
 
+	// hasExtras says that a field after body may be set, so that most responses test only this.
+	hasExtras bool
+
 	body
 	localAddr, remoteAddr net.Addr
+	completion            func()
 }
 
-// Reset empties resp for reuse, and closes its body stream.
+// Reset empties resp for reuse, closes its body stream, and calls its completion callback.
 func (resp *Response) Reset() {
 	if resp.bodyNeedsFullReset() {
 		resp.reset(resp.KeepBodyBuffer)
@@ -33,15 +40,37 @@ func (resp *Response) Reset() {
 	if resp.Header.needsFullReset() {
 		resp.Header.resetStorage()
 	}
-	if resp.localAddr != nil || resp.remoteAddr != nil {
-		resp.localAddr = nil
-		resp.remoteAddr = nil
+	if resp.StreamBodyIf != nil {
+		resp.StreamBodyIf = nil
 	}
 	resp.clearBody()
 	resp.Header.clear()
 	resp.ImmediateHeaderFlush = false
 	resp.StreamBody = false
 	resp.SkipBody = false
+	if resp.hasExtras {
+		resp.resetExtras()
+	}
+}
+
+func (resp *Response) resetExtras() {
+	completion := resp.completion
+	resp.hasExtras = false
+	resp.localAddr = nil
+	resp.remoteAddr = nil
+	resp.completion = nil
+	if completion != nil {
+		completion()
+	}
+}
+
+// SetCompletionCallback has the next Reset call callback, once the body has been dropped: the
+// time to release what SetBodyRaw was given. A server resets a response when it has no more use
+// for it, which after Hijack is when that handler has returned, and after TimeoutError never.
+// It replaces an earlier callback, and nil removes that. CopyTo does not copy it.
+func (resp *Response) SetCompletionCallback(callback func()) {
+	resp.completion = callback
+	resp.hasExtras = true
 }
 
 // CopyTo makes dst a copy of resp that shares no memory with it. A body stream is
@@ -56,6 +85,7 @@ func (resp *Response) CopyTo(dst *Response) {
 	dst.SkipBody = resp.SkipBody
 	dst.localAddr = resp.localAddr
 	dst.remoteAddr = resp.remoteAddr
+	dst.hasExtras = resp.hasExtras
 }
 
 // StatusCode returns the status code, by default 200.
@@ -90,6 +120,7 @@ func (resp *Response) SetBodyStreamWriter(sw StreamWriter) {
 func (resp *Response) ParseNetConn(conn net.Conn) {
 	resp.localAddr = conn.LocalAddr()
 	resp.remoteAddr = conn.RemoteAddr()
+	resp.hasExtras = true
 }
 
 // LocalAddr returns the local address that ParseNetConn recorded, or nil. It is shared.
@@ -100,4 +131,9 @@ func (resp *Response) RemoteAddr() net.Addr { return resp.remoteAddr }
 
 func (resp *Response) hasBody() bool {
 	return !resp.SkipBody && fields.StatusAllowsBody(resp.StatusCode())
+}
+
+// streamsBody reports whether the body that Header announces is to be read as a stream.
+func (resp *Response) streamsBody() bool {
+	return resp.StreamBody && (resp.StreamBodyIf == nil || resp.StreamBodyIf(&resp.Header))
 }

@@ -61,7 +61,7 @@ func responseHead(h *ResponseHeader) *fields.Response { return (*fields.Response
 
 func plainResponse(req *Request, resp *Response) (head *fields.Response, body []byte) {
 	head = responseHead(&resp.Header)
-	if resp.stream != nil || resp.SkipBody || req.stream != nil {
+	if resp.stream != nil || resp.SkipBody || req.stream != nil || resp.completion != nil {
 		return nil, nil
 	}
 	if status := head.Status; status != 0 && (!fields.StatusAllowsBody(status) || status == StatusResetContent) {

@@ -12,6 +12,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
+// RequestCtxKey finds the *fasthttp.RequestCtx among the values of an adapted request's context.
+var RequestCtxKey = &contextKey{"fasthttp-request-ctx"}
+
+type contextKey struct{ name string }
+
 // NewFastHTTPHandler returns a handler that calls h, as tine's nethttp.Handler does. Routers
 // match the path as it was sent, and so h gets its doubled slashes. A path with a dot segment
 // gets a 400, since it names one resource to a router and another to a guard on ctx.Path.
@@ -30,6 +35,8 @@ func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler {
 			u.DisablePathNormalizing = true
 			defer func() { u.DisablePathNormalizing = false }()
 		}
+		ctx.SetUserValue(RequestCtxKey, ctx)
+		defer ctx.RemoveUserValue(RequestCtxKey)
 		serve(ctx)
 	}
 }
