@@ -39,6 +39,9 @@ type FS struct {
 	PathRewrite PathRewriteFunc
 	// PathNotFound answers for a missing path; the status is 404 when it is called.
 	PathNotFound RequestHandler
+	// KeepHeadersOnError keeps the fields that were set before in a response with an error
+	// status, apart from those that describe a file. Otherwise all are dropped.
+	KeepHeadersOnError bool
 	// IndexNames are the files that stand for their directory, in order.
 	IndexNames []string
 	// GenerateIndexPages lists a directory that has none of them, which is otherwise a 403.
@@ -87,11 +90,13 @@ type fileHandler struct {
 	rewrite      PathRewriteFunc
 	notFound     RequestHandler
 	lists, etags bool
+	keepsHeaders bool
 	compressor   *fileCompressor // nil unless Compress is set
 }
 
 func newFileHandler(f *FS) *fileHandler {
 	h := &fileHandler{root: newFileRoot(f), rewrite: f.PathRewrite, notFound: f.PathNotFound, lists: f.GenerateIndexPages, etags: f.GenerateETag}
+	h.keepsHeaders = f.KeepHeadersOnError
 	if f.Compress {
 		h.compressor = newFileCompressor(f)
 	}
@@ -114,16 +119,16 @@ func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCo
 	}
 	switch {
 	case bytes.IndexByte(path, 0) >= 0:
-		ctx.Error("The path has a NUL byte", StatusBadRequest)
+		h.refuse(ctx, "The path has a NUL byte", StatusBadRequest)
 	case kind == static.Missing && h.notFound != nil:
 		ctx.SetStatusCode(StatusNotFound)
 		h.notFound(ctx)
 	case kind == static.Missing:
-		ctx.Error("Cannot open requested path", StatusNotFound)
+		h.refuse(ctx, "Cannot open requested path", StatusNotFound)
 	case kind != static.File && !endsInSlash(ctx.Path()) && !endsInSlash(path):
 		redirectToDirectory(ctx)
 	case kind == static.Directory && !h.lists:
-		ctx.Error("Directory index is forbidden", StatusForbidden)
+		h.refuse(ctx, "Directory index is forbidden", StatusForbidden)
 	default:
 		h.send(ctx, site, name, compressor)
 	}
@@ -133,6 +138,12 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	header := &ctx.Response.Header
 	hadTag := len(header.Peek(HeaderETag)) > 0
 	hadType := header.HasContentType()
+	var earlier *Response
+	if h.keepsHeaders {
+		earlier = AcquireResponse()
+		defer ReleaseResponse(earlier)
+		header.CopyTo(&earlier.Header)
+	}
 	ctx.SetStatusCode(StatusOK)
 	if compressor != nil {
 		compressor.prepare(ctx, name)
@@ -144,9 +155,11 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	} else {
 		site.ServeName(ctx, name)
 	}
-	if header.StatusCode() == StatusRequestedRangeNotSatisfiable {
-		ctx.SetBodyString("Range Not Satisfiable")
-	} else if !hadType {
+	if header.StatusCode() >= StatusBadRequest {
+		h.restateRefusal(ctx, earlier)
+		return
+	}
+	if !hadType {
 		recogniseMedia(&ctx.Response)
 	}
 	var room [64]byte

@@ -1,6 +1,7 @@
 package fasthttp
 
 import (
+	"bufio"
 	"errors"
 	"strings"
 	"testing"
@@ -44,5 +45,21 @@ func TestATineServerInTheSameProgramHasNoQuirks(t *testing.T) {
 	}, new(Request))
 	if err != nil || string(resp.Header.Peek("X-Id")) != "1" || string(resp.Header.Peek(HeaderLocation)) != "/c" {
 		t.Errorf("got %v, %v", resp, err)
+	}
+}
+
+func TestAPathThatWasReadDoesNotCutUpTheNextHead(t *testing.T) {
+	for name, replace := range map[string]func(from, to *RequestHeader){"Swap": (*RequestHeader).Swap, "CopyTo": (*RequestHeader).CopyTo} {
+		var a, b Request
+		for target, req := range map[string]*Request{"/a": &a, "/longer": &b} {
+			if err := req.Read(bufio.NewReader(strings.NewReader("GET " + target + " HTTP/1.1\r\nHost: a.test\r\n\r\n"))); err != nil {
+				t.Fatal(err)
+			}
+		}
+		a.Path()
+		replace(&b.Header, &a.Header)
+		if got := string(a.URI().Path()); got != "/longer" {
+			t.Errorf("%s: got %q", name, got)
+		}
 	}
 }

@@ -8,11 +8,13 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 )
 
 var (
 	errNotUint   = errors.New("fasthttp: not an unsigned decimal number that fits an int")
 	errNotUfloat = errors.New("fasthttp: not an unsigned number")
+	errNotQvalue = errors.New("fasthttp: not a weight from 0 to 1 with at most three decimals")
 	errNotIPv4   = errors.New("fasthttp: not an IPv4 address")
 )
 
@@ -33,6 +35,23 @@ func ParseUfloat(buf []byte) (float64, error) {
 	}
 	return f, nil
 }
+
+// ParseQvalue parses a weight (RFC 9110 12.4.2), or one that lacks the zero before its
+// point, as Java's default Accept does. It returns -1 with an error.
+func ParseQvalue(buf []byte) (float64, error) {
+	whole, decimals, _ := bytes.Cut(buf, []byte("."))
+	isOne := string(whole) == "1" && len(bytes.Trim(decimals, "0")) == 0
+	isLess := string(whole) == "0" || len(whole) == 0 && len(decimals) > 0
+	if !isOne && !isLess || len(decimals) > 3 || len(bytes.Trim(decimals, "0123456789")) > 0 {
+		return -1, errNotQvalue
+	}
+	return strconv.ParseFloat(string(buf), 64)
+}
+
+// CoarseTimeNow returns the time in whole seconds.
+//
+// Deprecated: Use time.Now, which is faster.
+func CoarseTimeNow() time.Time { return time.Now().Truncate(time.Second) }
 
 // AppendUint appends n in decimal. It panics if n is negative.
 func AppendUint(dst []byte, n int) []byte {

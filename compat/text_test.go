@@ -48,3 +48,15 @@ func TestTextHelpers(t *testing.T) {
 		}
 	}
 }
+
+func TestParseQvalue(t *testing.T) {
+	for text, want := range map[string]float64{
+		"0": 0, "0.": 0, "0.8": 0.8, "0.125": 0.125, "1": 1, "1.": 1, "1.000": 1, ".2": 0.2, ".001": 0.001,
+		"": -1, ".": -1, "1.5": -1, "1.0000": -1, "0.1234": -1, "+0.5": -1, "1_000": -1, "1e-1": -1,
+		"2": -1, "00": -1, "0.1e1": -1, "0. 5": -1, "0..": -1, "1.010": -1,
+	} {
+		if got, err := fasthttp.ParseQvalue([]byte(text)); got != want || (err != nil) != (want < 0) {
+			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
+		}
+	}
+}

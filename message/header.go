@@ -147,6 +147,17 @@ func (h *header) copyTo(dst *header) {
 	h.protocol.CopyTo(&dst.protocol)
 }
 
+// swap leaves owner and isNative, which describe the message that h is part of.
+func (h *header) swap(other *header) {
+	swap(&h.stored, &other.stored)
+	swap(&h.headerState, &other.headerState)
+	swap(&h.protocol, &other.protocol)
+	swap(&h.extra, &other.extra)
+	swap(&h.extraInUse, &other.extraInUse)
+}
+
+func swap[T any](a, b *T) { *a, *b = *b, *a }
+
 func (h *header) connectionHas(option string) bool { return h.stored.ListHas(HeaderConnection, option) }
 
 // impliesClose reports whether h closes the connection without a field that says so.

@@ -76,6 +76,24 @@ func (h *RequestHeader) CopyTo(dst *RequestHeader) {
 	}
 }
 
+// Swap exchanges the contents and the settings of h and other without copying. Bytes
+// that were borrowed from one are then borrowed from the other.
+func (h *RequestHeader) Swap(other *RequestHeader) {
+	if h == other {
+		return
+	}
+	for _, owner := range [...]*Request{h.owner, other.owner} {
+		if owner != nil {
+			owner.forgetURI()
+		}
+	}
+	h.swap(&other.header)
+	swap(&h.method, &other.method)
+	swap(&h.target, &other.target)
+	swap(&h.plainPath, &other.plainPath)
+	swap(&h.fieldsStart, &other.fieldsStart)
+}
+
 // Method returns the borrowed method, by default GET.
 func (h *RequestHeader) Method() []byte { return h.method.Get(h.stored.Text, defaultMethod) }
 

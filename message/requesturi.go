@@ -49,7 +49,9 @@ func (req *Request) parseURI() {
 	host := asString(h.Host())
 	target := asString(h.RequestURI())
 	isReceived := h.target.Received.End > 0
-	if followsShown && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received { // it counts as parsed since then
+	// The URI counts as parsed since its target was shown. A received target is either that
+	// one, or came with another head, to which shownTarget does not apply.
+	if followsShown && !isReceived && req.shownTarget.End > 0 && req.shownTarget.End <= h.stored.Received {
 		target = asString(req.shownTarget.Of(h.stored.Text))
 		isReceived = true
 	}

@@ -43,6 +43,10 @@ func (h *ResponseHeader) CopyTo(dst *ResponseHeader) {
 	h.copyTo(&dst.header)
 }
 
+// Swap exchanges the contents and the settings of h and other without copying. Bytes
+// that were borrowed from one are then borrowed from the other.
+func (h *ResponseHeader) Swap(other *ResponseHeader) { h.swap(&other.header) }
+
 // StatusCode returns the status code, by default 200.
 func (h *ResponseHeader) StatusCode() int { return responseHead(h).StatusCode() }
 
