@@ -16,6 +16,7 @@ import (
 func (ctx *RequestCtx) Conn() net.Conn {
 	if ctx.exchange != nil {
 		ctx.stream().LendConn()
+		ctx.exchange.response.connLentTo.Store(ctx.ID())
 	}
 	return ctx.netConn()
 }

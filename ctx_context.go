@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // Context returns a context that is cancelled when the client goes away or the
@@ -109,6 +110,9 @@ func (ctx *RequestCtx) Value(key any) any {
 		}
 	}
 	value := msgops.LoadUserValue(&ctx.Request, key)
+	if value == nil && quirks.ContextValue != nil {
+		return quirks.ContextValue(ctx, key)
+	}
 	if value == nil || !ctx.life.reused.Load() { // in this order, since ctx may be reused in between
 		return value
 	}

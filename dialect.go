@@ -12,9 +12,8 @@ import (
 // does. It holds those differences that no wrapper of a handler can bring about.
 // A program that is written for tine needs none.
 //
-// Under any Dialect, a response stream of unknown length is exempt from
-// StallTimeout and MinTransferRate, TLS offers just the protocols of NextProtos,
-// and a Shutdown whose context ends leaves the remaining connections to go on draining.
+// Under any Dialect, TLS offers just the protocols of NextProtos, and a Shutdown whose
+// context ends leaves the remaining connections to go on draining.
 type Dialect struct {
 	// Context, if set, is what a RequestCtx stands for when it is used as a
 	// context, in place of RequestCtx.Context.
@@ -24,19 +23,19 @@ type Dialect struct {
 	FormValue func(ctx *RequestCtx, key string) []byte
 	SendFile  func(ctx *RequestCtx, path string)
 
-	// WriteTimeout, if positive, bounds the sending of a response from the return
-	// of its handler, unless that has set a deadline.
-	WriteTimeout time.Duration
+	// Responding, if set, is asked when a Serve method starts and whenever a handler has
+	// returned. name takes the place of Server.Name, and omitDate sends no Date header but
+	// a handler's own. A positive timeout bounds the sending of the response, unless its
+	// handler has set a deadline, or has asked for Conn and left a body stream.
+	Responding func() (name string, omitDate bool, timeout time.Duration)
 
-	// OmitDate sends no Date header but a handler's own.
-	OmitDate bool
+	// LaxServeConn has ServeConn take what test helpers send and no listener may: a request
+	// without Host, and one with both Transfer-Encoding and Content-Length. That is read by
+	// its chunks, and ends the connection. Its Content-Length stays, so remove it in Admit.
+	LaxServeConn bool
 
-	// ChunksWin reads a request with both Transfer-Encoding and Content-Length by its
-	// chunks and then closes the connection, in place of a 400. RFC 9112 allows either.
-	// Its Content-Length field stays, so remove it in Admit.
-	ChunksWin bool
-
-	// PlainConnect answers CONNECT like any other method, unless the handler hijacks.
+	// PlainConnect lets a 2xx to CONNECT have a body, unless the handler hijacks. The
+	// connection ends after it, as after a refusal.
 	PlainConnect bool
 
 	// Lenient serves an https URL without TLS, and lets an HTTP/1.0 request switch
@@ -48,8 +47,9 @@ type Dialect struct {
 	// has not begun in time.
 	RefuseSilence bool
 
-	// KeepHijacked leaves a connection open when its HijackHandler returns.
-	KeepHijacked bool
+	// KeepHijacked, if set, is asked when a HijackHandler has returned. True leaves its
+	// connection open.
+	KeepHijacked func() bool
 
 	// WrapHijacked, if set, returns what a handler gets in place of hijacked, just after
 	// ConnState has been told StateHijacked for served.
@@ -67,28 +67,38 @@ func (s *settings) applyDialect(d *Dialect) {
 	s.formValue = d.FormValue
 	s.sendFile = d.SendFile
 	s.wrapHijacked = d.WrapHijacked
-	s.omitDate = d.OmitDate
-	s.chunksWin = d.ChunksWin
+	s.laxServeConn = d.LaxServeConn
 	s.plainConnect = d.PlainConnect
 	s.lenient = d.Lenient
 	s.refuseSilence = d.RefuseSilence
 	s.keepHijacked = d.KeepHijacked
-	s.handler = withWriteTimeout(s.handler, d.WriteTimeout)
+	if d.Responding != nil {
+		s.name, s.omitDate, _ = d.Responding()
+		s.handler = withResponding(s.handler, d.Responding)
+	}
 }
 
-// withWriteTimeout gives a response the dialect's deadline, unless its handler has set one.
-// A deadline cannot fail but on a closed connection, where the write does too.
-func withWriteTimeout(handler RequestHandler, timeout time.Duration) RequestHandler {
+// withResponding applies Dialect.Responding to each response that handler leaves to the server.
+func withResponding(handler RequestHandler, responding func() (string, bool, time.Duration)) RequestHandler {
 	return func(ctx *RequestCtx) {
 		handler(ctx)
-		resp := &ctx.Response
+		if ctx.timeoutResponse.Load() != nil || ctx.detached || ctx.exchange == nil {
+			return
+		}
+		r := &ctx.exchange.response
+		name, omitDate, timeout := responding()
+		r.out.Framing.Server = name
+		if omitDate != r.omitsDate {
+			r.omitsDate = omitDate
+			r.dateUntil = 0
+		}
 		switch {
-		case ctx.timeoutResponse.Load() != nil, ctx.detached, ctx.exchange == nil:
-		case ctx.exchange.response.deadlineOf.Load() == ctx.ID():
-		case timeout > 0:
-			_ = ctx.stream().SetWriteDeadline(time.Now().Add(timeout))
-		case resp.IsBodyStream() && resp.Header.ContentLength() < 0:
-			_ = ctx.stream().SetWriteDeadline(time.Time{})
+		case timeout <= 0, r.deadlineOf.Load() == ctx.ID():
+		case r.connLentTo.Load() == ctx.ID() && ctx.Response.IsBodyStream():
+			// Such a stream puts off its deadline through the connection, where the server cannot
+			// see that. The minimum rate still ends it if the client stalls.
+		default:
+			_ = ctx.stream().SetWriteDeadline(time.Now().Add(timeout)) // a closed connection fails the write too
 		}
 	}
 }

@@ -24,10 +24,10 @@ func TestADialectReplacesWhatAWrapperCannot(t *testing.T) {
 				fmt.Fprintf(ctx, "%s %v %v %v", ctx.FormValue("key"), ctx.Done() == ended.Done(), ctx.Err(), ctx.Context().Err())
 			},
 			Dialect: &tine.Dialect{
-				Context:   ended,
-				FormValue: func(_ *tine.RequestCtx, key string) []byte { return []byte(key) },
-				SendFile:  (*tine.RequestCtx).SetBodyString,
-				OmitDate:  true,
+				Context:    ended,
+				FormValue:  func(_ *tine.RequestCtx, key string) []byte { return []byte(key) },
+				SendFile:   (*tine.RequestCtx).SetBodyString,
+				Responding: func() (string, bool, time.Duration) { return "", true, 0 },
 			},
 		})
 		if date := s.Dial().Send(st.Get("/")).Expect(200, "path key true context canceled <nil>").Header.Get("Date"); date != "" {
@@ -38,7 +38,7 @@ func TestADialectReplacesWhatAWrapperCannot(t *testing.T) {
 
 func TestADialectKeepsAHijackedConnection(t *testing.T) {
 	st.EachDriver(t, func(t *testing.T, d st.Driver) {
-		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{KeepHijacked: true}, Handler: func(ctx *tine.RequestCtx) {
+		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{KeepHijacked: func() bool { return true }}, Handler: func(ctx *tine.RequestCtx) {
 			returned := ctx.Context().Done()
 			ctx.HijackSetNoResponse(true)
 			ctx.Hijack(func(conn net.Conn) {
@@ -56,7 +56,8 @@ func TestADialectKeepsAHijackedConnection(t *testing.T) {
 func TestADialectTimesWholeResponses(t *testing.T) {
 	st.EachDriverParallel(t, func(t *testing.T, d st.Driver) {
 		failed := make(chan error)
-		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{WriteTimeout: 50 * time.Millisecond}, Handler: func(ctx *tine.RequestCtx) {
+		responding := func() (string, bool, time.Duration) { return "", false, 50 * time.Millisecond }
+		s := st.Serve(t, d, &tine.Server{Dialect: &tine.Dialect{Responding: responding}, Handler: func(ctx *tine.RequestCtx) {
 			ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
 				_, err := io.Copy(w, st.Zeros{})
 				failed <- err
@@ -106,16 +107,5 @@ func TestADialectRefusesSilence(t *testing.T) {
 		} else {
 			s.Dial().ExpectLast(408, "head took too long")
 		}
-	})
-}
-
-func TestUnderADialectAStreamOfUnknownLengthMayStall(t *testing.T) {
-	st.WithFakeTime(t, func(t *testing.T) {
-		c := st.Serve(t, st.Memory, &tine.Server{Dialect: new(tine.Dialect), Handler: func(ctx *tine.RequestCtx) {
-			ctx.SetBodyStream(io.LimitReader(st.Zeros{}, st.MiB), -1)
-		}}).Dial().Send(st.Get("/"))
-		time.Sleep(time.Hour)
-		_ = c.SetDeadline(time.Time{})
-		c.Expect(200, string(make([]byte, st.MiB)))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/internal/stream"
 )
 
@@ -31,7 +32,7 @@ var (
 
 	// ErrNilConnection is returned by methods that need the server's connection, on a
 	// RequestCtx that has none.
-	ErrNilConnection = errors.New("tine: the request has no connection")
+	ErrNilConnection = quirks.NewError("tine: the request has no connection")
 
 	// ErrCannotHijack is returned by HijackNow for a request that came over HTTP/2.
 	ErrCannotHijack = errors.New("tine: an HTTP/2 connection cannot be hijacked")

@@ -39,6 +39,7 @@ func (svc *service) newExchange(old stream.Exchange) stream.Exchange {
 	}
 	e.service = svc
 	e.response.out.Framing.Server = svc.name
+	e.response.omitsDate = svc.omitDate
 	e.response.dateUntil = 0
 	if e.ctx != nil {
 		e.adoptCtx(e.ctx)

@@ -298,6 +298,18 @@ func (r *bodyStream) ReadAll() ([]byte, error) {
 	return body, r.noteStop(err)
 }
 
+// Fits reports whether the body has a declared length that ReadAll allows. It is for
+// the drop-in's adaptor, which leaves only other bodies a stream.
+func (r *bodyStream) Fits() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.exchange == nil {
+		return false
+	}
+	b := &r.exchange.body
+	return b.declared >= 0 && b.declared <= b.memoryLimit
+}
+
 // noteStop keeps a reader that has been interrupted from reading again. It returns err.
 func (r *bodyStream) noteStop(err error) error {
 	if err != nil && errors.Is(err, ErrRequestEnded) {

@@ -97,7 +97,7 @@ func (ctx *RequestCtx) serveHijacked() {
 		}
 	}()
 	ctx.hijack(ctx.conn)
-	keep = ctx.service.keepHijacked
+	keep = ctx.service.keepHijacked != nil && ctx.service.keepHijacked()
 }
 
 // awaitHijacked returns after the last handler of HijackAwaited, or on abort. No

@@ -34,6 +34,7 @@ type responseState struct {
 	grown     bool  // the buffers of ctx.Response may be large enough to count
 	out       stream.Response
 	dateUntil limit.Instant
+	omitsDate bool
 
 	began     limit.Instant // when its turn came, if the server is timed
 	hijacks   bool          // the connection goes to the HijackHandler afterwards
@@ -41,12 +42,13 @@ type responseState struct {
 	observers []func(status int, bodyBytes int64)
 
 	deadlineOf atomic.Uint64 // the ID of the last request whose handler set a write deadline
+	connLentTo atomic.Uint64 // and of the last whose handler asked for the connection
 }
 
 func (e *exchange) renewDate() {
 	r, now := &e.response, time.Now()
 	date := r.out.Framing.Date[:0]
-	if !e.service.omitDate {
+	if !r.omitsDate {
 		date = message.AppendHTTPDate(date, now)
 	}
 	r.out.Framing.Date = date

@@ -96,9 +96,8 @@ func (svc *service) joinLayers(config *tls.Config) {
 		MaxFields:     svc.maxFields,
 		HeadTimeout:   svc.headTimeout,
 		IdleTimeout:   svc.idleTimeout,
-		ChunksWin:     svc.chunksWin,
+		ChunksWin:     svc.laxServeConn && svc.ln == nil,
 		RefuseSilence: svc.refuseSilence,
-		PlainConnect:  svc.plainConnect,
 	}
 	group := transport.Config{
 		Protocol:    http1,

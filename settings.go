@@ -60,12 +60,12 @@ type settings struct {
 	formValue     func(*RequestCtx, string) []byte
 	sendFile      func(*RequestCtx, string)
 	wrapHijacked  func(served, hijacked net.Conn) net.Conn
+	keepHijacked  func() bool
 	omitDate      bool
-	chunksWin     bool
+	laxServeConn  bool
 	plainConnect  bool
 	lenient       bool
 	refuseSilence bool
-	keepHijacked  bool
 }
 
 func (s *Server) settings() settings {

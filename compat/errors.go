@@ -15,7 +15,7 @@ import (
 // The reasons for which a Server refuses a connection or a request.
 var (
 	ErrPerIPConnLimit   = errors.New("fasthttp: too many connections per ip")
-	ErrConcurrencyLimit = errors.New("fasthttp: too many connections for Server.Concurrency")
+	ErrConcurrencyLimit = errors.New("fasthttp: cannot serve the connection because server.concurrency concurrent connections are served")
 	ErrGetOnly          = errors.New("fasthttp: non-get request received")
 	ErrSmallReadBuffer  = errors.New("fasthttp: small read buffer. increase readbuffersize")
 )
@@ -24,24 +24,41 @@ var (
 var ErrNilConnection = tine.ErrNilConnection
 
 // The faults of a message, as the Read methods and Server.ErrorHandler give them.
-// Each is the parser's own error for the sample beside it. The parser tells fewer
-// cases apart than there are names, so some are equal.
+// Each is the parser's own error for the sample beside it.
 var (
-	ErrUnsupportedRequestMethod      = requestFault("G(T / HTTP/1.1\r\n\r\n")
-	ErrMissingRequestMethod          = requestFault(" / HTTP/1.1\r\n\r\n")
-	ErrExtraWhitespaceInRequestLine  = requestFault("GET  / HTTP/1.1\r\n\r\n")
-	ErrRequestFirstLineMissingSpace  = requestFault("GET\r\n\r\n")
-	ErrEmptyRequestURI               = requestFault("GET  HTTP/1.1\r\n\r\n")
-	ErrDuplicateContentLength        = requestFault(samplePost + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n")
-	ErrNonNumericChars               = requestFault(samplePost + "Content-Length: x\r\n\r\n")
-	ErrUnsupportedTransferEncoding   = requestFault(samplePost + "Transfer-Encoding: x, chunked\r\n\r\n")
-	ErrResponseFirstLineMissingSpace = responseFault("HTTP/1.1200\r\n\r\n")
-	ErrUnexpectedStatusCodeChar      = responseFault("HTTP/1.1 200x\r\n\r\n")
+	ErrUnsupportedRequestMethod      = requestFault("G(T / HTTP/1.1\r\n\r\n", "fasthttp: unsupported http request method")
+	ErrMissingRequestMethod          = requestFault(" / HTTP/1.1\r\n\r\n", "fasthttp: cannot find http request method")
+	ErrExtraWhitespaceInRequestLine  = requestFault("GET  / HTTP/1.1\r\n\r\n", "fasthttp: extra whitespace in request line")
+	ErrRequestFirstLineMissingSpace  = requestFault("GET /\r\n\r\n", "fasthttp: cannot find whitespace in the first line of request")
+	ErrEmptyRequestURI               = requestFault("GET  HTTP/1.1\r\n\r\n", "fasthttp: requesturi cannot be empty")
+	ErrDuplicateContentLength        = requestFault(samplePost+"Content-Length: 1\r\nContent-Length: 2\r\n\r\n", "fasthttp: duplicate content-length header")
+	ErrNonNumericChars               = requestFault(samplePost+"Content-Length: x\r\n\r\n", "fasthttp: non-numeric chars found")
+	ErrUnsupportedTransferEncoding   = requestFault(samplePost+"Transfer-Encoding: x, chunked\r\n\r\n", "fasthttp: unsupported transfer-encoding")
+	ErrResponseFirstLineMissingSpace = responseFault("HTTP/1.1200\r\n\r\n", "fasthttp: cannot find whitespace in the first line of response")
+	ErrUnexpectedStatusCodeChar      = responseFault("HTTP/1.1 200x\r\n\r\n", "fasthttp: unexpected char at the end of status code")
 )
+
+// Frameworks send an error's text to their clients, and know some errors only by it.
+func init() {
+	for err, text := range map[error]string{
+		ErrBadTrailer:                 "fasthttp: contain forbidden trailer",
+		ErrBodyTooLarge:               "fasthttp: body size exceeds the given limit",
+		ErrContentEncodingUnsupported: "fasthttp: unsupported content-encoding",
+		ErrInvalidCookieValue:         "fasthttp: invalid cookie value",
+		ErrMissingFile:                "fasthttp: there is no uploaded file associated with the given key",
+		ErrNilConnection:              "fasthttp: nil connection",
+		ErrNoArgValue:                 "fasthttp: no args value for the given key",
+		ErrNoCookies:                  "fasthttp: no cookies found",
+		ErrNoMultipartForm:            "fasthttp: request content-type has bad boundary or is not multipart/form-data",
+		ErrorInvalidURI:               "fasthttp: invalid uri",
+	} {
+		quirks.Reword(err, text)
+	}
+}
 
 // These are never returned. They let programs that test for them compile.
 var (
-	ErrNeedMore                = errors.New("fasthttp: need more data")
+	ErrNeedMore                = errors.New("fasthttp: need more data: cannot find trailing lf")
 	ErrAlreadyServing          = errors.New("fasthttp: server is already serving connections")
 	ErrReadingResponseHeaders  = errors.New("fasthttp: error when reading response headers")
 	ErrReadingResponseTrailer  = errors.New("fasthttp: error when reading response trailer")
@@ -50,12 +67,16 @@ var (
 
 const samplePost = "POST / HTTP/1.1\r\nHost: h\r\n"
 
-func requestFault(wire string) error {
-	return new(Request).Read(bufio.NewReader(strings.NewReader(wire)))
+func requestFault(wire, text string) error {
+	err := new(Request).Read(bufio.NewReader(strings.NewReader(wire)))
+	quirks.Reword(err, text)
+	return err
 }
 
-func responseFault(wire string) error {
-	return new(Response).Read(bufio.NewReader(strings.NewReader(wire)))
+func responseFault(wire, text string) error {
+	err := new(Response).Read(bufio.NewReader(strings.NewReader(wire)))
+	quirks.Reword(err, text)
+	return err
 }
 
 // ErrSmallBuffer says that a head is over Server.ReadBufferSize. It comes as a pointer.

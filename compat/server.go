@@ -28,8 +28,12 @@ type RequestConfig struct {
 	MaxRequestBodySize int
 }
 
-// Server serves HTTP/1.0 and HTTP/1.1 on tine's engine. Set its fields before it
-// serves. Its methods may be called concurrently, and it must not be copied.
+// Server serves HTTP/1.0 and HTTP/1.1 on tine's engine. Its methods may be called
+// concurrently, and it must not be copied.
+//
+// Fields are read at each use, so a handler may set one. But a Serve method fixes TLSConfig,
+// ReadBufferSize, the timeouts for a head and between requests, and the limit on reading a
+// streamed body into memory when it starts.
 type Server struct {
 	// Logger receives panics, faults of the server and what RequestCtx.Logger is
 	// given. Nil means the standard logger.
@@ -78,12 +82,12 @@ type Server struct {
 	WriteBufferSize int
 
 	// ReadTimeout limits the wait for a request's head, and again that for its
-	// body. Zero gives a head 10 s, and ends a body that stalls for 30 s unless it
-	// is streamed.
+	// body. Zero gives a head 10 s, and ends a body that stalls for 30 s.
 	ReadTimeout time.Duration
 
 	// WriteTimeout limits the sending of a response. Zero ends one whose client
-	// stalls for 30 s, unless it is a stream of unknown length.
+	// stalls for 30 s. So does any value for a body stream whose handler has asked for
+	// RequestCtx.Conn, as one does that puts its deadline off.
 	WriteTimeout time.Duration
 
 	// IdleTimeout limits the wait for the next request. Zero means ReadTimeout, or
@@ -150,7 +154,7 @@ type Server struct {
 	// DisableHeaderNamesNormalizing keeps the spelling of header names.
 	DisableHeaderNamesNormalizing bool
 
-	// NoDefaultServerHeader sends no Server header but a handler's own.
+	// NoDefaultServerHeader sends no Server header but Name or a handler's own.
 	NoDefaultServerHeader bool
 
 	// NoDefaultDate sends no Date header but a handler's own.

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"reflect"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -103,7 +102,7 @@ func (s *Server) noteState(conn net.Conn, state ConnState) {
 	case StateClosed:
 		s.conns.leave(s, conn)
 	case StateHijacked:
-		s.conns.open.Add(-1) // countHijacked keeps it in the count of its address
+		s.conns.open.Add(-1) // wrapHijacked keeps it in the count of its address
 	}
 	if s.ConnState != nil {
 		s.ConnState(conn, state)
@@ -111,39 +110,6 @@ func (s *Server) noteState(conn net.Conn, state ConnState) {
 	if state == StateNew && excess == nil && len(s.nextProtos) > 0 {
 		s.serveNextProto(conn)
 	}
-}
-
-// countHijacked keeps a connection under MaxConnsPerIP until it is closed.
-func (s *Server) countHijacked(served, hijacked net.Conn) net.Conn {
-	if s.MaxConnsPerIP <= 0 {
-		return hijacked
-	}
-	addr := served.RemoteAddr()
-	conn := &countedConn{hijacked, sync.OnceFunc(func() { s.conns.addByIP(addr, -1) })}
-	// A program may close the connection beneath, and drop this one.
-	runtime.AddCleanup(conn, func(uncount func()) { uncount() }, conn.uncount)
-	return conn
-}
-
-type countedConn struct {
-	net.Conn
-	uncount func()
-}
-
-func (c *countedConn) Close() error {
-	c.uncount()
-	return c.Conn.Close()
-}
-
-// NetConn returns the connection beneath.
-func (c *countedConn) NetConn() net.Conn { return c.Conn }
-
-// CloseWrite lets a tunnel pass a half-close on.
-func (c *countedConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }
 
 // reject answers a connection that is over a limit, and closes it.

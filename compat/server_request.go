@@ -3,6 +3,8 @@ package fasthttp
 import (
 	"cmp"
 	"errors"
+	"io"
+	"math"
 	"time"
 
 	"github.com/tinehttp/tine"
@@ -18,6 +20,12 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 		header.Del(HeaderContentLength) // whoever forwards the request must not send both
 	}
 	quirks.Adopt(header, s.DisableHeaderNamesNormalizing)
+	if !header.IsGet() && !header.IsHead() && header.ContentLength() == -2 {
+		header.SetContentLength(0)
+	}
+	if s.Name != "" {
+		ctx.Response.Header.SetServer(s.Name)
+	}
 	if !s.NoDefaultDate {
 		quirks.IgnoreDate(&ctx.Response.Header)
 	}
@@ -34,6 +42,9 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 		}
 	}
 	verdict := tine.Admission{StreamBody: s.StreamRequestBody, MaxBodySize: int64(max(config.MaxRequestBodySize, 0))}
+	if verdict.MaxBodySize == 0 && !s.StreamRequestBody {
+		verdict.MaxBodySize = int64(cmp.Or(max(s.MaxRequestBodySize, 0), DefaultMaxRequestBodySize))
+	}
 	if s.GetOnly {
 		if !header.IsGet() && !header.IsHead() {
 			ctx.Error("only GET and HEAD are allowed\n", StatusMethodNotAllowed)
@@ -51,7 +62,7 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 		ctx.SetConnectionClose()
 		return tine.Admission{Refuse: true}
 	}
-	s.timeBody(ctx, cmp.Or(max(config.ReadTimeout, 0), s.ReadTimeout))
+	timeBody(ctx, cmp.Or(max(config.ReadTimeout, 0), s.ReadTimeout))
 	return verdict
 }
 
@@ -66,16 +77,13 @@ func (s *Server) expectation(ctx *RequestCtx) (status int) {
 	return StatusContinue
 }
 
-func (s *Server) timeBody(ctx *RequestCtx, timeout time.Duration) {
-	if timeout <= 0 && !s.StreamRequestBody {
+// timeBody puts a positive timeout in the place of the minimum rate.
+func timeBody(ctx *RequestCtx, timeout time.Duration) {
+	if timeout <= 0 {
 		return
 	}
 	if length := ctx.Request.Header.ContentLength(); length > 0 || length == -1 {
-		var deadline time.Time
-		if timeout > 0 {
-			deadline = time.Now().Add(timeout)
-		}
-		_ = ctx.SetReadDeadline(deadline) // a closed connection fails the read too
+		_ = ctx.SetReadDeadline(time.Now().Add(timeout)) // a closed connection fails the read too
 	}
 }
 
@@ -104,6 +112,9 @@ func (s *Server) handle(ctx *RequestCtx) {
 		return
 	}
 	s.prepareResponse(ctx)
+	if limited, ok := ctx.Response.BodyStream().(*io.LimitedReader); ok && ctx.Response.Header.ContentLength() < 0 {
+		declareLimit(&ctx.Response.Header, limited.N)
+	}
 	last := s.DisableKeepalive || (s.MaxRequestsPerConn > 0 && ctx.ConnRequestNum() >= uint64(s.MaxRequestsPerConn))
 	if last && !ctx.Hijacked() {
 		ctx.SetConnectionClose()
@@ -111,6 +122,28 @@ func (s *Server) handle(ctx *RequestCtx) {
 	if own {
 		_ = ctx.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed connection fails the write too
 	}
+}
+
+// declareLimit takes the limit of a reader for the length of the body.
+func declareLimit(header *ResponseHeader, limit int64) {
+	if limit >= 0 && limit <= math.MaxInt {
+		header.SetContentLength(int(limit))
+	}
+}
+
+func (s *Server) responding() (name string, omitDate bool, timeout time.Duration) {
+	name = s.Name
+	if name == "" && !s.NoDefaultServerHeader {
+		name = "fasthttp"
+	}
+	return name, s.NoDefaultDate, s.WriteTimeout
+}
+
+func (s *Server) formValue(ctx *RequestCtx, key string) []byte {
+	if s.FormValueFunc != nil {
+		return s.FormValueFunc(ctx, key)
+	}
+	return ctx.Request.FormValue(key)
 }
 
 // reframes reports whether a trailer has a field that only a head may have. tine

@@ -33,30 +33,19 @@ type run struct {
 type serverKey struct{}
 
 // settings are the fields that an engine reads once. The hooks read the others
-// at each use, since frameworks replace them between calls of ServeConn.
+// at each use, since middleware sets them while the server runs.
 type settings struct {
-	name                                   string
-	maxHead, maxBody                       int
-	readTimeout, writeTimeout, idleTimeout time.Duration
-	omitDate, keepHijacked, ownFormValue   bool
-	tls                                    *tls.Config
+	maxHead, maxBody         int
+	readTimeout, idleTimeout time.Duration
+	tls                      *tls.Config
 }
 
 func (s *Server) settings() settings {
-	name := cmp.Or(s.Name, "fasthttp")
-	if s.NoDefaultServerHeader {
-		name = ""
-	}
 	return settings{
-		name:         name,
-		maxHead:      max(s.ReadBufferSize, 0),
-		maxBody:      max(s.MaxRequestBodySize, 0),
-		readTimeout:  max(s.ReadTimeout, 0),
-		writeTimeout: s.WriteTimeout,
-		idleTimeout:  cmp.Or(s.IdleTimeout, max(s.ReadTimeout, 0)),
-		omitDate:     s.NoDefaultDate,
-		keepHijacked: s.KeepHijackedConns,
-		ownFormValue: s.FormValueFunc != nil,
+		maxHead:     max(s.ReadBufferSize, 0),
+		maxBody:     max(s.MaxRequestBodySize, 0),
+		readTimeout: max(s.ReadTimeout, 0),
+		idleTimeout: cmp.Or(s.IdleTimeout, max(s.ReadTimeout, 0)),
 	}
 }
 
@@ -83,17 +72,14 @@ func (s *Server) newEngine(r *run, set settings) *tine.Server {
 	dialect := &tine.Dialect{
 		Context:       r.context,
 		SendFile:      ServeFile,
-		ChunksWin:     true, // frameworks' test helpers send both
+		FormValue:     s.formValue,
+		Responding:    s.responding,
+		LaxServeConn:  true,
 		PlainConnect:  true,
 		Lenient:       true,
-		WriteTimeout:  set.writeTimeout,
-		OmitDate:      set.omitDate,
 		RefuseSilence: set.readTimeout > 0,
-		KeepHijacked:  set.keepHijacked,
-		WrapHijacked:  s.countHijacked,
-	}
-	if set.ownFormValue {
-		dialect.FormValue = s.FormValueFunc
+		KeepHijacked:  func() bool { return s.KeepHijackedConns },
+		WrapHijacked:  s.wrapHijacked,
 	}
 	return &tine.Server{
 		Handler:      s.handle,
@@ -101,7 +87,6 @@ func (s *Server) newEngine(r *run, set settings) *tine.Server {
 		ErrorHandler: s.handleFault,
 		ConnState:    s.noteState,
 		Logger:       (*serverLogger)(s),
-		Name:         set.name,
 		TLSConfig:    set.tls,
 		Dialect:      dialect,
 
@@ -156,6 +141,10 @@ func (s *Server) Serve(ln net.Listener) error {
 
 // ServeConn answers the requests of c and closes it. It returns the error that
 // ended the connection, or nil if it ended between two requests or was hijacked.
+//
+// For frameworks' test helpers it takes two requests that Serve refuses: one without Host,
+// and one with both Transfer-Encoding and Content-Length, which is read by its chunks and
+// is the last. So behind a proxy, give the connections to Serve.
 func (s *Server) ServeConn(c net.Conn) error {
 	if err := s.conns.add(s, c, 0); err != nil {
 		s.reject(c, err)

@@ -120,7 +120,7 @@ func TestServerDefaultHeaders(t *testing.T) {
 		t.Errorf("by default: %v", header)
 	}
 	s := &fasthttp.Server{
-		Name: "n", NoDefaultServerHeader: true, NoDefaultDate: true, NoDefaultContentType: true,
+		NoDefaultServerHeader: true, NoDefaultDate: true, NoDefaultContentType: true,
 		DisableHeaderNamesNormalizing: true, DisableKeepalive: true,
 		Handler: func(ctx *fasthttp.RequestCtx) {
 			ctx.Response.Header.Set("x-oUT", "1")
@@ -487,24 +487,9 @@ func skipIfInstrumented(t *testing.T) {
 	}
 }
 
-func TestServerFramesAmbiguousRequestsSafely(t *testing.T) {
+func TestServerRefusesALengthInATrailer(t *testing.T) {
 	const chunked = wirePost + "Transfer-Encoding: chunked\r\n"
-	s := &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
-		fmt.Fprintf(ctx, "%s[%s]", ctx.PostBody(), ctx.Request.Header.Peek("Content-Length"))
-	}}
-	addr := startServer(t, s, s.Serve)
-	p := dialPeer(t, addr)
-	p.ask(chunked+"Content-Length: 99\r\n\r\n1\r\na\r\n0\r\n\r\n"+wireGet, 200, "a[]")
-	if p.rest() != "" {
-		t.Error("a request behind one with both framings was answered")
-	}
-	dialPeer(t, addr).ask(chunked+"\r\n0\r\nContent-Length: 1\r\n\r\n", 400, "")
-}
-
-func TestServerAnswersConnectPlainlyWithoutAHijack(t *testing.T) {
-	p := peerOf(t, &fasthttp.Server{})
-	p.ask("CONNECT h:1 HTTP/1.1\r\nHost: h:1\r\n\r\n", 200, "ok")
-	p.ask(wireGet, 200, "ok")
+	peerOf(t, &fasthttp.Server{}).ask(chunked+"\r\n0\r\nContent-Length: 1\r\n\r\n", 400, "")
 }
 
 type claimedTLS struct{ net.Conn }

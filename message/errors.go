@@ -5,6 +5,7 @@ import (
 
 	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 var (
@@ -13,19 +14,19 @@ var (
 	// ErrContentEncodingUnsupported means that Content-Encoding does not name exactly one known coding.
 	ErrContentEncodingUnsupported = codec.ErrUnsupported
 	// ErrNoMultipartForm means that Content-Type is not multipart/form-data with a boundary.
-	ErrNoMultipartForm = errors.New("tine: Content-Type is not multipart/form-data with a boundary")
+	ErrNoMultipartForm = quirks.NewError("tine: Content-Type is not multipart/form-data with a boundary")
 	// ErrMissingFile means that a form has no file under the name that was asked for.
-	ErrMissingFile = errors.New("tine: the form has no file of that name")
+	ErrMissingFile = quirks.NewError("tine: the form has no file of that name")
 	// ErrNoArgValue means that an argument is missing or empty.
-	ErrNoArgValue = errors.New("tine: the argument is missing or empty")
+	ErrNoArgValue = quirks.NewError("tine: the argument is missing or empty")
 	// ErrNoCookies means that a Set-Cookie value is empty.
-	ErrNoCookies = errors.New("tine: the text holds no cookie")
+	ErrNoCookies = quirks.NewError("tine: the text holds no cookie")
 	// ErrInvalidCookieValue means that a cookie's name or value holds a control character.
-	ErrInvalidCookieValue = errors.New("tine: the cookie holds a character that is not allowed")
+	ErrInvalidCookieValue = quirks.NewError("tine: the cookie holds a character that is not allowed")
 	// ErrBadTrailer means that a name may not be sent in a trailer, or is one too many.
-	ErrBadTrailer = errors.New("tine: the field is not allowed in a trailer")
+	ErrBadTrailer = quirks.NewError("tine: the field is not allowed in a trailer")
 	// ErrInvalidURI means that a URI holds a control character, or has a malformed scheme or host.
-	ErrInvalidURI = errors.New("tine: invalid URI")
+	ErrInvalidURI = quirks.NewError("tine: invalid URI")
 )
 
 var (

@@ -147,7 +147,7 @@ func (req *Request) SetBodyStream(bodyStream io.Reader, bodySize int) {
 // SetBodyStreamWriter makes what sw writes the body. It runs exactly once: when the
 // body is sent or read, or else against a failing writer when the body is dropped.
 func (req *Request) SetBodyStreamWriter(sw StreamWriter) {
-	req.SetBodyStream(&writerStream{write: sw}, -1)
+	req.SetBodyStream(newWriterStream(sw, req.Header.hasQuirks()), -1)
 }
 
 // Body returns the borrowed body. A stream is read to its end and closed first; if

@@ -113,7 +113,7 @@ func (resp *Response) SetBodyStream(bodyStream io.Reader, bodySize int) {
 // body is sent or read, or else against a failing writer when the body is dropped.
 // In a server that is after the handler has returned.
 func (resp *Response) SetBodyStreamWriter(sw StreamWriter) {
-	resp.SetBodyStream(&writerStream{write: sw}, -1)
+	resp.SetBodyStream(newWriterStream(sw, resp.Header.hasQuirks()), -1)
 }
 
 // ParseNetConn records the addresses of the connection that resp arrived on.

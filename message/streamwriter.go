@@ -14,6 +14,13 @@ type StreamWriter func(w *bufio.Writer)
 
 var errWriterExited = errors.New("tine: the stream writer ended its goroutine")
 
+func newWriterStream(write StreamWriter, eager bool) io.ReadCloser {
+	if eager {
+		return startEagerStream(write)
+	}
+	return &writerStream{write: write}
+}
+
 // A writerStream is the body that a StreamWriter produces. Whichever method is
 // called first runs the function, so that it runs exactly once.
 type writerStream struct {
@@ -28,33 +35,36 @@ func (s *writerStream) RunStreamWriter(w io.Writer) error {
 	first := false
 	s.once.Do(func() { first = true })
 	if first {
-		return s.run(w)
+		return s.write.run(w)
 	}
 	_, err := io.Copy(w, s)
 	return err
 }
 
-func (s *writerStream) run(w io.Writer) error {
+func (write StreamWriter) run(w io.Writer) error {
 	return withBuffer(w, func(buffered *bufio.Writer) error {
-		s.write(buffered)
+		write(buffered)
 		return nil
 	})
+}
+
+// runGuarded is run for a goroutine of its own. It calls end however that ends.
+func (write StreamWriter) runGuarded(w io.Writer, end func(error)) {
+	err := errWriterExited
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("tine: panic in the stream writer: %v", cause)
+		}
+		end(err)
+	}()
+	err = write.run(w)
 }
 
 // start runs the function on a goroutine that writes to a pipe.
 func (s *writerStream) start() {
 	r, w := io.Pipe()
 	s.pipe = r
-	go func() {
-		err := errWriterExited
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("tine: panic in the stream writer: %v", cause)
-			}
-			w.CloseWithError(err)
-		}()
-		err = s.run(w)
-	}()
+	go s.write.runGuarded(w, func(err error) { w.CloseWithError(err) })
 }
 
 // Read returns what the function writes. Its panic becomes the error.

@@ -58,7 +58,7 @@ func runDrainApp(args []string) error {
 	case "loop":
 		p = New(own)
 	case "dialect": // as compat runs
-		own.Dialect = &tine.Dialect{Context: context.Background(), KeepHijacked: true}
+		own.Dialect = &tine.Dialect{Context: context.Background(), KeepHijacked: func() bool { return true }}
 		p = &Prefork{ServeFunc: own.Serve}
 	case "goroutine":
 		p = &Prefork{

@@ -3,42 +3,113 @@ package fasthttpadaptor
 
 import (
 	"bytes"
-	"io"
+	"errors"
 	"net/http"
-	"net/url"
+	"runtime/debug"
 
-	"github.com/tinehttp/tine/nethttp"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/valyala/fasthttp"
 )
 
-// RequestCtxKey finds the *fasthttp.RequestCtx among the values of an adapted request's context.
-var RequestCtxKey = &contextKey{"fasthttp-request-ctx"}
-
-type contextKey struct{ name string }
-
-// NewFastHTTPHandler returns a handler that calls h, as tine's nethttp.Handler does. Routers
-// match the path as it was sent, and so h gets its doubled slashes. A path with a dot segment
-// gets a 400, since it names one resource to a router and another to a guard on ctx.Path.
+// NewFastHTTPHandler returns a handler that calls h; nil means http.DefaultServeMux. It sends
+// nothing itself, so middleware around it finds the whole response in ctx.Response. What h
+// does not set stays as it was.
+//
+// It returns when h does, or sooner if h flushes or hijacks. After a flush the body is a stream
+// of what h goes on to write. The request's context is the RequestCtx.
+//
+// Routers match the path as it was sent, and so h gets its doubled slashes. A path with a dot
+// segment gets a 400, since it names one resource to a router and another to a guard on ctx.Path.
 func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler {
-	serve := nethttp.Handler(h)
-	return func(ctx *fasthttp.RequestCtx) {
-		u := ctx.URI()
-		var buffer [128]byte
-		path := fasthttp.AppendUnquotedArg(buffer[:0], u.PathOriginal())
-		switch {
-		case u.DisablePathNormalizing:
-		case hasDotSegment(path):
-			ctx.Error("the path has a dot segment\n", fasthttp.StatusBadRequest)
-			return
-		case bytes.Contains(path, []byte("//")):
-			u.DisablePathNormalizing = true
-			defer func() { u.DisablePathNormalizing = false }()
-		}
-		ctx.SetUserValue(RequestCtxKey, ctx)
-		defer ctx.RemoveUserValue(RequestCtxKey)
-		serve(ctx)
+	if h == nil {
+		h = http.DefaultServeMux
 	}
+	return func(ctx *fasthttp.RequestCtx) {
+		r, body, err := newRequest(ctx)
+		if err != nil {
+			ctx.Error(err.Error()+"\n", fasthttp.StatusBadRequest)
+			return
+		}
+		defer body.release()
+		w := &responseWriter{ctx: ctx, header: make(http.Header), released: make(chan any, 1)}
+		go w.serve(h, r)
+		switch panicked := <-w.released; panicked {
+		case nil:
+		case http.ErrAbortHandler:
+			abort(ctx)
+		default:
+			panic(panicked)
+		}
+	}
+}
+
+// NewFastHTTPHandlerFunc is NewFastHTTPHandler for a function.
+func NewFastHTTPHandlerFunc(h http.HandlerFunc) fasthttp.RequestHandler { return NewFastHTTPHandler(h) }
+
+// serve runs h on a goroutine of its own, because h may outlive the adapting handler.
+func (w *responseWriter) serve(h http.Handler, r *http.Request) {
+	var panicked any = http.ErrAbortHandler // stands for runtime.Goexit
+	defer func() {
+		if value := recover(); value != nil {
+			panicked = value
+		}
+		if panicked != nil && panicked != http.ErrAbortHandler { //nolint:errorlint // net/http compares too
+			w.logPanic(panicked, debug.Stack())
+		}
+		if r.MultipartForm != nil {
+			_ = r.MultipartForm.RemoveAll() // there is nobody to report an error to
+		}
+		w.end(panicked)
+	}()
+	h.ServeHTTP(w, r)
+	panicked = nil
+}
+
+var (
+	errDotSegment = errors.New("the path has a dot segment")
+	errTarget     = errors.New("request target is not a valid URL")
+)
+
+func newRequest(ctx *fasthttp.RequestCtx) (*http.Request, *servedBody, error) {
+	target, err := routedTarget(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := new(http.Request).WithContext(ctx)
+	r.RequestURI = target
+	r.URL, err = parseTarget(target, ctx.IsConnect())
+	if err != nil {
+		return nil, nil, errTarget
+	}
+	body := lendBody(ctx, r)
+	convertHead(ctx, r)
+	// After an upgrade by package h2c, later requests would pass no middleware.
+	if httpguts.HeaderValuesContainsToken(r.Header[fasthttp.HeaderUpgrade], "h2c") {
+		delete(r.Header, fasthttp.HeaderUpgrade)
+	}
+	return r, body, nil
+}
+
+// routedTarget returns the target as it was sent, with the changes that handlers have made.
+func routedTarget(ctx *fasthttp.RequestCtx) (string, error) {
+	u := ctx.URI()
+	var buffer [128]byte
+	path := fasthttp.AppendUnquotedArg(buffer[:0], u.PathOriginal())
+	switch {
+	case u.DisablePathNormalizing:
+	case hasDotSegment(path):
+		return "", errDotSegment
+	case bytes.Contains(path, []byte("//")):
+		u.DisablePathNormalizing = true
+		defer func() { u.DisablePathNormalizing = false }()
+	}
+	target := string(ctx.Request.Target())
+	sent := ctx.RequestURI()
+	if target != "*" && !bytes.HasPrefix(sent, []byte("/")) && bytes.Contains(sent, []byte("://")) {
+		return string(u.Scheme()) + "://" + string(u.Host()) + target, nil // as a forward proxy needs it
+	}
+	return target, nil
 }
 
 func hasDotSegment(path []byte) bool {
@@ -48,63 +119,4 @@ func hasDotSegment(path []byte) bool {
 		}
 	}
 	return false
-}
-
-// NewFastHTTPHandlerFunc is NewFastHTTPHandler for a function.
-func NewFastHTTPHandlerFunc(h http.HandlerFunc) fasthttp.RequestHandler { return NewFastHTTPHandler(h) }
-
-// ConvertRequest fills in r from the request of ctx, whose whole body it reads and lends
-// to r until the handler returns. forServer sets RequestURI, which a client must not have.
-func ConvertRequest(ctx *fasthttp.RequestCtx, r *http.Request, forServer bool) error {
-	target := string(ctx.RequestURI())
-	u, err := url.ParseRequestURI(target)
-	if err != nil {
-		return err
-	}
-	body := ctx.PostBody()
-	r.Method = string(ctx.Method())
-	r.URL = u
-	r.Host = string(ctx.Host())
-	r.Proto = string(ctx.Request.Header.Protocol())
-	var known bool
-	r.ProtoMajor, r.ProtoMinor, known = http.ParseHTTPVersion(r.Proto)
-	if r.Proto == "HTTP/2" {
-		r.ProtoMajor = 2
-	} else if !known {
-		r.ProtoMajor = 1
-		r.ProtoMinor = 1
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	r.ContentLength = int64(len(body))
-	r.RemoteAddr = ctx.RemoteAddr().String()
-	r.TLS = ctx.TLSConnectionState()
-	r.Close = ctx.Request.ConnectionClose()
-	if forServer {
-		r.RequestURI = target
-	}
-	r.Header = make(http.Header)
-	r.Trailer = trailerOf(&ctx.Request.Header)
-	r.TransferEncoding = nil
-	for name, value := range ctx.Request.Header.All() {
-		switch key := http.CanonicalHeaderKey(string(name)); key {
-		case fasthttp.HeaderHost, fasthttp.HeaderTrailer:
-		case fasthttp.HeaderTransferEncoding:
-			r.TransferEncoding = append(r.TransferEncoding, string(value))
-		default:
-			r.Header.Add(key, string(value))
-		}
-	}
-	return nil
-}
-
-func trailerOf(h *fasthttp.RequestHeader) (trailer http.Header) {
-	for _, key := range h.PeekTrailerKeys() {
-		if trailer == nil {
-			trailer = make(http.Header)
-		}
-		for _, value := range h.PeekAllTrailer(string(key)) {
-			trailer.Add(string(key), string(value))
-		}
-	}
-	return trailer
 }

@@ -17,7 +17,8 @@ func TestAnAdaptedHandlerGetsThePathThatARouterSaw(t *testing.T) {
 	})
 	for target, want := range map[string]string{
 		"//admin?a": "//admin?a", "/a?b=;c": "/a?b=;c", "/%2Fadmin": "/%2Fadmin", "/a..b/admin": "/a..b/admin",
-		"/x/../admin": refusal, "/./admin": refusal, "/x%2F..%2Fadmin": refusal, "/x/%2e%2e/admin": refusal,
+		"http://a.test/b?c": "http://a.test/b?c",
+		"/x/../admin":       refusal, "/./admin": refusal, "/x%2F..%2Fadmin": refusal, "/x/%2e%2e/admin": refusal,
 	} {
 		var ctx fasthttp.RequestCtx
 		ctx.Request.Header.SetHost("a.test")

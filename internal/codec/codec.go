@@ -2,7 +2,11 @@
 // Encoders and decoders are large, so it recycles them.
 package codec
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/tinehttp/tine/internal/quirks"
+)
 
 // Coding is the name of a content coding, in lower case.
 type Coding string
@@ -21,7 +25,7 @@ var All = [...]Coding{Gzip, Deflate, Brotli, Zstd}
 // Reasons for which a coding is not undone.
 var (
 	ErrTooLarge    = errors.New("decoded content is too large")
-	ErrUnsupported = errors.New("unsupported content coding")
+	ErrUnsupported = quirks.NewError("unsupported content coding")
 )
 
 var (

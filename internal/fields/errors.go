@@ -1,5 +1,7 @@
 package fields
 
+import "github.com/tinehttp/tine/internal/quirks"
+
 // Error is a reason to refuse a message. Its text never quotes the input.
 type Error struct {
 	Status int    // the status code that answers a request with this fault
@@ -7,7 +9,7 @@ type Error struct {
 }
 
 // Error returns the reason.
-func (e *Error) Error() string { return e.Reason }
+func (e *Error) Error() string { return quirks.Text(e, e.Reason) }
 
 // Faults that callers raise too, or tell apart.
 var (

@@ -19,7 +19,7 @@ func (m *Machine) endRequestHead() *fields.Error {
 		h.Length = c.Length
 	case !h.HTTP11:
 		return errCodingInOld
-	case c.HasLength && !m.ChunksWin:
+	case c.HasLength && !m.Lax:
 		return errTwoFramings
 	default:
 		h.Length = fields.Chunked
@@ -29,7 +29,12 @@ func (m *Machine) endRequestHead() *fields.Error {
 		}
 	}
 	m.ExpectBody(h.Length)
-	return c.CheckRequest(h, &m.scan.hosts)
+	err = c.CheckRequest(h, &m.scan.hosts)
+	if err != nil && m.Lax && c.Hosts == 0 {
+		c.Hosts = 1 // an empty one
+		return c.CheckRequest(h, &m.scan.hosts)
+	}
+	return err
 }
 
 func (m *Machine) endResponseHead() *fields.Error {

@@ -47,9 +47,9 @@ type Machine struct {
 	NoBody bool
 	// Connect says that it answers a CONNECT request, so that a tunnel follows a 2xx.
 	Connect bool
-	// ChunksWin takes the other way that RFC 9112 6.1 allows with a request that has
-	// both framings: its length is ignored, and the connection ends with it.
-	ChunksWin bool
+	// Lax is for requests that no proxy can have passed on. One may lack Host. One with both
+	// framings is read by its chunks and ends the connection, as RFC 9112 6.1 allows.
+	Lax bool
 
 	// Results of Next, valid while the input that they came from is.
 	Head    fields.Head

@@ -101,14 +101,15 @@ var badRequests = []struct {
 	want *fields.Error
 }{
 	{"\x16\x03\x01", errTLS},
-	{" GET / HTTP/1.1\r\n", fields.ErrMethod},
+	{" GET / HTTP/1.1\r\n", errNoMethod},
 	{"G(T / HTTP/1.1\r\n", fields.ErrMethod},
 	{"\rGET / HTTP/1.1\r\n", fields.ErrMethod},
-	{"GET\r\n", errRequestLine},
-	{"GET /\r\n", errRequestLine},
-	{"GET  / HTTP/1.1\r\n", errRequestLine},
-	{"GET /a b HTTP/1.1\r\n", errRequestLine},
-	{"GET / HTTP/1.1 \r\n", errRequestLine},
+	{"GET\r\n", errFewSpaces},
+	{"GET /\r\n", errFewSpaces},
+	{"GET  HTTP/1.1\r\n", errNoTarget},
+	{"GET  / HTTP/1.1\r\n", errManySpaces},
+	{"GET /a b HTTP/1.1\r\n", errManySpaces},
+	{"GET / HTTP/1.1 \r\n", errManySpaces},
 	{"GET / http/1.1\r\n", errVersion},
 	{"GET / HTTP/1.10\r\n", errVersion},
 	{"PRI * HTTP/2.0\r\n", errMajorVersion},
@@ -204,8 +205,8 @@ func TestResponses(t *testing.T) {
 			wire: "HTTP/1.0 304 \r\nConnection: keep-alive\r\nTransfer-Encoding: chunked\r\n\r\n",
 			want: "304  Connection=keep-alive Transfer-Encoding=chunked close <>;",
 		},
-		{wire: "HTTP/1.1 20 OK\r\n\r\n", err: errStatusLine},
-		{wire: "HTTP/1.1 2000 OK\r\n\r\n", err: errStatusLine},
+		{wire: "HTTP/1.1 20 OK\r\n\r\n", err: errStatusCode},
+		{wire: "HTTP/1.1 2000 OK\r\n\r\n", err: errStatusCode},
 	} {
 		got, err := transcript(&Machine{Responses: true, NoBody: c.noBody}, c.wire)
 		if got != c.want || !errors.Is(err, c.err) {

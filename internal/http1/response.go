@@ -26,7 +26,7 @@ func parseStatusLine(h *fields.Head, line []byte) *fields.Error {
 	code, reason, _ := bytes.Cut(fields.SkipSpace(line[versionEnd:]), []byte{' '})
 	status, ok := fields.ParseLength(code)
 	if !ok || len(code) != digits || status < 100 {
-		return errStatusLine
+		return errStatusCode
 	}
 	if fields.HasControl(reason) {
 		fields.CleanValue(reason)

@@ -54,6 +54,8 @@ func (m *Machine) firstByteError(c byte) *fields.Error {
 		return errStatusLine
 	case c == tlsHandshakeRecord:
 		return errTLS
+	case c == ' ':
+		return errNoMethod
 	}
 	return fields.ErrMethod
 }
@@ -61,7 +63,7 @@ func (m *Machine) firstByteError(c byte) *fields.Error {
 func parseRequestLine(h *fields.Head, line []byte) *fields.Error {
 	methodEnd := fields.TokenLength(line)
 	if methodEnd == len(line) {
-		return errRequestLine
+		return errFewSpaces
 	}
 	if methodEnd == 0 || line[methodEnd] != ' ' {
 		return fields.ErrMethod
@@ -72,18 +74,29 @@ func parseRequestLine(h *fields.Head, line []byte) *fields.Error {
 		return fields.ErrTargetByte
 	}
 	if targetEnd == targetStart || targetEnd == len(line) {
-		return errRequestLine
+		return spacingError(line)
 	}
 	h.Method = fields.SpanOf(0, methodEnd)
 	h.Target = fields.SpanOf(targetStart, targetEnd)
 	h.Version = fields.SpanOf(targetEnd+1, len(line))
 	if err := parseVersion(h, h.Version.Of(line)); err != nil {
 		if bytes.IndexByte(h.Version.Of(line), ' ') >= 0 {
-			return errRequestLine
+			return errManySpaces
 		}
 		return err
 	}
 	return h.CheckMethodAndTarget(line)
+}
+
+// spacingError names the fault of a request line whose target is empty, or is its end.
+func spacingError(line []byte) *fields.Error {
+	switch bytes.Count(line, []byte{' '}) {
+	case 1:
+		return errFewSpaces
+	case 2:
+		return errNoTarget
+	}
+	return errManySpaces
 }
 
 func parseVersion(h *fields.Head, v []byte) *fields.Error {

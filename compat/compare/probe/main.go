@@ -23,6 +23,9 @@ func main() {
 	probeFiles()
 	probeClients()
 	probeAdaptor()
+	probeAdaptedResponses()
+	probeServerFields()
+	probeErrorTexts()
 }
 
 func report(name string, values ...any) {

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"github.com/valyala/fasthttp"
+	"github.com/valyala/fasthttp/fasthttputil"
+)
+
+// probeErrorTexts compares the exported errors, whose texts frameworks send to their clients.
+func probeErrorTexts() {
+	for name, err := range map[string]error{
+		"ErrAlreadyServing":                fasthttp.ErrAlreadyServing, //nolint:staticcheck // it is exported still
+		"ErrBadTrailer":                    fasthttp.ErrBadTrailer,
+		"ErrBodyTooLarge":                  fasthttp.ErrBodyTooLarge,
+		"ErrConcurrencyLimit":              fasthttp.ErrConcurrencyLimit,
+		"ErrContentEncodingUnsupported":    fasthttp.ErrContentEncodingUnsupported,
+		"ErrDeadlineUpdatesDisabled":       fasthttp.ErrDeadlineUpdatesDisabled,
+		"ErrDialTimeout":                   fasthttp.ErrDialTimeout,
+		"ErrDuplicateContentLength":        fasthttp.ErrDuplicateContentLength,
+		"ErrEmptyRequestURI":               fasthttp.ErrEmptyRequestURI,
+		"ErrExtraWhitespaceInRequestLine":  fasthttp.ErrExtraWhitespaceInRequestLine,
+		"ErrGetOnly":                       fasthttp.ErrGetOnly,
+		"ErrInvalidCookieValue":            fasthttp.ErrInvalidCookieValue,
+		"ErrMissingFile":                   fasthttp.ErrMissingFile,
+		"ErrMissingLocation":               fasthttp.ErrMissingLocation,
+		"ErrMissingRequestMethod":          fasthttp.ErrMissingRequestMethod,
+		"ErrNeedMore":                      fasthttp.ErrNeedMore,
+		"ErrNilConnection":                 fasthttp.ErrNilConnection,
+		"ErrNoArgValue":                    fasthttp.ErrNoArgValue,
+		"ErrNoAvailableClients":            fasthttp.ErrNoAvailableClients,
+		"ErrNoCookies":                     fasthttp.ErrNoCookies,
+		"ErrNoFreeConns":                   fasthttp.ErrNoFreeConns,
+		"ErrNoMultipartForm":               fasthttp.ErrNoMultipartForm,
+		"ErrNonNumericChars":               fasthttp.ErrNonNumericChars,
+		"ErrPerIPConnLimit":                fasthttp.ErrPerIPConnLimit,
+		"ErrReadingResponseHeaders":        fasthttp.ErrReadingResponseHeaders,
+		"ErrReadingResponseTrailer":        fasthttp.ErrReadingResponseTrailer,
+		"ErrResponseFirstLineMissingSpace": fasthttp.ErrResponseFirstLineMissingSpace,
+		"ErrSmallReadBuffer":               fasthttp.ErrSmallReadBuffer,
+		"ErrTLSHandshakeTimeout":           fasthttp.ErrTLSHandshakeTimeout,
+		"ErrTimeout":                       fasthttp.ErrTimeout,
+		"ErrTooManyRedirects":              fasthttp.ErrTooManyRedirects,
+		"ErrUnexpectedStatusCodeChar":      fasthttp.ErrUnexpectedStatusCodeChar,
+		"ErrUnsupportedRequestMethod":      fasthttp.ErrUnsupportedRequestMethod,
+		"ErrUnsupportedTransferEncoding":   fasthttp.ErrUnsupportedTransferEncoding,
+		"ErrorInvalidURI":                  fasthttp.ErrorInvalidURI,
+
+		"fasthttputil.ErrConnectionClosed":       fasthttputil.ErrConnectionClosed,
+		"fasthttputil.ErrInmemoryListenerClosed": fasthttputil.ErrInmemoryListenerClosed,
+		"fasthttputil.ErrTimeout":                fasthttputil.ErrTimeout,
+	} {
+		report("text/"+name, err.Error())
+	}
+}

@@ -1,0 +1,66 @@
+package fasthttpadaptor
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/tinehttp/tine/message"
+
+	"github.com/valyala/fasthttp"
+)
+
+// RequestCtxKey finds the *fasthttp.RequestCtx among the values of an adapted request's
+// context. It finds nothing once the handler has hijacked the connection.
+var RequestCtxKey = &contextKey{"fasthttp-request-ctx"}
+
+type contextKey struct{ name string }
+
+// takenValuesKey is the user value that holds the takenValues of a hijacker.
+var takenValuesKey = &contextKey{"taken-values"}
+
+// takenValues are the user values that are closed when a hijacking handler returns, and
+// not with the request, which ends before.
+type takenValues map[any]io.Closer
+
+// anyServer tells httputil.ReverseProxy that a server recovers its panics. Without one it
+// passes a response that has broken off for a whole one.
+var anyServer = new(http.Server)
+
+func init() { message.FasthttpQuirks{}.AddContextValues(contextValue) }
+
+// contextValue answers for a RequestCtx that has no user value under key.
+func contextValue(ctx context.Context, key any) any {
+	switch key {
+	case takenValuesKey:
+		return nil
+	case http.ServerContextKey:
+		return anyServer
+	}
+	taken, hijacked := ctx.Value(takenValuesKey).(takenValues)
+	if hijacked {
+		for takenKey, value := range taken { // key may be of a type that no map takes
+			if takenKey == key {
+				return value
+			}
+		}
+	} else if key == RequestCtxKey {
+		return ctx
+	}
+	return nil
+}
+
+// takeValues moves the user values that are io.Closers out of the server's reach.
+func takeValues(ctx *fasthttp.RequestCtx) takenValues {
+	taken := make(takenValues)
+	ctx.VisitUserValuesAll(func(key, value any) {
+		if closer, ok := value.(io.Closer); ok {
+			taken[key] = closer
+		}
+	})
+	ctx.SetUserValue(takenValuesKey, taken)
+	for key := range taken {
+		ctx.RemoveUserValue(key)
+	}
+	return taken
+}

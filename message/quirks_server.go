@@ -1,0 +1,17 @@
+package message
+
+import (
+	"context"
+
+	"github.com/tinehttp/tine/internal/quirks"
+)
+
+// Reword gives one of tine's exported errors, or one of its parser's, fasthttp's text for the
+// rest of the process. Only an initialisation may call it.
+func (FasthttpQuirks) Reword(err error, text string) { quirks.Reword(err, text) }
+
+// AddContextValues has the Value method of each RequestCtx ask lookUp for a key that no user
+// value has. Only an initialisation may call it.
+func (FasthttpQuirks) AddContextValues(lookUp func(ctx context.Context, key any) any) {
+	quirks.ContextValue = lookUp
+}
