@@ -1,4 +1,4 @@
-package metrics
+package prometheus
 
 import (
 	"fmt"
@@ -12,28 +12,29 @@ import (
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/internal/apptest"
+	"github.com/tinehttp/tine/metrics"
 	"github.com/tinehttp/tine/prefork"
 )
 
 func TestMain(m *testing.M) {
 	apptest.Main(m, func(variant string) prefork.Server {
-		visits := MustCounter("visits_total", "Requests for the pid.")
+		visits := metrics.MustCounter("visits_total", "Requests for the pid.")
 		visit := func() string {
 			visits.Inc()
 			// Each worker thus declares a counter that none before it knew.
 			pid := strconv.Itoa(os.Getpid())
-			MustCounter("worker_visits_total", "The same, by worker.", "pid", pid).Inc()
+			metrics.MustCounter("worker_visits_total", "The same, by worker.", "pid", pid).Inc()
 			return pid
 		}
 		if variant == "nethttp" {
 			mux := http.NewServeMux()
 			mux.HandleFunc("/pid", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, visit()) })
-			mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { _ = Write(w) })
+			mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { _ = metrics.Write(w) })
 			return &http.Server{Handler: mux}
 		}
 		return &tine.Server{Handler: func(ctx *tine.RequestCtx) {
 			if string(ctx.Path()) == "/metrics" {
-				Handler(ctx)
+				metrics.Handler(ctx)
 				return
 			}
 			ctx.SetStatusCode(tine.StatusNotFound) // a class that the scrapes leave alone
