@@ -41,6 +41,7 @@ var workloads = slices.Concat([]workload{
 	{name: "compress", meter: compressMeter, loads: []load{{orders, 64}}, usualOnly: true, usual: []string{tineCompress, fasthttpCompress}},
 	{name: "adapted", meter: cpuMeter, loads: keep, usualOnly: true, usual: []string{tineAdapted, nethttp}},
 	{name: "fiber", meter: cpuMeter, loads: []load{{fiberUser, 512}}, usualOnly: true, usual: []string{fiberOnTine, fiberOnFasthttp}},
+	{name: "fiber-tls", meter: cpuMeter, loads: []load{{fiberUser, 512}}, tls: true, steady: true, usualOnly: true, usual: []string{fiberOnTine, fiberOnFasthttp}},
 	{name: "client", meter: clientMeter, usualOnly: true, usual: []string{tineClient, fasthttpClient, nethttpClient}},
 	{name: "reference", meter: cpuMeter, loads: keep, unpinned: true, wrkThreads: 4, turnScale: 3, usual: preforkedAnd(tine, fasthttp, nethttp)},
 	{name: "idle", meter: idleMeter, loads: idle, usual: preforkedAnd(nethttp, nginx)},
