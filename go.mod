@@ -13,7 +13,4 @@ require (
 	golang.org/x/sys v0.51.0
 )
 
-require (
-	github.com/stretchr/testify v1.11.1 // indirect
-	golang.org/x/text v0.45.0 // indirect
-)
+require golang.org/x/text v0.45.0 // indirect

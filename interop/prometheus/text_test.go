@@ -46,7 +46,7 @@ func parse(t *testing.T, text string) map[string]float64 {
 		values[series] = float64(sample.Value)
 	}
 	var byClass float64
-	for _, class := range []string{"1xx", "2xx", "3xx", "4xx", "5xx"} {
+	for _, class := range []string{"other", "1xx", "2xx", "3xx", "4xx", "5xx"} {
 		byClass += values[fmt.Sprintf("tine_requests_total{class=%q}", class)]
 	}
 	if count := values["tine_request_duration_seconds_count"]; count != byClass || count != values[`tine_request_duration_seconds_bucket{le="+Inf"}`] {

@@ -1,0 +1,4 @@
+package main
+
+// The program's tests use libraries that it does not link.
+import _ "github.com/stretchr/testify/assert"
