@@ -56,7 +56,8 @@ var arrows = map[string][]string{
 	"internal/http2":               {},
 	"internal/proxied":             {},
 	"internal/codec":               {},
-	"internal/engine":              {},
+	"internal/engine":              {"internal/uring"},
+	"internal/uring":               {},
 	"internal/http1":               {},
 	"internal/worker":              {},
 }

@@ -95,6 +95,7 @@ func (l *loop) accept() {
 	if a.pacer != nil && taken > 0 {
 		a.pacer.Took(taken)
 	}
+	l.gather(nil) // the new connections join this batch, which spares them a poll
 	// No new edge comes for the connections that stay in the queue.
 	switch {
 	case err != nil:

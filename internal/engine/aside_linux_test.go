@@ -12,6 +12,7 @@ import (
 
 // asideEcho echoes each byte from RunAside, after calling work with it.
 type asideEcho struct {
+	neverQueues
 	conn    *Conn
 	prepare func(*Conn)
 	work    func(in byte)

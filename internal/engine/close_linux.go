@@ -36,6 +36,7 @@ func (c *Conn) closeAndUnlock() (err error) {
 	inSendfile := c.extra != nil && c.extra.inSendfile
 	wasIdle := c.call == idle
 	c.fd = -1
+	c.takeAllInput()
 	c.wakeWaiters()
 	c.hangUpAndUnlock()
 	if wasIdle {
@@ -49,29 +50,31 @@ func (c *Conn) closeAndUnlock() (err error) {
 }
 
 // Detach moves the socket off the loop into an ordinary connection, and closes c. If it
-// fails, the socket is closed too.
-func (c *Conn) Detach() (net.Conn, error) {
+// fails, the socket is closed too. early, which the caller may keep, is input that the loop
+// has read ahead. It comes before what conn reads.
+func (c *Conn) Detach() (conn net.Conn, early []byte, _ error) {
 	c.mu.Lock()
 	if c.fd < 0 {
 		c.mu.Unlock()
-		return nil, net.ErrClosed
+		return nil, nil, net.ErrClosed
 	}
 	if c.flags&watchesInput != 0 {
 		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, int(c.fd), 0, c.tag) // it is registered
 	}
+	early = c.takeAllInput()
 	fd, err := unix.FcntlInt(uintptr(c.fd), unix.F_DUPFD_CLOEXEC, 0)
 	_ = c.closeAndUnlock() // the copy, if there is one, keeps the socket open
 	if err != nil {
-		return nil, os.NewSyscallError("fcntl", err)
+		return nil, nil, os.NewSyscallError("fcntl", err)
 	}
 	file := os.NewFile(uintptr(fd), "socket")
 	defer file.Close()
-	conn, err := net.FileConn(file)
+	conn, err = net.FileConn(file)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.needExtra().detached = conn
-	return conn, nil
+	return conn, early, nil
 }

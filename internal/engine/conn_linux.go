@@ -29,6 +29,7 @@ type Conn struct {
 	call     callState
 	readable bool // a read might not end in EAGAIN
 	flags    connFlags
+	input    uint8 // one more than the index of what the loop has read ahead; zero for nothing
 
 	pending uint16 // the events of its task, or zero; it belongs to the holder of the baton
 
@@ -36,7 +37,7 @@ type Conn struct {
 	peerIP   [16]byte
 }
 
-// A callState says whether OnReadable is running.
+// A callState says whether a method of the Protocol is running.
 type callState uint8
 
 const (
@@ -65,6 +66,7 @@ type extra struct {
 	onHangup      func()
 	detached      net.Conn
 	zone          string // of the peer's address
+	unsent        []byte // for Protocol.OnUnsent
 
 	writing    bool // a write has let go of Conn.mu before its end
 	inSendfile bool // which then closes the descriptor in the place of Close
@@ -84,7 +86,8 @@ func (c *Conn) needExtra() *extra {
 func (c *Conn) trimExtra() {
 	x := c.extra
 	hasDeadline := x.readDeadline != 0 || x.writeDeadline != 0
-	if hasDeadline || x.waiters != nil || x.writing || x.onHangup != nil || x.detached != nil || x.zone != "" {
+	hasWrite := x.writing || x.unsent != nil
+	if hasDeadline || hasWrite || x.waiters != nil || x.onHangup != nil || x.detached != nil || x.zone != "" {
 		return
 	}
 	c.extra = nil
@@ -100,17 +103,16 @@ func (c *Conn) visit() (call bool) {
 	events := c.pending
 	c.pending = 0
 	c.mu.Lock()
-	if events != queued|unix.EPOLLIN || c.call != idle || c.extra != nil {
+	if events != queued || c.input == 0 || c.call != idle || c.extra != nil {
 		return c.visitAndUnlock(events)
 	}
 	c.spent = 0
-	c.readable = true
 	c.call = inCall
 	c.mu.Unlock()
 	return true
 }
 
-// visitAndUnlock is the rest of visit for all but plain input on an idle connection.
+// visitAndUnlock is the rest of visit for all but an idle connection whose input has been read ahead.
 func (c *Conn) visitAndUnlock(events uint16) (call bool) {
 	if events&(unix.EPOLLIN|hangupEvents) != 0 {
 		c.spent = 0
@@ -127,10 +129,16 @@ func (c *Conn) visitAndUnlock(events uint16) (call bool) {
 		c.extra.visited = true
 		c.wakeWaiters()
 	}
-	call = c.call == idle
-	c.call = callAgain
-	if call {
+	switch {
+	case c.call != idle:
+		c.call = callAgain
+	case c.extra != nil && c.extra.unsent != nil:
 		c.call = inCall
+		go c.sendUnsent(c.extra.unsent)
+		c.extra.unsent = nil
+	default:
+		c.call = inCall
+		call = true
 	}
 	if events&hangupEvents != 0 {
 		c.hangUpAndUnlock()
@@ -149,7 +157,7 @@ func (c *Conn) release(deadline limit.Instant) {
 	if c.extra != nil {
 		c.trimExtra()
 	}
-	again := c.call == callAgain || c.readable || c.fd < 0
+	again := c.call == callAgain || c.mayHaveInput() || c.fd < 0
 	c.call = idle
 	if int64(deadline) != c.idleUntil.Load() {
 		c.idleUntil.Store(int64(deadline))

@@ -125,7 +125,7 @@ func TestWritesOfSeveralGoroutinesDoNotMix(t *testing.T) {
 
 func TestCloseReachesADetachedSocket(t *testing.T) {
 	c, client := pair(t)
-	detached, err := c.Detach()
+	detached, _, err := c.Detach()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -136,7 +136,7 @@ func TestCloseReachesADetachedSocket(t *testing.T) {
 	if got, err := io.ReadAll(client); string(got) != "a" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := c.Detach(); !errors.Is(err, net.ErrClosed) {
+	if _, _, err := c.Detach(); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("a second Detach: %v", err)
 	}
 }

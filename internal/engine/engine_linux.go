@@ -22,6 +22,10 @@ type Protocol interface {
 	//
 	// scratch is from the engine's pool, and is this call's alone until it returns.
 	OnReadable(scratch any) (deadline limit.Instant, keep bool)
+
+	// OnUnsent writes rest, which is what the socket has not taken of Conn.QueueWrite, or
+	// closes the connection. It runs on a goroutine of its own, between two calls of OnReadable.
+	OnUnsent(rest []byte)
 }
 
 // Engine is a set of loops that share the connections of one listener.
@@ -45,7 +49,7 @@ func New(procs int, clock *limit.Clock, scratch *sync.Pool, open func(*Conn) Pro
 		l, err := newLoop(e)
 		if err != nil {
 			for _, l := range e.loops {
-				l.poller.close()
+				l.close()
 			}
 			return nil, err
 		}

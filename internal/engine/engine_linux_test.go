@@ -25,8 +25,14 @@ var clock = func() *limit.Clock {
 	return c
 }()
 
+// neverQueues is part of each Protocol that does without QueueWrite.
+type neverQueues struct{}
+
+func (neverQueues) OnUnsent([]byte) { panic("nothing was queued") }
+
 // echo answers each read with the same bytes, after calling work with them.
 type echo struct {
+	neverQueues
 	conn *Conn
 	work func(c *Conn, in []byte)
 	idle time.Time

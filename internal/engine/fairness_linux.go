@@ -60,7 +60,7 @@ func (t *transfers) restart() {
 	t.pollAt = 0
 }
 
-// favorTransfers is called now and then between the tasks of a batch. The other tasks get
+// favorTransfers is called before each group of a batch. The other tasks get
 // at least as much time as the transfers that went ahead of them.
 func (l *loop) favorTransfers(now limit.Instant) {
 	t := &l.transfers

@@ -58,6 +58,8 @@ type alwaysReady struct {
 	step func()
 }
 
+func (*alwaysReady) OnUnsent(p []byte) { neverQueues{}.OnUnsent(p) }
+
 func (r *alwaysReady) OnReadable(any) (limit.Instant, bool) {
 	r.step()
 	r.conn.Wake()
@@ -104,6 +106,7 @@ func TestBusyLoopLetsTheRuntimePollTheNetwork(t *testing.T) {
 type protocolFunc func() (keep bool)
 
 func (f protocolFunc) OnReadable(any) (limit.Instant, bool) { return 0, f() }
+func (protocolFunc) OnUnsent(p []byte)                      { neverQueues{}.OnUnsent(p) }
 
 // A transfer of many small steps has to take each after a few slow tasks, not after all.
 func TestTransferGoesAheadOfSlowTasks(t *testing.T) {

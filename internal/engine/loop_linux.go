@@ -21,6 +21,8 @@ type loop struct {
 	// These belong to whoever holds the baton.
 	tasks     []*Conn // each is here once at most
 	next      int     // index of the first task not begun
+	groupLeft int     // how many tasks from there on are of the present group
+	io        groupIO
 	slice     sched.TimeSlice
 	aside     *Conn // set while its OnReadable is in RunAside
 	asides    uint  // calls of RunAside in this visit
@@ -41,6 +43,9 @@ type loop struct {
 	acceptor *acceptor
 	asleep   bool // the queue will not be looked at without a wake-up
 	stopping bool
+
+	outputs outputs
+	inputs  inputs
 }
 
 func newLoop(e *Engine) (*loop, error) {
@@ -50,6 +55,7 @@ func newLoop(e *Engine) (*loop, error) {
 	}
 	l := &loop{engine: e, poller: p, busyPoll: busyPoll{clock: e.clock}}
 	l.listener.call = inCall // so that its visits call no protocol
+	l.io.open()
 	l.waitStep = l.pollOrPark
 	l.parkStep = l.parkOnce
 	l.slice.Init(e.clock, &l.baton, l, l.run)
@@ -71,8 +77,13 @@ func (l *loop) nextBatch() bool {
 func (l *loop) end() {
 	l.sweeper.stop()
 	l.baton.Close()
-	l.poller.close()
+	l.close()
 	l.engine.loopEnded()
+}
+
+func (l *loop) close() {
+	l.poller.close()
+	l.io.close()
 }
 
 // Poll implements sched.Poller. It also reports true when the loop is to end.

@@ -17,9 +17,14 @@ func (c *Conn) TryRead(p []byte) (int, error) {
 		c.mu.Unlock()
 		return 0, net.ErrClosed
 	}
-	if !c.readable || c.exhausted() {
+	if !c.mayHaveInput() || c.exhausted() {
 		c.mu.Unlock()
 		return 0, nil
+	}
+	if c.input != 0 {
+		n, err := c.takeInput(p)
+		c.mu.Unlock()
+		return n, err
 	}
 	result, errno := receive(c.fd, p)
 	n := int(result)
@@ -29,12 +34,19 @@ func (c *Conn) TryRead(p []byte) (int, error) {
 		return 0, readError(errno)
 	}
 	c.spend(n)
-	// A short read has emptied the socket, which saves the read that would end in EAGAIN.
-	// But an end of input that came in the same event is still to be read, and a read stops
-	// at an urgent mark with more behind it.
-	c.readable = n == len(p) || c.flags&(hungUp|urgent) != 0
+	c.readable = c.mayHaveMore(n, len(p))
 	c.mu.Unlock()
 	return n, nil
+}
+
+// mayHaveInput reports whether a read is worth a try. The caller holds c.mu.
+func (c *Conn) mayHaveInput() bool { return c.input != 0 || c.readable }
+
+// mayHaveMore follows a read of n bytes into a buffer of the given size. A short one has
+// emptied the socket, which saves the read that would end in EAGAIN. But an end of input
+// stays to be read, and a read stops at an urgent mark with more behind it.
+func (c *Conn) mayHaveMore(n, size int) bool {
+	return n == size || n == 0 || c.flags&(hungUp|urgent) != 0
 }
 
 // readError explains a read that gave no bytes.
@@ -85,7 +97,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 func (c *Conn) awaitInput() (inTime bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.fd >= 0 && (!c.readable || c.exhausted()) {
+	if c.fd >= 0 && (!c.mayHaveInput() || c.exhausted()) {
 		c.await(c.needExtra().readDeadline)
 	}
 	return !c.readIsLate()

@@ -35,6 +35,7 @@ func (l *loop) run() {
 // runTasks is the event loop.
 func (r *runner) runTasks() {
 	l := r.loop
+	l.sendQueued() // it must not wait for one protocol after another to block
 	c := l.aside
 	l.aside = nil
 	for call := c != nil; ; {
@@ -59,24 +60,15 @@ func (r *runner) runTasks() {
 			l.accept()
 		}
 
-		if l.next == len(l.tasks) && !l.nextBatch() {
-			l.end()
-			return
-		}
-		if l.slice.Due() && !l.yield() {
+		if l.groupLeft == 0 && !l.nextGroup() {
 			return
 		}
 		c = l.tasks[l.next]
 		l.next++
+		l.groupLeft--
 		l.asides = 0
 		call = c.visit()
 	}
-}
-
-// yield reports whether the caller still holds the baton.
-func (l *loop) yield() bool {
-	l.favorTransfers(l.slice.Look())
-	return l.slice.Yield()
 }
 
 // finish recycles r after an ordinary return from run. If the protocol has called

@@ -46,6 +46,8 @@ const (
 	peerReset  = "a reset"
 	reusedFD   = "a reused descriptor"
 	takeover   = "a takeover of the loop"
+	shortQueue = "a queued write that was cut short"
+	readAhead  = "input that was read ahead and taken in pieces"
 )
 
 func TestSimulation(t *testing.T) {
@@ -92,7 +94,7 @@ func simulate(t *testing.T, procs int, seed uint64) {
 	case <-time.After(simulationTimeout):
 		t.Fatal("a connection has outlived its client")
 	}
-	for _, event := range []string{shortRead, emptyRead, shortWrite, fullSocket, peerReset, reusedFD, takeover} {
+	for _, event := range []string{shortRead, emptyRead, shortWrite, fullSocket, peerReset, reusedFD, takeover, shortQueue, readAhead} {
 		if s.counts[event] == 0 {
 			t.Errorf("the run never met %s", event)
 		}
@@ -265,6 +267,10 @@ func (c *simServer) step() error {
 	piece := make([]byte, 1+c.random.IntN(4*orderSize))
 	n, err := c.conn.TryRead(piece)
 	c.note(emptyRead, n == 0 && err == nil)
+	c.conn.mu.Lock()
+	inPieces := c.conn.input != 0
+	c.conn.mu.Unlock()
+	c.note(readAhead, inPieces)
 	for c.input = append(c.input, piece[:n]...); err == nil && len(c.input) > 0; {
 		var o order
 		if _, incomplete := binary.Decode(c.input, binary.BigEndian, &o); incomplete == nil {
@@ -304,7 +310,23 @@ func (c *simServer) handle(o order) error {
 	}
 	c.conn.EndBlocking()
 	c.note(takeover, c.conn.runner.turn != 0)
+	if len(c.input) == 0 && c.random.IntN(2) == 0 {
+		c.conn.QueueWrite(o.answer())
+		return nil
+	}
 	return c.write(o.answer())
+}
+
+func (c *simServer) OnUnsent(rest []byte) {
+	if c.serving.Swap(true) {
+		c.t.Error("OnUnsent overlaps another call")
+	}
+	defer c.serving.Store(false)
+	_, err := c.conn.Write(rest)
+	c.note(shortQueue, err == nil)
+	if err != nil {
+		c.conn.Close()
+	}
 }
 
 func (c *simServer) write(answer []byte) error {

@@ -54,6 +54,9 @@ const (
 	ConnectMethod
 )
 
+// IsSafe reports whether the method is GET or HEAD, which change nothing (RFC 9110 9.2.1).
+func (k MethodKind) IsSafe() bool { return k == GetMethod || k == HeadMethod }
+
 // KindOf returns the kind of a method.
 func KindOf(method []byte) MethodKind {
 	switch string(method) {

@@ -98,7 +98,7 @@ func (s *session) close() {
 	c.Close(s.cause)
 }
 
-// Recover implements transport.FirstProtocol. It is for runtime.Goexit, and for a panic that
+// Recover implements transport.Protocol. It is for runtime.Goexit, and for a panic that
 // the exchange did not recover.
 func (srv *Server) Recover(_ *transport.Conn, scratch *any, value any) {
 	s := (*scratch).(*session)

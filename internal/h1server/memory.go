@@ -61,7 +61,7 @@ func (s *session) releaseForIdle() {
 	if cap(s.in.buf) > inputSize {
 		s.dropInput()
 	}
-	if !s.conn.KeepsScratch() {
+	if s.conn.OnLoop() {
 		s.trimBuffers()
 		return
 	}

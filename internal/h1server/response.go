@@ -104,8 +104,11 @@ func (s *session) flushLast() {
 	if cap(o.buf) > smallBuffers/2 { // the response's own buffer is as large again
 		s.noteGrowth()
 	}
-	closes := s.closeMode != keepOpen && s.closeMode != reset
-	if rest := o.writer.TryWriteLast(o.buf, closes); len(rest) > 0 {
+	rest := o.buf
+	if s.conn.OnLoop() {
+		rest = s.tryWriteLast()
+	}
+	if len(rest) > 0 {
 		s.chargeBuffers()
 		if locks {
 			o.stopTimer()
@@ -119,6 +122,17 @@ func (s *session) flushLast() {
 	if locks {
 		o.mu.Unlock()
 	}
+}
+
+// tryWriteLast returns what has to be waited for. A client that pipelines sends nothing
+// behind a request that is unsafe to repeat (RFC 9112 9.3.2), so the last one stands for all.
+func (s *session) tryWriteLast() (rest []byte) {
+	o := &s.out
+	if s.closeMode == keepOpen && s.parser.Head.Kind.IsSafe() && o.writer.Queue(o.buf) {
+		return nil
+	}
+	closes := s.closeMode != keepOpen && s.closeMode != reset
+	return o.writer.TryWriteLast(o.buf, closes)
 }
 
 // flushBeforeWait sends the earlier responses before the session waits for input. No handler

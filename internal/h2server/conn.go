@@ -70,8 +70,9 @@ func (srv *Server) newConn(t *transport.Conn) *conn {
 	return c
 }
 
-// OnReadable implements transport.Protocol.
-func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
+// OnReadable implements transport.Multiplexer.
+func (c *conn) OnReadable() (keep bool) {
+	t := c.transport
 	b := c.newBatch()
 	tookOver := c.readInput(b)
 	due, over := c.checkTimeouts()
@@ -99,9 +100,16 @@ func (c *conn) OnReadable(t *transport.Conn, _ *any) (keep bool) {
 	}
 	w := b.worker
 	w.conn = c
+	w.unsafe = false
 	c.inline = w
 	c.mu.Unlock()
-	return t.RunAside(w.run)
+	if !t.RunAside(w.run) {
+		return false
+	}
+	c.mu.Lock()
+	c.endInline(w)
+	c.mu.Unlock()
+	return true
 }
 
 // readInput receives all that has arrived, and returns with mu held. It reports whether
@@ -114,6 +122,7 @@ func (c *conn) readInput(b *batch) (tookOver bool) {
 			c.block.wait = nil
 		}
 		c.mu.Lock()
+		c.queued = false
 		if c.inline != nil {
 			tookOver = true
 			c.detachInline()

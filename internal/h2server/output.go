@@ -15,6 +15,7 @@ type outputState struct {
 	writing      int    // bytes that a worker is writing
 	written      int64
 	controls     int32 // frames in pending that wait for no window
+	queued       bool  // the loop has output to send, so nothing is written before the next OnReadable
 	outputClosed bool  // nothing is added any more
 
 	window       int64     // what the client lets us send, over all streams
@@ -131,6 +132,20 @@ func (c *conn) tryWrite() {
 	}
 	c.wrote(n, err)
 	c.grantTurns()
+}
+
+// queueWrite leaves the pending frames to the loop, if they are the last that the connection
+// has to send and the loop takes them.
+func (c *conn) queueWrite() bool {
+	isIdle := c.open == 0 && c.serving == 0 && c.phase == accepting
+	if !isIdle || !c.canWrite() || !c.writer.Queue(c.pending) {
+		return false
+	}
+	c.queued = true
+	c.written += int64(len(c.pending))
+	c.pending = c.pending[:0]
+	c.controls = 0
+	return true
 }
 
 func (c *conn) wrote(n int, err error) {

@@ -6,6 +6,7 @@ import (
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stream"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 const (
@@ -35,6 +36,7 @@ type worker struct {
 	stream   *Stream         // that is being served
 	exchange stream.Exchange // nil until it is needed
 	grown    bool            // the exchange keeps buffers that count
+	unsafe   bool            // it has served a request that may have changed something
 	run      func()          // work, bound once so that passing it allocates nothing
 }
 
@@ -47,7 +49,7 @@ func (srv *Server) newWorker() *worker {
 	return w
 }
 
-func (c *conn) canWrite() bool { return len(c.pending) > 0 && c.writing == 0 }
+func (c *conn) canWrite() bool { return len(c.pending) > 0 && c.writing == 0 && !c.queued }
 
 // A stream that was reset counts until its handler returns, or resets would start any number of them.
 func (c *conn) canServe() bool { return c.firstQueued != nil && c.serving < maxStreams && !c.starving }
@@ -92,21 +94,37 @@ func (w *worker) workAndUnlock() {
 		for w.canServe() && (len(c.pending) < batchSize || !c.canWrite()) {
 			w.serveNext()
 		}
-		if !c.canWrite() {
+		if !c.canWrite() || (c.inline == w && w.mayLeaveWrite()) {
 			break
 		}
 		c.write()
 	}
 	w.conn = nil
-	if c.inline == w {
-		c.endBatch()
-	} else {
+	if c.inline != w {
 		c.server.workers.Put(w)
 		if c.batch == nil {
 			c.releaseSpares()
 		}
 	}
 	c.mu.Unlock()
+}
+
+// mayLeaveWrite reports whether the inline worker may end with output pending, for endInline
+// to queue.
+func (w *worker) mayLeaveWrite() bool {
+	c := w.conn
+	return c.open == 0 && !w.unsafe && len(c.pending) <= transport.MaxQueued
+}
+
+// endInline follows the work of w on the loop's goroutine, unless that has lost the loop.
+func (c *conn) endInline(w *worker) {
+	if c.inline != w { // see serveTimed
+		return
+	}
+	if !c.queueWrite() {
+		c.tryWrite()
+	}
+	c.endBatch()
 }
 
 func (w *worker) canServe() bool {
@@ -133,6 +151,7 @@ func (w *worker) serveNext() {
 	c.dequeue(s)
 	c.serving++
 	w.stream = s
+	w.unsafe = w.unsafe || !s.head.Kind.IsSafe()
 	w.reserveToServe(s)
 	c.startWorkerIfNeeded()
 	c.mu.Unlock()

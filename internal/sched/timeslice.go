@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// Quick tasks share a reading of the clock, up to this many.
-	maxTasksPerLook = 16
+	// maxTasks bounds the wait when a run of quick tasks turns into one of slow tasks.
+	maxTasks = 16
 
 	// Passing the baton costs a goroutine switch, and runs due timers and whichever
 	// goroutines are ready on this P.
@@ -38,8 +38,8 @@ type Poller interface {
 // A TimeSlice has a busy loop share its P with other goroutines. It is ready after Init, and
 // belongs to the holder of the baton.
 type TimeSlice struct {
-	tasksLeft    int // until the next look at the clock
-	tasksPerLook int
+	taken int // tasks since the last look at the clock
+	most  int // that Take grants
 
 	clock  *limit.Clock
 	baton  *Baton
@@ -54,28 +54,33 @@ type TimeSlice struct {
 // Init ties s and baton to their loop. A standby that has picked the baton up calls run,
 // which returns when it has lost the baton or the loop has ended.
 func (s *TimeSlice) Init(clock *limit.Clock, baton *Baton, poller Poller, run func()) {
-	*s = TimeSlice{clock: clock, baton: baton, poller: poller, tasksPerLook: 1}
+	*s = TimeSlice{clock: clock, baton: baton, poller: poller, most: 1}
 	baton.run = func() {
 		s.resume()
 		run()
 	}
 }
 
-// Due comes before each task. If it reports true, the loop calls Look and then Yield.
-func (s *TimeSlice) Due() bool {
-	s.tasksLeft--
-	return s.tasksLeft <= 0
+// Take returns how many of n tasks, and one at least, the loop may run before it calls Look
+// and then Yield. At the pace of the last ones they take no longer than passEvery.
+func (s *TimeSlice) Take(n int) int {
+	s.taken = min(n, s.most)
+	return s.taken
 }
 
-// Look reads the clock, and plans the next look by the pace of the tasks since the last.
-func (s *TimeSlice) Look() (now limit.Instant) {
-	now = s.clock.Now()
-	fit := time.Duration(s.tasksPerLook) * passEvery / max(now-s.lookedAt, 1)
-	s.tasksPerLook = max(min(int(fit), 2*s.tasksPerLook, maxTasksPerLook), 1)
-	s.tasksLeft = s.tasksPerLook
+// Look reads the clock, and notes the pace of the tasks since Take. It comes before any Wait.
+func (s *TimeSlice) Look() {
+	now := s.clock.Now()
+	if s.taken > 0 {
+		fit := time.Duration(s.taken) * passEvery / max(now-s.lookedAt, 1)
+		s.most = int(max(min(fit, 2*time.Duration(s.most), maxTasks), 1))
+		s.taken = 0
+	}
 	s.lookedAt = now
-	return now
 }
+
+// Now returns the last reading of the clock, by Look or after a pause.
+func (s *TimeSlice) Now() limit.Instant { return s.lookedAt }
 
 // Yield lets other goroutines run, if it was time for that at the last Look. It reports
 // false if it has passed the baton, and the caller must then leave the loop.

@@ -77,15 +77,15 @@ func newTestLoop(t *testing.T) *testLoop {
 
 func (l *testLoop) run() {
 	for {
-		if l.slice.Due() {
-			l.slice.Look()
-			if !l.slice.Yield() {
+		l.slice.Look()
+		if !l.slice.Yield() {
+			return
+		}
+		for range l.slice.Take(maxTasks) {
+			if !l.task() {
+				close(l.done)
 				return
 			}
-		}
-		if !l.task() {
-			close(l.done)
-			return
 		}
 	}
 }

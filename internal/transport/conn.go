@@ -34,6 +34,7 @@ const (
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
+	QueueWrite(p []byte)
 	SendFile(head []byte, file uintptr, offset, size int64) (int64, error)
 	Recheck()
 	Wake()
@@ -42,7 +43,7 @@ type loopConn interface {
 	EndBlocking()
 	RunAside(f func()) (resumed bool)
 	WatchHangup(f func())
-	Detach() (net.Conn, error)
+	Detach() (conn net.Conn, early []byte, _ error)
 }
 
 // A Conn is what lasts between requests, and so all that an idle connection costs above
@@ -121,8 +122,9 @@ func (c *Conn) SetDeadline(at limit.Instant) { c.deadline = at }
 // Overdue reports whether that deadline has passed.
 func (c *Conn) Overdue() bool { return c.group.clock.Coarse() > c.deadline+limit.Grain }
 
-// KeepsScratch reports whether the scratch memory stays with c while c is idle.
-func (c *Conn) KeepsScratch() bool { return c.loop == nil }
+// OnLoop reports whether c is on the event loop. If not, the scratch memory stays with c
+// while c is idle. Any goroutine may call it.
+func (c *Conn) OnLoop() bool { return c.loop != nil }
 
 // BeginBlocking must come before anything that can block, users' code above all.
 func (c *Conn) BeginBlocking() {

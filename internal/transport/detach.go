@@ -14,15 +14,17 @@ func (c *Conn) Detach(early []byte) (net.Conn, error) {
 	conn := c.Net
 	var rest io.Reader
 	if c.loop != nil {
-		detached, err := c.loop.Detach()
+		detached, unread, err := c.loop.Detach()
 		if err != nil {
 			c.group.config.Warn("tine: cannot hijack a connection: %v", err)
 			return nil, err
 		}
 		if c.tls != nil {
 			c.tls.Conn = detached
+			c.tls.early = append(c.tls.early, unread...)
 		} else {
 			conn = detached
+			early = append(early, unread...)
 		}
 	} else if !c.goroutine.ahead.idle() {
 		rest = &c.goroutine.ahead

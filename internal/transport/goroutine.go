@@ -74,27 +74,26 @@ func (c *goroutineConn) awaitHandshake() error {
 // serveFirst reports whether the connection goes on with a Multiplexer.
 func (c *goroutineConn) serveFirst() (switched bool) {
 	config := &c.group.config
-	own := config.Shared.scratch.Get().(*scratch)
+	scratch := config.Shared.scratch.Get().(*any)
 	returned := false
 	defer func() {
 		if !returned {
-			config.Protocol.Recover(&c.Conn, &own.first, recover())
+			config.Protocol.Recover(&c.Conn, scratch, recover())
 		}
 	}()
-	for !switched && config.Protocol.OnReadable(&c.Conn, &own.first) {
+	for !switched && config.Protocol.OnReadable(&c.Conn, scratch) {
 		switched = c.isMultiplexed()
 	}
 	returned = true
-	config.Shared.scratch.Put(own)
+	config.Shared.scratch.Put(scratch)
 	return switched
 }
 
 func (c *goroutineConn) serveMultiplexed() {
 	m := *c.multiplexer.Load()
 	c.woken.Store(true) // for the input that came before the switch
-	own := new(any)
 	for keep := true; keep; {
-		keep = m.OnReadable(&c.Conn, own)
+		keep = m.OnReadable()
 	}
 }
 

@@ -26,7 +26,7 @@ import (
 
 const acceptPause = 20 * time.Millisecond
 
-// A Protocol serves the connections of a Group.
+// A Protocol serves each connection of a Group, until it switches that to a Multiplexer.
 type Protocol interface {
 	// OnReadable calls c.Poll once, and handles what that returns. It is called again and
 	// again until it reports false, by when it has closed or detached c. Calls for one
@@ -35,20 +35,17 @@ type Protocol interface {
 	// scratch is for the protocol's buffers. It belongs to the calling goroutine, which
 	// serves other connections with it, and holds nil at first.
 	OnReadable(c *Conn, scratch *any) (keep bool)
-}
 
-// A FirstProtocol is the Protocol with which each connection of a Group begins.
-type FirstProtocol interface {
-	Protocol
 	// Recover ends c after a call of OnReadable that has not returned, through runtime.Goexit
 	// or a panic with the given value. It is called from a deferred function.
 	Recover(c *Conn, scratch *any, value any)
 }
 
-// A Multiplexer is the Protocol of one connection that carries many requests at once. It
-// sets its own deadlines, and is woken at each step of a drain.
+// A Multiplexer serves one connection that carries many requests at once. It sets its own
+// deadlines, and is woken at each step of a drain.
 type Multiplexer interface {
-	Protocol
+	// OnReadable is as in Protocol.
+	OnReadable() (keep bool)
 	// Activity tells what the connection is doing, and since when it has made no progress.
 	// Any goroutine may call it.
 	Activity() (activity limit.Activity, since limit.Instant)
@@ -62,27 +59,21 @@ type Shared struct {
 	Clock limit.Clock
 
 	ids     atomic.Uint64
-	scratch sync.Pool
+	scratch sync.Pool // of *any, for Protocol.OnReadable
 }
 
 // Init comes before the first group is made.
 func (s *Shared) Init() {
 	s.Clock.Init()
-	s.scratch.New = func() any { return new(scratch) }
+	s.scratch.New = func() any { return new(any) }
 }
 
 // NextID returns an ID for a new connection.
 func (s *Shared) NextID() uint64 { return s.ids.Add(1) }
 
-// A scratch is the memory of a goroutine that serves connections.
-type scratch struct {
-	first    any // for Config.Protocol
-	switched any // for a Multiplexer
-}
-
 // Config is the settings of a Group. Those that may be zero say so.
 type Config struct {
-	Protocol FirstProtocol
+	Protocol Protocol
 	Shared   *Shared
 	Stats    *stats.Block
 

@@ -24,11 +24,11 @@ type onLoop Conn
 
 // OnReadable implements engine.Protocol.
 func (l *onLoop) OnReadable(memory any) (deadline limit.Instant, keep bool) {
-	c, own := (*Conn)(l), memory.(*scratch)
+	c, scratch := (*Conn)(l), memory.(*any)
 	inFirst := false
 	defer func() {
 		if inFirst {
-			c.group.config.Protocol.Recover(c, &own.first, recover())
+			c.group.config.Protocol.Recover(c, scratch, recover())
 		}
 	}()
 	if c.phase == unannounced {
@@ -38,10 +38,10 @@ func (l *onLoop) OnReadable(memory any) (deadline limit.Instant, keep bool) {
 		m := c.multiplexer.Load()
 		if m == nil {
 			inFirst = true
-			keep = c.group.config.Protocol.OnReadable(c, &own.first)
+			keep = c.group.config.Protocol.OnReadable(c, scratch)
 			inFirst = false
 		} else {
-			keep = (*m).OnReadable(c, &own.switched)
+			keep = (*m).OnReadable()
 		}
 		if !keep {
 			return 0, false
@@ -54,6 +54,9 @@ func (l *onLoop) OnReadable(memory any) (deadline limit.Instant, keep bool) {
 		}
 	}
 }
+
+// OnUnsent implements engine.Protocol.
+func (l *onLoop) OnUnsent(rest []byte) { (*Conn)(l).sendUnsent(rest) }
 
 // forLoop turns ln into a listener that the loop can accept from.
 func forLoop(ln net.Listener) (net.Listener, error) {

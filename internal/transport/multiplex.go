@@ -2,9 +2,6 @@ package transport
 
 // This file has what only a Multiplexer needs.
 
-// OnLoop reports whether c is on the event loop. Any goroutine may call it.
-func (c *Conn) OnLoop() bool { return c.loop != nil }
-
 // RunAside calls f on the goroutine of a connection that is OnLoop. If f blocks or takes
 // long, another goroutine calls OnReadable again, perhaps while f runs, and RunAside reports
 // false. The first call must then return false at once, which leaves the connection open.

@@ -45,6 +45,9 @@ func (p *proxiedOnLoop) OnReadable(scratch any) (deadline limit.Instant, keep bo
 	return c.deadline + limit.Grain, true
 }
 
+// OnUnsent implements engine.Protocol.
+func (p *proxiedOnLoop) OnUnsent(rest []byte) { p.conn.sendUnsent(rest) }
+
 func (p *proxiedOnLoop) RemoteAddr() net.Addr { return namedOr(p.Source, p.Conn.RemoteAddr) }
 func (p *proxiedOnLoop) LocalAddr() net.Addr  { return namedOr(p.Destination, p.Conn.LocalAddr) }
 
@@ -63,10 +66,12 @@ func (p *proxiedOnLoop) Read(in []byte) (int, error) {
 }
 
 // Detach keeps the client's address for whoever hijacks the connection.
-func (p *proxiedOnLoop) Detach() (net.Conn, error) {
-	conn, err := p.Conn.Detach()
+func (p *proxiedOnLoop) Detach() (conn net.Conn, early []byte, _ error) {
+	conn, early, err := p.Conn.Detach()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return &proxiedConn{conn, p.proxyHeader}, nil
+	header := p.proxyHeader
+	header.early = nil
+	return &proxiedConn{conn, header}, append(p.early, early...), nil
 }

@@ -65,7 +65,7 @@ type tlsTransport struct {
 
 	// On the loop only.
 	loop          loopConn
-	early         []byte // the start of the handshake
+	early         []byte // comes before what Conn reads: the start of the handshake, or see Conn.Detach
 	polling       bool
 	handshakeDone bool
 	asked         bool // TLS has read during this poll

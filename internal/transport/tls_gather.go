@@ -70,6 +70,16 @@ func (q *recordQueue) take() []byte {
 	return records
 }
 
+// takeLast is take after which writes are direct again in any case.
+func (q *recordQueue) takeLast() []byte {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	records := q.records
+	q.records = nil
+	q.active = false
+	return records
+}
+
 func (q *recordQueue) fail(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -92,7 +102,7 @@ func (w *Writer) writeTLS(head, tail []byte, held int64) error {
 		head = head[ofHead:]
 		tail = tail[ofTail:]
 	}
-	if w.conn.tls.retryFor.Load() == 0 && !w.transfer.Overridden() && w.err == nil {
+	if !w.transfer.Overridden() && w.err == nil {
 		w.armForTLS()
 	}
 	return w.err
@@ -101,9 +111,11 @@ func (w *Writer) writeTLS(head, tail []byte, held int64) error {
 // armForTLS leaves the deadline of a wrapper for what TLS writes by itself. Before it there
 // is none, or the short one of a bare socket.
 func (w *Writer) armForTLS() {
-	g := w.conn.group
-	w.retryFor = g.config.MinRate.Stall
-	w.arm(g.clock.Coarse() + g.config.MinRate.Stall)
+	if w.conn.tls.retryFor.Load() != 0 {
+		return
+	}
+	w.retryFor = w.conn.group.config.MinRate.Stall
+	w.arm(w.clock.Coarse() + w.retryFor)
 }
 
 func (w *Writer) encrypt(head, tail []byte) {

@@ -45,6 +45,10 @@ type Writer struct {
 
 	beneathTLS bool // what is being written is records, for the socket itself
 
+	// Others may set the write deadline at any time: a handler that was lent the connection
+	// or, on the loop, the Writer of another goroutine. armedAt then stays zero.
+	sharesDeadline bool
+
 	// The write deadline is known to be right for an ordinary write at this coarse time.
 	armedAt  limit.Instant
 	retryFor time.Duration // goes with that deadline; see retryWrite
@@ -58,6 +62,7 @@ type Writer struct {
 func (w *Writer) Bind(c *Conn) {
 	w.conn = c
 	w.clock = c.group.clock
+	w.sharesDeadline = c.loop != nil
 	w.armedAt = 0
 }
 
@@ -98,7 +103,7 @@ func (w *Writer) Write(p []byte, held int64) error {
 	// An ordinary write is small, and finds its deadline set by one within the clock's grain.
 	start := w.armedAt
 	if start == 0 || start != w.clock.Recent() || len(p) == 0 || len(p) > oneRecord ||
-		w.beneathTLS || w.transfer.Overridden() || held > ordinaryHeld || w.Memory.Contested() {
+		w.beneathTLS || w.transfer.Overridden() || w.mustList(held) {
 		return w.writeInPieces(p, held)
 	}
 	n, err := w.conn.Net.Write(p)
@@ -116,7 +121,7 @@ func (w *Writer) writeInPieces(p []byte, held int64) error {
 	}
 	for len(p) > 0 && w.err == nil {
 		start := w.clock.Coarse()
-		listed := held > ordinaryHeld || w.Memory.Contested() // as a wait that can be evicted
+		listed := w.mustList(held)
 		piece := w.prepare(p, start, listed, held)
 		conn := w.conn.Net
 		if w.beneathTLS {
@@ -127,6 +132,9 @@ func (w *Writer) writeInPieces(p []byte, held int64) error {
 	}
 	return w.err
 }
+
+// mustList reports whether a write has to be listed as a wait that can be evicted.
+func (w *Writer) mustList(held int64) bool { return held > ordinaryHeld || w.Memory.Contested() }
 
 // isBare reports whether no wrapper lies between a write and the kernel.
 func (w *Writer) isBare() bool { return w.conn.isSocket || w.beneathTLS }
@@ -144,7 +152,7 @@ func (w *Writer) prepare(p []byte, start limit.Instant, listed bool, held int64)
 		return p
 	}
 	w.arm(start + w.writeTime(evictable))
-	if isOrdinary {
+	if isOrdinary && !w.sharesDeadline {
 		w.armedAt = start
 	}
 	return p
@@ -163,17 +171,10 @@ func (w *Writer) conclude(p []byte, n int, err error, start limit.Instant, liste
 	return n
 }
 
-// TryWriteLast writes as much of p as goes without a wait, and returns the rest.
-// It is for the last write of OnReadable: if there is none, nothing may block any more without
-// another Conn.BeginBlocking. closes promises that Conn.Close or Conn.Linger comes next.
+// TryWriteLast writes as much of p as goes without a wait, and returns the rest. It is for
+// the last write of OnReadable on the loop: if there is no rest, nothing may block any more
+// without another Conn.BeginBlocking. closes promises that Conn.Close or Conn.Linger comes next.
 func (w *Writer) TryWriteLast(p []byte, closes bool) (rest []byte) {
-	if w.conn.loop == nil {
-		return p
-	}
-	return w.tryWriteLast(p, closes)
-}
-
-func (w *Writer) tryWriteLast(p []byte, closes bool) (rest []byte) {
 	c := w.conn
 	if !c.isSocket {
 		return p
@@ -195,7 +196,7 @@ func (w *Writer) tryWrite(head, tail []byte) int {
 	if !w.isBare() || w.err != nil || len(head)+len(tail) == 0 {
 		return 0
 	}
-	if w.transfer.Overridden() && w.transfer.Overdue(c.group.clock) { // TryWrite knows no deadline
+	if w.transfer.Overdue(w.clock) { // TryWrite knows no deadline
 		w.fail(os.ErrDeadlineExceeded)
 		return 0
 	}
@@ -260,10 +261,10 @@ func (w *Writer) arm(end limit.Instant) {
 	defer w.deadlineMu.Unlock()
 	w.armedAt = 0
 	if w.transfer.Overridden() {
-		setWriteDeadline(c.Net, w.transfer.Deadline(g.clock, g.config.MinRate, end))
+		setWriteDeadline(c.Net, w.transfer.Deadline(w.clock, g.config.MinRate, end))
 		return
 	}
-	setWriteDeadline(c.Net, g.clock.Deadline(end))
+	setWriteDeadline(c.Net, w.clock.Deadline(end))
 	if c.tls != nil {
 		c.tls.ownDeadline(end, w.retryFor)
 	}
@@ -294,13 +295,13 @@ func (w *Writer) record(start limit.Instant, n int64, err error) {
 	g := w.conn.group
 	if err != nil {
 		w.armedAt = 0
-		g.clock.Refresh()
+		w.clock.Refresh()
 	}
-	w.transfer.Record(g.config.MinRate, g.clock.Coarse()-start, n)
+	w.transfer.Record(g.config.MinRate, w.clock.Coarse()-start, n)
 	if err == nil {
 		return
 	}
-	if !w.isBare() || !isTimeout(err) || !w.transfer.HasTime(g.clock, g.config.MinRate) {
+	if !w.isBare() || !isTimeout(err) || !w.transfer.HasTime(w.clock, g.config.MinRate) {
 		w.fail(err)
 	}
 }
@@ -328,7 +329,7 @@ func (w *Writer) CanSendFile() bool { return w.conn.loop != nil && w.conn.isSock
 func (w *Writer) SendFile(head []byte, file uintptr, offset, size, held int64) (sent int64, _ error) {
 	c := w.conn
 	for w.err == nil && sent < size {
-		start := c.group.clock.Coarse()
+		start := w.clock.Coarse()
 		evictable := w.beginWait(held)
 		w.arm(start + w.writeTime(evictable))
 		n, err := c.loop.SendFile(head, file, offset+sent, size-sent)
@@ -353,8 +354,7 @@ func (w *Writer) SendFile(head []byte, file uintptr, offset, size, held int64) (
 func (w *Writer) Override(deadline time.Time) error {
 	w.deadlineMu.Lock()
 	defer w.deadlineMu.Unlock()
-	w.transfer.Override(w.conn.group.clock, deadline)
-	w.outdateOthers()
+	w.transfer.Override(w.clock, deadline)
 	return w.conn.Net.SetWriteDeadline(deadline)
 }
 
@@ -372,16 +372,11 @@ func (w *Writer) ForgetDeadline() { w.armedAt = 0 }
 
 // Lend lifts the server's write deadline, for a handler that uses the connection directly.
 func (w *Writer) Lend() {
+	w.sharesDeadline = true
 	w.ForgetDeadline()
-	w.outdateOthers()
 	w.conn.forgetReadDeadline()
 	w.extend(time.Time{})
 }
-
-// outdateOthers comes when a handler takes over the write deadline. On the loop, another
-// Writer may have served the connection's last request, and may serve its next. A new reading
-// of the clock keeps that one from relying on the deadline that it has set.
-func (w *Writer) outdateOthers() { w.clock.Refresh() }
 
 // retryWrite takes up a write of p that has ended in n and err. If that is a timeout
 // and another try shows that the client has read some, the rest gets retryFor. extend
