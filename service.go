@@ -96,7 +96,7 @@ func (svc *service) joinLayers(config *tls.Config) {
 		MaxFields:     svc.maxFields,
 		HeadTimeout:   svc.headTimeout,
 		IdleTimeout:   svc.idleTimeout,
-		ChunksWin:     svc.laxServeConn && svc.ln == nil,
+		Lax:           svc.laxServeConn && svc.ln == nil,
 		RefuseSilence: svc.refuseSilence,
 	}
 	group := transport.Config{

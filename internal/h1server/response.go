@@ -232,7 +232,7 @@ func (s *session) closeModeAfter(response *fields.Response, gradual bool) closeM
 	request := &s.parser.Head
 	// What follows a CONNECT may be meant for a tunnel, and must not be read as HTTP even
 	// if none is opened (RFC 9931).
-	mayHaveTunnelData := request.Kind == fields.ConnectMethod && !s.server.PlainConnect
+	mayHaveTunnelData := request.Kind == fields.ConnectMethod
 	switch {
 	case s.bodyEndsConnection(gradual):
 		return lingerLong

@@ -33,12 +33,10 @@ type Server struct {
 	HeadTimeout time.Duration
 	IdleTimeout time.Duration
 
-	// ChunksWin is as in http1.Machine.
-	ChunksWin bool
+	// Lax is as in http1.Machine.
+	Lax bool
 	// RefuseSilence sends a 408 to a plain connection whose first request has not begun in time.
 	RefuseSilence bool
-	// PlainConnect keeps the connection after a CONNECT that opens no tunnel.
-	PlainConnect bool
 }
 
 // OnReadable implements transport.Protocol. It answers every request that has begun, and

@@ -62,7 +62,7 @@ func (srv *Server) newSession(old *session) *session {
 	s.exchange = srv.NewExchange(s.exchange)
 	s.parser.MaxHeadSize = srv.MaxHeadSize
 	s.parser.MaxFields = srv.MaxFields
-	s.parser.Lax = srv.ChunksWin
+	s.parser.Lax = srv.Lax
 	return s
 }
 
