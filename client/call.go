@@ -114,6 +114,9 @@ func (c *Client) send(ctx context.Context, deadline limit.Instant, req *Request,
 	if failure == nil {
 		return nil
 	}
+	if msgops.HasQuirks(resp) && !k.streamUsed { // the caller may try again; Reset closes the stream
+		return failure
+	}
 	if closer, ok := msgops.TakeRequestStream(req).(io.Closer); ok {
 		_ = closer.Close() // none of it was read
 	}

@@ -198,8 +198,9 @@ func (l *link) closeNow() {
 // TLS has buffered, without reading the socket.
 type pausableConn struct {
 	net.Conn
-	paused bool
-	sawEOF bool // the socket has ended, and no closure alert came first
+	paused  bool
+	wasRead bool
+	sawEOF  bool // the socket has ended, and no closure alert came first
 }
 
 // Read returns a timeout while c is paused. crypto/tls stays usable after a timeout.
@@ -207,6 +208,7 @@ func (c *pausableConn) Read(p []byte) (int, error) {
 	if c.paused {
 		return 0, os.ErrDeadlineExceeded
 	}
+	c.wasRead = true
 	n, err := c.Conn.Read(p)
 	if n == 0 && err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure anyway
 		c.sawEOF = true
@@ -217,7 +219,7 @@ func (c *pausableConn) Read(p []byte) (int, error) {
 // hasBufferedInput reports whether TLS has read records beyond the response. It overwrites
 // scratch.
 func (l *link) hasBufferedInput(scratch []byte) bool {
-	if l.belowTLS == nil {
+	if l.belowTLS == nil || !l.belowTLS.wasRead { // a paused read would ruin a handshake that is still due
 		return false
 	}
 	l.belowTLS.paused = true

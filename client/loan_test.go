@@ -74,3 +74,11 @@ func TestALoanLeavesTheHandshakeToTheBorrower(t *testing.T) {
 	defer loan.Discard()
 	equal(t, "the unknown certificate is refused", loan.Handshake(t.Context()) != nil, true)
 }
+
+func TestALoanThatIsReturnedBeforeItsHandshakeStaysInThePool(t *testing.T) {
+	s := serveTLS(t, sayOK)
+	c := use(t, &client.Client{TLSConfig: s.Client().Transport.(*http.Transport).TLSClientConfig})
+	must(c.Borrow(t.Context(), true, s.Listener.Addr().String())).Return()
+	equal(t, "body", fetch(t, c, "GET", s.URL), "ok")
+	equal(t, "connections", s.conns.Load(), 1)
+}

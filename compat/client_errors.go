@@ -16,21 +16,22 @@ var (
 	// ErrNoFreeConns means that the host has all the connections it may, and none came free.
 	ErrNoFreeConns = errors.New("fasthttp: no free connections available to host")
 	// ErrConnectionClosed means that the connection ended before any of the response came.
-	ErrConnectionClosed = errors.New("fasthttp: the server closed connection before returning the first response byte")
+	ErrConnectionClosed = errors.New("fasthttp: the server closed connection before returning the first response byte. " +
+		"make sure the server returns 'connection: close' response header before closing the connection")
 	// ErrConnPoolStrategyNotImpl means that ConnPoolStrategy is neither FIFO nor LIFO.
-	ErrConnPoolStrategyNotImpl = errors.New("fasthttp: unknown connection pool strategy")
+	ErrConnPoolStrategyNotImpl = errors.New("fasthttp: connection pool strategy is not implement")
 	// ErrMissingLocation means that a redirect names no place.
 	ErrMissingLocation = errors.New("fasthttp: missing location header for http redirect")
 	// ErrTooManyRedirects means that one more redirect came than may be followed.
 	ErrTooManyRedirects = errors.New("fasthttp: too many redirects detected when doing the request")
 	// ErrRedirectBodyStream means that a redirect needs a body stream that is spent.
-	ErrRedirectBodyStream = errors.New("fasthttp: a redirect needs the body stream again")
+	ErrRedirectBodyStream = errors.New("fasthttp: cannot follow a body-preserving redirect for a request with a body stream")
 	// ErrHostClientRedirectToDifferentScheme means that a URL's scheme contradicts IsTLS.
-	ErrHostClientRedirectToDifferentScheme = errors.New("fasthttp: the scheme of the url does not match HostClient.IsTLS")
+	ErrHostClientRedirectToDifferentScheme = errors.New("fasthttp: hostclient can't follow redirects to a different protocol, please use client instead")
 	// ErrNoAvailableClients means that an LBClient has no clients.
 	ErrNoAvailableClients = errors.New("fasthttp: no available clients")
 	// ErrPipelineOverflow means that the queue of a PipelineClient is full.
-	ErrPipelineOverflow = errors.New("fasthttp: too many pending requests; raise MaxConns or MaxPendingRequests")
+	ErrPipelineOverflow = errors.New("fasthttp: pipelined requests' queue has been overflowed. increase maxconns and/or maxpendingrequests")
 )
 
 type timeoutError struct{}

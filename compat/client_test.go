@@ -211,3 +211,25 @@ func TestTCPDialerCachesNames(t *testing.T) {
 	_, err := d.DialTimeout(address, -1)
 	expectErr(t, "no time", err, fasthttp.ErrDialTimeout)
 }
+
+func TestABodyStreamIsSentOnceAndOutlastsAFailedDial(t *testing.T) {
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	}))
+	defer s.Close()
+	req := requestFor(s.URL)
+	req.Header.SetMethod(fasthttp.MethodPost)
+	req.SetBodyStream(strings.NewReader("payload"), len("payload"))
+	var resp fasthttp.Response
+	refusing := fasthttp.Client{Dial: func(string) (net.Conn, error) { return nil, io.ErrClosedPipe }}
+	expectErr(t, "no connection", refusing.Do(req, &resp), io.ErrClosedPipe)
+
+	expectErr(t, "a connection", fasthttp.Do(req, &resp), nil)
+	if string(resp.Body()) != "payload" || req.IsBodyStream() || req.BodyStream() != nil {
+		t.Errorf("got %q; the request has the stream %v", resp.Body(), req.BodyStream())
+	}
+	if fasthttp.Do(req, &resp) == nil {
+		t.Errorf("it was sent again, with the body %q", resp.Body())
+	}
+}

@@ -104,18 +104,24 @@ func newFileHandler(f *FS) *fileHandler {
 }
 
 func (h *fileHandler) serve(ctx *RequestCtx) {
+	path := ctx.Path()
 	if h.rewrite != nil {
-		h.servePath(ctx, h.rewrite(ctx), h.compressor)
-	} else {
-		h.servePath(ctx, ctx.Path(), h.compressor)
+		path = h.rewrite(ctx)
 	}
+	// A router may guard "/file" and not "/file/". Frameworks add a slash of their own in
+	// PathRewrite, which therefore counts only if the client has sent one too.
+	wantsDirectory := len(path) > 1 && endsInSlash(path) && endsInSlash(ctx.Path())
+	h.servePath(ctx, path, wantsDirectory, h.compressor)
 }
 
-func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, compressor *fileCompressor) {
+func (h *fileHandler) servePath(ctx *RequestCtx, path []byte, wantsDirectory bool, compressor *fileCompressor) {
 	site, name := h.root.locate(path)
 	kind := static.Missing
 	if site != nil {
 		kind = site.KindOf(name)
+	}
+	if kind == static.File && wantsDirectory {
+		kind = static.Missing
 	}
 	switch {
 	case bytes.IndexByte(path, 0) >= 0:
@@ -148,10 +154,11 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 	if compressor != nil {
 		compressor.prepare(ctx, name)
 	}
-	if ctx.IsHead() && len(ctx.Request.Header.Peek(HeaderRange)) > 0 { // fasthttp has ranges for HEAD too
-		ctx.Request.Header.SetMethod(MethodGet)
+	if standIn := h.standInFor(&ctx.Request.Header); standIn != nil {
+		ctx.Request.Header.Swap(&standIn.Header)
 		site.ServeName(ctx, name)
-		ctx.Request.Header.SetMethod(MethodHead)
+		ctx.Request.Header.Swap(&standIn.Header)
+		ReleaseRequest(standIn)
 	} else {
 		site.ServeName(ctx, name)
 	}
@@ -182,6 +189,35 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 		}
 		header.SetContentLength(length)
 	}
+}
+
+// standInFor returns a request from the pool that package static answers as fasthttp would
+// answer this one, or nil if this one will do.
+func (h *fileHandler) standInFor(header *RequestHeader) *Request {
+	has := func(name string) bool { return header.Peek(name) != nil }
+	hasRange := has(HeaderRange)
+	// Frameworks judge these themselves, against tags that they make afterwards. With a
+	// range they stay, or a download could be resumed with part of another version.
+	hidesGuards := !hasRange && (has(HeaderIfMatch) || has(HeaderIfUnmodifiedSince))
+	hidesTags := !h.etags && !header.IsGet() && !header.IsHead() && has(HeaderIfNoneMatch)
+	isRangedHead := hasRange && header.IsHead() // fasthttp has ranges for HEAD too
+	if !hidesGuards && !hidesTags && !isRangedHead {
+		return nil
+	}
+	standIn := AcquireRequest()
+	header.CopyTo(&standIn.Header)
+	if hidesGuards {
+		standIn.Header.Del(HeaderIfMatch)
+		standIn.Header.Del(HeaderIfUnmodifiedSince)
+	}
+	if hidesTags {
+		standIn.Header.Del(HeaderIfNoneMatch)
+		standIn.Header.Del(HeaderIfModifiedSince)
+	}
+	if isRangedHead {
+		standIn.Header.SetMethod(MethodGet)
+	}
+	return standIn
 }
 
 // recogniseMedia types a small file by its content if its name says nothing. It guesses

@@ -52,7 +52,7 @@ func ServeFS(ctx *RequestCtx, filesystem fs.FS, path string) {
 
 // ServeFSLiteral is ServeFS for a name that is taken as it is.
 func ServeFSLiteral(ctx *RequestCtx, filesystem fs.FS, name string) {
-	newFileHandler(openFS(filesystem)).servePath(ctx, []byte(path.Clean("/"+name)+"/"), openCompressor())
+	newFileHandler(openFS(filesystem)).servePath(ctx, []byte(path.Clean("/"+name)+"/"), false, openCompressor())
 }
 
 // serveDisk adds a slash, so that a directory is served where it was asked for.
@@ -62,7 +62,7 @@ func serveDisk(ctx *RequestCtx, name string, compressor *fileCompressor) {
 		ctx.Error("Cannot open requested path", StatusNotFound)
 		return
 	}
-	diskHandler().servePath(ctx, []byte(filepath.ToSlash(absolute)+"/"), compressor)
+	diskHandler().servePath(ctx, []byte(filepath.ToSlash(absolute)+"/"), false, compressor)
 }
 
 func decodePath(target string) string {

@@ -215,3 +215,54 @@ func TestNoRangeContinuesACompressedFile(t *testing.T) {
 		}
 	}
 }
+
+func TestFSFindsNoFileByANameThatTheClientEndsWithASlash(t *testing.T) {
+	root := writeFiles(t, t.TempDir(), map[string]string{"a": "a"})
+	plain := (&fasthttp.FS{Root: root}).NewRequestHandler()
+	rewriteTo := func(path string) fasthttp.RequestHandler {
+		return (&fasthttp.FS{Root: root, PathRewrite: func(*fasthttp.RequestCtx) []byte { return []byte(path) }}).NewRequestHandler()
+	}
+	for name, c := range map[string]struct {
+		handler fasthttp.RequestHandler
+		target  string
+		status  int
+	}{
+		"sent":               {plain, "/a/", 404},
+		"sent and passed on": {rewriteTo("/a/"), "/a/", 404},
+		"taken off":          {rewriteTo("/a"), "/a/", 200},
+		"added":              {rewriteTo("/a/"), "/a", 200},
+		"ServeFile":          {func(ctx *fasthttp.RequestCtx) { fasthttp.ServeFile(ctx, root+"/a") }, "/b/", 200},
+	} {
+		if got := getFile(t, c.handler, c.target, "").StatusCode(); got != c.status {
+			t.Errorf("%s: got %d, want %d", name, got, c.status)
+		}
+	}
+}
+
+func TestFSLeavesPreconditionsToTheFrameworkUnlessTheyGuardARange(t *testing.T) {
+	handler := fasthttp.FSHandler(writeFiles(t, t.TempDir(), map[string]string{"a": "abc"}), 0)
+	for _, c := range []struct {
+		method, field, value, byteRange string
+		status                          int
+	}{
+		{"GET", "If-Match", `"other"`, "", 200},
+		{"HEAD", "If-Unmodified-Since", "Thu, 02 Jan 2020 03:04:05 GMT", "", 200},
+		{"POST", "If-None-Match", "*", "", 200},
+		{"GET", "If-Match", `"other"`, "bytes=1-", 412},
+		{"HEAD", "If-Match", "*", "bytes=1-", 206},
+	} {
+		var ctx fasthttp.RequestCtx
+		header := &ctx.Request.Header
+		header.SetRequestURI("/a")
+		header.SetMethod(c.method)
+		header.Set(c.field, c.value)
+		if c.byteRange != "" {
+			header.Set("Range", c.byteRange)
+		}
+		before := header.String()
+		handler(&ctx)
+		if ctx.Response.StatusCode() != c.status || header.String() != before {
+			t.Errorf("%v: got %d, and the request is now %q", c, ctx.Response.StatusCode(), header)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/tinehttp/tine"
 	"github.com/tinehttp/tine/tinetest"
@@ -60,6 +61,110 @@ func TestAPathThatWasReadDoesNotCutUpTheNextHead(t *testing.T) {
 		replace(&b.Header, &a.Header)
 		if got := string(a.URI().Path()); got != "/longer" {
 			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func readRequest(head string) (*Request, error) {
+	req := new(Request)
+	return req, req.Read(bufio.NewReader(strings.NewReader(head + "\r\n\r\n")))
+}
+
+func TestReadLeavesOnlyTheHostToTheFramework(t *testing.T) {
+	for head, accepted := range map[string]bool{
+		"GET / HTTP/1.1\r\nHost: a:b:c":                     true,
+		"GET http://user@a.test/ HTTP/1.1\r\nHost: a.test":  true,
+		"CONNECT a.test HTTP/1.1\r\nHost: a.test":           true,
+		"GET / HTTP/1.1":                                    false,
+		"GET / HTTP/1.1\r\nHost: a:b:c\r\nHost: a.test":     false,
+		"GET / HTTP/1.1\r\nHost: a:b:c\r\nExpect: other":    false,
+		"GET /a#b HTTP/1.1\r\nHost: a.test":                 false,
+		"GET / HTTP/1.1\r\nHost: a.test\r\nA: 1\r\n folded": false,
+	} {
+		if _, err := readRequest(head); (err == nil) != accepted {
+			t.Errorf("%q: %v", head, err)
+		}
+	}
+	for host, valid := range map[string]bool{"a%": false, "%41.test": false, "caf%C3%A9.test": true, "[::1%25lo]": true} {
+		if err := new(URI).Parse([]byte(host), []byte("/")); (err == nil) != valid {
+			t.Errorf("the host %q: %v", host, err)
+		}
+	}
+}
+
+func TestALengthThatWasNotDeclaredSurvivesBeingPutBack(t *testing.T) {
+	req, err := readRequest("GET / HTTP/1.1\r\nHost: a.test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rebuilt RequestHeader
+	rebuilt.SetContentLength(req.Header.ContentLength())
+	if rebuilt.ContentLength() != -2 || rebuilt.Peek(HeaderTransferEncoding) != nil {
+		t.Errorf("the length is %d in %q", rebuilt.ContentLength(), &rebuilt)
+	}
+}
+
+func TestAResponseHeaderShowsWhatFrameworksCopy(t *testing.T) {
+	var h ResponseHeader
+	h.SetNoDefaultContentType(true)
+	h.Set(HeaderVary, "Cookie")
+	h.AddVary(HeaderAcceptEncoding)
+	h.Set(HeaderTrailer, "X-Sum")
+	h.Set("X-Sum", "1")
+	var shown []string
+	for name, value := range h.All() {
+		shown = append(shown, string(name)+": "+string(value))
+	}
+	if got := strings.Join(shown, "|"); got != "Vary: Cookie,Accept-Encoding|Trailer: X-Sum" || h.Len() != 2 || len(h.PeekKeys()) != 2 {
+		t.Errorf("got %q, of %d with the keys %q", got, h.Len(), h.PeekKeys())
+	}
+	if string(h.PeekTrailer("X-Sum")) != "1" {
+		t.Error("the trailer has lost its field")
+	}
+}
+
+func TestACookiePathIsDecodedAndStaysOneAttribute(t *testing.T) {
+	for path, want := range map[string]string{"/100%25": "/100%", "a/../b+c": "/b+c", "/a%3Bsecure%0D%0A": "/a secure  ", "": "/"} {
+		var cookie Cookie
+		cookie.SetPath(path)
+		if string(cookie.Path()) != want {
+			t.Errorf("%q: got %q, want %q", path, cookie.Path(), want)
+		}
+	}
+}
+
+func TestAStreamedFormSpendsItsStream(t *testing.T) {
+	const form = "--X\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\n1\r\n--X--\r\n"
+	streamed := func(body, coding string) *Request {
+		req := new(Request)
+		req.Header.SetMultipartFormBoundary("X")
+		req.Header.SetContentEncoding(coding)
+		req.SetBodyStream(strings.NewReader(body), -1)
+		return req
+	}
+	req := streamed(form, "")
+	if _, err := req.MultipartForm(); err != nil || req.IsBodyStream() || string(req.Body()) != form {
+		t.Errorf("got %v, with the body %q", err, req.Body())
+	}
+	for _, req := range []*Request{streamed("--X\r\nno colon\r\n\r\n"+form, ""), streamed(form, "gzip")} {
+		_, first := req.MultipartForm()
+		if first == nil || !req.IsBodyStream() || req.Body() != nil {
+			t.Fatalf("got %v, with the body %q", first, req.Body())
+		}
+		req.SetBodyStream(iotest.ErrReader(first), -1)
+		if _, second := req.MultipartForm(); second == nil || second.Error() != first.Error() {
+			t.Errorf("got %v after %v", second, first)
+		}
+	}
+}
+
+func TestPostArgsNeedTheExactType(t *testing.T) {
+	for suffix, isForm := range map[string]bool{"": true, "; charset=utf-8": true, "-not": false} {
+		var req Request
+		req.Header.SetContentType("application/x-www-form-urlencoded" + suffix)
+		req.SetBodyString("a=1")
+		if req.PostArgs().Has("a") != isForm {
+			t.Errorf("%q: got %q", suffix, req.PostArgs())
 		}
 	}
 }

@@ -176,8 +176,14 @@ func (c *Cookie) Path() []byte { return lend(c.path) }
 // compare it with paths as they send them, so it is not decoded. An empty one leaves
 // the cookie to the directory of the request.
 func (c *Cookie) SetPath(path string) {
+	if quirks.Enabled { // frameworks escape a '%' to make up for this
+		assign(&c.path, path)
+		c.path = removeDotSegments(unescape(rooted(c.path), '+'), mergeDoubledSlashes)
+		cleanCookieText(c.path)
+		return
+	}
 	setCookieAttribute(&c.path, path)
-	if len(c.path) > 0 || quirks.Enabled {
+	if len(c.path) > 0 {
 		c.path = rooted(c.path)
 	}
 }

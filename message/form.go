@@ -88,23 +88,34 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 	case req.stream != nil && coding == "":
 		req.form, err = req.readStreamedForm(string(boundary), maxBodySize)
 	default:
+		isStream := req.stream != nil
 		req.form, err = req.readBufferedForm(string(boundary), maxBodySize)
+		if err != nil && isStream { // as for a stream without a coding
+			req.fail(err)
+		}
 	}
 	if errors.Is(err, ErrBodyTooLarge) {
 		return nil, ErrBodyTooLarge // not kept: the next call may allow more
 	}
 	req.parsed.form = true
-	if err != nil {
-		req.formErr = fmt.Errorf("tine: read multipart form: %w", err)
+	if earlier, ok := errors.AsType[*formError](err); ok { // the caller has made it the body's error
+		req.formErr = earlier
+	} else if err != nil {
+		req.formErr = &formError{err}
 	}
 	return req.form, req.formErr
 }
 
-// announcesPostArgs is exact for tine's own handlers, which must not find a form where a
-// filter in front of them has found none. Frameworks count on a prefix being enough.
+type formError struct{ cause error }
+
+func (e *formError) Error() string { return "tine: read multipart form: " + e.cause.Error() }
+func (e *formError) Unwrap() error { return e.cause }
+
+// announcesPostArgs is exact, since a handler must not find a form where a filter in
+// front of it has found none.
 func (h *RequestHeader) announcesPostArgs() bool {
 	mediaType, _ := cut(asString(h.ContentType()), ';')
-	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && (h.hasQuirks() || len(mediaType) == len(urlEncodedType))
+	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && len(mediaType) == len(urlEncodedType)
 }
 
 func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
@@ -190,12 +201,27 @@ func (req *Request) RemoveMultipartFormFiles() {
 }
 
 // IsBodyStream reports whether the body is a stream, also one that MultipartForm has read.
-func (req *Request) IsBodyStream() bool { return req.stream != nil || req.parsed.onlyForm }
+func (req *Request) IsBodyStream() bool {
+	return (req.stream != nil || req.parsed.onlyForm) && !req.hidesSpentStream()
+}
+
+// hidesSpentStream reports whether a stream that was sent or parsed counts as none, by which
+// frameworks tell that it is spent. Sending the request again fails all the same.
+func (req *Request) hidesSpentStream() bool {
+	if !req.Header.hasQuirks() {
+		return false
+	}
+	failed, _ := req.stream.(failedStream)
+	return req.parsed.onlyForm || errors.Is(failed.err, errStreamSent)
+}
 
 // BodyStream returns the body's stream, or nil if it is none. It lasts until the body is
 // replaced or reset, which closes it. After MultipartForm it gives the form, encoded anew.
 func (req *Request) BodyStream() io.Reader {
-	if req.parsed.onlyForm {
+	switch {
+	case req.stream == nil && !req.parsed.onlyForm, req.hidesSpentStream():
+		return nil
+	case req.parsed.onlyForm:
 		return &formStream{req: req}
 	}
 	return req.stream

@@ -2,6 +2,7 @@ package message
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 
@@ -32,6 +33,7 @@ func (w *wireReader) release() {
 	w.machine.Reset()
 	w.machine.Responses = false
 	w.machine.NoBody = false
+	w.machine.AnyHost = false
 	w.r = nil
 	w.begun = false
 	empty(&w.pending)
@@ -78,11 +80,16 @@ func (h *RequestHeader) Read(r *bufio.Reader) error {
 	h.resetLine()
 	w := acquireWireReader(r)
 	defer w.release()
-	_, err := w.next()
-	if err == nil {
-		h.load(&w.machine.Head)
+	w.machine.AnyHost = h.hasQuirks() // frameworks check it themselves, and test that through Read
+	if _, err := w.next(); err != nil {
+		return err
 	}
-	return err
+	h.load(&w.machine.Head)
+	h.tellsUnframed = h.hasQuirks()
+	if h.hasQuirks() && bytes.IndexByte(h.RequestURI(), '#') >= 0 { // RFC 9112 3.2
+		return ErrInvalidURI
+	}
+	return nil
 }
 
 // Read replaces h with the head that r starts with, and keeps its settings. It

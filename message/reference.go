@@ -3,9 +3,9 @@ package message
 import (
 	"bytes"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tinehttp/tine/internal/fields"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // Parse replaces u with uri. One that starts with scheme:// has its own host, as has
@@ -106,15 +106,24 @@ func validAuthority(authority string) bool {
 		return false
 	}
 	host := asBytes(authority[strings.LastIndexByte(authority, '@')+1:])
-	return fields.ValidHost(host) || fields.ValidHost(bytes.Map(asciiStandIn, host))
+	if quirks.Enabled && escapesASCII(host) {
+		return false
+	}
+	return fields.ValidInternationalHost(host)
 }
 
-// asciiStandIn lets an international name pass the check of a host's syntax.
-func asciiStandIn(r rune) rune {
-	if r >= utf8.RuneSelf {
-		return 'x'
+// escapesASCII reports whether a host's name has a '%' that does not begin the escape of a
+// byte beyond ASCII, which is all that RFC 3986 3.2.2 lets it escape.
+func escapesASCII(host []byte) bool {
+	if bytes.HasPrefix(host, []byte{'['}) { // there it begins a zone
+		return false
 	}
-	return r
+	for i, c := range host {
+		if c == '%' && (i+2 >= len(host) || strings.IndexByte("89abcdefABCDEF", host[i+1]) < 0) {
+			return true
+		}
+	}
+	return false
 }
 
 // Update resolves a reference against u (RFC 3986 5.2) and makes u the result. Bytes

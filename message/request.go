@@ -140,7 +140,7 @@ func (req *Request) GetTimeOut() time.Duration { return req.timeout }
 func (req *Request) SetBodyStream(bodyStream io.Reader, bodySize int) {
 	req.setStream(bodyStream)
 	if bodySize != req.Header.length {
-		req.Header.SetContentLength(bodySize)
+		req.Header.setLength(max(bodySize, fields.Chunked))
 	}
 }
 

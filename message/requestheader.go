@@ -198,6 +198,11 @@ func (h *RequestHeader) ContentLength() int {
 
 // SetContentLength declares the length of the body. A negative one makes it chunked.
 func (h *RequestHeader) SetContentLength(contentLength int) {
+	if contentLength == fields.UntilClose && h.hasQuirks() { // what ContentLength gives for none
+		h.clearLength()
+		h.tellsUnframed = true
+		return
+	}
 	h.setLength(max(contentLength, fields.Chunked))
 }
 
@@ -289,10 +294,7 @@ func (h *RequestHeader) eachInHead(yield func(key, value []byte) bool) {
 		h.each(yield)
 		return
 	}
-	h.each(func(key, value []byte) bool {
-		wasReceived := fields.PointsInto(asString(value), h.stored.Text[:h.stored.Received:h.stored.Received])
-		return (!wasReceived && fields.ContainsName(h.stored.TrailerNames(), key)) || yield(key, value)
-	})
+	h.eachOutsideTrailer(yield)
 }
 
 // AppendValues is PeekAll into a list of the caller's. The values are borrowed.

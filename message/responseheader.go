@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tinehttp/tine/internal/fields"
@@ -155,11 +156,11 @@ func (h *ResponseHeader) PeekAll(key string) [][]byte {
 // PeekKeys returns the names that All yields. They are borrowed, and the list
 // lasts until the next call that returns one.
 func (h *ResponseHeader) PeekKeys() [][]byte {
-	keys := h.header.PeekKeys()
-	if h.impliesContentType() {
-		return h.keepViews(slices.Insert(h.extra.views, 0, contentTypeName))
+	views := h.more().views[:0]
+	for name := range h.each {
+		views = append(views, name)
 	}
-	return keys
+	return h.keepViews(views)
 }
 
 // All yields the borrowed name and value of each field, in the order received or
@@ -169,16 +170,31 @@ func (h *ResponseHeader) All() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *ResponseHeader) each(yield func(key, value []byte) bool) {
-	if !h.impliesContentType() || yield(contentTypeName, defaultContentType) {
+	switch {
+	case h.impliesContentType() && !yield(contentTypeName, defaultContentType):
+	case h.hidesTrailer():
+		h.eachOutsideTrailer(yield)
+	default:
 		h.header.each(yield)
 	}
 }
+
+// hidesTrailer reports whether All leaves out fields that were set for the trailer.
+// Frameworks copy what it yields into another head.
+func (h *ResponseHeader) hidesTrailer() bool { return h.hasQuirks() && h.stored.Has(HeaderTrailer) }
 
 // VisitAll calls f with what All yields.
 func (h *ResponseHeader) VisitAll(f func(key, value []byte)) { h.each(always(f)) }
 
 // Len returns how many fields All yields.
 func (h *ResponseHeader) Len() int {
+	if h.hidesTrailer() {
+		count := 0
+		for range h.each {
+			count++
+		}
+		return count
+	}
 	if h.impliesContentType() {
 		return h.header.Len() + 1
 	}
@@ -219,9 +235,19 @@ func (h *ResponseHeader) HasContentType() bool { return h.stored.Has(HeaderConte
 
 // AddVary makes Vary list a request field's name, unless it covers that already.
 func (h *ResponseHeader) AddVary(name string) {
-	if !h.stored.ListHas(HeaderVary, name) && !h.stored.ListHas(HeaderVary, "*") {
-		h.Add(HeaderVary, name)
+	if h.stored.ListHas(HeaderVary, name) || h.stored.ListHas(HeaderVary, "*") {
+		return
 	}
+	i := h.stored.Index(HeaderVary, 0)
+	if i < 0 || !h.hasQuirks() {
+		h.Add(HeaderVary, name)
+		return
+	}
+	// Frameworks read and rewrite only the first line.
+	list := h.scratch()
+	*list = append(append(append(*list, h.stored.Value(i)...), ','), name...)
+	fields.CleanValue(*list)
+	h.stored.Replace(i, strings.TrimPrefix(asString(*list), ","))
 }
 
 // ListHas reports whether any field of this name lists token, in any case and outside

@@ -90,6 +90,14 @@ func (h *header) eachTrailerName(yield func([]byte) bool) {
 	}
 }
 
+// eachOutsideTrailer is each without the fields that were set for the trailer.
+func (h *header) eachOutsideTrailer(yield func(key, value []byte) bool) {
+	h.each(func(key, value []byte) bool {
+		wasReceived := fields.PointsInto(asString(value), h.stored.Text[:h.stored.Received:h.stored.Received])
+		return (!wasReceived && fields.ContainsName(h.stored.TrailerNames(), key)) || yield(key, value)
+	})
+}
+
 // VisitAllTrailer calls f with what Trailers yields.
 func (h *header) VisitAllTrailer(f func(value []byte)) {
 	for _, name := range h.stored.TrailerNames() {

@@ -3,6 +3,7 @@ package fields
 import (
 	"bytes"
 	"net/netip"
+	"unicode/utf8"
 )
 
 // ValidHost reports whether b is a host with an optional port (RFC 9110 7.2).
@@ -20,6 +21,18 @@ func ValidHost(b []byte) bool {
 	}
 	port := b[n:]
 	return len(port) == 0 || (n > 0 && port[0] == ':' && leading(&digitBytes, port[1:]) == len(port)-1)
+}
+
+// ValidInternationalHost is ValidHost, and allows a name in UTF-8.
+func ValidInternationalHost(b []byte) bool {
+	return ValidHost(b) || ValidHost(bytes.Map(asciiStandIn, b))
+}
+
+func asciiStandIn(r rune) rune {
+	if r >= utf8.RuneSelf {
+		return 'x'
+	}
+	return r
 }
 
 // validHostField is ValidHost, and allows what clients make of the address that they

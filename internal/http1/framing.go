@@ -30,11 +30,22 @@ func (m *Machine) endRequestHead() *fields.Error {
 	}
 	m.ExpectBody(h.Length)
 	err = c.CheckRequest(h, &m.scan.hosts)
-	if err != nil && m.Lax && c.Hosts == 0 {
+	if err != nil && m.excusesHost(&c) {
+		host := h.Host
+		h.Host = fields.Span{}
 		c.Hosts = 1 // an empty one
-		return c.CheckRequest(h, &m.scan.hosts)
+		err = c.CheckRequest(h, &m.scan.hosts)
+		h.Host = host
 	}
 	return err
+}
+
+// excusesHost reports whether Lax or AnyHost lets a request pass whatever is wrong with its Host.
+func (m *Machine) excusesHost(c *fields.Controls) bool {
+	if c.Hosts != 1 {
+		return m.Lax && c.Hosts == 0
+	}
+	return m.AnyHost || m.Lax && fields.ValidInternationalHost(m.Head.Host.Of(m.Head.Bytes))
 }
 
 func (m *Machine) endResponseHead() *fields.Error {

@@ -47,9 +47,13 @@ type Machine struct {
 	NoBody bool
 	// Connect says that it answers a CONNECT request, so that a tunnel follows a 2xx.
 	Connect bool
-	// Lax is for requests that no proxy can have passed on. One may lack Host. One with both
-	// framings is read by its chunks and ends the connection, as RFC 9112 6.1 allows.
+	// Lax is for requests that no proxy can have passed on. One may lack Host, or have it in
+	// UTF-8. One with both framings is read by its chunks and ends the connection, as RFC 9112
+	// 6.1 allows.
 	Lax bool
+	// AnyHost leaves it to the caller to check the syntax of Host and of a target's authority.
+	// An authority that is malformed is not in Head.Authority.
+	AnyHost bool
 
 	// Results of Next, valid while the input that they came from is.
 	Head    fields.Head

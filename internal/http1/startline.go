@@ -40,7 +40,7 @@ func (m *Machine) startLine(in []byte) (Event, int, *fields.Error) {
 	if m.Responses {
 		err = parseStatusLine(&m.Head, in[:end])
 	} else {
-		err = parseRequestLine(&m.Head, in[:end])
+		err = m.parseRequestLine(in[:end])
 	}
 	if err != nil {
 		return NeedMore, 0, err
@@ -60,7 +60,8 @@ func (m *Machine) firstByteError(c byte) *fields.Error {
 	return fields.ErrMethod
 }
 
-func parseRequestLine(h *fields.Head, line []byte) *fields.Error {
+func (m *Machine) parseRequestLine(line []byte) *fields.Error {
+	h := &m.Head
 	methodEnd := fields.TokenLength(line)
 	if methodEnd == len(line) {
 		return errFewSpaces
@@ -85,7 +86,11 @@ func parseRequestLine(h *fields.Head, line []byte) *fields.Error {
 		}
 		return err
 	}
-	return h.CheckMethodAndTarget(line)
+	err := h.CheckMethodAndTarget(line)
+	if m.AnyHost && (err == fields.ErrNoPort || err == fields.ErrAuthority) {
+		return nil
+	}
+	return err
 }
 
 // spacingError names the fault of a request line whose target is empty, or is its end.
