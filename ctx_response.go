@@ -112,7 +112,7 @@ func (ctx *RequestCtx) IsBodyStream() bool { return ctx.Response.IsBodyStream() 
 // if there are none, after Flush, or for an HTTP/1.0 client.
 func (ctx *RequestCtx) EarlyHints() error {
 	links := msgops.ResponseValues(&ctx.Response.Header, HeaderLink)
-	if len(links) == 0 {
+	if len(links) == 0 || ctx.exchange == nil {
 		return nil
 	}
 	var head ResponseHeader

@@ -164,6 +164,7 @@ func (e *exchange) writeHead(resp *Response, length int64, gradual bool) error {
 	case switches || !fields.StatusAllowsBody(status):
 		length = fields.UntilClose
 		noBody = true
+	case noBody && length == fields.UntilClose && !head.HasTrailer(): // the handler has declared no length
 	case status == StatusResetContent || (resp.SkipBody && !noBody):
 		length = 0
 		noBody = true

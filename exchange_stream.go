@@ -11,6 +11,7 @@ import (
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/files"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/msgops"
 	"github.com/tinehttp/tine/internal/worker"
 )
 
@@ -84,6 +85,9 @@ func (e *exchange) sendStream(resp *Response) error {
 		err = e.streamFault()
 	}
 	if err != nil {
+		if msgops.HasQuirks(resp) {
+			msgops.FailBodyStream(resp, err)
+		}
 		return err
 	}
 	r.mu.Lock()

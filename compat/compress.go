@@ -65,7 +65,16 @@ func CompressHandlerBrotliLevel(h RequestHandler, brotliLevel, otherLevel int) R
 }
 
 func compressWith(h RequestHandler, codings ...compress.Coding) RequestHandler {
-	return compress.Config{Codings: codings, MinSize: minCompressSize, Compressible: isCompressible, KeepETags: true}.Handler(h)
+	compressing := compress.Config{Codings: codings, MinSize: minCompressSize, Compressible: isCompressible, KeepETags: true}.Handler(h)
+	return func(ctx *RequestCtx) {
+		// Frameworks call this for a finished response, and pass a declared length on to net/http.
+		resp := &ctx.Response
+		declared := !resp.IsBodyStream() && resp.Header.ContentLength() > 0
+		compressing(ctx)
+		if declared && ctx.LastTimeoutErrorResponse() == nil && !ctx.Flushed() && !resp.IsBodyStream() && len(resp.Body()) > 0 {
+			resp.Header.SetContentLength(len(resp.Body()))
+		}
+	}
 }
 
 // isCompressible adds the whole families that programs expect to be compressed.

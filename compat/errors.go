@@ -122,6 +122,9 @@ var (
 	errCoding      = &worded{`unsupported transfer-encoding: "other than chunked"`, ErrUnsupportedTransferEncoding}
 )
 
+// errNotChunked is the parser's error for an unknown coding in the last place.
+var errNotChunked = new(Request).Read(bufio.NewReader(strings.NewReader(samplePost + "Transfer-Encoding: x\r\n\r\n")))
+
 // translate turns a refusal of tine's into the error that programs test for.
 func (s *Server) translate(err error) error {
 	refusal, ok := errors.AsType[*tine.RequestError](err)
@@ -133,12 +136,13 @@ func (s *Server) translate(err error) error {
 		return errReadTimeout
 	case StatusRequestHeaderFieldsTooLarge, StatusRequestURITooLong:
 		return errTooLarge
-	case StatusNotImplemented:
-		if !s.SecureErrorLogMessage {
-			return errCoding
-		}
 	}
+	isCoding := refusal.Status == StatusNotImplemented || errors.Is(err, errNotChunked)
 	switch {
+	case isCoding && s.SecureErrorLogMessage:
+		return ErrUnsupportedTransferEncoding
+	case isCoding:
+		return errCoding
 	case strings.Contains(refusal.Reason, "in the middle of a message"):
 		return io.ErrUnexpectedEOF
 	case strings.Contains(refusal.Reason, "chunk "):

@@ -20,8 +20,11 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 		header.Del(HeaderContentLength) // whoever forwards the request must not send both
 	}
 	quirks.Adopt(header, s.DisableHeaderNamesNormalizing)
-	if !header.IsGet() && !header.IsHead() && header.ContentLength() == -2 {
+	switch length := header.ContentLength(); {
+	case length == -2 && !header.IsGet() && !header.IsHead():
 		header.SetContentLength(0)
+	case length == 0 && s.StreamRequestBody:
+		ctx.Request.SetBodyStream(emptyBody{}, 0)
 	}
 	if s.Name != "" {
 		ctx.Response.Header.SetServer(s.Name)
@@ -65,6 +68,11 @@ func (s *Server) admit(ctx *RequestCtx) tine.Admission {
 	timeBody(ctx, cmp.Or(max(config.ReadTimeout, 0), s.ReadTimeout))
 	return verdict
 }
+
+// An emptyBody is the stream of a request that declares a length of zero.
+type emptyBody struct{}
+
+func (emptyBody) Read([]byte) (int, error) { return 0, io.EOF }
 
 func (s *Server) expectation(ctx *RequestCtx) (status int) {
 	switch {
@@ -112,9 +120,7 @@ func (s *Server) handle(ctx *RequestCtx) {
 		return
 	}
 	s.prepareResponse(ctx)
-	if limited, ok := ctx.Response.BodyStream().(*io.LimitedReader); ok && ctx.Response.Header.ContentLength() < 0 {
-		declareLimit(&ctx.Response.Header, limited.N)
-	}
+	describeBody(ctx)
 	last := s.DisableKeepalive || (s.MaxRequestsPerConn > 0 && ctx.ConnRequestNum() >= uint64(s.MaxRequestsPerConn))
 	if last && !ctx.Hijacked() {
 		ctx.SetConnectionClose()
@@ -124,10 +130,19 @@ func (s *Server) handle(ctx *RequestCtx) {
 	}
 }
 
-// declareLimit takes the limit of a reader for the length of the body.
-func declareLimit(header *ResponseHeader, limit int64) {
-	if limit >= 0 && limit <= math.MaxInt {
-		header.SetContentLength(int(limit))
+// describeBody takes the limit of a reader for its length, and gives no default type to an
+// answer to HEAD that tells of no body.
+func describeBody(ctx *RequestCtx) {
+	resp := &ctx.Response
+	switch stream := resp.BodyStream().(type) {
+	case nil:
+		if ctx.IsHead() && len(resp.Body()) == 0 && resp.Header.ContentLength() == 0 {
+			resp.Header.SetNoDefaultContentType(true)
+		}
+	case *io.LimitedReader:
+		if resp.Header.ContentLength() < 0 && stream.N >= 0 && stream.N <= math.MaxInt {
+			resp.Header.SetContentLength(int(stream.N))
+		}
 	}
 }
 

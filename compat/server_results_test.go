@@ -158,4 +158,63 @@ func TestErrorsComeWithFasthttpsText(t *testing.T) {
 	} {
 		p().ask(wire, 400, "fasthttp: "+want)
 	}
+	p().ask(wirePost+"Transfer-Encoding: x\r\n\r\n", 400, `unsupported transfer-encoding: "other than chunked"`)
+}
+
+func TestAnEmptyDeclaredBodyIsAStream(t *testing.T) {
+	p := peerOf(t, &fasthttp.Server{StreamRequestBody: true, Handler: func(ctx *fasthttp.RequestCtx) {
+		fmt.Fprint(ctx, ctx.Request.IsBodyStream(), len(ctx.PostBody()))
+	}})
+	p.ask(wirePost+"Content-Length: 0\r\n\r\n", 200, "true 0")
+	p.ask(wirePost+"\r\n", 200, "false 0")
+}
+
+func TestAnEmptyAnswerToHeadTellsOfNoBody(t *testing.T) {
+	for _, status := range []int{200, 205} {
+		p := peerOf(t, &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) { ctx.SetStatusCode(status) }})
+		fmt.Fprint(p, "HEAD / HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n")
+		if got := p.rest(); got == "" || strings.Contains(got, "Content-") {
+			t.Errorf("got %q", got)
+		}
+	}
+}
+
+func TestCompressingRenewsADeclaredLength(t *testing.T) {
+	var ctx fasthttp.RequestCtx
+	ctx.Request.Header.Set("Accept-Encoding", "gzip")
+	ctx.SetBody(make([]byte, 999))
+	ctx.Response.Header.SetContentLength(999)
+	fasthttp.CompressHandler(func(*fasthttp.RequestCtx) {})(&ctx)
+	if size := len(ctx.Response.Body()); size >= 999 || ctx.Response.Header.ContentLength() != size {
+		t.Errorf("%d bytes are declared as %d", size, ctx.Response.Header.ContentLength())
+	}
+}
+
+// A hookedStream fails, and calls onClose with the cause that it is given.
+type hookedStream struct{ onClose func(error) }
+
+func (hookedStream) Read([]byte) (int, error) { return 0, io.ErrNoProgress }
+
+func (s hookedStream) CloseWithError(cause error) error {
+	s.onClose(cause)
+	return nil
+}
+
+func TestAStreamLearnsWhyItIsClosed(t *testing.T) {
+	causes := make(chan error, 2)
+	peerOf(t, &fasthttp.Server{Logger: log.New(io.Discard, "", 0), Handler: func(ctx *fasthttp.RequestCtx) {
+		ctx.SetBodyStream(hookedStream{func(cause error) { causes <- cause }}, -1)
+	}}).ask(wireGet, 500, "")
+	if cause := <-causes; !errors.Is(cause, io.ErrNoProgress) || len(causes) > 0 {
+		t.Errorf("got %v, and %d more", cause, len(causes))
+	}
+}
+
+func TestClosingAStreamCannotOverwriteTheBodyThatReplacesIt(t *testing.T) {
+	resp := new(fasthttp.Response)
+	resp.SetBodyStream(hookedStream{func(error) { resp.SetBodyString("old") }}, -1)
+	resp.SetBodyString("new")
+	if got := string(resp.Body()); got != "new" {
+		t.Errorf("got %q", got)
+	}
 }

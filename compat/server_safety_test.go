@@ -2,6 +2,7 @@ package fasthttp_test
 
 import (
 	"bufio"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -112,4 +113,21 @@ func TestAQuietStreamIsNoStall(t *testing.T) {
 		p.Close()
 		time.Sleep(time.Minute) // for the server's clock to stop
 	})
+}
+
+func TestNextProtoDropsAClientThatStallsInItsHandshake(t *testing.T) {
+	cert, key, err := fasthttp.GenerateTestCertificate("127.0.0.1")
+	s := &fasthttp.Server{ReadTimeout: 50 * time.Millisecond}
+	if err != nil || s.AppendCertEmbed(cert, key) != nil {
+		t.Fatalf("no certificate: %v", err)
+	}
+	s.NextProto("own", func(net.Conn) error { return nil })
+	for _, serve := range []func(net.Listener) error{
+		func(ln net.Listener) error { return s.ServeTLS(ln, "", "") },
+		func(ln net.Listener) error { return s.Serve(tls.NewListener(ln, s.TLSConfig)) },
+	} {
+		p := dialPeer(t, startServer(t, s, serve))
+		fmt.Fprint(p, "\x16")
+		p.rest()
+	}
 }

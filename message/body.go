@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"github.com/tinehttp/tine/internal/buffers"
 	"github.com/tinehttp/tine/internal/fields"
 	"github.com/tinehttp/tine/internal/limit"
+	"github.com/tinehttp/tine/internal/quirks"
 )
 
 // DefaultMaxBodySize limits a body that is read or decompressed into memory where
@@ -68,8 +70,11 @@ func (b *body) clearBody() {
 //
 //go:noinline
 func (b *body) dropSources() {
-	b.raw = nil
+	content := b.buffer
+	b.buffer = nil // the stream's Close may set a body, which must not overwrite this one
 	b.endStream()
+	b.raw = nil
+	b.buffer = content
 }
 
 func (b *body) endStream() {
@@ -147,7 +152,7 @@ func (b *body) drain() (err error) {
 // fail keeps the error of a stream in its place, so that whoever reads or sends the
 // body later does not take it for an empty one.
 func (b *body) fail(err error) {
-	_ = b.CloseBodyStream()
+	_ = b.closeStream(err)
 	b.buffer = b.buffer[:0]
 	b.raw = nil
 	b.stream = failedStream{err}
@@ -297,13 +302,21 @@ func (b *body) IsBodyStream() bool { return b.stream != nil }
 func (b *body) BodyStream() io.Reader { return b.stream }
 
 // CloseBodyStream drops the body's stream, and closes it if it is an io.Closer.
-func (b *body) CloseBodyStream() error {
-	closer, ok := b.stream.(io.Closer)
+func (b *body) CloseBodyStream() error { return b.closeStream(nil) }
+
+// A causeCloser is fasthttp's ReadCloserWithError: a stream that learns why it was not sent.
+type causeCloser interface{ CloseWithError(cause error) error }
+
+func (b *body) closeStream(cause error) (err error) {
+	stream := b.stream
 	b.stream = nil
-	if ok {
-		return closer.Close()
+	if closer, ok := stream.(io.Closer); ok {
+		err = closer.Close()
 	}
-	return nil
+	if closer, ok := stream.(causeCloser); ok && quirks.Enabled {
+		err = cmp.Or(err, closer.CloseWithError(cause))
+	}
+	return err
 }
 
 // BodyWriteTo writes the body to w. A stream is copied piece by piece, and closed.
@@ -317,7 +330,7 @@ func (b *body) BodyWriteTo(w io.Writer) error {
 
 // finishStream closes a stream whose copying ended with err.
 func (b *body) finishStream(err error) error {
-	closeErr := b.CloseBodyStream()
+	closeErr := b.closeStream(err)
 	switch {
 	case closeErr == nil:
 		return err

@@ -16,6 +16,7 @@ func init() {
 		"ResponseHead":        responseHead,
 		"PlainResponse":       plainResponse,
 		"ResponseBodyIsRaw":   responseBodyIsRaw,
+		"FailBodyStream":      failBodyStream,
 		"DropContent":         dropContent,
 		"Location":            locationOf,
 		"HasUserValues":       hasUserValues,

@@ -2,6 +2,7 @@ package message
 
 import (
 	"context"
+	"io"
 
 	"github.com/tinehttp/tine/internal/quirks"
 )
@@ -14,4 +15,12 @@ func (FasthttpQuirks) Reword(err error, text string) { quirks.Reword(err, text) 
 // value has. Only an initialisation may call it.
 func (FasthttpQuirks) AddContextValues(lookUp func(ctx context.Context, key any) any) {
 	quirks.ContextValue = lookUp
+}
+
+// BoundedStream returns a reader of what write writes. Each of its writes waits until it has
+// been read, so nothing is copied.
+func (FasthttpQuirks) BoundedStream(write StreamWriter) io.ReadCloser {
+	s := &writerStream{write: write}
+	s.once.Do(s.start)
+	return s
 }

@@ -78,3 +78,9 @@ func resetPair(req *Request, resp *Response) bool {
 	req.resetMessage()
 	return hasUserValues(req)
 }
+
+func failBodyStream(resp *Response, cause error) {
+	if _, ok := resp.stream.(causeCloser); ok {
+		resp.fail(cause)
+	}
+}

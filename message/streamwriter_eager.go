@@ -7,12 +7,9 @@ import (
 	"sync"
 )
 
-// An eagerStream holds writes until it has both this many and this many bytes. fasthttp holds
-// four of any size, and handlers that feed their stream writer count on that.
-const (
-	eagerWrites = 4
-	eagerBytes  = 64 << 10
-)
+// eagerWrites is how many writes an eagerStream holds, of any size. fasthttp holds as many,
+// and handlers that feed their stream writer count on that.
+const eagerWrites = 4
 
 // An eagerStream is the body of a StreamWriter that starts at once, as fasthttp's does. The
 // function writes to memory until the body is sent, and then straight to the client.
@@ -46,7 +43,7 @@ type eagerWriter eagerStream
 func (w *eagerWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.err == nil && w.writes >= eagerWrites && w.held.Len() >= eagerBytes {
+	for w.err == nil && w.writes >= eagerWrites {
 		w.changed.Wait()
 	}
 	switch {
@@ -54,6 +51,8 @@ func (w *eagerWriter) Write(p []byte) (int, error) {
 		return 0, w.err
 	case w.sink != nil:
 		return (*eagerStream)(w).send(w.sink, p)
+	case len(p) == 0:
+		return 0, nil
 	}
 	w.writes++
 	w.changed.Broadcast()

@@ -71,6 +71,8 @@ type stream struct {
 type side struct {
 	closed   bool
 	deadline time.Time
+	waiters  int
+	timer    *time.Timer // wakes them at the deadline; kept so that a wait allocates nothing
 }
 
 func (s *side) check() error {
@@ -97,11 +99,20 @@ func (s *stream) change(f func()) error {
 	return nil
 }
 
-func (s *stream) wait(deadline time.Time) {
-	if !deadline.IsZero() {
-		defer time.AfterFunc(time.Until(deadline), func() { _ = s.change(func() {}) }).Stop()
+func (s *stream) wait(own *side) {
+	switch {
+	case own.deadline.IsZero():
+	case own.timer == nil:
+		own.timer = time.AfterFunc(time.Until(own.deadline), func() { _ = s.change(func() {}) })
+	default:
+		own.timer.Reset(time.Until(own.deadline))
 	}
+	own.waiters++
 	s.changed.Wait()
+	own.waiters--
+	if own.waiters == 0 && own.timer != nil {
+		own.timer.Stop()
+	}
 }
 
 func (s *stream) read(p []byte) (int, error) {
@@ -117,7 +128,7 @@ func (s *stream) read(p []byte) (int, error) {
 		case s.writer.closed:
 			return 0, io.EOF
 		}
-		s.wait(s.reader.deadline)
+		s.wait(&s.reader)
 	}
 }
 
@@ -140,6 +151,6 @@ func (s *stream) write(p []byte) (written int, _ error) {
 		if written == len(p) {
 			return written, nil
 		}
-		s.wait(s.writer.deadline)
+		s.wait(&s.writer)
 	}
 }

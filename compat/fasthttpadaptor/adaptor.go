@@ -32,6 +32,9 @@ func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler {
 			return
 		}
 		defer body.release()
+		if ctx.Hijacked() {
+			ctx.RemoveUserValue(hijackedKey)
+		}
 		w := &responseWriter{ctx: ctx, header: make(http.Header), released: make(chan any, 1)}
 		go w.serve(h, r)
 		switch panicked := <-w.released; panicked {

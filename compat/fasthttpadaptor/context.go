@@ -19,6 +19,9 @@ type contextKey struct{ name string }
 // takenValuesKey is the user value that holds the takenValues of a hijacker.
 var takenValuesKey = &contextKey{"taken-values"}
 
+// hijackedKey is a user value from a hijack until another adapted handler begins.
+var hijackedKey = &contextKey{"hijacked"}
+
 // takenValues are the user values that are closed when a hijacking handler returns, and
 // not with the request, which ends before.
 type takenValues map[any]io.Closer
@@ -32,20 +35,21 @@ func init() { message.FasthttpQuirks{}.AddContextValues(contextValue) }
 // contextValue answers for a RequestCtx that has no user value under key.
 func contextValue(ctx context.Context, key any) any {
 	switch key {
-	case takenValuesKey:
+	case takenValuesKey, hijackedKey:
 		return nil
+	case RequestCtxKey:
+		if ctx.Value(hijackedKey) != nil {
+			return nil
+		}
+		return ctx
 	case http.ServerContextKey:
 		return anyServer
 	}
-	taken, hijacked := ctx.Value(takenValuesKey).(takenValues)
-	if hijacked {
-		for takenKey, value := range taken { // key may be of a type that no map takes
-			if takenKey == key {
-				return value
-			}
+	taken, _ := ctx.Value(takenValuesKey).(takenValues)
+	for takenKey, value := range taken { // key may be of a type that no map takes
+		if takenKey == key {
+			return value
 		}
-	} else if key == RequestCtxKey {
-		return ctx
 	}
 	return nil
 }
@@ -59,6 +63,7 @@ func takeValues(ctx *fasthttp.RequestCtx) takenValues {
 		}
 	})
 	ctx.SetUserValue(takenValuesKey, taken)
+	ctx.SetUserValue(hijackedKey, true)
 	for key := range taken {
 		ctx.RemoveUserValue(key)
 	}

@@ -2,6 +2,7 @@ package fasthttpadaptor
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -11,7 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-var errHandlerPanicked = errors.New("the adapted handler has panicked after a flush")
+var errHandlerPanicked = fmt.Errorf("the adapted handler has panicked after a flush: %w", io.ErrUnexpectedEOF)
 
 // A flushedBody is the body stream of a handler that has flushed and goes on writing.
 type flushedBody struct {

@@ -19,7 +19,8 @@ var (
 	errFieldValue    = &fields.Error{Status: 400, Reason: "header value contains a control character"}
 	errTwoFramings   = &fields.Error{Status: 400, Reason: "both Transfer-Encoding and Content-Length are present"}
 	errCodingInOld   = &fields.Error{Status: 400, Reason: "Transfer-Encoding is not allowed in HTTP/1.0"}
-	errNotChunked    = &fields.Error{Status: 400, Reason: "Transfer-Encoding must name chunked once, and last"}
+	errChunkedTwice  = &fields.Error{Status: 400, Reason: "Transfer-Encoding names chunked more than once"}
+	errNotChunked    = &fields.Error{Status: 400, Reason: "Transfer-Encoding must name chunked last"}
 	errCoding        = &fields.Error{Status: 501, Reason: "no transfer coding but chunked is supported"}
 	errChunkSize     = &fields.Error{Status: 400, Reason: "malformed chunk size"}
 	errChunkExt      = &fields.Error{Status: 400, Reason: "malformed chunk extension"}

@@ -59,7 +59,9 @@ func (m *Machine) endResponseHead() *fields.Error {
 
 func checkChunked(c *fields.Controls) *fields.Error {
 	switch {
-	case !c.ChunkedLast || c.ChunkedCount > 1:
+	case c.ChunkedCount > 1:
+		return errChunkedTwice
+	case !c.ChunkedLast:
 		return errNotChunked
 	case c.Codings > 1:
 		return errCoding

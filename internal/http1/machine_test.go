@@ -151,7 +151,7 @@ var badRequests = []struct {
 	{get + "Transfer-Encoding:\r\n\r\n", errNotChunked},
 	{get + "Transfer-Encoding: chunked,\r\n\r\n", errNotChunked},
 	{get + "Transfer-Encoding: chun\u212aed\r\n\r\n", errNotChunked},
-	{get + "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n", errNotChunked},
+	{get + "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n", errChunkedTwice},
 	{get + "Transfer-Encoding: gzip, chunked\r\n\r\n", errCoding},
 	{chunked + "\r\n", errChunkSize},
 	{chunked + "0x1\r\n", errChunkSize},

@@ -39,6 +39,10 @@ var PlainResponse = hook.Func[func(req *message.Request, resp *message.Response)
 // ResponseBodyIsRaw reports whether the body is memory that resp does not own, as after SetBodyRaw.
 var ResponseBodyIsRaw = hook.Func[func(resp *message.Response) bool]("ResponseBodyIsRaw")
 
+// FailBodyStream closes a body stream that wants to know why it could not be sent. It leaves
+// any other to Reset.
+var FailBodyStream = hook.Func[func(resp *message.Response, cause error)]("FailBodyStream")
+
 // DropContent turns resp into a response with this status and no body yet, in place of
 // the one that was being made. It removes the fields about the body, and keeps the
 // others, such as cookies and those of CORS.

@@ -34,6 +34,7 @@ func probeServerFields() {
 	probeLengths()
 	probeHooks()
 	probeHijacking()
+	probeStreamClosing()
 }
 
 // probeLateFields sets a field in the first handler, as middleware does that only has the app.
@@ -285,5 +286,36 @@ func probeHijacking() {
 		}})
 		must(io.WriteString(p, wire+"echo"))
 		report("hijack/"+name, p.rest())
+	}
+}
+
+// A tellingStream tells how it is closed. It ends in err.
+type tellingStream struct {
+	err   error
+	calls chan string
+}
+
+func (s tellingStream) Read([]byte) (int, error) { return 0, s.err }
+
+func (s tellingStream) Close() error {
+	s.calls <- "Close"
+	return nil
+}
+
+func (s tellingStream) CloseWithError(cause error) error {
+	s.calls <- fmt.Sprint("CloseWithError ", cause)
+	return nil
+}
+
+func probeStreamClosing() {
+	for _, err := range []error{io.EOF, io.ErrNoProgress} {
+		calls := make(chan string, 8)
+		peerOf(&server{Handler: func(ctx *requestCtx) { ctx.SetBodyStream(tellingStream{err, calls}, -1) }}).ask(wireGet)
+		time.Sleep(short) // for calls that must not come
+		var seen []string
+		for len(calls) > 0 {
+			seen = append(seen, <-calls)
+		}
+		report(fmt.Sprint("stream/closing/", err), seen)
 	}
 }
