@@ -29,6 +29,7 @@ type acceptor struct {
 	mu        sync.Mutex
 	fd        int // -1 once stopped
 	paused    bool
+	edges     bool          // epoll reports only new connections; see watch
 	inherits  bool          // connections have the listener's options, unlike those queued before Listen
 	heldSince limit.Instant // when the pacer held the acceptor back; zero unless lookAgain is set
 	lookAgain *time.Timer
@@ -47,7 +48,7 @@ func (e *Engine) Listen(fd int, pacer socket.Pacer, report func(error)) (stop fu
 	l.mu.Lock()
 	l.acceptor = a
 	l.mu.Unlock()
-	if err := l.poller.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN|unix.EPOLLET, listenerTag); err != nil {
+	if err := l.poller.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN, listenerTag); err != nil {
 		return nil, err
 	}
 	return a.stop, nil
@@ -89,21 +90,38 @@ func (l *loop) accept() {
 	}
 	most := a.allowance()
 	if most == 0 {
+		a.watch(true)
 		return
 	}
-	taken, more, err := a.take(most, queueLength(a.fd))
+	// A loop that has slept was most likely woken by one connection, and polls again soon.
+	waiting := 1
+	if !l.parked {
+		waiting = queueLength(a.fd)
+	}
+	taken, err := a.take(most, waiting)
 	if a.pacer != nil && taken > 0 {
 		a.pacer.Took(taken)
 	}
-	l.gather(nil) // the new connections join this batch, which spares them a poll
-	// No new edge comes for the connections that stay in the queue.
-	switch {
-	case err != nil:
+	if err != nil {
 		a.paused = true
 		time.AfterFunc(acceptPause, func() { a.resume(err) })
-	case more:
-		l.enqueue(&l.listener)
 	}
+	a.watch(a.paused)
+	l.gather(nil) // the new connections join this batch, which spares them a poll
+}
+
+// watch has each poll report the listener while its queue is not empty. An acceptor that
+// has to leave the queue alone asks for edges instead, or the loop would never sleep.
+func (a *acceptor) watch(edges bool) {
+	if a.edges == edges {
+		return
+	}
+	a.edges = edges
+	events := uint32(unix.EPOLLIN)
+	if edges {
+		events |= unix.EPOLLET
+	}
+	_ = a.loop.poller.control(unix.EPOLL_CTL_MOD, a.fd, events, listenerTag) // it is registered
 }
 
 // allowance returns how many connections this turn may accept. If none, it sees
@@ -144,16 +162,16 @@ func (a *acceptor) resume(cause error) {
 	a.report(cause)
 }
 
-// take accepts up to most connections, and reports whether more may be queued. A failed
-// accept makes and frees a whole socket, so it stops at waiting, the length of the queue. If
-// that is zero, which stands for unknown, it asks before each further accept.
-func (a *acceptor) take(most, waiting int) (taken int, more bool, _ error) {
+// take accepts up to most connections. A failed accept makes and frees a whole socket, so it
+// stops at waiting, the length of the queue. If that is zero, which stands for unknown, it
+// asks before each further accept.
+func (a *acceptor) take(most, waiting int) (taken int, _ error) {
+	if waiting > 0 {
+		most = min(most, waiting)
+	}
 	for tries := range most {
-		if tries > 0 && tries == waiting {
-			return taken, false, nil // each later connection brings an event
-		}
 		if tries > 0 && waiting == 0 && !socket.HasQueue(a.fd) {
-			return taken, false, nil
+			break
 		}
 		fd, peer, errno := acceptNow(a.fd)
 		switch errno {
@@ -162,19 +180,19 @@ func (a *acceptor) take(most, waiting int) (taken int, more bool, _ error) {
 				a.inherits = ensureOptions(fd)
 			}
 			if err := a.engine.add(fd, peer); err != nil {
-				return taken, false, err
+				return taken, err
 			}
 			taken++
 		case unix.EAGAIN:
-			return taken, false, nil
+			return taken, nil
 		case unix.EINTR, unix.ECONNABORTED, unix.EPROTO, unix.ENETDOWN, unix.ENETUNREACH, unix.EHOSTDOWN, unix.EHOSTUNREACH,
 			unix.ENOPROTOOPT, unix.ENONET, unix.EOPNOTSUPP:
 			// accept(2): these concern the one connection.
 		default:
-			return taken, false, os.NewSyscallError("accept4", errno)
+			return taken, os.NewSyscallError("accept4", errno)
 		}
 	}
-	return taken, true, nil
+	return taken, nil
 }
 
 func (a *acceptor) stop() {
@@ -183,7 +201,7 @@ func (a *acceptor) stop() {
 	// Closing would not do it: the master's descriptor keeps the registration alive.
 	_ = a.loop.poller.control(unix.EPOLL_CTL_DEL, a.fd, 0, listenerTag)
 	// The last close of the socket would reset these, with their requests sent.
-	_, _, _ = a.take(acceptsAtStop, 0)
+	_, _ = a.take(acceptsAtStop, 0)
 	a.lookAgain.Stop()
 	a.fd = -1
 }

@@ -4,36 +4,43 @@ import (
 	"net"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tinehttp/tine/internal/socket"
 	"golang.org/x/sys/unix"
 )
 
-// A queue that is longer than one turn's share brings a single event.
+// newListening returns an engine that echoes, and a listener with a descriptor for Listen.
+func newListening(t *testing.T, network, addr string) (*Engine, net.Listener, int) {
+	ln, err := net.Listen(network, addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { ln.Close() })
+	fd, err := socket.Dup(ln.(syscall.Conn))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { unix.Close(fd) })
+	e, err := New(1, clock, new(sync.Pool), func(c *Conn) Protocol { return &echo{conn: c, work: func(*Conn, []byte) {}} })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		e.CloseAll()
+		<-e.Stop()
+	})
+	return e, ln, fd
+}
+
+// A queue that is longer than one turn's share takes several.
 func TestEveryQueuedConnectionIsAccepted(t *testing.T) {
 	for network, addr := range map[string]string{"tcp": "127.0.0.1:0", "unix": filepath.Join(t.TempDir(), "s")} {
 		t.Run(network, func(t *testing.T) {
-			ln, err := net.Listen(network, addr)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer ln.Close()
-			fd, err := socket.Dup(ln.(syscall.Conn))
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer unix.Close(fd)
-			e, err := New(1, clock, new(sync.Pool), func(c *Conn) Protocol { return &echo{conn: c, work: func(*Conn, []byte) {}} })
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer func() {
-				e.CloseAll()
-				<-e.Stop()
-			}()
-
+			e, ln, fd := newListening(t, network, addr)
 			var clients []net.Conn
 			for range 2*acceptsPerTurn + 1 {
 				clients = append(clients, dialTo(t, ln))
@@ -51,5 +58,71 @@ func TestEveryQueuedConnectionIsAccepted(t *testing.T) {
 			}
 			mustEcho(t, dialTo(t, ln), "later")
 		})
+	}
+}
+
+// A holdingPacer allows nothing until it has been told of some waits.
+type holdingPacer struct{ asked, waits atomic.Int64 }
+
+const waitsToHold = 10
+
+func (p *holdingPacer) Allowance() int {
+	if p.waits.Load() < waitsToHold {
+		p.asked.Add(1)
+		return 0
+	}
+	return acceptsPerTurn
+}
+
+func (p *holdingPacer) Waited(time.Duration) { p.waits.Add(1) }
+func (*holdingPacer) Took(int)               {}
+func (*holdingPacer) Leave()                 {}
+
+func TestAcceptorThatIsHeldBackSleepsAndThenTakesAll(t *testing.T) {
+	e, ln, fd := newListening(t, "tcp", "127.0.0.1:0")
+	var clients []net.Conn
+	for range 2*acceptsPerTurn + 1 {
+		clients = append(clients, dialTo(t, ln))
+	}
+	var pacer holdingPacer
+	stop, err := e.Listen(fd, &pacer, func(err error) { t.Error(err) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	for _, client := range clients {
+		mustEcho(t, client, "queued")
+	}
+	if asked := pacer.asked.Load(); asked > 2*waitsToHold {
+		t.Errorf("the acceptor asked %d times in %d waits", asked, waitsToHold)
+	}
+}
+
+func TestFirstReadsStopWhileTheyFindNothing(t *testing.T) {
+	var reads firstReads
+	triesOf := func(conns int, found bool) (tries int) {
+		for range conns {
+			if reads.worthTrying() {
+				tries++
+				reads.note(found)
+			}
+		}
+		return tries
+	}
+	if tries := triesOf(1000, false); tries > minMisses+1000/retryEvery {
+		t.Errorf("%d of 1000 were tried in vain", tries)
+	}
+	if tries := triesOf(1000, true); tries < 1000-retryEvery {
+		t.Errorf("only %d of 1000 were tried once input came early", tries)
+	}
+}
+
+func TestInputIsFoundWithoutAFirstRead(t *testing.T) {
+	dial := startEcho(t, 1, func(*Conn, []byte) {})
+	settle := dial()
+	for range 4 * retryEvery {
+		conn := dial()
+		mustEcho(t, settle, "after the new connection's first visit")
+		mustEcho(t, conn, "late")
 	}
 }

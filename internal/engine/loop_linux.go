@@ -30,7 +30,7 @@ type loop struct {
 	transfers transfers
 	busyPoll  busyPoll
 	listener  Conn // stands for the listener among the tasks
-	parked    bool // in the present call of Wait or Park
+	parked    bool // for the present batch, or in the present call of Park
 	ended     bool
 	events    [batchSize]event
 
@@ -68,6 +68,7 @@ func (l *loop) nextBatch() bool {
 	clear(l.tasks)
 	l.tasks = l.tasks[:0]
 	l.next = 0
+	l.parked = false
 	l.transfers.restart()
 	l.slice.Wait()
 	return !l.ended
@@ -91,7 +92,6 @@ func (l *loop) Poll() bool { return l.gather(l.poller.ready(l.events[:])) }
 
 // Wait implements sched.Poller.
 func (l *loop) Wait() (parked bool) {
-	l.parked = false
 	l.poller.await(l.waitStep)
 	return l.parked
 }

@@ -21,9 +21,10 @@ type input struct {
 
 // inputs is what a loop needs to read ahead. All but each belongs to the holder of the baton.
 type inputs struct {
-	ops   [groupSize]uring.Op
-	conns [groupSize]*Conn
-	each  [groupSize]input
+	firstReads firstReads
+	ops        [groupSize]uring.Op
+	conns      [groupSize]*Conn
+	each       [groupSize]input
 }
 
 // readAhead reads for those of a group's connections that are idle and have input. The
@@ -32,11 +33,11 @@ func (l *loop) readAhead(group []*Conn) {
 	in := &l.inputs
 	n := 0
 	for i, c := range group {
-		if c.pending != queued|unix.EPOLLIN || in.each[i].inUse.Load() {
+		if c.pending&^unix.EPOLLIN != queued || in.each[i].inUse.Load() {
 			continue
 		}
 		c.mu.Lock()
-		if c.fd < 0 || c.call != idle || c.input != 0 || c.spent >= minTransfer {
+		if !c.wantsReadAhead() {
 			c.mu.Unlock()
 			continue
 		}
@@ -53,10 +54,28 @@ func (l *loop) readAhead(group []*Conn) {
 	}
 }
 
+// wantsReadAhead is for a task that has no event but input. The caller holds c.mu.
+func (c *Conn) wantsReadAhead() bool {
+	switch {
+	case c.fd < 0, c.call != idle, c.input != 0, c.spent >= minTransfer:
+		return false
+	case c.isNew():
+		c.readable = c.loop.inputs.firstReads.worthTrying()
+		return c.readable
+	}
+	return c.pending&unix.EPOLLIN != 0
+}
+
+// isNew reports whether an idle connection has had no call yet.
+func (c *Conn) isNew() bool { return c.flags&watchesInput == 0 }
+
 // keepInput follows a read by readAhead, which has dealt with the event.
 func (c *Conn) keepInput(read *uring.Op) {
 	c.pending = queued
 	c.spent = 0
+	if c.isNew() {
+		c.loop.inputs.firstReads.note(read.Errno != unix.EAGAIN)
+	}
 	if read.Errno == unix.EAGAIN {
 		c.input = 0
 		c.readable = false
@@ -94,4 +113,26 @@ func (c *Conn) takeAllInput() []byte {
 	rest := make([]byte, len(c.loop.inputs.each[c.input-1].unread))
 	_, _ = c.takeInput(rest) // the socket shows its end again
 	return rest
+}
+
+// firstReads learns whether clients' first bytes are there by the time of the accept. If so,
+// a read at once can spare a short connection epoll altogether. If not, it is wasted.
+type firstReads struct{ misses uint }
+
+// After minMisses reads in a row have found nothing, only one in retryEvery is tried.
+const minMisses, retryEvery = 8, 16
+
+func (f *firstReads) worthTrying() bool {
+	if f.misses < minMisses || f.misses%retryEvery == 0 {
+		return true
+	}
+	f.misses++
+	return false
+}
+
+func (f *firstReads) note(found bool) {
+	f.misses++
+	if found {
+		f.misses = 0
+	}
 }
