@@ -22,8 +22,9 @@ func NewStreamReader(sw StreamWriter) io.ReadCloser {
 	return message.TakeBodyStream(&resp).(io.ReadCloser)
 }
 
-// NewBoundedStreamReader is NewStreamReader, which holds one buffer at the most.
-func NewBoundedStreamReader(sw StreamWriter) io.ReadCloser { return NewStreamReader(sw) }
+// NewBoundedStreamReader is NewStreamReader, but holds no copy of what sw writes: a write
+// waits until it has been read.
+func NewBoundedStreamReader(sw StreamWriter) io.ReadCloser { return quirks.BoundedStream(sw) }
 
 // WriteMultipartForm writes f to w as multipart/form-data. It fails if a line of a
 // value or a file starts with the boundary.

@@ -59,9 +59,15 @@ type FS struct {
 	// SkipCache keeps nothing from one request to the next.
 	SkipCache bool
 
-	// CompressRoot and the suffixes have nothing to do: nothing is written to disk.
-	CompressRoot, CompressedFileSuffix string
-	CompressedFileSuffixes             map[string]string
+	// CompressedFileSuffixes has a suffix for each of "gzip", "br" and "zstd". If that is the
+	// usual .gz, .br or .zst, a file that has it is sent in place of an original that is no
+	// newer, unless SkipCache is set. No such file is ever written.
+	CompressedFileSuffixes map[string]string
+	// CompressedFileSuffix is the suffix for "gzip", if that has none.
+	CompressedFileSuffix string
+
+	// CompressRoot has nothing to do: nothing is written to disk.
+	CompressRoot string
 	// CleanStop has nothing to do: the handler has no goroutine.
 	CleanStop chan struct{}
 
@@ -179,7 +185,7 @@ func (h *fileHandler) send(ctx *RequestCtx, site *static.Site, name []byte, comp
 		}
 	}
 	if compressor != nil {
-		compressor.apply(ctx, name, weakTag)
+		compressor.apply(ctx, site, name, weakTag)
 	}
 	// Wrappers read the length from the header, and expect no body for HEAD.
 	if resp := &ctx.Response; !resp.IsBodyStream() && len(resp.Body()) > 0 && resp.StatusCode() < StatusMultipleChoices {

@@ -29,6 +29,7 @@ type fileCompressor struct {
 	compress  RequestHandler
 	dropRange RequestHandler // only what the wrapper does to a request
 	keeps     bool
+	suffixes  map[string]string // see siblingSuffixes
 
 	mu      sync.RWMutex
 	copies  map[string]compressedCopy // by name, ETag, Content-Type and coding
@@ -57,6 +58,7 @@ func newFileCompressor(f *FS) *fileCompressor {
 		compress:  compressWith(nothing, codings...),
 		dropRange: compress.Config{Codings: codings, Compressible: never, KeepETags: true}.Handler(nothing),
 		keeps:     !f.SkipCache,
+		suffixes:  siblingSuffixes(f),
 	}
 }
 
@@ -75,7 +77,7 @@ func (c *fileCompressor) prepare(ctx *RequestCtx, name []byte) {
 }
 
 // apply compresses the response, which holds the version tag of the named file.
-func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
+func (c *fileCompressor) apply(ctx *RequestCtx, site *static.Site, name, tag []byte) {
 	resp := &ctx.Response
 	accepted := ctx.Request.Header.AppendValues(make([][]byte, 0, 2), HeaderAcceptEncoding)
 	if !c.keeps || len(tag) == 0 || len(accepted) != 1 || !ctx.IsGet() || !isPlainFile(resp) {
@@ -97,14 +99,18 @@ func (c *fileCompressor) apply(ctx *RequestCtx, name, tag []byte) {
 	kept, ok := c.copies[string(key)]
 	c.mu.RUnlock()
 	if !ok {
-		c.makeCopy(ctx, string(key))
+		c.makeCopy(ctx, string(key), sibling{site, name, coding, c.suffixes[coding]})
 		return
 	}
+	kept.putIn(resp)
+}
+
+func (c compressedCopy) putIn(resp *Response) {
 	resp.Header.AddVary(HeaderAcceptEncoding)
-	if kept.coding != "" {
-		resp.SetBodyRaw(kept.body)
-		resp.Header.SetContentLength(len(kept.body))
-		resp.Header.SetContentEncoding(kept.coding)
+	if c.coding != "" {
+		resp.SetBodyRaw(c.body)
+		resp.Header.SetContentLength(len(c.body))
+		resp.Header.SetContentEncoding(c.coding)
 		resp.Header.Del(HeaderAcceptRanges)
 	}
 }
@@ -155,7 +161,8 @@ func (c *fileCompressor) makeRoom() bool {
 }
 
 // makeCopy compresses the response, and keeps the result if there is a turn and room.
-func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string) {
+// A sibling that is up to date is taken for the result.
+func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string, beside sibling) {
 	select {
 	case copying <- struct{}{}:
 		defer func() { <-copying }()
@@ -168,6 +175,11 @@ func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string) {
 		return
 	}
 	resp := &ctx.Response
+	if found, ok := beside.read(&resp.Header); ok {
+		found.putIn(resp)
+		c.keep(key, found)
+		return
+	}
 	if resp.IsBodyStream() {
 		var content bytes.Buffer
 		if err := resp.BodyWriteTo(&content); err != nil {
@@ -182,6 +194,10 @@ func (c *fileCompressor) makeCopy(ctx *RequestCtx, key string) {
 	if made.coding != "" {
 		made.body = bytes.Clone(resp.Body())
 	}
+	c.keep(key, made)
+}
+
+func (c *fileCompressor) keep(key string, made compressedCopy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, ok := c.copies[key]; !ok {

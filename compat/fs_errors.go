@@ -27,14 +27,14 @@ func (h *fileHandler) refuse(ctx *RequestCtx, text string, status int) {
 		}
 	}
 	header.SetBytesV(HeaderTrailer, bytes.Join(trailers, []byte(", ")))
+	header.SetStatusMessage(nil)
+	header.SetStatusCode(status)
 	ctx.SetBodyString(text)
 	header.SetContentLength(0)
 	for _, name := range fileFields {
 		header.Del(name)
 	}
 	header.SetContentType("text/plain; charset=utf-8")
-	header.SetStatusMessage(nil)
-	header.SetStatusCode(status)
 }
 
 // restateRefusal replaces an error of package static, which has its own rules for the fields

@@ -266,3 +266,25 @@ func TestFSLeavesPreconditionsToTheFrameworkUnlessTheyGuardARange(t *testing.T) 
 		}
 	}
 }
+
+func TestFSSendsOnlyASiblingThatIsUpToDateAndNoLeftover(t *testing.T) {
+	original := strings.Repeat("original ", 100)
+	packed := string(fasthttp.AppendGzipBytes(nil, []byte("sibling")))
+	for _, c := range []struct {
+		suffix string
+		age    time.Duration
+		want   string
+	}{{".gz", -time.Hour, "sibling"}, {".gz", time.Hour, original}, {".fasthttp.gz", -time.Hour, original}} {
+		now := time.Now().Add(-2 * time.Hour)
+		handler := (&fasthttp.FS{Compress: true, CompressedFileSuffix: c.suffix, FS: fstest.MapFS{
+			"a.txt":            {Data: []byte(original), ModTime: now},
+			"a.txt" + c.suffix: {Data: []byte(packed), ModTime: now.Add(-c.age)},
+		}}).NewRequestHandler()
+		for range 2 {
+			resp := getFile(t, handler, "/a.txt", "gzip")
+			if body, err := resp.BodyGunzip(); string(body) != c.want || !strings.HasPrefix(string(resp.Header.ContentType()), "text/plain") {
+				t.Errorf("%s, older by %v: got %.20q as %s, %v", c.suffix, c.age, body, resp.Header.ContentType(), err)
+			}
+		}
+	}
+}

@@ -3,6 +3,7 @@ package fasthttp
 import (
 	"bufio"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -166,5 +167,81 @@ func TestPostArgsNeedTheExactType(t *testing.T) {
 		if req.PostArgs().Has("a") != isForm {
 			t.Errorf("%q: got %q", suffix, req.PostArgs())
 		}
+	}
+}
+
+type closeFunc func()
+
+func (f closeFunc) Close() error {
+	f()
+	return nil
+}
+
+func TestUserValuesCloseInTheOrderOfSetting(t *testing.T) {
+	var req Request
+	var order string
+	for _, key := range []string{"a", "b", "c"} {
+		req.SetUserValue(key, closeFunc(func() { order += key }))
+	}
+	req.Reset()
+	if order != "abc" || req.UserValue("c") != nil {
+		t.Errorf("got %q", order)
+	}
+}
+
+func TestLengthsAsFrameworksDeclareThem(t *testing.T) {
+	var h ResponseHeader
+	h.SetStatusCode(StatusNotModified)
+	h.Set(HeaderContentLength, "7")
+	h.SetContentLength(0)
+	if h.ContentLength() != 7 {
+		t.Errorf("a 304 has the length %d", h.ContentLength())
+	}
+	var upload Request
+	upload.SetBodyStream(io.LimitReader(strings.NewReader("payload and more"), 7), -1)
+	if upload.Header.ContentLength() != 7 {
+		t.Errorf("a LimitedReader has the length %d", upload.Header.ContentLength())
+	}
+	get, _ := readRequest("GET / HTTP/1.1\r\nHost: a.test")
+	if err := get.ContinueReadBodyStream(bufio.NewReader(strings.NewReader("next")), 0); err != nil || get.IsBodyStream() {
+		t.Errorf("a request without a length has a stream, or %v", err)
+	}
+}
+
+func TestPeekFindsOnlyWhatAResponseMayHaveInItsTrailer(t *testing.T) {
+	var resp Response
+	wire := "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nTrailer: X-Sum, Location\r\n\r\n0\r\nX-Sum: 7\r\nLocation: /\r\n\r\n"
+	if err := resp.Read(bufio.NewReader(strings.NewReader(wire))); err != nil {
+		t.Fatal(err)
+	}
+	if h := &resp.Header; string(h.Peek("X-Sum")) != "7" || h.Peek(HeaderLocation) != nil {
+		t.Errorf("got %q and %q", h.Peek("X-Sum"), h.Peek(HeaderLocation))
+	}
+}
+
+func TestACookieNameKeepsItsBlanksAndCannotEndThePair(t *testing.T) {
+	var cookie Cookie
+	cookie.SetKey("a;b=\r\n\t")
+	if string(cookie.Key()) != "a b___\t" {
+		t.Errorf("got %q", cookie.Key())
+	}
+}
+
+func TestConnectIsWrittenWithAnAuthority(t *testing.T) {
+	var req Request
+	req.Header.SetMethod(MethodConnect)
+	req.SetRequestURI("https://a.test/")
+	if got := req.String(); !strings.HasPrefix(got, "CONNECT a.test:443 HTTP/1.1\r\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestUserAgentIsWrittenBeforeHost(t *testing.T) {
+	var h RequestHeader
+	h.SetHost("a.test")
+	h.Set("X-A", "1")
+	h.SetUserAgent("b")
+	if got := h.String(); got != "GET / HTTP/1.1\r\nUser-Agent: b\r\nHost: a.test\r\nX-A: 1\r\n\r\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -98,7 +98,11 @@ func cleanCookieName(name []byte) {
 		if cookieNameBytes[c] {
 			continue
 		}
-		if atEnd := i == 0 || i == len(name)-1; c != ' ' || (atEnd && !quirks.Enabled) {
+		switch atEnd := i == 0 || i == len(name)-1; {
+		case quirks.Enabled && fields.IsSpace(c): // a cookie jar trims it, and refuses a name that is then empty
+		case quirks.Enabled && c == ';':
+			name[i] = ' '
+		case c != ' ' || atEnd:
 			name[i] = '_'
 		}
 	}

@@ -227,6 +227,10 @@ func (req *Request) ContinueReadBody(r *bufio.Reader, maxBodySize int, _ ...bool
 // whatever its size. Nothing else may read r until that ends. One that declares up
 // to 8 KiB is read at once, and is still the body when its stream has ended.
 func (req *Request) ContinueReadBodyStream(r *bufio.Reader, _ int, _ ...bool) error {
+	if req.Header.ContentLength() == fields.UntilClose { // only with quirks: it declares no body
+		req.ResetBody()
+		return nil
+	}
 	if length := req.Header.length; length <= 0 || length > shortStream {
 		req.setStream(newWireStream(r, &req.Header.header, false))
 		return nil

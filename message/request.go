@@ -139,6 +139,9 @@ func (req *Request) GetTimeOut() time.Duration { return req.timeout }
 // been read, or when the body is replaced or reset.
 func (req *Request) SetBodyStream(bodyStream io.Reader, bodySize int) {
 	req.setStream(bodyStream)
+	if limited, ok := bodyStream.(*io.LimitedReader); ok && bodySize < 0 && req.Header.hasQuirks() {
+		bodySize = intLength(max(limited.N, 0))
+	}
 	if bodySize != req.Header.length {
 		req.Header.setLength(max(bodySize, fields.Chunked))
 	}

@@ -51,6 +51,12 @@ func (h *RequestHeader) AppendBytes(dst []byte) []byte {
 
 // appendFields appends all that follows the request line.
 func (h *RequestHeader) appendFields(dst []byte, layout *requestLayout) []byte {
+	if layout.host != nil && h.hasQuirks() { // programs compare the text of a request
+		for i := h.stored.Index(HeaderUserAgent, 0); i >= 0; i = h.stored.Index(HeaderUserAgent, i+1) {
+			dst = http1.AppendField(dst, HeaderUserAgent, h.stored.Value(i))
+		}
+		layout.skipped |= 1 << fields.RoleUserAgent
+	}
 	if layout.host != nil {
 		dst = http1.AppendField(dst, HeaderHost, layout.host)
 	}

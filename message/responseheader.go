@@ -88,6 +88,9 @@ func (h *ResponseHeader) SetServerBytes(server []byte) { h.SetServer(asString(se
 // SetContentLength declares the length of the body. -1 makes it chunked, and -2
 // makes it end with the connection.
 func (h *ResponseHeader) SetContentLength(contentLength int) {
+	if status := h.StatusCode(); h.hasQuirks() && (status < StatusOK || status == StatusNoContent || status == StatusNotModified) {
+		return // frameworks set the length of the empty body over that of the representation
+	}
 	h.setLength(max(contentLength, fields.UntilClose))
 	if h.length == fields.UntilClose {
 		h.stored.Closes = true
@@ -135,7 +138,11 @@ func (h *ResponseHeader) Peek(key string) []byte {
 			return h.joinedSetCookies()
 		}
 	}
-	return h.header.Peek(key)
+	value := h.header.Peek(key)
+	if value == nil && h.stored.HasReceivedTrailer() && h.hasQuirks() && fields.ContainsName(h.stored.TrailerNames(), asBytes(key)) {
+		return h.PeekTrailer(key)
+	}
+	return value
 }
 
 // PeekBytes is Peek with the name as bytes.

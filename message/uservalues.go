@@ -87,15 +87,19 @@ func (v *userValues) add() *userValue {
 
 func (req *Request) removeUserValue(key any, name string) {
 	if i := req.userValueIndex(key, name); i >= 0 {
-		req.userValues.mu.Lock()
-		defer req.userValues.mu.Unlock()
-		values := req.userValues.list
-		last := len(req.userValues.list) - 1
-		buffer := values[i].name
-		copy(values[i:], values[i+1:])
-		values[last] = userValue{name: buffer}
-		req.userValues.list = values[:last]
+		req.userValues.remove(i)
 	}
+}
+
+// remove keeps the entry's name buffer for the next add.
+func (v *userValues) remove(i int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	last := len(v.list) - 1
+	buffer := v.list[i].name
+	copy(v.list[i:], v.list[i+1:])
+	v.list[last] = userValue{name: buffer}
+	v.list = v.list[:last]
 }
 
 // SetUserValue stores value under key until the request is reset, which closes it if
@@ -157,23 +161,25 @@ func (req *Request) VisitUserValuesAll(visitor func(any, any)) {
 // ResetUserValues removes all values, and closes those that are io.Closers. The
 // latest goes first, so that its Close still finds the values it was built on.
 func (req *Request) ResetUserValues() {
-	for len(req.userValues.list) > 0 {
-		last := len(req.userValues.list) - 1
-		entry := &req.userValues.list[last]
-		value := entry.value
-		req.userValues.mu.Lock()
-		entry.key = nil
-		entry.value = nil
-		req.userValues.list = req.userValues.list[:last]
-		req.userValues.mu.Unlock()
+	for hasUserValues(req) {
+		i := len(req.userValues.list) - 1
+		if req.Header.hasQuirks() { // frameworks put a value first whose Close guards the rest
+			i = 0
+		}
+		value := req.userValues.list[i].value
+		req.userValues.remove(i)
 		closeIfCloser(value)
 	}
 }
 
 func hasUserValues(req *Request) bool { return len(req.userValues.list) > 0 }
 
-// closeUserValues closes the io.Closers, the latest first, and leaves them in place.
+// closeUserValues closes the io.Closers, in the order of ResetUserValues, and leaves them in place.
 func (req *Request) closeUserValues() {
+	if req.Header.hasQuirks() {
+		req.eachUserValue(func(entry *userValue) { closeIfCloser(entry.value) })
+		return
+	}
 	for i := len(req.userValues.list) - 1; i >= 0; i = min(i, len(req.userValues.list)) - 1 { // a Close may remove values
 		closeIfCloser(req.userValues.list[i].value)
 	}

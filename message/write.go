@@ -2,6 +2,7 @@ package message
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"strings"
 
@@ -56,6 +57,10 @@ func (req *Request) applyURI() error {
 		return errNoHost
 	}
 	switch {
+	case h.IsConnect() && bytes.Contains(h.RequestURI(), []byte("://")):
+		target := h.scratch()
+		*target = appendHostAndPort(*target, u, u.withoutZone(u.Host()))
+		h.target.Assign(asString(*target)) // the URI stays as it is
 	case h.IsConnect():
 	case cameFromPeer(req):
 		h.SetRequestURIBytes(req.Target())
