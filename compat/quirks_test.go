@@ -177,14 +177,16 @@ func (f closeFunc) Close() error {
 	return nil
 }
 
-func TestUserValuesCloseInTheOrderOfSetting(t *testing.T) {
+func TestUserValuesCloseFromTheFirstAndTheLastFillsAGap(t *testing.T) {
 	var req Request
 	var order string
 	for _, key := range []string{"a", "b", "c"} {
 		req.SetUserValue(key, closeFunc(func() { order += key }))
 	}
+	req.SetUserValue("d", closeFunc(func() { order += "d" }))
+	req.RemoveUserValue("a")
 	req.Reset()
-	if order != "abc" || req.UserValue("c") != nil {
+	if order != "dbc" || req.UserValue("c") != nil {
 		t.Errorf("got %q", order)
 	}
 }
@@ -243,5 +245,32 @@ func TestUserAgentIsWrittenBeforeHost(t *testing.T) {
 	h.SetUserAgent("b")
 	if got := h.String(); got != "GET / HTTP/1.1\r\nUser-Agent: b\r\nHost: a.test\r\nX-A: 1\r\n\r\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestLargeFilesOfAFormGoToDiskAndEndWithTheRequest(t *testing.T) {
+	for _, c := range []struct {
+		size             int
+		streamed, onDisk bool
+	}{{8 << 10, true, false}, {8<<10 + 1, true, true}, {1 << 20, false, false}, {16<<20 + 1, false, true}} {
+		body := "--X\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\n" + strings.Repeat("x", c.size) + "\r\n--X--\r\n"
+		var req Request
+		req.Header.SetMultipartFormBoundary("X")
+		req.SetBodyString(body)
+		if c.streamed {
+			req.SetBodyStream(strings.NewReader(body), -1)
+		}
+		form, err := req.MultipartForm()
+		if err != nil || form.File["f"][0].Size != int64(c.size) {
+			t.Fatalf("%+v: %v", c, err)
+		}
+		req.Reset()
+		file, err := form.File["f"][0].Open()
+		if err == nil {
+			file.Close()
+		}
+		if (err != nil) != c.onDisk {
+			t.Errorf("%+v: opening it after Reset gives %v", c, err)
+		}
 	}
 }

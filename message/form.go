@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/tinehttp/tine/internal/codec"
 	"github.com/tinehttp/tine/internal/fields"
 )
 
@@ -19,6 +20,11 @@ const (
 
 	// maxFormMemory is how much of a streamed form's files stays off the disk.
 	maxFormMemory = 4 << 20
+
+	// With quirks, these are how much of a form's files stays off the disk. Programs count
+	// on larger files being an *os.File, and on their going with the request.
+	quirkStreamedFormMemory = 8 << 10
+	quirkBufferedFormMemory = 16 << 20
 )
 
 // DefaultMaxFormSize limits a streamed multipart form where no limit is given.
@@ -90,7 +96,7 @@ func (req *Request) MultipartFormWithLimit(maxBodySize int) (*multipart.Form, er
 	default:
 		isStream := req.stream != nil
 		req.form, err = req.readBufferedForm(string(boundary), maxBodySize)
-		if err != nil && isStream { // as for a stream without a coding
+		if err != nil && isStream && coding == codec.Gzip { // frameworks count on having the body after any other
 			req.fail(err)
 		}
 	}
@@ -132,13 +138,26 @@ func (req *Request) readBufferedForm(boundary string, maxBodySize int) (*multipa
 		}
 	}
 	// Each part also counts some hundred bytes of bookkeeping against the memory.
-	return multipart.NewReader(bytes.NewReader(content), boundary).ReadForm(int64(len(content)) + maxFormMemory)
+	memory := int64(len(content)) + maxFormMemory
+	spills := req.Header.hasQuirks() && len(content) > quirkBufferedFormMemory
+	if spills {
+		memory = quirkBufferedFormMemory
+	}
+	form, err := multipart.NewReader(bytes.NewReader(content), boundary).ReadForm(memory)
+	if err == nil && spills {
+		req.spilled = newSpilledFiles(form)
+	}
+	return form, err
 }
 
 func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipart.Form, error) {
 	maxSize := cmp.Or(int64(max(maxBodySize, 0)), DefaultMaxFormSize)
 	limited := &limitedReader{req.stream, maxSize}
-	form, err := readForm(limited, boundary, req.memory)
+	fileMemory := int64(maxFormMemory)
+	if req.Header.hasQuirks() {
+		fileMemory = quirkStreamedFormMemory
+	}
+	form, err := readForm(limited, boundary, fileMemory, req.memory)
 	if err == nil {
 		// The body may yet prove cut short, and a trailer follows its end.
 		_, err = io.Copy(io.Discard, limited)
@@ -159,14 +178,19 @@ func (req *Request) readStreamedForm(boundary string, maxBodySize int) (*multipa
 	}
 	req.buffer = req.buffer[:0]
 	req.parsed.onlyForm = true
-	req.spilled = new(spilledFiles)
-	req.spilled.cleanup = runtime.AddCleanup(req.spilled, func(form *multipart.Form) { _ = form.RemoveAll() }, form)
+	req.spilled = newSpilledFiles(form)
 	return form, nil
 }
 
 // spilledFiles has the collector remove the temporary files of a request that is
 // never Reset, such as one whose handler has timed out.
 type spilledFiles struct{ cleanup runtime.Cleanup }
+
+func newSpilledFiles(form *multipart.Form) *spilledFiles {
+	s := new(spilledFiles)
+	s.cleanup = runtime.AddCleanup(s, func(form *multipart.Form) { _ = form.RemoveAll() }, form)
+	return s
+}
 
 // limitedReader fails where io.LimitedReader would feign the end.
 type limitedReader struct {

@@ -33,7 +33,7 @@ const (
 type formReader struct {
 	meter
 	form       *multipart.Form
-	fileMemory int64 // what is left of maxFormMemory
+	fileMemory int64 // how much more of the files may stay off the disk
 	room       int64 // what is left of maxFormText
 	fields     int
 	buffered   bool // see beginCopying
@@ -42,11 +42,11 @@ type formReader struct {
 	unparsed int64 // of overhead, what is for fields that the parser may be holding
 }
 
-func readForm(source io.Reader, boundary string, memory *limit.Reservation) (*multipart.Form, error) {
+func readForm(source io.Reader, boundary string, fileMemory int64, memory *limit.Reservation) (*multipart.Form, error) {
 	r := &formReader{
 		meter:      meter{source: source, memory: memory},
 		form:       &multipart.Form{Value: map[string][]string{}, File: map[string][]*multipart.FileHeader{}},
-		fileMemory: maxFormMemory,
+		fileMemory: fileMemory,
 		room:       maxFormText,
 	}
 	err := r.readParts(multipart.NewReader(r, boundary))

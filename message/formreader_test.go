@@ -76,7 +76,7 @@ func TestStreamedFormIsWhatReadFormMakes(t *testing.T) {
 		}
 		form, wantErr := multipart.NewReader(source(), "x").ReadForm(maxFormMemory)
 		want := describeForm(t, form, wantErr)
-		form, err := readForm(source(), "x", nil)
+		form, err := readForm(source(), "x", maxFormMemory, nil)
 		if got := describeForm(t, form, err); !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d: the forms differ; got error %v, want %v, for %.300q", seed, err, wantErr, text)
 		}
@@ -95,7 +95,7 @@ func TestStreamedFormHasTheLimitsOfReadForm(t *testing.T) {
 		start + strings.Repeat("a", maxFormText+1) + "\r\n",
 	} {
 		_, want := multipart.NewReader(strings.NewReader(parts+"--x--"), "x").ReadForm(maxFormMemory)
-		if _, got := readForm(strings.NewReader(parts+"--x--"), "x", nil); got != want { //nolint:errorlint // neither wraps
+		if _, got := readForm(strings.NewReader(parts+"--x--"), "x", maxFormMemory, nil); got != want { //nolint:errorlint // neither wraps
 			t.Errorf("%d bytes: got %v, want %v", len(parts), got, want)
 		}
 	}

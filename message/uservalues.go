@@ -86,8 +86,17 @@ func (v *userValues) add() *userValue {
 }
 
 func (req *Request) removeUserValue(key any, name string) {
-	if i := req.userValueIndex(key, name); i >= 0 {
-		req.userValues.remove(i)
+	v := &req.userValues
+	switch i := req.userValueIndex(key, name); {
+	case i < 0:
+	case req.Header.hasQuirks(): // by this, frameworks move a value to the front
+		last := len(v.list) - 1
+		v.mu.Lock()
+		swap(&v.list[i], &v.list[last])
+		v.mu.Unlock()
+		v.remove(last)
+	default:
+		v.remove(i)
 	}
 }
 

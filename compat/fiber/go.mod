@@ -12,6 +12,7 @@ replace (
 require (
 	github.com/gofiber/fiber/v2 v2.52.16
 	github.com/gofiber/fiber/v3 v3.8.0
+	github.com/valyala/fasthttp v1.83.0
 )
 
 require (
@@ -29,7 +30,6 @@ require (
 	github.com/tinehttp/tine v0.0.0-20261231072927-ba9bd55925ac // indirect
 	github.com/tinylib/msgp v1.6.5 // indirect
 	github.com/valyala/bytebufferpool v1.0.0 // indirect
-	github.com/valyala/fasthttp v1.83.0 // indirect
 	golang.org/x/crypto v0.61.0 // indirect
 	golang.org/x/net v0.65.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
