@@ -35,14 +35,10 @@ func NewFastHTTPHandler(h http.Handler) fasthttp.RequestHandler {
 		if ctx.Hijacked() {
 			ctx.RemoveUserValue(hijackedKey)
 		}
-		w := &responseWriter{ctx: ctx, header: make(http.Header), released: make(chan any, 1)}
+		w := &responseWriter{ctx: ctx, header: make(http.Header), released: make(chan stage, 1)}
 		go w.serve(h, r)
-		switch panicked := <-w.released; panicked {
-		case nil:
-		case http.ErrAbortHandler:
-			abort(ctx)
-		default:
-			panic(panicked)
+		if <-w.released == ended {
+			w.finish()
 		}
 	}
 }

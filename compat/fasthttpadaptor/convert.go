@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
@@ -58,17 +59,40 @@ func convertHead(ctx *fasthttp.RequestCtx, r *http.Request) {
 	r.RemoteAddr = ctx.RemoteAddr().String()
 	r.TLS = ctx.TLSConnectionState()
 	r.Close = ctx.Request.ConnectionClose()
-	r.Header = make(http.Header)
 	r.Trailer = trailerOf(&ctx.Request.Header)
-	for name, value := range ctx.Request.Header.All() {
-		switch key := http.CanonicalHeaderKey(string(name)); key {
-		case fasthttp.HeaderHost, fasthttp.HeaderTrailer:
-		case fasthttp.HeaderTransferEncoding:
-			r.TransferEncoding = append(r.TransferEncoding, string(value))
+	r.Header = headerOf(&ctx.Request.Header)
+	r.TransferEncoding = r.Header[fasthttp.HeaderTransferEncoding]
+	delete(r.Header, fasthttp.HeaderTransferEncoding)
+}
+
+// headerOf copies the fields but Host and Trailer. All strings share one allocation, and so
+// do the slices of the names that come once.
+func headerOf(h *fasthttp.RequestHeader) http.Header {
+	count, size := 0, 0
+	for name, value := range h.All() {
+		count++
+		size += len(name) + len(value)
+	}
+	var text strings.Builder
+	text.Grow(size)
+	keep := func(b []byte) string {
+		text.Write(b)
+		return text.String()[text.Len()-len(b):]
+	}
+	header := make(http.Header, count)
+	values := make([]string, 0, count)
+	for name, value := range h.All() {
+		key := http.CanonicalHeaderKey(keep(name))
+		switch earlier := header[key]; {
+		case key == fasthttp.HeaderHost, key == fasthttp.HeaderTrailer:
+		case earlier != nil:
+			header[key] = append(earlier, keep(value))
 		default:
-			r.Header[key] = append(r.Header[key], string(value))
+			values = append(values, keep(value))
+			header[key] = slices.Clip(values[len(values)-1:])
 		}
 	}
+	return header
 }
 
 func trailerOf(h *fasthttp.RequestHeader) (trailer http.Header) {

@@ -33,7 +33,7 @@ func (w *responseWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	w.conn = conn
 	w.taken = takeValues(w.ctx)
 	w.stage = hijacked
-	w.released <- nil
+	w.released <- hijacked
 	return conn, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)), nil
 }
 

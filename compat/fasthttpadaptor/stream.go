@@ -1,6 +1,8 @@
 package fasthttpadaptor
 
 import (
+	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,17 +19,29 @@ var errHandlerPanicked = fmt.Errorf("the adapted handler has panicked after a fl
 // A flushedBody is the body stream of a handler that has flushed and goes on writing.
 type flushedBody struct {
 	written []byte // before the flush
-	reader  *io.PipeReader
-	writer  *io.PipeWriter
-	trailer http.Header // set before writer is closed
+	reader  io.ReadCloser
+
+	writing sync.Mutex
+	writer  *bufio.Writer // nil once the handler has returned
+
+	// These are set before ended is closed.
+	trailer http.Header
+	err     error
+	ended   chan struct{}
 
 	mu  sync.Mutex
 	ctx *fasthttp.RequestCtx // nil after Close, which the end of the request calls
 }
 
 func newFlushedBody(ctx *fasthttp.RequestCtx, written []byte) *flushedBody {
-	b := &flushedBody{ctx: ctx, written: written}
-	b.reader, b.writer = io.Pipe()
+	b := &flushedBody{ctx: ctx, written: written, ended: make(chan struct{})}
+	// Unlike a pipe this holds a few writes, so the pieces of an event mostly leave together.
+	b.writing.Lock()
+	b.reader = fasthttp.NewStreamReader(func(w *bufio.Writer) {
+		b.writer = w
+		b.writing.Unlock()
+		<-b.ended
+	})
 	return b
 }
 
@@ -39,14 +53,17 @@ func (b *flushedBody) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	n, err := b.reader.Read(p)
-	if errors.Is(err, io.EOF) && b.trailer != nil {
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if b.trailer != nil {
 		_ = b.useCtx(func(ctx *fasthttp.RequestCtx) error { // after Close nobody wants it
 			addTrailer(&ctx.Response.Header, b.trailer)
 			return nil
 		})
 		b.trailer = nil
 	}
-	return n, err
+	return n, cmp.Or(b.err, io.EOF)
 }
 
 // Close makes the handler's writes fail.
@@ -67,16 +84,22 @@ func (b *flushedBody) useCtx(use func(*fasthttp.RequestCtx) error) error {
 }
 
 func (b *flushedBody) write(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	if b.writer == nil {
+		return 0, tine.ErrRequestEnded
 	}
-	return b.writer.Write(p)
+	n, _ := b.writer.Write(p) // Flush returns its error
+	return n, b.writer.Flush()
 }
 
-func (b *flushedBody) finish(trailer http.Header) {
+// end follows the handler. An error cuts the response off, so that the client cannot take
+// it for a whole one.
+func (b *flushedBody) end(trailer http.Header, err error) {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	b.writer = nil
 	b.trailer = trailer
-	b.writer.Close()
+	b.err = err
+	close(b.ended)
 }
-
-// fail cuts the response off, so that the client cannot take it for a whole one.
-func (b *flushedBody) fail() { b.writer.CloseWithError(errHandlerPanicked) }

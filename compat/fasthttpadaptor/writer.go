@@ -26,7 +26,8 @@ const (
 // A responseWriter is the http.ResponseWriter. Any goroutine may call its methods.
 type responseWriter struct {
 	header   http.Header
-	released chan any // lets the adapting handler return, or panic with what is not nil
+	released chan stage // gets the one after buffering, and so lets the adapting handler go on
+	panicked any        // set before released gets ended
 
 	mu       sync.Mutex
 	stage    stage
@@ -77,7 +78,7 @@ func (w *responseWriter) Write(p []byte) (int, error) {
 	return 0, tine.ErrRequestEnded
 }
 
-// Flush makes the body a stream. Later writes need no flush, since each waits until it is sent.
+// Flush makes the body a stream. Later writes are sent without another flush.
 func (w *responseWriter) Flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -95,7 +96,7 @@ func (w *responseWriter) Flush() {
 	resp.ImmediateHeaderFlush = len(written) == 0
 	_ = w.ctx.Done() // so that no other request gets the context that the handler still has
 	w.stage = streaming
-	w.released <- nil
+	w.released <- streaming
 }
 
 // logPanic keeps the handler's frames, which a panic on another goroutine lacks.
@@ -120,19 +121,30 @@ func (w *responseWriter) end(panicked any) {
 	case stage == hijacked:
 		w.endHijacked(panicked)
 	case stage == streaming && panicked != nil:
-		w.body.fail()
+		w.body.end(nil, errHandlerPanicked)
 	case stage == streaming:
-		w.body.finish(w.trailer())
-	case panicked != nil:
-		if w.hasBody {
-			w.ctx.ResetBody()
-		}
-		w.released <- panicked
+		w.body.end(w.trailer(), nil)
 	default:
+		w.panicked = panicked
+		w.released <- ended
+	}
+}
+
+// finish completes the response of a handler that has ended while buffering. It runs on the
+// goroutine of the adapting handler, whose stack has grown already.
+func (w *responseWriter) finish() {
+	if w.panicked == nil {
 		w.commitHeader()
 		addTrailer(&w.ctx.Response.Header, w.trailer())
-		w.released <- nil
+		return
 	}
+	if w.hasBody {
+		w.ctx.ResetBody()
+	}
+	if w.panicked != http.ErrAbortHandler { //nolint:errorlint // net/http compares too
+		panic(w.panicked)
+	}
+	abort(w.ctx)
 }
 
 func (w *responseWriter) SetReadDeadline(deadline time.Time) error {
