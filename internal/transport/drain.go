@@ -29,7 +29,7 @@ func (g *Group) Drain() {
 		return
 	}
 	close(g.drainBegun)
-	g.goroutines.pool.Close()
+	g.goroutines.endParked()
 	g.notifyAll()
 }
 

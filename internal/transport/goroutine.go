@@ -15,7 +15,6 @@ import (
 type goroutineConn struct {
 	Conn
 	ahead readAhead
-	index int   // in goroutineConns.open
 	cause error // see Conn.Close
 
 	armed atomic.Int64 // the read deadline that is known to be set

@@ -159,10 +159,7 @@ func (g *Group) add(conn net.Conn) {
 // ServeConn serves conn on the calling goroutine. It returns the error that ended the
 // connection, or nil if that was no fault.
 func (g *Group) ServeConn(conn net.Conn) error {
-	c := g.goroutines.add(g, g.expectProxyHeader(conn))
-	defer g.goroutines.remove(c, false)
-	c.serve()
-	return c.cause
+	return g.goroutines.serveConn(g, g.expectProxyHeader(conn))
 }
 
 func isTemporary(err error) bool {
