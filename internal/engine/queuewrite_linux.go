@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/tinehttp/tine/internal/uring"
+	"golang.org/x/sys/unix"
 )
 
 // outputs is the writes that a group's protocols have queued. It belongs to the holder of
@@ -18,15 +19,15 @@ type outputs struct {
 
 // QueueWrite has p sent with the other writes of its group: when that ends, or when one of
 // its protocols blocks. What the socket does not take goes to Protocol.OnUnsent. p may not
-// be empty, and is copied.
+// be empty, and is copied. It reports whether all of p has left already, as it does when
+// there is no other write to wait for.
 //
 // Only the goroutine that is in OnReadable may call it, once, and it ends BeginBlocking.
-// OnReadable must then return true, and nobody may write before its next call.
-func (c *Conn) QueueWrite(p []byte) {
+// After a false result OnReadable must return true, and nobody may write before its next call.
+func (c *Conn) QueueWrite(p []byte) (sent bool) {
 	out := &c.loop.outputs
-	if !c.runner.endBlocking() || len(p) > len(out.buf)-out.used {
-		c.writeAlone(p)
-		return
+	if !c.runner.endBlocking() || len(p) > len(out.buf)-out.used || (out.len == 0 && c.loop.groupLeft == 0) {
+		return c.writeAlone(p)
 	}
 	copied := out.buf[out.used:][:len(p)]
 	copy(copied, p)
@@ -34,13 +35,19 @@ func (c *Conn) QueueWrite(p []byte) {
 	out.conns[out.len] = c
 	out.ops[out.len].Buf = copied
 	out.len++
+	return false
 }
 
-func (c *Conn) writeAlone(p []byte) {
+func (c *Conn) writeAlone(p []byte) (sent bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n, _ := c.tryWrite(p, nil, 0)
+	if c.fd < 0 {
+		return false
+	}
+	result, _ := send(c.fd, p, unix.MSG_NOSIGNAL)
+	n := max(int(result), 0)
 	c.keepUnsent(p[n:])
+	return n == len(p)
 }
 
 func (l *loop) sendQueued() {

@@ -34,7 +34,7 @@ const (
 type loopConn interface {
 	TryRead(p []byte) (int, error)
 	TryWrite(head, tail []byte) (int, error)
-	QueueWrite(p []byte)
+	QueueWrite(p []byte) (sent bool)
 	SendFile(head []byte, file uintptr, offset, size int64) (int64, error)
 	Recheck()
 	Wake()
@@ -76,7 +76,8 @@ type phase uint8
 const (
 	unannounced phase = iota // OnState has not heard of it
 	announced
-	netClosed // Net is closed, and OnState has not heard of that
+	idleUnreported // its output is queued, and OnState has yet to hear of Idle
+	netClosed      // Net is closed, and OnState has not heard of that
 	ended
 )
 
@@ -239,6 +240,9 @@ func (c *Conn) Report(state State) {
 }
 
 func (c *Conn) beginBlockingAndReport(state State) {
+	if state == Idle && c.phase == idleUnreported {
+		return
+	}
 	c.BeginBlocking()
 	c.CallStateHook(state)
 }

@@ -31,8 +31,11 @@ func (l *onLoop) OnReadable(memory any) (deadline limit.Instant, keep bool) {
 			c.group.config.Protocol.Recover(c, scratch, recover())
 		}
 	}()
-	if c.phase == unannounced {
+	switch c.phase {
+	case unannounced:
 		c.announce()
+	case idleUnreported:
+		c.reportLateIdle()
 	}
 	for {
 		m := c.multiplexer.Load()

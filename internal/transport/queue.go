@@ -21,14 +21,32 @@ func (w *Writer) Queue(p []byte) bool {
 	switch {
 	case c.loop == nil, len(p) == 0, len(p) > MaxQueued, w.err != nil, w.transfer.Overridden():
 		return false
-	case c.Reports(): // the hook is told next that c is idle, and may close it
+	case c.Reports() && c.isMultiplexed(): // its other goroutines call the hook too
 		return false
 	case c.tls != nil:
 		return w.queueTLS(p)
 	}
-	c.loop.QueueWrite(p)
-	c.sent += int64(len(p))
+	c.queue(p)
 	return true
+}
+
+func (c *Conn) queue(p []byte) {
+	hasLeft := c.loop.QueueWrite(p)
+	c.sent += int64(len(p))
+	// A hook that is told Idle may close c or end the process, so that waits until p has left.
+	if !hasLeft && c.Reports() {
+		c.phase = idleUnreported
+		c.loop.Wake()
+	}
+}
+
+// reportLateIdle begins the call of OnReadable that follows queue.
+func (c *Conn) reportLateIdle() {
+	c.phase = announced
+	returned := false
+	defer c.closeUnless(&returned)
+	c.Report(Idle)
+	returned = true
 }
 
 func (w *Writer) queueTLS(p []byte) bool {
@@ -44,8 +62,7 @@ func (w *Writer) queueTLS(p []byte) bool {
 		return false
 	}
 	w.armForTLS()
-	c.loop.QueueWrite(records)
-	c.sent += int64(len(records))
+	c.queue(records)
 	return true
 }
 

@@ -6,8 +6,10 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -179,5 +181,61 @@ func TestHijackerGetsTheRecordsThatWereReadAhead(t *testing.T) {
 		st.ExpectText(t, c, early)
 		st.ExpectText(t, c.Send("late"), "late")
 		c.Close()
+	}
+}
+
+// A hook may close a connection that it is told is idle, so the answer must have left by then.
+func TestIdleIsReportedOnceTheQueuedAnswerHasLeft(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const clients, rounds = 8, 50
+	for _, d := range []st.Driver{st.Loop, st.LoopTLS} {
+		t.Run(string(d), func(t *testing.T) {
+			var mu sync.Mutex
+			states := map[net.Conn][]tine.ConnState{}
+			var active, overlaps int
+			closed := make(chan []tine.ConnState, clients)
+			want := slices.Concat([]tine.ConnState{tine.StateNew},
+				slices.Repeat([]tine.ConnState{tine.StateActive, tine.StateIdle}, rounds), []tine.ConnState{tine.StateClosed})
+			s := st.Serve(t, d, &tine.Server{
+				Handler: func(ctx *tine.RequestCtx) { ctx.SetBodyString("answer") },
+				ConnState: func(conn net.Conn, state tine.ConnState) {
+					mu.Lock()
+					defer mu.Unlock()
+					states[conn] = append(states[conn], state)
+					switch state {
+					case tine.StateActive:
+						overlaps += min(active, 1)
+						active++
+					case tine.StateIdle:
+						active--
+						if len(states[conn]) == len(want)-1 {
+							conn.Close()
+						}
+					case tine.StateClosed:
+						closed <- states[conn]
+					}
+				},
+			})
+			var conns []*st.Client
+			for range clients {
+				conns = append(conns, s.Dial())
+			}
+			for range rounds {
+				for _, c := range conns { // with one P, the loop finds them all together
+					c.Send(st.Get("/"))
+				}
+				for _, c := range conns {
+					c.Expect(200, "answer")
+				}
+			}
+			for range clients {
+				if got := <-closed; !slices.Equal(got, want) {
+					t.Errorf("the hook was told %v", got)
+				}
+			}
+			if overlaps < rounds {
+				t.Errorf("only %d requests began while another's answer was queued", overlaps)
+			}
+		})
 	}
 }
