@@ -11,6 +11,9 @@ import (
 
 func main() {
 	ask(func(ln net.Listener) {
-		log.Fatal(fasthttp.Serve(ln, func(ctx *fasthttp.RequestCtx) { ctx.SetBodyString(reflect.TypeOf(ctx).Elem().PkgPath()) }))
+		handler := func(ctx *fasthttp.RequestCtx) { ctx.SetBodyString(reflect.TypeOf(ctx).Elem().PkgPath()) }
+		if err := fasthttp.Serve(ln, handler); err != nil {
+			log.Fatal(err)
+		}
 	})
 }
