@@ -130,6 +130,7 @@ func (ctx *RequestCtx) SendInterim(head *ResponseHeader) error {
 	case ctx.exchange == nil:
 		return nil
 	}
+	ctx.exchange.response.interimOf.Store(ctx.ID())
 	return ctx.exchange.sendInterim(head)
 }
 

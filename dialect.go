@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/internal/transport"
 )
 
 // Dialect is for a package that offers another server's API on tine, as compat
@@ -27,6 +28,8 @@ type Dialect struct {
 	// returned. name takes the place of Server.Name, and omitDate sends no Date header but
 	// a handler's own. A positive timeout bounds the sending of the response, unless its
 	// handler has set a deadline, or has asked for Conn and left a body stream.
+	// Without one, a deadline that the handler has set on a Conn of the event loop bounds a
+	// response in memory to a request without a body.
 	Responding func() (name string, omitDate bool, timeout time.Duration)
 
 	// LaxServeConn has ServeConn take what test helpers send and no listener may: a request
@@ -93,12 +96,30 @@ func withResponding(handler RequestHandler, responding func() (string, bool, tim
 			r.dateUntil = 0
 		}
 		switch {
-		case timeout <= 0, r.deadlineOf.Load() == ctx.ID():
+		case r.deadlineOf.Load() == ctx.ID():
+		case timeout <= 0:
+			if r.connLentTo.Load() == ctx.ID() {
+				ctx.adoptConnDeadline()
+			}
 		case r.connLentTo.Load() == ctx.ID() && ctx.Response.IsBodyStream():
 			// Such a stream puts off its deadline through the connection, where the server cannot
 			// see that. The minimum rate still ends it if the client stalls.
 		default:
 			_ = ctx.stream().SetWriteDeadline(time.Now().Add(timeout)) // a closed connection fails the write too
 		}
+	}
+}
+
+// adoptConnDeadline bounds the response by the deadline that its handler has set on the
+// connection, as upgraders do. If the server may have written since it lent the connection,
+// if only a 100 Continue, the deadline may be its own. A stream may still put it off.
+func (ctx *RequestCtx) adoptConnDeadline() {
+	e := ctx.exchange
+	mayHaveWritten := ctx.flushed || e.body.declared != 0 || e.response.interimOf.Load() == ctx.ID()
+	if mayHaveWritten || !e.request.CanHijack || ctx.Response.IsBodyStream() {
+		return
+	}
+	if deadline := transport.WriteDeadline(ctx.served.Net); !deadline.IsZero() {
+		_ = ctx.stream().SetWriteDeadline(deadline) // a closed connection fails the write too
 	}
 }

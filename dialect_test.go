@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"runtime"
 	"testing"
 	"time"
 
@@ -108,4 +110,33 @@ func TestADialectRefusesSilence(t *testing.T) {
 			s.Dial().ExpectLast(408, "head took too long")
 		}
 	})
+}
+
+func TestUnderADialectADeadlineOnTheConnectionBoundsTheResponse(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the loop is Linux's")
+	}
+	dialect := &tine.Dialect{Responding: func() (string, bool, time.Duration) { return "", false, 0 }}
+	s := st.Serve(t, st.Loop, &tine.Server{Dialect: dialect, StallTimeout: 160 * time.Millisecond, Handler: func(ctx *tine.RequestCtx) {
+		conn := ctx.Conn()
+		switch string(ctx.Path()) {
+		case "/passed":
+			_ = conn.SetWriteDeadline(time.Now())
+		case "/ahead":
+			_ = conn.SetWriteDeadline(time.Now().Add(time.Hour))
+		case "/hints": // for which the server sets a deadline of its own
+			ctx.Response.Header.Set("Link", "</a>")
+			_ = ctx.EarlyHints()
+			time.Sleep(200 * time.Millisecond)
+		}
+		ctx.WriteString("ok")
+	}})
+	c := s.Dial()
+	c.Send(st.Get("/ahead")).Expect(200, "ok")
+	c.Send(st.Get("/")).Expect(200, "ok")
+	c.Send(st.Get("/hints")).ReceiveHead("GET")
+	c.Expect(200, "ok")
+	if got, err := io.ReadAll(c.Send(st.Get("/passed")).R); len(got) > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("past its deadline: got %q, %v", got, err)
+	}
 }

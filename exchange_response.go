@@ -43,6 +43,7 @@ type responseState struct {
 
 	deadlineOf atomic.Uint64 // the ID of the last request whose handler set a write deadline
 	connLentTo atomic.Uint64 // and of the last whose handler asked for the connection
+	interimOf  atomic.Uint64 // and of the last whose handler sent an interim response
 }
 
 func (e *exchange) renewDate() {
