@@ -17,14 +17,13 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/tinehttp/tine/client"
+	"github.com/tinehttp/tine/internal/leaktest"
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
-	goleak.VerifyTestMain(m)
+	leaktest.Main(m)
 }
 
 const okReply = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"

@@ -12,15 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/nethttp"
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
-	goleak.VerifyTestMain(m)
+	leaktest.Main(m)
 }
 
 // waitLimit bounds each wait for an event, so that a hang fails with a message.

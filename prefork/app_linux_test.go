@@ -22,10 +22,10 @@ import (
 	"time"
 	"unsafe"
 
-	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/internal/race"
 	"github.com/tinehttp/tine/internal/socket"
 	"github.com/tinehttp/tine/internal/worker"
@@ -384,5 +384,5 @@ func startAndStop(p *Prefork) error {
 	if pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); !errors.Is(err, unix.ECHILD) {
 		return fmt.Errorf("a child is left: %d", pid)
 	}
-	return goleak.Find()
+	return leaktest.Find()
 }

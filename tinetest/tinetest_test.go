@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/tinetest"
-	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func greet(ctx *tine.RequestCtx) { fmt.Fprintf(ctx, "hello, %s", ctx.FormValue("name")) }
 

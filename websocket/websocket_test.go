@@ -19,15 +19,15 @@ import (
 	"time"
 
 	coder "github.com/coder/websocket"
-	"go.uber.org/goleak"
 
 	"github.com/tinehttp/tine"
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/websocket"
 )
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
-	goleak.VerifyTestMain(m)
+	leaktest.Main(m)
 }
 
 // waitLimit bounds each wait for an event, so that a hang fails with a message.

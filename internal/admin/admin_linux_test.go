@@ -15,12 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
+	"github.com/tinehttp/tine/internal/leaktest"
 )
 
 const otherUser = 54321 // a user that is not the test's
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 func must[T any](value T, err error) T {
 	check(err)

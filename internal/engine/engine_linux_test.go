@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/internal/limit"
-	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 var clock = func() *limit.Clock {
 	c := new(limit.Clock)

@@ -7,10 +7,10 @@ import (
 	"time"
 	"weak"
 
-	"go.uber.org/goleak"
+	"github.com/tinehttp/tine/internal/leaktest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 // eventually yields until done reports true.
 func eventually(t *testing.T, what string, done func() bool) {

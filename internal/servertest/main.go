@@ -4,7 +4,7 @@ import (
 	"flag"
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/tinehttp/tine/internal/leaktest"
 )
 
 // Main is the TestMain of a package that uses this one. It fails if a goroutine outlives the tests.
@@ -14,5 +14,5 @@ func Main(m *testing.M) {
 	if err := flag.Set("test.parallel", "64"); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	leaktest.Main(m)
 }

@@ -1,6 +1,7 @@
 package dropin
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -80,6 +81,24 @@ func TestSetUp(t *testing.T) {
 	})
 }
 
+// A requirement counts for every user, even if only our tests need it.
+func TestEveryRequirementIsLinkedByAPublicPackage(t *testing.T) {
+	for _, dir := range []string{"../..", "../../compat"} {
+		s := shell{T: t, dir: dir}
+		public := slices.DeleteFunc(strings.Fields(s.run("go", "list", "./...")), func(path string) bool {
+			return strings.Contains(path, "/internal/") || strings.Contains(path, "/examples/")
+		})
+		linked := s.linked(public...)
+		var goMod struct{ Require []struct{ Path string } }
+		check(t, json.Unmarshal([]byte(s.run("go", "mod", "edit", "-json")), &goMod))
+		for _, required := range goMod.Require {
+			if !slices.Contains(linked, required.Path) {
+				t.Errorf("%s/go.mod requires %s: move what uses it to interop", dir, required.Path)
+			}
+		}
+	}
+}
+
 func (p program) checkRunsOnTine() {
 	p.Helper()
 	if got := p.run("go", "run", "."); got != tineModule {
@@ -101,7 +120,7 @@ func (p program) checkCommit(hash string) {
 // requires: no one can have a newer golang.org/x/net without its golang.org/x/crypto.
 func (p program) checkRaisesOnlyWhatIsLinked(before map[string]string) {
 	p.Helper()
-	linked := p.linked()
+	linked := p.linked(".")
 	unavoidable := make(map[string]bool)
 	for edge := range strings.Lines(p.run("go", "mod", "graph")) {
 		from, required, _ := strings.Cut(strings.TrimSpace(edge), " ")

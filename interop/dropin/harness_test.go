@@ -43,6 +43,11 @@ func (s shell) run(args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
+// linked returns the modules that a build of packages needs.
+func (s shell) linked(packages ...string) []string {
+	return strings.Fields(s.run(append([]string{"go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}"}, packages...)...))
+}
+
 // A remote is a temporary repository that the go command takes for tine's.
 type remote struct {
 	checkout string
@@ -103,7 +108,8 @@ func (r *remote) newProgram(t *testing.T, source string, goMod ...string) progra
 	for _, dir := range []string{"common", source} {
 		check(t, os.CopyFS(p.dir, os.DirFS(filepath.Join("testdata", dir))))
 	}
-	p.appendTo("go.mod", "module example.com/program", "go 1.22", "require github.com/stretchr/testify v1.7.0")
+	p.appendTo("go.mod", "module example.com/program", "go 1.22")
+	p.appendTo("go.mod", "require github.com/stretchr/testify v1.8.0", "require go.uber.org/goleak v1.2.1")
 	p.appendTo("go.mod", goMod...)
 	p.run("go", "mod", "tidy")
 	return p
@@ -127,9 +133,4 @@ func (p program) versions() map[string]string {
 		versions[path] = version
 	}
 	return versions
-}
-
-// linked returns the modules that have a package in the executable.
-func (p program) linked() []string {
-	return strings.Fields(p.run("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "."))
 }

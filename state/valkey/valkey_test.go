@@ -18,8 +18,8 @@ import (
 	"time"
 
 	driver "github.com/valkey-io/valkey-go"
-	"go.uber.org/goleak"
 
+	"github.com/tinehttp/tine/internal/leaktest"
 	"github.com/tinehttp/tine/state"
 	"github.com/tinehttp/tine/state/internal/storetest"
 	"github.com/tinehttp/tine/state/valkey"
@@ -28,7 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait for timeouts
 	// After a failure to connect, valkey-go sleeps on for up to a second.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/valkey-io/valkey-go.(*call).DelayDo.func1"))
+	leaktest.Main(m, "github.com/valkey-io/valkey-go.(*call).DelayDo.func1")
 }
 
 var key = []byte("key")
