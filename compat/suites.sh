@@ -67,10 +67,12 @@ packages() {
 
 # run DIR writes the log to DIR.json.
 run() {
-	local list
+	local list parallel=8
+	# A test of Fiber v2 releases a client twice, which tests that run side by side then share.
+	[[ ${1##*/} != fiber2-* ]] || parallel=1
 	go -C "$1" mod tidy
 	mapfile -t list < <(packages "$1")
-	GOPROXY=off isolated go -C "$1" test -json -vet=off -ldflags="-s -w" -count=1 -parallel=8 -timeout=4m \
+	GOPROXY=off isolated go -C "$1" test -json -vet=off -ldflags="-s -w" -count=1 -parallel="$parallel" -timeout=4m \
 		-skip "$skip" "${list[@]}" >"$1.json" || true # the count decides
 }
 
