@@ -95,7 +95,7 @@ func (l *loop) accept() {
 	}
 	// A loop that has slept was most likely woken by one connection, and polls again soon.
 	waiting := 1
-	if !l.parked {
+	if !l.slept {
 		waiting = queueLength(a.fd)
 	}
 	taken, err := a.take(most, waiting)

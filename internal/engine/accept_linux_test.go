@@ -14,7 +14,7 @@ import (
 )
 
 // newListening returns an engine that echoes, and a listener with a descriptor for Listen.
-func newListening(t *testing.T, network, addr string) (*Engine, net.Listener, int) {
+func newListening(t *testing.T, network, addr string, work func(*Conn, []byte)) (*Engine, net.Listener, int) {
 	ln, err := net.Listen(network, addr)
 	if err != nil {
 		t.Fatal(err)
@@ -25,7 +25,7 @@ func newListening(t *testing.T, network, addr string) (*Engine, net.Listener, in
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { unix.Close(fd) })
-	e, err := New(1, clock, new(sync.Pool), func(c *Conn) Protocol { return &echo{conn: c, work: func(*Conn, []byte) {}} })
+	e, err := New(1, clock, new(sync.Pool), func(c *Conn) Protocol { return &echo{conn: c, work: work} })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func newListening(t *testing.T, network, addr string) (*Engine, net.Listener, in
 func TestEveryQueuedConnectionIsAccepted(t *testing.T) {
 	for network, addr := range map[string]string{"tcp": "127.0.0.1:0", "unix": filepath.Join(t.TempDir(), "s")} {
 		t.Run(network, func(t *testing.T) {
-			e, ln, fd := newListening(t, network, addr)
+			e, ln, fd := newListening(t, network, addr, func(*Conn, []byte) {})
 			var clients []net.Conn
 			for range 2*acceptsPerTurn + 1 {
 				clients = append(clients, dialTo(t, ln))
@@ -79,7 +79,7 @@ func (*holdingPacer) Took(int)               {}
 func (*holdingPacer) Leave()                 {}
 
 func TestAcceptorThatIsHeldBackSleepsAndThenTakesAll(t *testing.T) {
-	e, ln, fd := newListening(t, "tcp", "127.0.0.1:0")
+	e, ln, fd := newListening(t, "tcp", "127.0.0.1:0", func(*Conn, []byte) {})
 	var clients []net.Conn
 	for range 2*acceptsPerTurn + 1 {
 		clients = append(clients, dialTo(t, ln))
@@ -95,6 +95,53 @@ func TestAcceptorThatIsHeldBackSleepsAndThenTakesAll(t *testing.T) {
 	}
 	if asked := pacer.asked.Load(); asked > 2*waitsToHold {
 		t.Errorf("the acceptor asked %d times in %d waits", asked, waitsToHold)
+	}
+}
+
+// A countingPacer never holds back, and passes on how many connections each turn has taken.
+type countingPacer chan int
+
+func (countingPacer) Allowance() int       { return acceptsPerTurn }
+func (countingPacer) Waited(time.Duration) {}
+func (p countingPacer) Took(n int)         { p <- n }
+func (countingPacer) Leave()               {}
+
+// A busy loop comes to the listener seldom, so one connection a turn would starve the queue.
+func TestBusyLoopAcceptsItsWholeShare(t *testing.T) {
+	var calls atomic.Int64
+	e, ln, fd := newListening(t, "tcp", "127.0.0.1:0", func(*Conn, []byte) {
+		for end := clock.Now() + maxWait/2; clock.Now() < end; {
+			continue
+		}
+		calls.Add(1)
+	})
+	const busy = 8
+	for range busy {
+		client := dialTo(t, ln)
+		if conn, err := ln.Accept(); err != nil || !e.Adopt(conn) {
+			t.Fatalf("not adopted: %v", err)
+		}
+		if _, err := client.Write(make([]byte, 32<<10)); err != nil { // for hundreds of calls
+			t.Fatal(err)
+		}
+	}
+	const turns = 3
+	for range turns * acceptsPerTurn {
+		dialTo(t, ln)
+	}
+	for calls.Load() < 2*busy {
+		time.Sleep(maxWait)
+	}
+	pacer := make(countingPacer, turns*acceptsPerTurn)
+	stop, err := e.Listen(fd, pacer, func(err error) { t.Error(err) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	for range turns {
+		if n := <-pacer; n != acceptsPerTurn {
+			t.Fatalf("a turn took %d connections, want %d", n, acceptsPerTurn)
+		}
 	}
 }
 

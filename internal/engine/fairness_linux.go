@@ -73,6 +73,7 @@ func (l *loop) favorTransfers(now limit.Instant) {
 	case now >= t.pollAt:
 		t.polledAt = now
 		t.pollAt = 0
+		l.slept = false
 		l.gather(l.poller.ready(l.events[:]))
 		l.moveTransfersAhead()
 	}

@@ -30,7 +30,8 @@ type loop struct {
 	transfers transfers
 	busyPoll  busyPoll
 	listener  Conn // stands for the listener among the tasks
-	parked    bool // for the present batch, or in the present call of Park
+	slept     bool // before its last poll
+	parked    bool // in the present call of Park
 	ended     bool
 	events    [batchSize]event
 
@@ -68,7 +69,7 @@ func (l *loop) nextBatch() bool {
 	clear(l.tasks)
 	l.tasks = l.tasks[:0]
 	l.next = 0
-	l.parked = false
+	l.slept = false
 	l.transfers.restart()
 	l.slice.Wait()
 	return !l.ended
@@ -93,20 +94,20 @@ func (l *loop) Poll() bool { return l.gather(l.poller.ready(l.events[:])) }
 // Wait implements sched.Poller.
 func (l *loop) Wait() (parked bool) {
 	l.poller.await(l.waitStep)
-	return l.parked
+	return l.slept
 }
 
 // pollOrPark reports false to park until the poller has a new event.
 func (l *loop) pollOrPark(uintptr) bool {
 	events := l.poller.ready(l.events[:])
-	if len(events) == 0 && !l.parked {
+	if len(events) == 0 && !l.slept {
 		l.busyPoll.run(func() bool {
 			events = l.poller.ready(l.events[:])
 			return len(events) > 0
 		})
 	}
 	if !l.gather(events) {
-		l.parked = true
+		l.slept = true
 		return false
 	}
 	l.busyPoll.observe(l.tasks)

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"github.com/tinehttp/tine/internal/buffers"
+	"github.com/tinehttp/tine/internal/limit"
 	"github.com/tinehttp/tine/internal/stats"
 )
 
@@ -70,6 +71,7 @@ func (w *Writer) queueTLS(p []byte) bool {
 func (c *Conn) sendUnsent(rest []byte) {
 	g := c.group
 	began := g.clock.Coarse()
+	before := c.status.set(statusAt(limit.Waiting, began)) // its protocol takes it for idle
 	w := StallWriter{Piece: len(rest), Stall: g.config.MinRate.Stall}
 	_, err := w.Write(beneathTLS(c.Net), rest)
 	if isTimeout(err) {
@@ -78,5 +80,9 @@ func (c *Conn) sendUnsent(rest []byte) {
 	if err != nil {
 		resetAndClose(raw(c.Net))
 	}
-	c.deadline += g.clock.Coarse() - began // c is idle only from now on
+
+	// c is idle only from now on.
+	now := g.clock.Coarse()
+	c.deadline += now - began
+	c.status.set(before.since(now))
 }

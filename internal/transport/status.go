@@ -33,6 +33,14 @@ func (w StatusWord) with(activity limit.Activity) StatusWord {
 	return w&^activityMask | StatusWord(activity)
 }
 
+// since keeps the activity, or the shedder's claim.
+func (w StatusWord) since(now limit.Instant) StatusWord {
+	if w == 0 {
+		return 0
+	}
+	return statusAt(w.activity(), now)
+}
+
 // age rounds down.
 func (w StatusWord) age(now limit.Instant) time.Duration {
 	if w == 0 {

@@ -29,7 +29,7 @@ type params struct {
 	completion struct {
 		head, tail uint32
 		_          [3]uint32
-		entries    uint32
+		array      uint32
 		_          [4]uint32
 	}
 }

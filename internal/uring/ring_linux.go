@@ -57,7 +57,7 @@ func Open() (*Ring, error) {
 
 func (r *Ring) mapQueues(p *params) (err error) {
 	const access = unix.PROT_READ | unix.PROT_WRITE
-	r.rings, err = unix.Mmap(r.fd, offsetRings, int(p.completion.entries)+int(unsafe.Sizeof(*r.completions)), access, unix.MAP_SHARED)
+	r.rings, err = unix.Mmap(r.fd, offsetRings, int(p.completion.array)+int(unsafe.Sizeof(*r.completions)), access, unix.MAP_SHARED)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (r *Ring) mapQueues(p *params) (err error) {
 		return err
 	}
 	r.submissions = (*[Size]submission)(unsafe.Pointer(&r.array[0]))
-	r.completions = (*[2 * Size]completion)(unsafe.Pointer(&r.rings[p.completion.entries]))
+	r.completions = (*[2 * Size]completion)(unsafe.Pointer(&r.rings[p.completion.array]))
 	r.submissionTail = (*atomic.Uint32)(unsafe.Pointer(&r.rings[p.submission.tail]))
 	r.completionHead = (*atomic.Uint32)(unsafe.Pointer(&r.rings[p.completion.head]))
 	r.completionTail = (*atomic.Uint32)(unsafe.Pointer(&r.rings[p.completion.tail]))
