@@ -98,6 +98,28 @@ func TestAcceptorThatIsHeldBackSleepsAndThenTakesAll(t *testing.T) {
 	}
 }
 
+// The listener stays ready while accepts fail, as they do for lack of descriptors.
+func TestLoopSleepsWhileAcceptsFail(t *testing.T) {
+	e, _, fd := newListening(t, "tcp", "127.0.0.1:0", func(*Conn, []byte) {})
+	if err := unix.Shutdown(fd, unix.SHUT_RD); err != nil {
+		t.Fatal(err)
+	}
+	var failures atomic.Int64
+	stop, err := e.Listen(fd, nil, func(error) { failures.Add(1) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	l := e.loops[0]
+	until(t, "the loop asleep after a failure", func() bool {
+		time.Sleep(time.Millisecond)
+		hasFailed := failures.Load() > 0
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return hasFailed && l.asleep
+	})
+}
+
 // A countingPacer never holds back, and passes on how many connections each turn has taken.
 type countingPacer chan int
 

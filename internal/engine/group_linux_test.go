@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"strings"
@@ -25,9 +26,19 @@ func (e *groupEcho) OnReadable(any) (limit.Instant, bool) {
 	n, err := e.conn.TryRead(in)
 	if n > 0 {
 		e.work(e.conn, in[0])
-		e.conn.QueueWrite(in)
+		e.conn.QueueWrite(answerTo(in[0]))
 	}
 	return 0, err == nil
+}
+
+// asksMuch gets an answer of which the loop's buffer holds only one.
+const asksMuch = '+'
+
+func answerTo(in byte) []byte {
+	if in == asksMuch {
+		return bytes.Repeat([]byte{in}, len(outputs{}.buf)/2+1)
+	}
+	return []byte{in}
 }
 
 // A groupTest has clients whose input comes in one batch of one loop.
@@ -145,6 +156,21 @@ func TestQueuedWriteLeavesWhenALaterProtocolBlocks(t *testing.T) {
 		answered.Store(true)
 		g.expect("", "b", "c")
 		return wasQueued.Load()
+	})
+}
+
+func TestWriteThatTheGroupHasNoRoomForLeavesAlone(t *testing.T) {
+	var wasFull atomic.Bool
+	g := newGroupTest(t, 2, func(c *Conn, _ byte) {
+		if out := &c.loop.outputs; out.used > len(out.buf)/2 {
+			wasFull.Store(true)
+		}
+	})
+	answer := string(answerTo(asksMuch))
+	until(t, "a full buffer", func() bool {
+		g.send(string(asksMuch), string(asksMuch))
+		g.expect(answer, answer)
+		return wasFull.Load()
 	})
 }
 
@@ -274,4 +300,33 @@ func closeWhileQueued(t *testing.T) (wasQueued bool) {
 		t.Errorf("the descriptor's next owner got %q", got)
 	}
 	return wasQueued
+}
+
+// A bulkQueuer queues output at its first call, drops what is unsent, and closes at the next call.
+type bulkQueuer struct {
+	conn   *Conn
+	output []byte
+	queued bool
+}
+
+func (q *bulkQueuer) OnReadable(any) (limit.Instant, bool) {
+	if q.queued {
+		return 0, false
+	}
+	q.queued = true
+	_, _ = q.conn.TryRead(make([]byte, 1)) // it finds nothing, so no input leads to the next call
+	q.conn.QueueWrite(q.output)
+	return 0, true
+}
+
+func (*bulkQueuer) OnUnsent([]byte) {}
+
+// Only a call of OnReadable can set the idle deadline again.
+func TestOnReadableFollowsOnUnsent(t *testing.T) {
+	output := bytes.Repeat([]byte("output"), 4<<20)
+	dial := start(t, 1, func(c *Conn) Protocol { return &bulkQueuer{conn: c, output: output} })
+	got, err := io.ReadAll(dial())
+	if err != nil || len(got) == 0 || len(got) == len(output) || !bytes.HasPrefix(output, got) {
+		t.Errorf("got %d of %d bytes, and then %v", len(got), len(output), err)
+	}
 }

@@ -23,26 +23,43 @@ import (
 type lazyClient struct {
 	send   func(path string)
 	expect func(number int, body string)
-	rest   io.Reader
+	rest   io.ReadCloser
+
+	sent     int
+	answered *atomic.Int64 // by the handler
 }
 
-func eachLazyClient(t *testing.T, stall time.Duration, test func(t *testing.T, c lazyClient, answered *atomic.Int64)) {
+// eachFullSocket runs test with a client that has sent so many requests that the last one
+// waits behind a queued write which the socket has cut short. If test reports that the
+// socket was not full after all, it gets another client.
+func eachFullSocket(t *testing.T, stall time.Duration, test func(t *testing.T, c *lazyClient) (wasFull bool)) {
 	for _, d := range []st.Driver{st.Loop, st.LoopTLS} {
 		for name, dial := range map[string]func(*st.Server) lazyClient{"HTTP1": dialLazily, "HTTP2": dialHTTP2Lazily} {
 			t.Run(string(d)+"/"+name, func(t *testing.T) {
-				var answered atomic.Int64
-				server := &tine.Server{StallTimeout: stall, Handler: func(ctx *tine.RequestCtx) {
-					ctx.SetBodyString(longAnswer(string(ctx.Path())))
-					answered.Add(1)
-				}}
-				serve := st.Serve
-				if name == "HTTP2" {
-					serve = st.ServeHTTP2
+				for range 10 {
+					var answered atomic.Int64
+					s := serveLongAnswers(t, d, name == "HTTP2", stall, &answered)
+					c := dial(s)
+					c.answered = &answered
+					byQueuedWrite := c.fillSocket(t)
+					if byQueuedWrite && test(t, &c) {
+						return
+					}
+					t.Log("another try; the write that waited was a queued one:", byQueuedWrite)
+					c.rest.Close()
+					_ = s.Drain() // so that its write waits no more; the test's end repeats it
 				}
-				test(t, dial(serve(t, d, server)), &answered)
+				t.Error("no queued write was ever cut short")
 			})
 		}
 	}
+}
+
+func serveLongAnswers(t *testing.T, d st.Driver, http2 bool, stall time.Duration, answered *atomic.Int64) *st.Server {
+	return st.Serve(t, d, &tine.Server{CleartextHTTP2: http2, StallTimeout: stall, Handler: func(ctx *tine.RequestCtx) {
+		ctx.SetBodyString(longAnswer(string(ctx.Path())))
+		answered.Add(1)
+	}})
 }
 
 func longAnswer(path string) string { return strings.Repeat(path, 3500/len(path)) }
@@ -68,43 +85,63 @@ func dialHTTP2Lazily(s *st.Server) lazyClient {
 	}
 }
 
-func isSendingUnsent() bool {
+// waitingWrite reports whether a write waits for room, and whether that is a queued one.
+func waitingWrite() (waits, isQueued bool) {
 	stacks := make([]byte, 1<<20)
-	return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("transport.(*Conn).sendUnsent"))
+	stacks = stacks[:runtime.Stack(stacks, true)]
+	return bytes.Contains(stacks, []byte("engine.(*Conn).awaitRoom")), bytes.Contains(stacks, []byte("transport.(*Conn).sendUnsent"))
 }
 
-// fillSocket returns the number of requests, of which the last one waits behind a queued
-// write that the socket has cut short.
-func fillSocket(t *testing.T, c lazyClient, answered *atomic.Int64) (sent int) {
+// fillSocket sends requests until one is not answered. The write that holds it up need not be
+// a queued one: two responses of HTTP/2 that share a write are too long for the queue.
+func (c *lazyClient) fillSocket(t *testing.T) (byQueuedWrite bool) {
 	for full := false; !full; {
-		c.send("/" + strconv.Itoa(sent))
-		sent++
-		for spins := 0; answered.Load() < int64(sent) && spins < 1000; spins++ {
+		c.send("/" + strconv.Itoa(c.sent))
+		c.sent++
+		for spins := 0; !c.isAnswered() && spins < 1000; spins++ {
 			runtime.Gosched()
 		}
 		st.Eventually(t, "an answer or a full socket", func() bool {
-			full = answered.Load() < int64(sent) && isSendingUnsent()
-			return full || answered.Load() == int64(sent)
+			if c.isAnswered() {
+				return true
+			}
+			full, byQueuedWrite = waitingWrite()
+			return full
 		})
 	}
-	return sent
+	return byQueuedWrite
 }
 
+func (c *lazyClient) isAnswered() bool { return c.answered.Load() == int64(c.sent) }
+
 func TestQueuedOutputThatTheSocketCutsShortArrivesWhole(t *testing.T) {
-	eachLazyClient(t, time.Hour, func(t *testing.T, c lazyClient, answered *atomic.Int64) {
-		for number := range fillSocket(t, c, answered) {
+	eachFullSocket(t, time.Hour, func(_ *testing.T, c *lazyClient) bool {
+		for number := range c.sent {
 			c.expect(number, longAnswer("/"+strconv.Itoa(number)))
 		}
+		return true
 	})
 }
 
 func TestClientThatNeverTakesQueuedOutputIsCut(t *testing.T) {
-	eachLazyClient(t, 300*time.Millisecond, func(t *testing.T, c lazyClient, answered *atomic.Int64) {
-		fillSocket(t, c, answered)
-		st.Eventually(t, "the stall", func() bool { return !isSendingUnsent() })
-		if _, err := io.Copy(io.Discard, c.rest); err == nil || st.IsTimeout(err) {
+	eachFullSocket(t, 300*time.Millisecond, func(t *testing.T, c *lazyClient) (wasFull bool) {
+		st.Eventually(t, "the stall", func() bool {
+			_, isQueued := waitingWrite()
+			return !isQueued
+		})
+		ended := make(chan error, 1)
+		go func() {
+			_, err := io.Copy(io.Discard, c.rest)
+			ended <- err
+		}()
+		st.Eventually(t, "the end or an answer", func() bool { return len(ended) > 0 || c.isAnswered() })
+		if len(ended) == 0 { // a late acknowledgement has made room
+			return false
+		}
+		if err := <-ended; err == nil || st.IsTimeout(err) {
 			t.Errorf("the connection ended with %v, want a reset", err)
 		}
+		return true
 	})
 }
 
@@ -168,19 +205,54 @@ func dialFirst(s *st.Server, http2 bool) (_ *net.TCPConn, request func(method st
 func TestHijackerGetsTheRecordsThatWereReadAhead(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	early := strings.Repeat("early", 1200)
-	s := st.ServeFunc(t, st.LoopTLS, func(ctx *tine.RequestCtx) {
+	handler := func(ctx *tine.RequestCtx) {
 		if string(ctx.Path()) == "/hijack" {
 			ctx.HijackSetNoResponse(true)
 			ctx.Hijack(func(conn net.Conn) { _, _ = io.Copy(conn, conn) })
 		}
-	})
+	}
+	direct := st.ServeFunc(t, st.LoopTLS, handler)
+	proxied := st.Serve(t, st.LoopTLS, &tine.Server{Handler: handler, ProxyProtocol: true, TrustedProxies: loopback})
 	for range 10 {
-		c := s.Dial()
-		c.Send(st.Get("/")).Expect(200, "")
-		c.Send(st.Get("/hijack")).Send(early)
-		st.ExpectText(t, c, early)
-		st.ExpectText(t, c.Send("late"), "late")
-		c.Close()
+		for _, c := range []*st.Client{direct.Dial(), dialProxied(proxied, textHeader)} {
+			c.Send(st.Get("/")).Expect(200, "")
+			c.Send(st.Get("/hijack")).Send(early)
+			st.ExpectText(t, c, early)
+			st.ExpectText(t, c.Send("late"), "late")
+			c.Close()
+		}
+	}
+}
+
+// A corkedConn gathers its writes while it has a cork.
+type corkedConn struct {
+	net.Conn
+	cork *bytes.Buffer
+}
+
+func (c *corkedConn) Write(p []byte) (int, error) {
+	if c.cork != nil {
+		return c.cork.Write(p)
+	}
+	return c.Conn.Write(p)
+}
+
+// TLS holds the second request's record, so that is answered in the same visit, and at once.
+func TestAnswersToRecordsThatCameTogetherStayInOrder(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	s := st.ServeFunc(t, st.LoopTLS, st.Echo)
+	corked := &corkedConn{Conn: s.Connect()}
+	first, second := s.ClientOn(corked), s.Dial()
+	first.Send(st.Get("/")).Expect(200, "/")
+	for range 100 {
+		corked.cork = new(bytes.Buffer)
+		first.Send(st.Get("/safe")).Send(st.Head("DELETE", "/unsafe"))
+		st.Must(corked.cork.WriteTo(corked.Conn))
+		corked.cork = nil
+		second.Send(st.Get("/other")) // with one P, the loop finds both together
+		first.Expect(200, "/safe")
+		first.Expect(200, "/unsafe")
+		second.Expect(200, "/other")
 	}
 }
 
