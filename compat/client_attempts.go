@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/tinehttp/tine/client"
 	"github.com/tinehttp/tine/message"
 )
 
@@ -95,6 +96,9 @@ func (c *HostClient) Do(req *Request, resp *Response) error {
 		retry, err := roundTripper.RoundTrip(c, req, resp)
 		if err == nil {
 			return nil
+		}
+		if errors.Is(err, client.ErrInvalidURL) && len(req.Host()) == 0 {
+			return errNoHost
 		}
 		if !retry || isStream || attempts >= positiveOr(c.MaxIdemponentCallAttempts, DefaultMaxIdemponentCallAttempts) {
 			return err

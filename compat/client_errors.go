@@ -34,6 +34,9 @@ var (
 	ErrPipelineOverflow = errors.New("fasthttp: pipelined requests' queue has been overflowed. increase maxconns and/or maxpendingrequests")
 )
 
+// errNoHost has the text of fasthttp v1.51.0, which Fiber v2's users compare.
+var errNoHost = &worded{"missing required Host header in request", client.ErrInvalidURL}
+
 type timeoutError struct{}
 
 func (*timeoutError) Error() string { return "fasthttp: timeout" }

@@ -233,3 +233,15 @@ func TestABodyStreamIsSentOnceAndOutlastsAFailedDial(t *testing.T) {
 		t.Errorf("it was sent again, with the body %q", resp.Body())
 	}
 }
+
+func TestARequestWithoutAHostFailsInFasthttpsWords(t *testing.T) {
+	c := &fasthttp.HostClient{Addr: "127.0.0.1:1", Dial: func(string) (net.Conn, error) {
+		t.Error("it has dialled")
+		return nil, io.EOF
+	}}
+	for _, url := range []string{"/path", "http://localhost\r\n\r\nGET /"} {
+		if _, _, err := c.Get(nil, url); err == nil || err.Error() != "missing required Host header in request" {
+			t.Errorf("%q: %v", url, err)
+		}
+	}
+}

@@ -159,13 +159,23 @@ func TestAStreamedFormSpendsItsStream(t *testing.T) {
 	}
 }
 
-func TestPostArgsNeedTheExactType(t *testing.T) {
-	for suffix, isForm := range map[string]bool{"": true, "; charset=utf-8": true, "-not": false} {
+func TestPostArgsTakeTheTypeAsClientsWriteIt(t *testing.T) {
+	const form = "application/x-www-form-urlencoded"
+	for contentType, isForm := range map[string]bool{
+		form:                      true,
+		form + " ; charset=utf-8": true,
+		form + " charset=utf-8":   true,
+		form + ", " + form:        true,
+		form + "-not":             false,
+		"text/plain, " + form:     false,
+
+		"Application/X-WWW-Form-Urlencoded; charset=UTF-8": true,
+	} {
 		var req Request
-		req.Header.SetContentType("application/x-www-form-urlencoded" + suffix)
+		req.Header.SetContentType(contentType)
 		req.SetBodyString("a=1")
 		if req.PostArgs().Has("a") != isForm {
-			t.Errorf("%q: got %q", suffix, req.PostArgs())
+			t.Errorf("%q: got %q", contentType, req.PostArgs())
 		}
 	}
 }

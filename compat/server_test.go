@@ -510,16 +510,3 @@ func TestServeConnTakesAConnectionThatOnlyClaimsTLS(t *testing.T) {
 		t.Error(err)
 	}
 }
-
-func TestServerHidesCookiesWithAQuoteOrABackslash(t *testing.T) {
-	const wire = wirePost + `Cookie: a=x\y; a=2; b={"k":1}` + "\r\n" + `Cookie: c="x y"` + "\r\n\r\n"
-	peerOf(t, &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) {
-		h := &ctx.Request.Header
-		fmt.Fprintf(ctx, "%s|", h.Peek("Cookie")) // what a proxy passes on
-		h.SetCookie("d", `own\`)
-		for name, value := range h.Cookies() {
-			fmt.Fprintf(ctx, "%s:%s|", name, value)
-		}
-	}}).ask(wire, 200, `a=x\y; a=2; b={"k":1}; c="x y"|a:2|c:x y|d:own\|`)
-	peerOf(t, &fasthttp.Server{Handler: func(ctx *fasthttp.RequestCtx) { ctx.Write(ctx.Request.Header.Cookie("a")) }}).ask(wire, 200, "2")
-}

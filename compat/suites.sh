@@ -21,7 +21,7 @@ declare -A module=(
 )
 # The fasthttp to compare with. A suite that has none counts against all of its tests.
 declare -A reference=([fiber2]=v1.51.0 [contrib]=v1.80.0 [router]=v1.80.0 [websocket]=v1.80.0)
-declare -A permille=([fiber]=990 [fiber2]=984 [contrib]=1000 [router]=1000 [websocket]=1000)
+declare -A permille=([fiber]=990 [fiber2]=987 [contrib]=1000 [router]=1000 [websocket]=1000)
 # Far fewer tests than this in a whole suite means that the run is broken, and proves nothing.
 declare -A least=([fiber]=3000 [fiber2]=640 [contrib]=100 [router]=40 [websocket]=60)
 

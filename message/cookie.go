@@ -3,6 +3,7 @@ package message
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -306,6 +307,15 @@ func (c *Cookie) WriteTo(w io.Writer) (int64, error) { return writeTo(w, c.Cooki
 // written again. A value may lack a name. Domain and Path keep their spelling: whoever
 // stores the cookie has to check them against the request (RFC 6265 5.3).
 func (c *Cookie) Parse(src string) error {
+	err := c.parse(src)
+	if quirks.Enabled && slices.Contains(c.value, '"') { // frameworks' cookie jars count on this
+		c.Reset()
+		return ErrInvalidCookieValue
+	}
+	return err
+}
+
+func (c *Cookie) parse(src string) error {
 	assign(&c.rendered, src) // src may be one of the parts that are about to be overwritten
 	pair, attributes := cut(asString(c.rendered), ';')
 	c.Reset()
@@ -316,9 +326,6 @@ func (c *Cookie) Parse(src string) error {
 		return ErrInvalidCookieValue
 	}
 	name, value := splitCookie(pair)
-	if quirks.Enabled && strings.Contains(value, `"`) {
-		return ErrInvalidCookieValue
-	}
 	c.SetKey(name)
 	c.SetValue(value)
 	c.quoted = len(value) < len(trim(pair[strings.IndexByte(pair, '=')+1:]))

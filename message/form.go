@@ -118,9 +118,13 @@ func (e *formError) Error() string { return "tine: read multipart form: " + e.ca
 func (e *formError) Unwrap() error { return e.cause }
 
 // announcesPostArgs is exact, since a handler must not find a form where a filter in
-// front of it has found none.
+// front of it has found none. With quirks, a comma or a blank also ends the type: fasthttp's
+// users have clients that send it twice, or leave out the semicolon before the charset.
 func (h *RequestHeader) announcesPostArgs() bool {
 	mediaType, _ := cut(asString(h.ContentType()), ';')
+	if h.hasQuirks() {
+		mediaType = mediaType[:indexAnyOrEnd(mediaType, ", \t")]
+	}
 	return hasPrefixFold(asString(h.ContentType()), urlEncodedType) && len(mediaType) == len(urlEncodedType)
 }
 

@@ -24,7 +24,6 @@ type headerState struct {
 	noSpecialFields bool
 	ignoresDate     bool // see FasthttpQuirks.IgnoreDate
 	tellsUnframed   bool // see FasthttpQuirks.Adopt
-	screensCookies  bool // see FasthttpQuirks.Adopt; it ends with the screening
 }
 
 // headerExtra is the storage that most messages never use.

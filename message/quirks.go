@@ -19,13 +19,11 @@ func UseFasthttpQuirks() FasthttpQuirks {
 	return FasthttpQuirks{}
 }
 
-// Adopt gives the quirks to a head that a server has just received, with two more until the
-// next Reset. ContentLength is -2 if no length is declared. The first use of the cookies
-// drops those with a backslash or a stray quote. With keepSpelling, no name is normalized.
+// Adopt gives the quirks to a head that a server has just received, with one more until the
+// next Reset: ContentLength is -2 if no length is declared. With keepSpelling, no name is normalized.
 func (FasthttpQuirks) Adopt(h *RequestHeader, keepSpelling bool) {
 	h.isNative = false
 	h.tellsUnframed = true
-	h.screensCookies = true
 	if keepSpelling {
 		h.stored.KeepsSpelling = true
 		h.stored.NamesAsReceived = false

@@ -82,37 +82,9 @@ func appendToCookieList(list []byte, pairs string) []byte {
 	return append(list, pairs...)
 }
 
-// screenCookies does what FasthttpQuirks.Adopt has asked for. It waits for the first use, so that a
-// request which is only passed on keeps all its cookies.
-func (h *RequestHeader) screenCookies() {
-	if h.screensCookies {
-		h.screensCookies = false
-		h.dropOddCookies()
-	}
-}
-
-func (h *RequestHeader) dropOddCookies() {
-	rest := asString(h.Peek(HeaderCookie))
-	if !isOddCookieText(rest) {
-		return
-	}
-	list := h.scratch()
-	for rest != "" {
-		var pair string
-		pair, rest = cut(rest, ';')
-		if _, value := splitCookie(pair); !isOddCookieText(value) {
-			*list = appendToCookieList(*list, pair)
-		}
-	}
-	h.setCookieList(*list)
-}
-
-func isOddCookieText(s string) bool { return strings.Contains(s, `"`) || strings.Contains(s, `\`) }
-
 // Cookie returns the borrowed value of the first cookie with exactly this name,
 // without enclosing quotes, or nil.
 func (h *RequestHeader) Cookie(key string) []byte {
-	h.screenCookies()
 	for i := h.stored.Index(HeaderCookie, 0); i >= 0; i = h.stored.Index(HeaderCookie, i+1) {
 		if value, _, end := findCookie(asString(h.stored.Value(i)), key); end > 0 {
 			return asBytes(value)
@@ -131,7 +103,6 @@ func (h *RequestHeader) Cookies() iter.Seq2[[]byte, []byte] {
 }
 
 func (h *RequestHeader) eachCookie(yield func(key, value []byte) bool) {
-	h.screenCookies()
 	for list := asString(h.Peek(HeaderCookie)); list != ""; {
 		var pair string
 		pair, list = cut(list, ';')
@@ -146,7 +117,6 @@ func (h *RequestHeader) VisitAllCookie(f func(key, value []byte)) { h.eachCookie
 
 // SetCookie replaces the first cookie of this name, or adds one.
 func (h *RequestHeader) SetCookie(key, value string) {
-	h.screenCookies()
 	old := asString(h.Peek(HeaderCookie))
 	buffer := h.scratch()
 	*buffer = appendCookiePair(*buffer, key, value, needsQuotes(value, h.hasQuirks()))

@@ -95,7 +95,8 @@ func (h *ResponseHeader) Cookie(cookie *Cookie) bool {
 	if i < 0 {
 		i = h.cookieIndex(asString(cookie.key))
 	}
-	return i >= 0 && cookie.ParseBytes(h.stored.Value(i)) == nil
+	// Not Parse, whose quirk would hide a cookie with JSON from middleware that encrypts it.
+	return i >= 0 && cookie.parse(asString(h.stored.Value(i))) == nil
 }
 
 // PeekCookie returns the whole borrowed Set-Cookie value of the first cookie of a name, or nil.
