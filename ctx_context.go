@@ -68,7 +68,7 @@ func (ctx *RequestCtx) Draining() <-chan struct{} {
 
 // replacedContext returns what ctx stands for in place of Context, or nil. Any goroutine may call it.
 func (ctx *RequestCtx) replacedContext() context.Context {
-	if svc := ctx.life.service.Load(); svc != nil {
+	if svc := ctx.life.service.Load(); svc != nil && !ctx.life.follows.Load() {
 		return svc.context
 	}
 	return nil
@@ -89,6 +89,9 @@ func (ctx *RequestCtx) Done() <-chan struct{} {
 func (ctx *RequestCtx) Err() error {
 	if other := ctx.replacedContext(); other != nil {
 		return other.Err()
+	}
+	if svc := ctx.life.service.Load(); svc != nil && svc.context != nil && svc.context.Err() != nil {
+		ctx.life.cancelEarly(context.Canceled) // a channel from before followClient is closed already
 	}
 	return ctx.Context().Err()
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tinehttp/tine/internal/msgops"
+	"github.com/tinehttp/tine/internal/quirks"
 	"github.com/tinehttp/tine/internal/transport"
 )
 
@@ -62,6 +63,18 @@ type Dialect struct {
 // hasQuirks reports whether ctx behaves as fasthttp's does. In a program that imports
 // compat that is so, but for the requests of a Server without a Dialect.
 func (ctx *RequestCtx) hasQuirks() bool { return msgops.HasQuirks(&ctx.Response) }
+
+func init() { quirks.FollowClient = func(ctx context.Context) { ctx.(*RequestCtx).followClient() } }
+
+// followClient makes ctx end with its client and its response, as well as with Dialect.Context.
+// No other request gets ctx.
+func (ctx *RequestCtx) followClient() {
+	ctx.context(true)
+	if other := ctx.replacedContext(); other != nil {
+		ctx.cancelOn(other, context.Canceled, func() {})
+		ctx.life.follows.Store(true)
+	}
+}
 
 // applyDialect resolves d into settings and functions, so that no request has to ask for it.
 func (s *settings) applyDialect(d *Dialect) {

@@ -176,8 +176,7 @@ func (e *exchange) admit(ctx *RequestCtx) (admitted bool, _ error) {
 		}
 	}
 	// A response to GET can still be refused once its size is known; see reserveResponse.
-	isSafe := e.method == fields.GetMethod || e.method == fields.HeadMethod
-	if !isSafe && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
+	if !e.method.IsSafe() && svc.server.memory.Exceeded() && !e.memory.AwaitRoom() {
 		return false, fields.ErrNoMemory
 	}
 	return true, nil

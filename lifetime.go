@@ -15,6 +15,7 @@ type lifetime struct {
 	state   atomic.Uint32
 	reused  atomic.Bool             // the RequestCtx has served an earlier request
 	service atomic.Pointer[service] // nil without a server
+	follows atomic.Bool             // see followClient
 
 	mu        sync.Mutex
 	context   *requestContext // made on first use, so a handler that wants none pays for none

@@ -218,3 +218,23 @@ func TestClosingAStreamCannotOverwriteTheBodyThatReplacesIt(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAStreamWriterThatComesAfterItsTimeoutIsNotLeftBlocked(t *testing.T) {
+	answered, ended := make(chan struct{}), make(chan struct{})
+	late := func(ctx *fasthttp.RequestCtx) {
+		<-answered
+		ctx.SetBodyStreamWriter(func(w *bufio.Writer) {
+			defer close(ended)
+			for w.Flush() == nil {
+				fmt.Fprint(w, "late")
+			}
+		})
+	}
+	peerOf(t, &fasthttp.Server{Handler: fasthttp.TimeoutHandler(late, time.Millisecond, "slow")}).ask(wireGet, 408, "slow")
+	close(answered)
+	select {
+	case <-ended:
+	case <-time.After(8 * time.Second):
+		t.Error("the writer is still blocked")
+	}
+}

@@ -29,18 +29,18 @@ func TimeoutWithCodeHandler(h RequestHandler, timeout time.Duration, msg string,
 			ctx.Error(msg, StatusTooManyRequests)
 			return
 		}
-		returned := make(chan bool, 1)
+		returned, late := make(chan bool), make(chan struct{})
 		go func() {
 			whole := false
 			defer func() {
-				if value := recover(); value != nil {
-					(*serverLogger)(s).Printf("panic under a TimeoutHandler: %q\n%s", fmt.Sprint(value), debug.Stack())
-				}
 				s.conns.timed.Add(-1)
-				returned <- whole
+				select {
+				case returned <- whole:
+				case <-late:
+					s.callTimed(dropBodyStream, ctx)
+				}
 			}()
-			h(ctx)
-			whole = true
+			whole = s.callTimed(h, ctx)
 		}()
 		timer := time.NewTimer(timeout)
 		defer timer.Stop()
@@ -51,7 +51,27 @@ func TimeoutWithCodeHandler(h RequestHandler, timeout time.Duration, msg string,
 			}
 		case <-timer.C:
 			ctx.TimeoutErrorWithCode(msg, statusCode)
+			close(late)
 		}
+	}
+}
+
+// callTimed calls h on a TimeoutHandler's goroutine. It logs a panic, and then returns false.
+func (s *Server) callTimed(h RequestHandler, ctx *RequestCtx) (whole bool) {
+	defer func() {
+		if value := recover(); value != nil {
+			(*serverLogger)(s).Printf("panic under a TimeoutHandler: %q\n%s", fmt.Sprint(value), debug.Stack())
+		}
+	}()
+	h(ctx)
+	return true
+}
+
+// dropBodyStream closes a stream that came too late. Nobody would read it, so its writer
+// would block for good, and keep the request's memory in the budget.
+func dropBodyStream(ctx *RequestCtx) {
+	if ctx.Response.IsBodyStream() {
+		_ = ctx.Response.CloseBodyStream() // there is nobody to report an error to
 	}
 }
 

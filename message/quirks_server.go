@@ -17,6 +17,10 @@ func (FasthttpQuirks) AddContextValues(lookUp func(ctx context.Context, key any)
 	quirks.ContextValue = lookUp
 }
 
+// FollowClient has ctx, which is a *RequestCtx, cancelled from now on also when its client goes
+// away or its response ends. No other request gets it. Its handler must not have returned.
+func (FasthttpQuirks) FollowClient(ctx context.Context) { quirks.FollowClient(ctx) }
+
 // BoundedStream returns a reader of what write writes. Each of its writes waits until it has
 // been read, so nothing is copied.
 func (FasthttpQuirks) BoundedStream(write StreamWriter) io.ReadCloser {

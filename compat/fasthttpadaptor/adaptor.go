@@ -17,7 +17,8 @@ import (
 // does not set stays as it was.
 //
 // It returns when h does, or sooner if h flushes or hijacks. After a flush the body is a stream
-// of what h goes on to write. The request's context is the RequestCtx.
+// of what h goes on to write. The request's context is the RequestCtx, which only a shutdown
+// cancels. From a flush on, its Done also tells that the client has gone or the response is over.
 //
 // Routers match the path as it was sent, and so h gets its doubled slashes. A path with a dot
 // segment gets a 400, since it names one resource to a router and another to a guard on ctx.Path.

@@ -30,7 +30,9 @@ type takenValues map[any]io.Closer
 // passes a response that has broken off for a whole one.
 var anyServer = new(http.Server)
 
-func init() { message.FasthttpQuirks{}.AddContextValues(contextValue) }
+var quirks message.FasthttpQuirks
+
+func init() { quirks.AddContextValues(contextValue) }
 
 // contextValue answers for a RequestCtx that has no user value under key.
 func contextValue(ctx context.Context, key any) any {

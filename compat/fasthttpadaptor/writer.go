@@ -1,6 +1,7 @@
 package fasthttpadaptor
 
 import (
+	"context"
 	"fmt"
 	"log"
 	"net"
@@ -35,6 +36,7 @@ type responseWriter struct {
 	status   int                  // zero leaves that of ctx
 	hasBody  bool                 // the body of ctx is the handler's
 	trailers []string             // the names that the header has announced
+	closed   chan bool            // of CloseNotify; made on first use
 
 	body  *flushedBody // from streaming on
 	conn  net.Conn     // from hijacked on
@@ -94,7 +96,9 @@ func (w *responseWriter) Flush() {
 	w.body = newFlushedBody(w.ctx, written)
 	resp.SetBodyStream(w.body, -1)
 	resp.ImmediateHeaderFlush = len(written) == 0
-	_ = w.ctx.Done() // so that no other request gets the context that the handler still has
+	// An endless handler ignores the errors of its writes, and would outlive its client for good.
+	quirks.FollowClient(w.ctx)
+	context.AfterFunc(w.ctx.Context(), w.notifyClose)
 	w.stage = streaming
 	w.released <- streaming
 }
@@ -177,6 +181,25 @@ func (w *responseWriter) setDeadline(set func(deadliner, time.Time) error, deadl
 // EnableFullDuplex has nothing to do: writing never takes the request's body away.
 func (w *responseWriter) EnableFullDuplex() error { return nil }
 
-// CloseNotify is deprecated in net/http, but frameworks assert it without a check. Its
-// channel stays empty: a write fails when the client has gone.
-func (w *responseWriter) CloseNotify() <-chan bool { return nil }
+// CloseNotify is deprecated in net/http, but frameworks end their streams by it. Like the
+// context, it tells of a client that has gone only after Flush.
+func (w *responseWriter) CloseNotify() <-chan bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.closeChannel()
+}
+
+func (w *responseWriter) notifyClose() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stage == streaming {
+		w.closeChannel() <- true
+	}
+}
+
+func (w *responseWriter) closeChannel() chan bool {
+	if w.closed == nil {
+		w.closed = make(chan bool, 1)
+	}
+	return w.closed
+}

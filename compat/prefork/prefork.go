@@ -15,14 +15,6 @@ import (
 	"github.com/tinehttp/tine/prefork"
 )
 
-// Errors to test for with errors.Is; tine's package prefork says what each means.
-var (
-	ErrOverRecovery              = prefork.ErrOverRecovery
-	ErrOnlyReuseportOnWindows    = prefork.ErrOnlyReuseportOnWindows
-	ErrCommandProducerNilCmd     = prefork.ErrCommandProducerNilCmd
-	ErrCommandProducerNotStarted = prefork.ErrCommandProducerNotStarted
-)
-
 // Logger takes log lines. A *log.Logger will do.
 type Logger = prefork.Logger
 
@@ -91,17 +83,19 @@ func IsChild() bool { return prefork.IsChild() }
 
 // ListenAndServe serves addr until SIGTERM or SIGINT. In the master it returns when
 // the last worker has exited, and in a worker after the drain.
-func (p *Prefork) ListenAndServe(addr string) error { return p.supervisor().ListenAndServe(addr) }
+func (p *Prefork) ListenAndServe(addr string) error {
+	return p.translate(p.supervisor().ListenAndServe(addr))
+}
 
 // ListenAndServeTLS is ListenAndServe over TLS, with a key and a certificate chain
 // from PEM files, which a reload reads again.
 func (p *Prefork) ListenAndServeTLS(addr, certKey, certFile string) error {
-	return p.supervisor().ListenAndServeTLS(addr, certKey, certFile)
+	return p.translate(p.supervisor().ListenAndServeTLS(addr, certKey, certFile))
 }
 
 // ListenAndServeTLSEmbed is ListenAndServeTLS with the PEM text in place of file names.
 func (p *Prefork) ListenAndServeTLSEmbed(addr string, certData, keyData []byte) error {
-	return p.supervisor().ListenAndServeTLSEmbed(addr, certData, keyData)
+	return p.translate(p.supervisor().ListenAndServeTLSEmbed(addr, certData, keyData))
 }
 
 // supervisor gets the functions and not the server, whose Shutdown would cancel the

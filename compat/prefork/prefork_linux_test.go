@@ -99,3 +99,17 @@ func TestAServeFuncIsRecoveredReloadedAndDrained(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestErrorsComeBackAsTheyAreExported(t *testing.T) {
+	t.Setenv("TINE_RUN_DIR", "off")
+	for want, cmd := range map[error]*exec.Cmd{
+		prefork.ErrCommandProducerNilCmd:     nil,
+		prefork.ErrCommandProducerNotStarted: exec.Command("true"),
+	} {
+		p := prefork.New(&fasthttp.Server{Logger: log.New(io.Discard, "", 0)})
+		p.CommandProducer = func([]*os.File) (*exec.Cmd, error) { return cmd, nil }
+		if err := p.ListenAndServe("127.0.0.1:0"); err != want { //nolint:errorlint // programs compare so
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}

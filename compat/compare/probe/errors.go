@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/valyala/fasthttp"
 	"github.com/valyala/fasthttp/fasthttputil"
+	"github.com/valyala/fasthttp/prefork"
 )
 
 // probeErrorTexts compares the exported errors, whose texts frameworks send to their clients.
@@ -52,6 +53,11 @@ func probeErrorTexts() {
 		"fasthttputil.ErrConnectionClosed":       fasthttputil.ErrConnectionClosed,
 		"fasthttputil.ErrInmemoryListenerClosed": fasthttputil.ErrInmemoryListenerClosed,
 		"fasthttputil.ErrTimeout":                fasthttputil.ErrTimeout,
+
+		"prefork.ErrCommandProducerNilCmd":     prefork.ErrCommandProducerNilCmd,
+		"prefork.ErrCommandProducerNotStarted": prefork.ErrCommandProducerNotStarted,
+		"prefork.ErrOnlyReuseportOnWindows":    prefork.ErrOnlyReuseportOnWindows,
+		"prefork.ErrOverRecovery":              prefork.ErrOverRecovery,
 	} {
 		report("text/"+name, err.Error())
 	}
