@@ -18,9 +18,6 @@ import (
 // This file sends the responses whose bodies are still being made: flushed ones, body
 // streams and files.
 
-// copySize is the buffer that a body stream is read into.
-const copySize = 32 << 10
-
 // startGradually writes the head, unless that has been done. The caller holds the lock.
 func (e *exchange) startGradually(ctx *RequestCtx) error {
 	switch e.response.stage {
@@ -121,7 +118,7 @@ func (e *exchange) copyBody(w io.Writer, body io.Reader, size int64) error {
 			return err
 		}
 	}
-	e.memory.Charge(copySize)
+	e.memory.Charge(buffers.CopySize)
 	return buffers.Copy(w, body, size)
 }
 

@@ -2,7 +2,8 @@ package buffers
 
 import "io"
 
-const copySize = 32 << 10
+// CopySize is the buffer that Copy holds while it runs.
+const CopySize = 32 << 10
 
 // Copy writes each piece of r to w as soon as it is read, until r ends or size bytes
 // are copied. A negative size means all. It is no error if r ends early. Errors of r and
@@ -11,11 +12,11 @@ const copySize = 32 << 10
 // Unlike io.Copy it calls no WriteTo, which may be promoted from an embedded reader and
 // so bypass Read.
 func Copy(w io.Writer, r io.Reader, size int64) error {
-	buffer := Get(copySize)[:copySize]
+	buffer := Get(CopySize)[:CopySize]
 	defer Put(buffer)
 	for size != 0 {
 		if size > 0 {
-			buffer = buffer[:min(size, copySize)]
+			buffer = buffer[:min(size, CopySize)]
 		}
 		n, readErr := r.Read(buffer)
 		if n > 0 {
