@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"net"
 	"os"
 
@@ -36,7 +37,7 @@ func (c *Conn) closeAndUnlock() (err error) {
 	inSendfile := c.extra != nil && c.extra.inSendfile
 	wasIdle := c.call == idle
 	c.fd = -1
-	c.takeAllInput()
+	c.dropInput()
 	c.wakeWaiters()
 	c.hangUpAndUnlock()
 	if wasIdle {
@@ -61,7 +62,9 @@ func (c *Conn) Detach() (conn net.Conn, early []byte, _ error) {
 	if c.flags&watchesInput != 0 {
 		_ = c.loop.poller.control(unix.EPOLL_CTL_DEL, int(c.fd), 0, c.tag) // it is registered
 	}
-	early = c.takeAllInput()
+	if c.input != 0 {
+		early = bytes.Clone(c.heldInput().unread) // if that is its end, the socket shows it again
+	}
 	fd, err := unix.FcntlInt(uintptr(c.fd), unix.F_DUPFD_CLOEXEC, 0)
 	_ = c.closeAndUnlock() // the copy, if there is one, keeps the socket open
 	if err != nil {

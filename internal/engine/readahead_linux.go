@@ -82,15 +82,18 @@ func (c *Conn) keepInput(read *uring.Op) {
 		return
 	}
 	c.readable = c.mayHaveMore(read.N, inputSize)
-	in := &c.loop.inputs.each[c.input-1]
+	in := c.heldInput()
 	in.inUse.Store(true)
 	in.unread = read.Buf[:read.N]
 	in.errno = read.Errno
 }
 
+// heldInput is for a connection that has one. The caller holds c.mu.
+func (c *Conn) heldInput() *input { return &c.loop.inputs.each[c.input-1] }
+
 // takeInput is TryRead while c has an input. The caller holds c.mu.
 func (c *Conn) takeInput(p []byte) (n int, err error) {
-	in := &c.loop.inputs.each[c.input-1]
+	in := c.heldInput()
 	n = copy(p, in.unread)
 	in.unread = in.unread[n:]
 	c.spend(n)
@@ -98,21 +101,17 @@ func (c *Conn) takeInput(p []byte) (n int, err error) {
 		err = readError(in.errno)
 	}
 	if len(in.unread) == 0 {
-		c.input = 0
-		in.inUse.Store(false)
+		c.dropInput()
 	}
 	return n, err
 }
 
-// takeAllInput returns a copy of what has been read ahead and not taken, or nil. The caller
-// holds c.mu.
-func (c *Conn) takeAllInput() []byte {
-	if c.input == 0 {
-		return nil
+// dropInput gives the loop back the input of c, if it has one. The caller holds c.mu.
+func (c *Conn) dropInput() {
+	if c.input != 0 {
+		c.heldInput().inUse.Store(false)
+		c.input = 0
 	}
-	rest := make([]byte, len(c.loop.inputs.each[c.input-1].unread))
-	_, _ = c.takeInput(rest) // the socket shows its end again
-	return rest
 }
 
 // firstReads learns whether clients' first bytes are there by the time of the accept. If so,

@@ -97,15 +97,11 @@ func (c *Conn) Group() *Group { return c.group }
 
 // Poll reads the input that has arrived, between requests. It returns 0 and no error if
 // there is none, and os.ErrDeadlineExceeded once the deadline has passed.
-func (c *Conn) Poll(p []byte) (n int, err error) {
-	switch {
-	case c.loop == nil:
+func (c *Conn) Poll(p []byte) (int, error) {
+	if c.loop == nil {
 		return c.goroutine.poll(p)
-	case c.tls == nil:
-		n, err = c.loop.TryRead(p)
-	default:
-		n, err = c.tryReadTLS(p)
 	}
+	n, err := c.tryRead(p)
 	if n > 0 || err != nil || c.group.clock.Refresh() < c.deadline {
 		return n, err
 	}
@@ -216,9 +212,14 @@ func (c *Conn) announce() {
 	if c.Secure { // the hook may do the handshake
 		setDeadline(c.Net, c.group.clock.Deadline(c.deadline))
 	}
+	c.reportOrClose(New)
+}
+
+// reportOrClose is Report outside any call of a protocol, which would otherwise clean up.
+func (c *Conn) reportOrClose(state State) {
 	returned := false
 	defer c.closeUnless(&returned)
-	c.Report(New)
+	c.Report(state)
 	returned = true
 }
 

@@ -44,10 +44,7 @@ func (c *Conn) queue(p []byte) {
 // reportLateIdle begins the call of OnReadable that follows queue.
 func (c *Conn) reportLateIdle() {
 	c.phase = announced
-	returned := false
-	defer c.closeUnless(&returned)
-	c.Report(Idle)
-	returned = true
+	c.reportOrClose(Idle)
 }
 
 func (w *Writer) queueTLS(p []byte) bool {
